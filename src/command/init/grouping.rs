@@ -1,0 +1,134 @@
+//! Guesses which files make one table, from their names, folders and columns.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+
+use crate::input::split_name;
+use crate::table::TableFile;
+
+pub type Columns = BTreeSet<String>;
+
+/// A few numbered files may be different tables; many are a series.
+const MOST_FILES_COMPARED: usize = 12;
+const GENERIC_NAMES: [&str; 9] = ["", "data", "part", "part_c", "part_c_snappy", "part_snappy", "export", "file", "output"];
+
+/// What differs between the files of a series: identifiers and numbers.
+static VARYING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?<id>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,})|(?<key>\w+=)[^/]+/|[0-9]+").expect("a valid pattern"));
+
+pub struct Group<'a> {
+    pub name: String,
+    pub files: Vec<&'a TableFile>,
+    patterns: BTreeSet<String>,
+    folder: String,
+    columns: Columns,
+}
+
+impl<'a> Group<'a> {
+    pub fn pattern(&self) -> String {
+        let alternatives = self.patterns.iter().map(String::as_str).collect::<Vec<_>>().join("|");
+        if self.patterns.len() == 1 { format!("^{alternatives}$") } else { format!("^(?:{alternatives})$") }
+    }
+
+    pub fn newest(&self) -> &'a TableFile {
+        self.files.iter().copied().max_by_key(|file| file.age()).expect("a group has a file")
+    }
+
+    /// Its names carry a date or a long number, so it is a series of its own.
+    fn is_series(&self) -> bool {
+        VARYING.find_iter(self.newest().file.name()).any(|found| found.len() >= 4)
+    }
+}
+
+fn escape(text: &str) -> String {
+    regex::escape(text).replace("\\-", "-")
+}
+
+/// A pattern for the paths that differ from this one only in what varies.
+fn template(path: &str) -> String {
+    let (mut pattern, mut from) = (String::new(), 0);
+    let extension_start = path.len() - path.rsplit('/').next().map_or(0, |name| name.len() - split_name(name).0.len());
+    for found in VARYING.captures_iter(&path[..extension_start]) {
+        let whole = found.get_match();
+        pattern += &escape(&path[from..whole.start()]);
+        pattern += &match (found.name("id"), found.name("key")) {
+            (Some(_), _) => "[0-9a-f-]+".to_owned(),
+            (_, Some(key)) => format!("{}[^/]+/", key.as_str()),
+            _ => r"\d+".to_owned(),
+        };
+        from = whole.end();
+    }
+    pattern + &escape(&path[from..])
+}
+
+/// The words of a name that do not vary.
+fn steady_words(text: &str) -> String {
+    let text = VARYING.replace_all(text, |found: &regex::Captures| {
+        // A short number that touches a letter is part of a word, as in q1 or b2b.
+        let whole = found.get_match();
+        let is_in_word = whole.len() < 3 && text[..whole.start()].ends_with(|c: char| c.is_alphabetic() && c != 'T');
+        if is_in_word { whole.as_str().to_owned() } else { " ".to_owned() }
+    });
+    text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && *word != "t").collect::<Vec<_>>().join("_")
+}
+
+fn are_alike(a: &Columns, b: &Columns) -> bool {
+    a.intersection(b).count() * 2 > a.len().min(b.len()) || a.is_empty() || b.is_empty()
+}
+
+fn describe<'a>(pattern: String, files: Vec<&'a TableFile>, columns: Columns, top: &str) -> Group<'a> {
+    let file = &files[0].file;
+    let folders = file.path()[..file.path().len() - file.name().len()].replace(".zip/", "/");
+    let folder = steady_words(&folders);
+    let mut stem = steady_words(split_name(file.name()).0);
+    if files.iter().any(|other| steady_words(split_name(other.file.name()).0) != stem) {
+        stem.retain(|c| !c.is_ascii_digit());
+    }
+    let name = match GENERIC_NAMES.contains(&stem.as_str()) {
+        true if !folder.is_empty() => folder.clone(),
+        true if stem.is_empty() || stem.starts_with("part") => top.to_owned(),
+        _ => stem,
+    };
+    Group { name, files, patterns: BTreeSet::from([pattern]), folder, columns }
+}
+
+pub fn group<'a>(files: &[&'a TableFile], top: &str, columns_of: &dyn Fn(&TableFile) -> Result<Columns>, left_out: &mut Vec<String>) -> Vec<Group<'a>> {
+    let mut by_template: BTreeMap<String, Vec<&TableFile>> = BTreeMap::new();
+    files.iter().for_each(|file| by_template.entry(template(file.file.path())).or_default().push(file));
+    let mut groups: Vec<Group> = Vec::new();
+    for (pattern, mut files) in by_template {
+        files.sort_by_key(|file| file.age());
+        let is_few = files.len() <= MOST_FILES_COMPARED;
+        let mut read = |file: &&'a TableFile| columns_of(file).inspect_err(|error| left_out.push(format!("{} ({error})", file.file.path()))).ok().map(|columns| (*file, columns));
+        let readable: Vec<_> = files.iter().rev().take(if is_few { files.len() } else { 3 }).filter_map(&mut read).collect();
+        let Some((_, newest)) = readable.first() else { continue };
+        let found = if is_few && (readable.len() < files.len() || !readable.iter().all(|(_, columns)| are_alike(columns, newest))) {
+            readable.into_iter().rev().map(|(file, columns)| describe(escape(file.file.path()), vec![file], columns, top)).collect()
+        } else {
+            vec![describe(pattern, files, newest.clone(), top)]
+        };
+        found.into_iter().for_each(|group| merge_or_add(&mut groups, group));
+    }
+    groups
+}
+
+/// Joins groups of one name with like columns, and lone files with the same columns that share a
+/// folder of their own or the first word of their names.
+fn merge_or_add<'a>(groups: &mut Vec<Group<'a>>, new: Group<'a>) {
+    let first_word = |group: &Group| group.name.split('_').next().unwrap_or_default().to_owned();
+    let joint_name = |old: &Group| match old.columns == new.columns && old.folder == new.folder && !old.is_series() && !new.is_series() {
+        _ if old.name == new.name && are_alike(&old.columns, &new.columns) => Some(old.name.clone()),
+        true if first_word(old) == first_word(&new) => Some(first_word(old)),
+        true if !old.folder.is_empty() => Some(old.folder.clone()),
+        _ => None,
+    };
+    let Some((index, name)) = groups.iter().enumerate().find_map(|(index, old)| Some((index, joint_name(old)?))) else {
+        return groups.push(new);
+    };
+    groups[index].name = name;
+    groups[index].patterns.extend(new.patterns);
+    groups[index].files.extend(new.files);
+}

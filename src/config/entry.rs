@@ -1,0 +1,121 @@
+//! One checked entry of `tables`: its source, and how its files become tables.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::choices::{ExcelLayout, Mode, NewTables};
+use super::raw::RawEntry;
+use super::{Location, Scheme, Shared, TableSpec, fingerprint, overlay};
+use crate::table::{Selector, names};
+
+const SELECTOR_KEYS: [&str; 8] = ["search_prefix", "pattern", "glob", "starts_with", "contains", "ends_with", "extensions", "exclude"];
+/// With the selectors, the keys that decide which tables there are, and so cannot differ for one.
+const MAPPING_KEYS: [&str; 11] = [
+    "path", "storage", "name", "mode", "excel_layout", "new_tables", "approved_tables", "per_table", "crawl_config",
+    "worksheet_name", "worksheet_pattern",
+];
+
+pub struct Entry {
+    /// How state knows the entry: its name, else its path less any secret.
+    pub key: String,
+    pub name: Option<String>,
+    pub location: Location,
+    pub selector: Selector,
+    pub mode: Mode,
+    pub layout: Option<ExcelLayout>,
+    /// One table for each folder.
+    pub crawl: bool,
+    pub new_tables: NewTables,
+    pub approved_tables: Vec<String>,
+    pub spec: Arc<TableSpec>,
+    pub per_table: BTreeMap<String, Arc<TableSpec>>,
+    /// Stands for the path and the selectors.
+    pub selection_hash: u64,
+    /// Stands for every key but the path and credentials.
+    pub settings_hash: u64,
+}
+
+impl Entry {
+    pub(super) fn new(keys: &Value, shared: Shared) -> Result<Self> {
+        let mut raw: RawEntry = serde_json::from_value(keys.clone())?;
+        let path = raw.path.as_deref().context("path is required: a folder, a file or a URL")?;
+        let mut location = Location::new(path, &raw.storage.take().unwrap_or_default()).context("path")?;
+        if location.scheme == Scheme::Http {
+            address_one_file(&mut location, &mut raw);
+        }
+        let flat_listing = shared.compat && matches!(location.scheme, Scheme::Sftp | Scheme::Ftp | Scheme::Ftps);
+        let selector = Selector::new(&raw, flat_listing)?;
+        let mode = raw.mode.unwrap_or(if selector.captures_table() { Mode::Dynamic } else { Mode::Union });
+        ensure!(
+            mode != Mode::Dynamic || selector.captures_only_table(),
+            "pattern: Use exactly one named group (?<table>...) for the table name"
+        );
+        ensure!(
+            mode == Mode::Union || raw.excel_layout.is_none_or(|layout| layout == ExcelLayout::UnionAll || mode == Mode::EachFile && layout == ExcelLayout::EachSheet),
+            "excel_layout: it names the tables, and so does mode \"{mode}\"; keep one of them"
+        );
+        for (key, value) in [("crawl_config", raw.crawl_config), ("ignore_undefined_field_names", raw.ignore_undefined_field_names)] {
+            ensure!(shared.compat || value != Some(true), "{key} needs compat: \"tap-spreadsheets-anywhere\"");
+        }
+        let mut per_table = BTreeMap::new();
+        for table in raw.per_table.iter().flat_map(BTreeMap::keys) {
+            let differing = &keys["per_table"][table];
+            let fixed = SELECTOR_KEYS.iter().chain(&MAPPING_KEYS).find(|key| !differing[**key].is_null());
+            if let Some(key) = fixed {
+                bail!("per_table.{table}: {key} belongs to the whole entry");
+            }
+            let spec = TableSpec::new(&overlay(keys, differing), shared).with_context(|| format!("per_table.{table}"))?;
+            per_table.insert(table.clone(), Arc::new(spec));
+        }
+        let entry = Self {
+            key: raw.name.clone().unwrap_or_else(|| location.shown.clone()),
+            name: raw.name,
+            selection_hash: fingerprint(keys, |key| SELECTOR_KEYS.contains(&key))
+                ^ xxhash_rust::xxh3::xxh3_64(location.shown.trim_end_matches('/').as_bytes()),
+            settings_hash: fingerprint(keys, |key| !["path", "storage", "label"].contains(&key)),
+            location,
+            selector,
+            mode,
+            layout: raw.excel_layout,
+            crawl: raw.crawl_config.unwrap_or(false),
+            new_tables: raw.new_tables.unwrap_or_default(),
+            approved_tables: raw.approved_tables.unwrap_or_default(),
+            spec: Arc::new(TableSpec::new(keys, shared)?),
+            per_table,
+        };
+        match &entry.name {
+            None => ensure!(!entry.makes_one_table(), "name is required where an entry makes one table"),
+            Some(name) => ensure!(
+                names::is_valid(name) || shared.compat && !name.is_empty(),
+                "name: Table name must be 1-63 characters: lowercase letters, digits and _"
+            ),
+        }
+        Ok(entry)
+    }
+
+    pub fn makes_one_table(&self) -> bool {
+        self.mode == Mode::Union && !self.crawl && self.layout.is_none_or(|layout| layout == ExcelLayout::UnionAll)
+    }
+
+    pub fn spec_for(&self, table: &str) -> &Arc<TableSpec> {
+        self.per_table.get(table).unwrap_or(&self.spec)
+    }
+}
+
+/// HTTP cannot list, so a `pattern` is the rest of the file's URL, unless `path` already ends in a match.
+fn address_one_file(location: &mut Location, raw: &mut RawEntry) {
+    let Some(pattern) = raw.pattern.clone().filter(|pattern| !pattern.is_empty()) else { return };
+    let last_segment = location.path.splitn(4, '/').nth(3).and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let matches = fancy_regex::Regex::new(&pattern).is_ok_and(|regex| regex.is_match(last_segment).unwrap_or(false));
+    if matches && !last_segment.is_empty() {
+        return;
+    }
+    let literal = pattern.trim_start_matches(['^', '/']).trim_end_matches('$').replace('\\', "");
+    let (file, query) = literal.split_once('?').map_or((literal.as_str(), None), |(file, query)| (file, Some(query)));
+    location.path = format!("{}/{file}", location.path.trim_end_matches('/'));
+    location.query = query.inspect(|query| crate::secret::register(query)).map(str::to_owned).or(location.query.take());
+    raw.pattern = None;
+}

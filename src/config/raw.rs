@@ -1,0 +1,324 @@
+//! The config as the user wrote it. `schemas/config.schema.json` is generated from these types.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::choices::*;
+
+/// Settings of tap-lakefiles.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "tap-lakefiles")]
+pub struct RawConfig {
+    /// The sources: each entry selects files and says which tables they make.
+    #[schemars(length(min = 1))]
+    pub tables: Vec<RawEntry>,
+    /// Entry keys that apply to every entry.
+    pub defaults: Option<RawEntry>,
+    /// Behave as another tap did, so that its configs, catalogs, state and tables keep working.
+    pub compat: Option<Compat>,
+    /// Worker threads. The default is the number of cores, up to 8.
+    #[schemars(range(min = 1, max = 1024))]
+    pub threads: Option<usize>,
+    /// Rows between STATE messages. The default is 100,000.
+    #[schemars(range(min = 1))]
+    pub checkpoint_rows: Option<u64>,
+    /// Send BATCH messages instead of RECORDs.
+    pub batch_config: Option<RawBatch>,
+    /// Take a stable share of each table's files, such as "2/8".
+    pub shard: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawEntry {
+    /// A folder, a file or a URL.
+    pub path: Option<String>,
+    /// The table's name. Where the entry makes several tables, it only identifies the entry.
+    pub name: Option<String>,
+    /// Free text that becomes the schema's title.
+    pub label: Option<String>,
+    /// Endpoint and credentials for the URL.
+    pub storage: Option<RawStorage>,
+
+    /// Narrows the listing to paths that start with this.
+    pub search_prefix: Option<String>,
+    /// A regular expression searched in each path. A group named `table` names the table.
+    pub pattern: Option<String>,
+    /// A glob that each path must match.
+    pub glob: Option<String>,
+    /// The start of each file's name, in any letter case.
+    pub starts_with: Option<String>,
+    /// A part of each file's name, in any letter case.
+    pub contains: Option<String>,
+    /// The end of each file's name before its extension, in any letter case.
+    pub ends_with: Option<String>,
+    /// Extensions to take; `csv` also takes `x.csv.gz`.
+    #[schemars(length(min = 1))]
+    pub extensions: Option<Vec<String>>,
+    /// A regular expression for paths to leave out.
+    pub exclude: Option<String>,
+
+    /// How files become tables.
+    pub mode: Option<Mode>,
+    /// How the sheets of workbooks become tables.
+    pub excel_layout: Option<ExcelLayout>,
+    /// What happens to a table that appears later.
+    pub new_tables: Option<NewTables>,
+    /// The new tables that `new_tables: review` lets through.
+    pub approved_tables: Option<Vec<String>>,
+    /// Table name to the keys that differ for that table.
+    pub per_table: Option<BTreeMap<String, RawEntry>>,
+    /// False leaves the entry's tables out of a sync.
+    pub selected: Option<bool>,
+    /// The primary key, as in the header or as the columns are named.
+    pub key_properties: Option<Vec<String>>,
+
+    /// The files' format. The default is to tell it from their bytes.
+    pub format: Option<Format>,
+    /// What separates CSV fields, or `detect`.
+    pub delimiter: Option<String>,
+    /// The CSV quote, "" for none, or `detect`.
+    pub quotechar: Option<String>,
+    /// The CSV escape, "" for none, or `detect`.
+    pub escapechar: Option<String>,
+    /// The text encoding, or `detect`.
+    pub encoding: Option<String>,
+    /// False: only a line feed ends a row.
+    pub universal_newlines: Option<bool>,
+    /// Whether the first row holds the names. The default is to detect it.
+    pub header: Option<bool>,
+    /// How many rows the header has.
+    #[schemars(range(min = 1, max = 100))]
+    pub header_rows: Option<usize>,
+    /// Column names for files that have no header, or to replace the one they have.
+    #[schemars(length(min = 1))]
+    pub field_names: Option<Vec<String>>,
+    /// Rows to drop above the header, blank ones included.
+    pub skip_initial: Option<u64>,
+    /// Rows to drop at the end.
+    pub skip_footer: Option<u64>,
+    /// Rows that start with this are dropped.
+    #[schemars(length(min = 1))]
+    pub comment_prefix: Option<String>,
+    /// The sheet to read.
+    pub worksheet_name: Option<String>,
+    /// A regular expression for the sheets to read.
+    pub worksheet_pattern: Option<String>,
+    /// The cells that hold the table, such as `B3:F`.
+    pub cell_range: Option<String>,
+    /// Repeat a merged cell's value in all the cells that it covers.
+    pub fill_merged: Option<bool>,
+    /// Where the records are: a key, a dotted path or a JSONPath.
+    pub json_path: Option<String>,
+    /// How many levels of nested objects become `a__b` columns.
+    pub flatten_depth: Option<usize>,
+
+    /// Sample every Nth row.
+    #[schemars(range(min = 1))]
+    pub sample_rate: Option<u64>,
+    /// Rows to sample in a file; -1 for all.
+    #[schemars(range(min = -1))]
+    pub max_sampling_read: Option<i64>,
+    /// Files to sample; -1 for all.
+    #[schemars(range(min = -1))]
+    pub max_sampled_files: Option<i64>,
+    /// Type integers as number.
+    pub prefer_number_vs_integer: Option<bool>,
+    /// Make every column a string, unchanged.
+    pub prefer_schema_as_string: Option<bool>,
+    /// Column to its type.
+    pub schema_overrides: Option<BTreeMap<String, RawOverride>>,
+    /// Values that mean null.
+    pub null_values: Option<Vec<String>>,
+    /// The decimal mark.
+    pub decimal: Option<Decimal>,
+    /// The order of day and month.
+    pub date_order: Option<DateOrder>,
+    /// The IANA zone of date-times that have no offset.
+    pub timezone: Option<String>,
+
+    /// How headers become column names.
+    pub column_names: Option<ColumnNames>,
+    /// Header to column name.
+    pub rename: Option<BTreeMap<String, String>>,
+    /// A regular expression on the path; its named groups become columns.
+    pub path_columns: Option<String>,
+    /// False leaves out `_file_path`, `_file_row`, `_file_modified` and `_sheet`.
+    pub lineage: Option<bool>,
+    /// The format of the date in file names, such as `yyyyMMdd`, or `detect`.
+    pub file_date_format: Option<String>,
+    /// Where that date is looked for.
+    pub file_date_from: Option<FileDateFrom>,
+
+    /// What happens to a value or row that does not fit.
+    pub bad_values: Option<BadValues>,
+    /// What happens to a column that the table has not loaded before.
+    pub new_columns: Option<NewColumns>,
+    /// What happens to a file that cannot be read.
+    pub invalid_format_action: Option<InvalidFormatAction>,
+    /// Send rows with no usable key, and unreadable lines, to `{table}_rejects`.
+    pub rejects: Option<bool>,
+    /// The longest row, in bytes. The default is 32 MiB.
+    #[schemars(range(min = 1, max = 1_073_741_824))]
+    pub max_row_bytes: Option<usize>,
+    /// The most columns. The default is 10,000.
+    #[schemars(range(min = 1))]
+    pub max_columns: Option<usize>,
+    /// The deepest JSON nesting. The default is 128.
+    #[schemars(range(min = 1))]
+    pub max_json_depth: Option<usize>,
+    /// How many times a compressed file may inflate. The default is 1,000.
+    #[schemars(range(min = 1))]
+    pub max_inflate_ratio: Option<u64>,
+
+    /// Which files a run loads.
+    pub sync: Option<SyncMode>,
+    /// Files modified at or before this moment are left out.
+    pub start_date: Option<String>,
+    /// Load some files again, once for each token.
+    pub reload: Option<RawReload>,
+    /// What happens to a loaded file that changes.
+    pub on_change: Option<OnChange>,
+    /// What happens to a file whose bytes equal those of a loaded one.
+    pub duplicate_files: Option<DuplicateFiles>,
+    /// Leave out, and forget, files this much older than the newest one loaded.
+    pub lookback_days: Option<u32>,
+    /// Leave out files modified less than this long ago.
+    pub min_age_seconds: Option<u32>,
+    /// Stop a table after this many rows; -1 for no limit.
+    #[schemars(range(min = -1))]
+    pub max_records_per_run: Option<i64>,
+
+    /// With `compat`: make one table of each folder.
+    pub crawl_config: Option<bool>,
+    /// With `compat`: leave out the columns that have no name.
+    pub ignore_undefined_field_names: Option<bool>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawOverride {
+    /// A JSON type, `date` or `date-time`, alone or in a list with `null`.
+    #[serde(rename = "type")]
+    pub types: OneOrMany,
+    /// `date` or `date-time`, for a string.
+    pub format: Option<String>,
+    /// How the column spells its dates, such as `yyyyMMdd`.
+    pub date_format: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl OneOrMany {
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawReload {
+    /// The paths to load again.
+    pub glob: String,
+    /// Any text; a new one loads them once more.
+    pub token: String,
+}
+
+/// A string, or the name of the environment variable that holds it.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum RawText {
+    Literal(String),
+    Variable { env: String },
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawStorage {
+    /// S3, GCS, Azure: the service's URL.
+    pub endpoint: Option<RawText>,
+    /// S3: the bucket's region.
+    pub region: Option<RawText>,
+    /// S3: the access key.
+    pub access_key_id: Option<RawText>,
+    /// S3: its secret.
+    pub secret_access_key: Option<RawText>,
+    /// S3: the token of temporary credentials.
+    pub session_token: Option<RawText>,
+    /// S3: a profile of the AWS config files.
+    pub profile: Option<RawText>,
+    /// S3: a role to assume.
+    pub role_arn: Option<RawText>,
+    /// S3, GCS, Azure: send no credentials.
+    pub anonymous: Option<bool>,
+    /// GCS: a service account's JSON key, or its path.
+    pub service_account: Option<RawText>,
+    /// Azure: a connection string.
+    pub connection_string: Option<RawText>,
+    /// Azure: the storage account.
+    pub account: Option<RawText>,
+    /// Azure: its key.
+    pub account_key: Option<RawText>,
+    /// Azure: a shared access signature.
+    pub sas_token: Option<RawText>,
+    /// SFTP, FTP, HTTP: the password.
+    pub password: Option<RawText>,
+    /// SFTP: the text of a private key.
+    pub private_key: Option<RawText>,
+    /// SFTP: the path of a private key.
+    pub private_key_path: Option<RawText>,
+    /// SFTP: the key's passphrase.
+    pub passphrase: Option<RawText>,
+    /// SFTP: the path of a known_hosts file.
+    pub known_hosts: Option<RawText>,
+    /// SFTP: the server's public key or its SHA256 fingerprint.
+    pub host_key: Option<RawText>,
+    /// SFTP: trust a server whose key is not known.
+    pub accept_unknown_host: Option<bool>,
+    /// HTTP: headers for each request.
+    pub headers: Option<BTreeMap<String, RawText>>,
+    /// Seconds of silence after which a request is tried again. The default is 30.
+    #[schemars(range(min = 1))]
+    pub timeout_seconds: Option<u32>,
+    /// How often a temporary fault is retried. The default is 6.
+    pub retries: Option<u32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawBatch {
+    pub encoding: Option<RawBatchEncoding>,
+    pub storage: Option<RawBatchStorage>,
+    /// Rows in a file. The default is 100,000.
+    #[schemars(range(min = 1))]
+    pub batch_size: Option<u64>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawBatchEncoding {
+    pub format: Option<BatchFormat>,
+    pub compression: Option<BatchCompression>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawBatchStorage {
+    /// A folder or a bucket's URL.
+    pub root: Option<String>,
+    /// The start of each file's name.
+    pub prefix: Option<String>,
+    /// Endpoint and credentials for the bucket.
+    pub params: Option<RawStorage>,
+}

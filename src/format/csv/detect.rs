@@ -1,0 +1,234 @@
+//! Finds a CSV dialect by reading the file's head under each candidate, and scoring the table that
+//! comes out: how even its rows are, and how clean its cells.
+
+use memchr::memmem;
+
+use super::grammar::{Dialect, Fields, Lexer, ONE_COLUMN};
+use crate::config::ReadOptions;
+use crate::format::head::{Grid, GridRow, HEAD_ROWS};
+use crate::row::{Flaw, Kind};
+use crate::schema::votes::{Family, Votes};
+
+const USUAL_DELIMITERS: [u8; 4] = *b",;\t|";
+/// These are common inside text too, so they need stronger evidence.
+const RARE_DELIMITERS: [u8; 6] = *b"\x01\x1F^~: ";
+/// Cleanliness is judged on this many cells.
+const JUDGED_CELLS: usize = 2000;
+
+/// The head as one dialect reads it.
+pub struct Trial<'a> {
+    pub dialect: Dialect,
+    pub grid: Grid<'a>,
+    /// Where the row after each of the grid's starts.
+    pub ends: Vec<usize>,
+    flawed_rows: usize,
+}
+
+impl<'a> Trial<'a> {
+    fn new(dialect: Dialect, bytes: &'a [u8], is_last: bool) -> Self {
+        let mut lexer = Lexer::new(&dialect, bytes, is_last);
+        let (mut specials, mut fields) = (lexer.specials(0), Fields::default());
+        let (mut rows, mut ends, mut flawed_rows, mut at, mut after_gap) = (Vec::new(), Vec::new(), 0, 0, false);
+        while at < bytes.len() && rows.len() < HEAD_ROWS {
+            let (first_cell, is_comment) = (fields.cells.len(), lexer.is_comment(at));
+            fields.flaw = Flaw::None;
+            let end = match if is_comment { lexer.line(at) } else { lexer.split(at, &mut specials, &mut fields) } {
+                Ok(end) => end,
+                Err(incomplete) => {
+                    fields.cells.truncate(first_cell);
+                    // An early quote that stays open over many rows would hide the whole head.
+                    let swallows_rows = |&open: &usize| rows.len() < 8 && lexer.has_row_below(open) && !rows.is_empty();
+                    let Some(open) = incomplete.open_quote.filter(swallows_rows) else { break };
+                    (lexer.given_up, specials) = (open + 1, lexer.specials(at));
+                    continue;
+                }
+            };
+            at = end.next;
+            let row = fields.row(bytes, 0..0, 0);
+            if row.cells[first_cell..].iter().all(|&cell| row.is_empty(cell)) {
+                fields.cells.truncate(first_cell);
+                after_gap |= !is_comment;
+                continue;
+            }
+            flawed_rows += usize::from(fields.flaw != Flaw::None);
+            rows.push(GridRow { cells: first_cell..fields.cells.len(), after_gap: std::mem::take(&mut after_gap) });
+            ends.push(at);
+        }
+        let grid = Grid { source: bytes, scratch: fields.scratch, cells: fields.cells, rows, is_whole: is_last && at >= bytes.len() };
+        Self { dialect, grid, ends, flawed_rows }
+    }
+
+    fn widths(&self) -> impl Iterator<Item = usize> + Clone {
+        self.grid.rows.iter().map(|row| row.cells.len())
+    }
+
+    /// The commonest width above one, and how many rows have it.
+    fn usual_width(&self) -> (usize, usize) {
+        let mut widths: Vec<usize> = self.widths().filter(|&width| width > 1).collect();
+        widths.sort_unstable();
+        widths.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).max_by_key(|&(_, count)| count).unwrap_or((1, 0))
+    }
+
+    fn is_flawless(&self) -> bool {
+        let first = self.widths().next().unwrap_or(0);
+        self.flawed_rows == 0 && first > 1 && self.widths().all(|width| width == first)
+    }
+
+    /// From 0 to 1: how alike the rows are. Lines above the first wide row may be titles, and count little.
+    fn evenness(&self) -> f64 {
+        let (width, count) = self.usual_width();
+        let titles = self.widths().take_while(|&width| width == 1).count();
+        let ragged = self.widths().filter(|&other| other > 1 && other != width).count();
+        let rows = (self.grid.rows.len() - titles) as f64 + 0.3 * titles as f64;
+        let even = if width == 1 { rows } else { count as f64 + 0.3 * ragged as f64 };
+        (even - 0.5 * self.flawed_rows as f64).max(0.01) / rows.max(0.3)
+    }
+
+    fn texts(&self, rows: std::ops::Range<usize>) -> impl Iterator<Item = &[u8]> {
+        let cells = rows.flat_map(|index| {
+            let row = self.grid.row(index);
+            row.cells.iter().map(move |&cell| row.text(cell))
+        });
+        cells.take(JUDGED_CELLS)
+    }
+
+    /// From 0 to 1: typed cells count fully, and text less the more it looks like fields left unsplit.
+    fn cleanliness(&self) -> f64 {
+        let (mut sum, mut count) = (0.0, 0.0_f64);
+        for text in self.texts(0..self.grid.rows.len()) {
+            let holds = |bytes: &[u8]| text.iter().any(|byte| bytes.contains(byte));
+            let has_tight_comma = text.windows(2).any(|pair| pair[0] == b',' && pair[1] != b' ');
+            count += 1.0;
+            sum += match text.trim_ascii() {
+                _ if is_typed(text) => 1.0,
+                [b'"', ..] | [.., b'"'] => 0.1,
+                _ if text.trim_ascii().contains(&b'\t') => 0.2,
+                _ if holds(b";|\t") || has_tight_comma => 0.45,
+                _ if text.starts_with(b" ") => 0.75,
+                _ => 0.9,
+            };
+        }
+        sum / count.max(1.0)
+    }
+
+    fn typed_share(&self) -> f64 {
+        let below_header = self.grid.rows.len().min(1)..self.grid.rows.len();
+        let (typed, all) = self.texts(below_header).fold((0, 0), |(typed, all), text| (typed + usize::from(is_typed(text)), all + 1));
+        typed as f64 / all.max(1) as f64
+    }
+
+    /// Whether this is a table at all, and not one column whose text happens to hold the delimiter.
+    fn is_credible(&self, one_column: &Trial) -> bool {
+        let (width, count) = self.usual_width();
+        let delimiter = self.dialect.delimiter[0];
+        let first_wide = self.widths().take_while(|&width| width == 1).count();
+        let below = self.grid.rows.len() - first_wide;
+        let is_one_typed_column = one_column.typed_share() > 0.9;
+        if !USUAL_DELIMITERS.contains(&delimiter) {
+            let is_even = count * 10 >= below * 9 && count >= 2 && first_wide * 2 < count && !is_one_typed_column;
+            let typed = self.typed_share();
+            let is_quoted = self.grid.source.windows(3).take(4096).any(|three| three == [b'"', delimiter, b'"']);
+            return is_even && (!matches!(delimiter, b' ' | b':') || is_quoted || typed > 0.9 && first_wide == 0 && delimiter == b' ' || width > 2 && typed > 0.25 && (delimiter == b' ' || width > 3));
+        }
+        if width == 1 || first_wide == 0 {
+            return width > 1;
+        }
+        let is_prose = self.texts(first_wide..self.grid.rows.len()).filter(|text| text.starts_with(b" ")).count() >= count * (width - 1);
+        let wide_rows = self.widths().filter(|&width| width > 1).count();
+        let has_names = !self.texts(first_wide..first_wide + 1).any(is_typed);
+        let is_set_apart = self.grid.rows[first_wide].after_gap || has_names && self.typed_share() > 0.2;
+        wide_rows >= 2 && wide_rows * 10 >= below * 7 && !is_one_typed_column && (is_set_apart || !is_prose && (count * 10 >= below * 8 || wide_rows > 20))
+    }
+
+    fn score(&self, extension: &str) -> f64 {
+        let width = self.usual_width().0 as f64;
+        let prior = match (self.dialect.delimiter[0], extension) {
+            (b'\t', "tsv" | "tab") | (b'|', "psv") => 1.3,
+            (b',' | b'\t', _) => 1.0,
+            (b';', _) => 0.99,
+            (b'|', _) => 0.97,
+            (b' ' | b':', _) => 0.6,
+            _ => 0.85,
+        };
+        let header_agrees = if self.widths().next() == Some(width as usize) { 1.0 } else { 0.9 };
+        self.evenness() * self.cleanliness() * (1.0 - 0.3 / width) * prior * header_agrees
+    }
+
+    /// Whether some column has most of its values, and two at least, wrapped in `quote`.
+    fn has_column_wrapped_in(&self, quote: u8) -> bool {
+        let rows = self.grid.rows.len();
+        (0..self.usual_width().0).any(|column| {
+            let wrapped = (0..rows).map(|index| self.grid.row(index)).filter(|row| {
+                row.cells.get(column).is_some_and(|&cell| matches!(row.text(cell), [first, .., last] if *first == quote && *last == quote))
+            });
+            wrapped.count() >= (rows / 2 + 1).max(2)
+        })
+    }
+}
+
+fn is_typed(text: &[u8]) -> bool {
+    Votes::of(Kind::Text, text).family().is_some_and(|family| family != Family::Text)
+}
+
+/// The best reading under one delimiter. The usual quoting stands unless another gives a more even table.
+fn settle_quoting<'a>(base: Dialect, bytes: &'a [u8], is_last: bool, options: &ReadOptions) -> Trial<'a> {
+    let mut best = Trial::new(base, bytes, is_last);
+    let seen = &bytes[..best.ends.last().map_or(bytes.len(), |&end| bytes.len().min(end + 4096))];
+    let holds = |parts: &[&[u8]]| memchr::memchr(parts[0][0], seen).is_some() && memmem::find(seen, &parts.concat()).is_some();
+    let delimiter = best.dialect.delimiter.clone();
+    let opens_a_field = |at: usize| at == 0 || matches!(seen[at - 1], b'\n' | b'\r') || seen[..at].ends_with(&delimiter);
+    if options.quote.is_none() && memchr::memchr_iter(b'\'', seen).any(opens_a_field) {
+        let escape = best.dialect.escape.or((options.escape.is_none() && holds(&[b"\\'"])).then_some(b'\\'));
+        let other = Trial::new(Dialect { quote: Some(b'\''), escape, ..best.dialect.clone() }, bytes, is_last);
+        let keeps_rows = other.flawed_rows * 4 <= other.grid.rows.len() && other.grid.rows.len() * 10 >= best.grid.rows.len() * 7;
+        let is_wrapped = best.has_column_wrapped_in(b'\'') && !memchr::memchr_iter(b'"', seen).any(opens_a_field);
+        if other.evenness() > best.evenness() && (keeps_rows || other.is_flawless()) || other.evenness() >= best.evenness() && is_wrapped {
+            best = other;
+        }
+    }
+    let quote = [best.dialect.quote.unwrap_or(b'"')];
+    let is_perfect = best.is_flawless();
+    let escaped = options.escape.is_none() && !is_perfect && (holds(&[b"\\", &quote]) || holds(&[b"\\", &delimiter]));
+    let padded = !is_perfect && delimiter != b" " && holds(&[b" ", &quote]);
+    for (wanted, escape, padded) in [(escaped, Some(b'\\'), false), (padded, None, true)] {
+        if wanted {
+            let other = Trial::new(Dialect { escape: escape.or(best.dialect.escape), padded, ..best.dialect.clone() }, bytes, is_last);
+            if other.evenness() > best.evenness() && other.flawed_rows <= best.flawed_rows {
+                best = other;
+            }
+        }
+    }
+    best
+}
+
+pub fn detect<'a>(bytes: &'a [u8], is_last: bool, delimiter: Option<&[u8]>, extension: &str, options: &ReadOptions) -> Trial<'a> {
+    let with = |delimiter: &[u8]| {
+        let quote = options.quote.unwrap_or(Some(b'"')).filter(|quote| !delimiter.contains(quote));
+        let dialect = Dialect {
+            delimiter: delimiter.to_vec(),
+            quote,
+            escape: options.escape.flatten().filter(|&escape| Some(escape) != quote),
+            padded: false,
+            universal_newlines: options.universal_newlines,
+            comment: options.comment_prefix.clone(),
+        };
+        settle_quoting(dialect, bytes, is_last, options)
+    };
+    if let Some(delimiter) = delimiter {
+        return with(delimiter);
+    }
+    let is_free = |byte: &u8| ![options.quote.flatten(), options.escape.flatten()].contains(&Some(*byte));
+    let first_line = &bytes[..memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())];
+    let mut in_first_line = USUAL_DELIMITERS.into_iter().filter(is_free).filter(|&byte| memchr::memchr(byte, first_line).is_some());
+    // Most files are settled here, at the cost of one reading.
+    if let (Some(only), None) = (in_first_line.next(), in_first_line.next()) {
+        let trial = with(&[only]);
+        if trial.is_flawless() {
+            return trial;
+        }
+    }
+    let one_column = with(ONE_COLUMN);
+    let candidates = USUAL_DELIMITERS.into_iter().chain(RARE_DELIMITERS).filter(is_free).filter(|&byte| memchr::memchr(byte, bytes).is_some());
+    let scored = candidates.map(|byte| with(&[byte])).filter(|trial| trial.is_credible(&one_column)).map(|trial| (trial.score(extension), trial));
+    scored.reduce(|best, other| if other.0 > best.0 { other } else { best }).map_or(one_column, |(_, trial)| trial)
+}

@@ -1,0 +1,307 @@
+//! The one grammar of CSV rows. The cutter, the workers and detection all go by it.
+//!
+//! A quote opens only at a field's start. It closes at a quote that a delimiter or a line end
+//! follows. An opening quote that finds no such partner is text.
+
+use std::ops::Range;
+
+use memchr::{memchr, memchr2, memchr3};
+
+use crate::row::{Cell, Flaw, Kind, Row};
+use crate::scan::{Specials, find_json_special};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dialect {
+    pub delimiter: Vec<u8>,
+    pub quote: Option<u8>,
+    pub escape: Option<u8>,
+    /// Spaces may stand between a delimiter and an opening quote.
+    pub padded: bool,
+    /// A lone `\r` ends a row.
+    pub universal_newlines: bool,
+    pub comment: Option<Vec<u8>>,
+}
+
+/// A delimiter that no UTF-8 text holds.
+pub const ONE_COLUMN: &[u8] = b"\xFE";
+
+/// The bytes end before the row does, and more may follow.
+#[derive(Debug)]
+pub struct Incomplete {
+    /// Where the quote is that has not closed yet.
+    pub open_quote: Option<usize>,
+}
+
+const INCOMPLETE: Incomplete = Incomplete { open_quote: None };
+
+enum Quoted {
+    Closed { close: usize, end: usize, has_escapes: bool, has_loose_quotes: bool },
+    /// The opening quote is text. `ran_out` says that more bytes might have closed it.
+    Stray { ran_out: bool },
+}
+
+/// A buffer of rows under a dialect.
+#[derive(Clone, Copy)]
+pub struct Lexer<'a> {
+    pub dialect: &'a Dialect,
+    pub bytes: &'a [u8],
+    /// Nothing follows `bytes`.
+    pub is_last: bool,
+    /// The quotes before this place that are still open at the end are known to be text.
+    pub given_up: usize,
+}
+
+#[derive(Default)]
+pub struct Fields {
+    pub cells: Vec<Cell>,
+    pub scratch: Vec<u8>,
+    pub flaw: Flaw,
+    /// A quote was still open at the end of the bytes.
+    pub ran_out: bool,
+}
+
+impl Fields {
+    pub fn clear(&mut self) {
+        self.cells.clear();
+        self.scratch.clear();
+        self.flaw = Flaw::None;
+    }
+
+    pub fn row<'a>(&'a self, source: &'a [u8], raw: Range<usize>, first_line: u64) -> Row<'a> {
+        Row { source, scratch: &self.scratch, cells: &self.cells, raw, first_line, flaw: self.flaw }
+    }
+}
+
+/// Where a row's text ends, and where the next row starts.
+#[derive(Clone, Copy)]
+pub struct RowEnd {
+    pub text: usize,
+    pub next: usize,
+}
+
+impl<'a> Lexer<'a> {
+    pub fn new(dialect: &'a Dialect, bytes: &'a [u8], is_last: bool) -> Self {
+        Self { dialect, bytes, is_last, given_up: 0 }
+    }
+
+    pub fn specials(&self, from: usize) -> Specials<'a> {
+        let Dialect { delimiter, quote, escape, .. } = self.dialect;
+        Specials::new(self.bytes, from, [delimiter[0], quote.unwrap_or(b'"'), escape.unwrap_or(b'"')])
+    }
+
+    #[inline(always)]
+    fn is_delimiter_at(&self, at: usize) -> bool {
+        match self.dialect.delimiter.as_slice() {
+            [byte] => self.bytes.get(at) == Some(byte),
+            several => self.bytes[at..].starts_with(several),
+        }
+    }
+
+    #[inline(always)]
+    fn line_end_at(&self, at: usize) -> Result<Option<RowEnd>, Incomplete> {
+        let length = match self.bytes[at..] {
+            [] | [b'\r'] if !self.is_last => return Err(INCOMPLETE),
+            [] => 0,
+            [b'\r', b'\n', ..] => 2,
+            [b'\n', ..] => 1,
+            [b'\r', ..] if self.dialect.universal_newlines => 1,
+            _ => return Ok(None),
+        };
+        Ok(Some(RowEnd { text: at, next: at + length }))
+    }
+
+    /// The end of the line, whatever quotes it holds.
+    pub fn line(&self, mut at: usize) -> Result<RowEnd, Incomplete> {
+        loop {
+            at = memchr2(b'\n', b'\r', &self.bytes[at..]).map_or(self.bytes.len(), |found| at + found);
+            match self.line_end_at(at)? {
+                Some(end) => return Ok(end),
+                None => at += 1,
+            }
+        }
+    }
+
+    pub fn is_comment(&self, at: usize) -> bool {
+        self.dialect.comment.as_ref().is_some_and(|prefix| self.bytes[at..].starts_with(prefix))
+    }
+
+    /// Where the field ends, if the quote at `close` can close it.
+    #[inline(always)]
+    fn field_end_after(&self, close: usize) -> Result<Option<usize>, Incomplete> {
+        let mut at = close + 1;
+        loop {
+            if self.is_delimiter_at(at) || self.line_end_at(at)?.is_some() {
+                return Ok(Some(at));
+            }
+            if !self.is_last && self.dialect.delimiter.starts_with(&self.bytes[at..]) {
+                return Err(INCOMPLETE);
+            }
+            if self.bytes[at] != b' ' {
+                return Ok(None);
+            }
+            at += 1;
+        }
+    }
+
+    #[inline]
+    fn quoted(&self, open: usize, quote: u8) -> Result<Quoted, Incomplete> {
+        let escape = self.dialect.escape.unwrap_or(quote);
+        let (mut at, mut has_escapes, mut has_loose_quotes) = (open + 1, false, false);
+        loop {
+            let rest = self.bytes.get(at..).unwrap_or_default();
+            // Only a field that stays on its line may hold loose quotes, as in "a 5" nail".
+            let found = if has_loose_quotes { memchr3(quote, b'\n', b'\r', rest) } else { memchr2(quote, escape, rest) };
+            let Some(found) = found.map(|found| at + found) else {
+                let is_final = self.is_last || open < self.given_up;
+                return if is_final { Ok(Quoted::Stray { ran_out: true }) } else { Err(Incomplete { open_quote: Some(open) }) };
+            };
+            if self.bytes[found] != quote && has_loose_quotes {
+                return Ok(Quoted::Stray { ran_out: false });
+            }
+            let is_doubled = self.bytes.get(found + 1) == Some(&quote);
+            if self.bytes[found] != quote || is_doubled && !has_loose_quotes {
+                (at, has_escapes) = (found + 2, true);
+                continue;
+            }
+            if let Some(end) = self.field_end_after(found)? {
+                return Ok(Quoted::Closed { close: found, end, has_escapes, has_loose_quotes });
+            }
+            let text = &self.bytes[open + 1..found];
+            if text.ends_with(&self.dialect.delimiter) || !has_loose_quotes && memchr2(b'\n', b'\r', text).is_some() {
+                return Ok(Quoted::Stray { ran_out: false });
+            }
+            (at, has_loose_quotes) = (found + 1, true);
+        }
+    }
+
+    /// Copies a field less its escapes. An escape before any other character is text, as in `C:\dir`.
+    fn unescape(&self, mut text: &[u8], in_quotes: bool, out: &mut Vec<u8>) {
+        let Dialect { quote, escape, delimiter, .. } = self.dialect;
+        let doubled = quote.filter(|_| in_quotes);
+        let (first, second) = (doubled.or(*escape).unwrap_or(b'"'), escape.or(doubled).unwrap_or(b'"'));
+        while let Some(at) = memchr2(first, second, text) {
+            let next = text.get(at + 1).copied();
+            let is_escape = next == Some(text[at]) || Some(text[at]) == *escape && next.is_some() && (next == *quote || next == Some(delimiter[0]));
+            let skipped = usize::from(is_escape);
+            out.extend_from_slice(&text[..at]);
+            out.push(text[at + skipped]);
+            text = &text[at + skipped + 1..];
+        }
+        out.extend_from_slice(text);
+    }
+
+    #[inline(always)]
+    fn opens(&self, field: usize, at: usize) -> bool {
+        at == field || self.dialect.padded && self.bytes[field..at].iter().all(|&byte| byte == b' ')
+    }
+
+    /// Adds the cells of the row at `start` to `fields`. `specials` must not be past `start`.
+    #[inline(always)]
+    pub fn split(&self, start: usize, specials: &mut Specials, fields: &mut Fields) -> Result<RowEnd, Incomplete> {
+        let Dialect { delimiter, quote, escape, .. } = self.dialect;
+        let (first, length) = (delimiter[0], delimiter.len());
+        let (mut field, mut plain, mut has_escapes) = (start, true, false);
+        // A quoted field's cell, which waits for the delimiter or line end that is known to come next.
+        let mut quoted = None;
+        specials.skip_to(start);
+        loop {
+            let at = specials.next().unwrap_or(self.bytes.len()).min(self.bytes.len());
+            let byte = self.bytes.get(at).copied();
+            let is_delimiter = byte == Some(first) && (length == 1 || self.is_delimiter_at(at));
+            let row_end = if is_delimiter { None } else { self.line_end_at(at)? };
+            if is_delimiter || row_end.is_some() {
+                let mut cell = Cell::new(Kind::Text, field..at, plain);
+                if has_escapes {
+                    cell = quoted.take().unwrap_or_else(|| self.unescaped_cell(field..at, false, &[], fields));
+                }
+                fields.cells.push(cell);
+                if let Some(end) = row_end {
+                    return Ok(end);
+                }
+                (field, plain, has_escapes) = (at + length, true, false);
+                if length > 1 {
+                    specials.skip_to(field);
+                }
+                continue;
+            }
+            plain = false;
+            if byte == *quote && self.opens(field, at) {
+                if let Some((cell, end)) = self.quoted_cell(at, fields)? {
+                    (quoted, has_escapes) = (Some(cell), true);
+                    specials.skip_to(end);
+                }
+            } else if byte == *escape {
+                has_escapes = true;
+                if self.bytes.get(at + 1).is_some_and(|next| !matches!(next, b'\n' | b'\r')) {
+                    specials.skip_to(at + 2);
+                }
+            }
+        }
+    }
+
+    fn quoted_cell(&self, open: usize, fields: &mut Fields) -> Result<Option<(Cell, usize)>, Incomplete> {
+        match self.quoted(open, self.bytes[open])? {
+            Quoted::Stray { ran_out } => {
+                fields.flaw = Flaw::StrayQuote;
+                fields.ran_out |= ran_out;
+                Ok(None)
+            }
+            Quoted::Closed { close, end, has_escapes, has_loose_quotes } => {
+                if has_loose_quotes {
+                    fields.flaw = Flaw::StrayQuote;
+                }
+                let spaces = if self.dialect.padded { &[] } else { &self.bytes[close + 1..end] };
+                let cell = match has_escapes || !spaces.is_empty() {
+                    true => self.unescaped_cell(open + 1..close, true, spaces, fields),
+                    // The search finds the closing quote of a plain field, if it is the usual one.
+                    false => Cell::new(Kind::Text, open + 1..close, find_json_special(self.bytes, open + 1) == Some(close)),
+                };
+                Ok(Some((cell, end)))
+            }
+        }
+    }
+
+    fn unescaped_cell(&self, text: Range<usize>, in_quotes: bool, spaces: &[u8], fields: &mut Fields) -> Cell {
+        let start = fields.scratch.len();
+        self.unescape(&self.bytes[text], in_quotes, &mut fields.scratch);
+        fields.scratch.extend_from_slice(spaces);
+        Cell::scratch(Kind::Text, start..fields.scratch.len(), false)
+    }
+
+    /// Finds the end of the row at `start`, and whether it is data and not blank or a comment.
+    /// It splits the row into `fields` only where a quicker look cannot tell.
+    #[inline]
+    pub fn skip(&self, start: usize, fields: &mut Fields) -> Result<(RowEnd, bool), Incomplete> {
+        let Dialect { delimiter, quote, escape, padded, .. } = self.dialect;
+        if self.is_comment(start) {
+            return Ok((self.line(start)?, false));
+        }
+        let is_text = |at: usize| self.bytes.get(at).is_some_and(|&byte| byte > b' ' && byte != delimiter[0] && Some(byte) != *quote);
+        let starts_with_text = is_text(start) || self.bytes.get(start).copied() == *quote && is_text(start + 1);
+        if !starts_with_text || delimiter.len() > 1 || escape.is_some() || *padded {
+            fields.clear();
+            let end = self.split(start, &mut self.specials(start), fields)?;
+            return Ok((end, !fields.row(self.bytes, 0..0, 0).is_blank()));
+        }
+        let (quote, mut at) = (quote.unwrap_or(b'\n'), start);
+        loop {
+            at = memchr3(quote, b'\n', b'\r', &self.bytes[at..]).map_or(self.bytes.len(), |found| at + found);
+            if let Some(end) = self.line_end_at(at)? {
+                return Ok((end, true));
+            }
+            if self.bytes[at] == quote && (at == start || self.bytes[at - 1] == delimiter[0]) {
+                match self.quoted(at, quote)? {
+                    Quoted::Closed { close, .. } => at = close,
+                    Quoted::Stray { ran_out } => fields.ran_out |= ran_out,
+                }
+            }
+            at += 1;
+        }
+    }
+
+    /// Whether the line below an open quote looks like a row of its own.
+    pub fn has_row_below(&self, open_quote: usize) -> bool {
+        let below = self.line(open_quote).and_then(|end| Ok(end.next..self.line(end.next)?.text));
+        below.is_ok_and(|line| self.dialect.delimiter == ONE_COLUMN || memchr(self.dialect.delimiter[0], &self.bytes[line]).is_some())
+    }
+}

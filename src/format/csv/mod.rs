@@ -1,0 +1,224 @@
+//! CSV and TSV: [`grammar`] says what a row is, [`detect`] finds the dialect, and this file cuts
+//! and reads by them.
+
+mod detect;
+mod grammar;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+
+use self::detect::Trial;
+use self::grammar::{Dialect, Fields, Incomplete, Lexer, ONE_COLUMN};
+use super::reader::HEAD_BYTES;
+use super::{Cut, Cutter, Finding, Rows, Tail, Want, sniff};
+use crate::config::choices::Format;
+use crate::config::{Limits, ReadOptions};
+use crate::input::Text;
+use crate::row::{Header, RowSink};
+
+/// Fewer rows than this say too little about a file, so its head grows.
+const ENOUGH_ROWS: usize = 3;
+
+struct Shape {
+    dialect: Dialect,
+    header: Header,
+    limits: Limits,
+}
+
+struct CsvCutter {
+    text: Text,
+    shape: Arc<Shape>,
+    findings: Vec<Finding>,
+    chunk_bytes: usize,
+    chunk_rows: u64,
+    fields: Fields,
+    has_cut: bool,
+    tail: Tail,
+}
+
+/// How far a quote may stay open before it is taken as text. A lower row limit does not lower it.
+fn lookahead(limits: Limits) -> usize {
+    limits.row_bytes.max(Limits::default().row_bytes)
+}
+
+/// Runs `attempt` on the pending text, with more of it each time that it is not enough.
+fn with_enough<T>(text: &mut Text, dialect: &Dialect, limits: Limits, mut attempt: impl FnMut(Lexer) -> Result<T, Incomplete>) -> Result<T> {
+    let mut given_up = 0;
+    loop {
+        let lexer = Lexer { given_up, ..Lexer::new(dialect, text.pending(), text.is_exhausted()) };
+        let open_quote = match attempt(lexer) {
+            Ok(value) => return Ok(value),
+            Err(Incomplete { open_quote }) => open_quote,
+        };
+        let (pending, room) = (lexer.bytes.len(), lookahead(limits) + 2);
+        match open_quote {
+            Some(open) if pending >= room && lexer.has_row_below(open) => given_up = open + 1,
+            Some(_) if pending < room => text.fill((pending * 2).clamp(64, room))?,
+            _ => {
+                limits.check_row(pending.saturating_sub(1)).with_context(|| format!("line {}", text.line))?;
+                text.fill((pending * 2).clamp(64, room.max(pending + 1)))?;
+            }
+        }
+    }
+}
+
+/// Takes Excel's `sep=;` line.
+fn take_separator_line(text: &mut Text) -> Option<Vec<u8>> {
+    let pending = text.pending();
+    let length = memchr::memchr2(b'\n', b'\r', &pending[..pending.len().min(64)])?;
+    let line = pending[..length].strip_prefix(b"\"").unwrap_or(&pending[..length]);
+    let [separator, rest @ ..] = line.get(4..).filter(|_| line[..4].eq_ignore_ascii_case(b"sep="))? else { return None };
+    let separator = Some(*separator).filter(|byte| byte.is_ascii() && *byte != b'"' && rest.iter().all(|other| other == byte || *other == b'"'))?;
+    text.take(length + 1 + usize::from(pending[length..].starts_with(b"\r\n")));
+    Some(vec![separator])
+}
+
+pub(super) fn open(mut text: Text, extension: &str, options: &ReadOptions, want: &Want) -> Result<Box<dyn Cutter>> {
+    let limits = options.limits;
+    let announced = take_separator_line(&mut text);
+    let given = options.delimiter.clone().or(announced);
+    let mut fields = Fields::default();
+    if let Some(count @ 1..) = options.skip_initial {
+        // Titles need not be valid CSV, but a quoted one may span lines.
+        let dialect = Dialect { comment: None, ..detect::detect(text.pending(), text.is_exhausted(), given.as_deref(), extension, options).dialect };
+        for _ in 0..count {
+            match with_enough(&mut text, &dialect, limits, |lexer| lexer.skip(0, &mut fields))?.0.next {
+                0 => break,
+                next => text.take(next),
+            };
+        }
+    }
+    let mut head_bytes = HEAD_BYTES;
+    let (dialect, head, data_start) = loop {
+        text.fill(head_bytes)?;
+        let bytes = &text.pending()[..text.pending().len().min(head_bytes)];
+        let is_whole = text.is_exhausted() && bytes.len() == text.pending().len();
+        let is_final = is_whole || head_bytes > lookahead(limits);
+        let Trial { dialect, grid, ends, .. } = detect::detect(bytes, is_final, given.as_deref(), extension, options);
+        if grid.rows.len() < ENOUGH_ROWS + options.header_rows && !is_final {
+            let longest_line = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::len).max().unwrap_or(0);
+            if longest_line <= limits.row_bytes {
+                head_bytes = (head_bytes * 4).min(lookahead(limits) + 1);
+                continue;
+            }
+            ensure!(!grid.rows.is_empty(), "line {}: {}", text.line, limits.check_row(usize::MAX).unwrap_err());
+        }
+        if options.format == Format::Detect && sniff::promises_other_than_csv(extension) && !grid.rows.is_empty() {
+            let is_table = grid.rows.len() > 1 && dialect.delimiter != ONE_COLUMN || extension == "xls" && (grid.rows.len() > 1 || dialect.delimiter != ONE_COLUMN);
+            ensure!(is_table, "it is damaged: it is neither a valid .{extension} file nor a table of text");
+        }
+        let head = grid.head(options, options.skip_initial.is_none(), |_| 0).with_context(|| format!("line {}", text.line))?;
+        let row_start = |row: usize| row.checked_sub(1).map_or(0, |above| ends[above]);
+        let last_row = row_start(head.rows.saturating_sub(1))..row_start(head.rows);
+        limits.check_row(bytes[last_row.clone()].trim_ascii().len()).with_context(|| format!("line {}", text.line_at(last_row.start)))?;
+        break (dialect, head, last_row.end);
+    };
+    // A header with no line end may still be growing.
+    let tail = if text.take(data_start).last().is_none_or(|last| matches!(last, b'\n' | b'\r')) { Tail::Closed } else { Tail::Sealed };
+    let mut header = head.header;
+    header.comma_separated = dialect.delimiter == b",";
+    let shape = Arc::new(Shape { dialect, header, limits });
+    let (chunk_bytes, chunk_rows) = (want.chunk_bytes, want.chunk_rows);
+    Ok(Box::new(CsvCutter { text, shape, findings: head.findings, chunk_bytes, chunk_rows, fields, has_cut: false, tail }))
+}
+
+/// How many bytes make the next chunk, its data rows, and where a row that is too long starts.
+struct Extent {
+    bytes: usize,
+    rows: u64,
+    too_long: Option<usize>,
+}
+
+impl Cutter for CsvCutter {
+    fn next(&mut self) -> Result<Option<Cut>> {
+        let Self { text, shape, fields, chunk_bytes, chunk_rows, .. } = self;
+        if text.pending().len() < *chunk_bytes / 2 + 1 {
+            text.fill(*chunk_bytes)?;
+        }
+        if text.pending().is_empty() && std::mem::replace(&mut self.has_cut, true) {
+            return Ok(None);
+        }
+        let extent = with_enough(text, &shape.dialect, shape.limits, |lexer| {
+            let mut extent = Extent { bytes: 0, rows: 0, too_long: None };
+            while extent.bytes < lexer.bytes.len().min(*chunk_bytes) && extent.rows < *chunk_rows {
+                match lexer.skip(extent.bytes, fields) {
+                    Ok((end, _)) if end.text - extent.bytes > shape.limits.row_bytes => return Ok(Extent { too_long: Some(extent.bytes), ..extent }),
+                    Ok((end, is_data)) => extent = Extent { bytes: end.next, rows: extent.rows + u64::from(is_data), ..extent },
+                    Err(incomplete) if extent.bytes == 0 => return Err(incomplete),
+                    Err(_) => break,
+                }
+            }
+            Ok(extent)
+        })?;
+        if extent.too_long == Some(0) {
+            shape.limits.check_row(usize::MAX).with_context(|| format!("line {}", text.line))?;
+        }
+        let first_line = text.line;
+        let bytes = text.take(extent.bytes);
+        if bytes.last().is_some_and(|last| !matches!(last, b'\n' | b'\r')) {
+            // More text could turn a last blank row into data, but then no old row has grown.
+            let last_line = bytes.rsplit(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
+            let is_data = Lexer::new(&shape.dialect, last_line, true).skip(0, &mut Fields::default()).is_ok_and(|(_, is_data)| is_data);
+            self.tail = if is_data { Tail::Open } else { Tail::Closed };
+        }
+        self.has_cut = true;
+        Ok(Some(Cut { rows: extent.rows, section: 0, body: Box::new(CsvRows { shape: Arc::clone(shape), bytes, first_line }) }))
+    }
+
+    fn describe(&self) -> Vec<Finding> {
+        let Dialect { delimiter, quote, escape, .. } = &self.shape.dialect;
+        let mut text = match str::from_utf8(delimiter) {
+            Ok(delimiter) => format!("CSV with delimiter {delimiter:?}"),
+            Err(_) => "CSV of one column (delimiter says otherwise)".to_owned(),
+        };
+        for (setting, character) in [("quotechar", quote.filter(|&quote| quote != b'"')), ("escapechar", *escape)] {
+            text.extend(character.map(|character| format!(", {setting} {}", char::from(character))));
+        }
+        text.extend(self.text.detected_encoding().map(|name| format!(", encoding {name}")));
+        [Finding::note(text)].into_iter().chain(self.findings.iter().cloned()).collect()
+    }
+
+    fn tail(&self) -> Tail {
+        // Appended text could close a quote that was taken as text, and so join rows.
+        if self.fields.ran_out { Tail::Sealed } else { self.tail }
+    }
+}
+
+struct CsvRows {
+    shape: Arc<Shape>,
+    bytes: Bytes,
+    first_line: u64,
+}
+
+impl Rows for CsvRows {
+    fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
+        let Shape { dialect, header, limits } = &*self.shape;
+        let lexer = Lexer::new(dialect, &self.bytes, true);
+        let (mut specials, mut fields) = (lexer.specials(0), Fields::default());
+        fields.cells.reserve(header.len());
+        let (mut at, mut index) = (0, 0);
+        sink.header(header);
+        while at < self.bytes.len() && index < window.end {
+            fields.clear();
+            let end = if lexer.is_comment(at) { lexer.line(at) } else { lexer.split(at, &mut specials, &mut fields) };
+            let end = end.ok().context("a chunk ends inside a row")?;
+            let row = fields.row(&self.bytes, at..end.text, self.first_line);
+            at = end.next;
+            if row.is_blank() {
+                continue;
+            }
+            if row.cells.len() > header.len().max(limits.columns) {
+                limits.check_columns(row.cells.len()).with_context(|| row.place())?;
+            }
+            if index >= window.start && sink.row(header, &row).is_break() {
+                return Ok(());
+            }
+            index += 1;
+        }
+        ensure!(index >= window.end, "line {}: the rows here cannot be told apart; set delimiter and quotechar", self.first_line);
+        Ok(())
+    }
+}

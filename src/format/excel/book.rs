@@ -1,0 +1,151 @@
+//! One interface over calamine's four kinds of workbook.
+
+use std::ops::ControlFlow;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, anyhow, bail};
+use calamine::{Data, DataRef, Dimensions, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsb, Xlsx};
+
+use super::cells::DateStyle;
+use crate::config::Limits;
+use crate::input::{Blob, RandomAccess, Seekable, Stream, archive};
+use crate::parallel::lock;
+
+/// Opening a workbook reads all its shared strings, and it is opened for a sample and again for a load.
+static LAST_USED: Mutex<Option<Book>> = Mutex::new(None);
+
+pub struct Book {
+    sheets: Sheets<Seekable>,
+    /// The store's address and the file's stamp and path.
+    identity: (usize, u64, Box<str>),
+}
+
+/// Takes a filled cell's row and column, its value and the style of its format.
+pub type Visit<'a> = dyn FnMut((u32, u32), &DataRef, DateStyle) -> Result<ControlFlow<()>> + 'a;
+
+fn damaged(error: impl std::fmt::Display) -> anyhow::Error {
+    match error.to_string() {
+        cause if cause.contains("password") => anyhow!("it is password-protected; save it without the password"),
+        cause => anyhow!("the workbook is cut off or damaged ({cause})"),
+    }
+}
+
+impl Book {
+    pub fn open(blob: &Blob, mut stream: Stream, limits: Limits) -> Result<Self> {
+        let identity = (std::sync::Arc::as_ptr(&blob.store).addr(), blob.file.stamp(), blob.file.meta.path.clone());
+        let last = lock(&LAST_USED).take();
+        if let Some(book) = last.filter(|book| book.identity == identity) {
+            // The stream is still read to its end, which is what hashes the file.
+            std::io::copy(&mut stream, &mut std::io::sink())?;
+            return Ok(book);
+        }
+        let bytes = RandomAccess::copy(stream)?;
+        let reader = Seekable::new(bytes.clone());
+        let sheets = if bytes.read(0..2)? == b"PK"[..] {
+            let directory = archive::open_directory(bytes, limits)?;
+            let holds = |end: &[u8]| directory.file_names_raw().any(|name| name.to_ascii_lowercase().ends_with(end));
+            match () {
+                () if holds(b"workbook.bin") => Sheets::Xlsb(Xlsb::new(reader).map_err(damaged)?),
+                () if holds(b"[content_types].xml") || holds(b"workbook.xml") => Sheets::Xlsx(Xlsx::new(reader).map_err(damaged)?),
+                () if holds(b"content.xml") => Sheets::Ods(Ods::new(reader).map_err(damaged)?),
+                () => bail!("it is a zip archive and no workbook; only a stored file named *.zip is opened as an archive"),
+            }
+        } else {
+            // An encrypted xlsx comes in the container of an xls, and only the xlsx reader knows it.
+            let explain = |error| match Xlsx::new(reader.clone()) {
+                Err(locked @ calamine::XlsxError::Password) => damaged(locked),
+                _ => damaged(error),
+            };
+            Sheets::Xls(Xls::new(reader.clone()).map_err(explain)?)
+        };
+        Ok(Self { sheets, identity })
+    }
+
+    pub fn keep_for_reuse(self) {
+        *lock(&LAST_USED) = Some(self);
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self.sheets {
+            Sheets::Xls(_) => "an xls workbook",
+            Sheets::Xlsx(_) => "an xlsx workbook",
+            Sheets::Xlsb(_) => "an xlsb workbook",
+            Sheets::Ods(_) => "an ods workbook",
+        }
+    }
+
+    /// Each worksheet's name, and whether it is visible.
+    pub fn sheets(&self) -> Vec<(String, bool)> {
+        let worksheets = self.sheets.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
+        worksheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).collect()
+    }
+
+    pub fn has_data(&mut self, name: &str) -> Result<bool> {
+        Ok(self.cells(name, &mut |_, _, _| Ok(ControlFlow::Break(())))?.is_break())
+    }
+
+    pub fn rows_if_xls(&mut self, name: &str) -> Option<u32> {
+        let Sheets::Xls(book) = &mut self.sheets else { return None };
+        Some(book.worksheet_range(name).ok()?.end()?.0)
+    }
+
+    pub fn merged_regions(&mut self, name: &str) -> Result<Vec<Dimensions>> {
+        match &mut self.sheets {
+            Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Sheets::Ods(_) => bail!("fill_merged does not work on ods files; save it as xlsx"),
+        }
+    }
+
+    /// Visits the filled cells row by row. xlsx and xlsb stream; calamine holds the others whole.
+    pub fn cells(&mut self, name: &str, visit: &mut Visit) -> Result<ControlFlow<()>> {
+        let mut stops = |at, value: &DataRef, style| {
+            let is_empty = matches!(value, DataRef::Empty | DataRef::SharedString("")) || matches!(value, DataRef::String(text) if text.is_empty());
+            anyhow::Ok(!is_empty && visit(at, value, style).with_context(|| format!("sheet \"{name}\", row {}", u64::from(at.0) + 1))?.is_break())
+        };
+        match &mut self.sheets {
+            Sheets::Xlsx(book) => {
+                let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
+                let styles: Vec<_> = reader.styles().iter().map(|style| DateStyle::of(style.number_format.as_ref())).collect();
+                while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged)? {
+                    if stops(cell.get_position(), cell.get_value(), styles.get(style).copied().unwrap_or_default())? {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+            }
+            Sheets::Xlsb(book) => {
+                let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
+                while let Some(cell) = reader.next_cell().map_err(damaged)? {
+                    if stops(cell.get_position(), cell.get_value(), DateStyle::Unknown)? {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+            }
+            whole => {
+                let range = whole.worksheet_range(name).map_err(damaged)?;
+                let (top, left) = range.start().unwrap_or_default();
+                for (row, column, value) in range.used_cells() {
+                    if stops((top + row as u32, left + column as u32), &borrowed(value), DateStyle::Unknown)? {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+fn borrowed(value: &Data) -> DataRef<'_> {
+    match value {
+        Data::Int(value) => DataRef::Int(*value),
+        Data::Float(value) => DataRef::Float(*value),
+        Data::String(text) => DataRef::SharedString(text),
+        Data::Bool(value) => DataRef::Bool(*value),
+        Data::DateTime(value) => DataRef::DateTime(*value),
+        Data::DateTimeIso(text) => DataRef::DateTimeIso(text.clone()),
+        Data::DurationIso(text) => DataRef::DurationIso(text.clone()),
+        Data::Error(error) => DataRef::Error(error.clone()),
+        Data::Empty => DataRef::Empty,
+    }
+}

@@ -1,0 +1,70 @@
+//! Cuts JSON Lines at line ends.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::records::Records;
+use crate::config::ReadOptions;
+use crate::format::{Cut, Cutter, Finding, Tail, Want};
+use crate::input::Text;
+
+pub struct LineCutter {
+    text: Text,
+    options: Arc<ReadOptions>,
+    want: Want,
+    tail: Tail,
+}
+
+impl LineCutter {
+    pub fn new(text: Text, options: &Arc<ReadOptions>, want: &Want) -> Self {
+        Self { text, options: Arc::clone(options), want: want.clone(), tail: Tail::Closed }
+    }
+}
+
+impl Cutter for LineCutter {
+    fn next(&mut self) -> Result<Option<Cut>> {
+        let Self { text, options, want, tail } = self;
+        if text.pending().len() < want.chunk_bytes / 2 + 1 {
+            text.fill(want.chunk_bytes)?;
+        }
+        let other_end = if options.universal_newlines { b'\r' } else { b'\n' };
+        let (mut spans, mut at) = (Vec::new(), 0);
+        while at < want.chunk_bytes && (spans.len() as u64) < want.chunk_rows {
+            let rest = &text.pending()[at..];
+            let line_end = memchr::memchr2(b'\n', other_end, rest);
+            let line = &rest[..line_end.unwrap_or(rest.len())];
+            // A `\r` at the very end may be half of a line end, which must count as one line.
+            let is_complete = text.is_exhausted() || line_end.is_some_and(|end| rest[end..] != *b"\r");
+            if at > 0 && (!is_complete || line.len() > options.limits.row_bytes) || rest.is_empty() && is_complete {
+                break;
+            }
+            options.limits.check_row(line.len()).with_context(|| format!("line {}", text.line))?;
+            if !is_complete {
+                text.fill((rest.len() * 2).clamp(1, options.limits.row_bytes + 2))?;
+                continue;
+            }
+            let record = line.trim_ascii();
+            if !record.is_empty() && options.comment_prefix.as_ref().is_none_or(|prefix| !record.starts_with(prefix)) {
+                let start = at + line.len() - line.trim_ascii_start().len();
+                spans.push(start as u32..(start + record.len()) as u32);
+                *tail = if line_end.is_some() { Tail::Closed } else { Tail::Open };
+            }
+            at += line_end.map_or(line.len(), |end| end + 1);
+        }
+        if at == 0 {
+            return Ok(None);
+        }
+        let (first_line, rows) = (text.line, spans.len() as u64);
+        let body = Records { bytes: text.take(at), spans, first_line, by_line: true, options: Arc::clone(options) };
+        Ok(Some(Cut { rows, section: 0, body: Box::new(body) }))
+    }
+
+    fn describe(&self) -> Vec<Finding> {
+        super::describe("JSON Lines", &self.text)
+    }
+
+    fn tail(&self) -> Tail {
+        self.tail
+    }
+}

@@ -1,0 +1,183 @@
+//! Reads JSON objects into rows. Each sequence of keys is a header, so like records share one.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+
+use super::syntax::{self, Fault, Value, expect, skip_space};
+use crate::config::ReadOptions;
+use crate::error::excerpt;
+use crate::format::Rows;
+use crate::row::{Cell, Flaw, Header, Kind, Row, RowSink};
+
+pub struct Records {
+    pub bytes: Bytes,
+    pub spans: Vec<Range<u32>>,
+    pub first_line: u64,
+    /// A record that is no JSON is one bad line. In an array it means that the file is damaged.
+    pub by_line: bool,
+    pub options: Arc<ReadOptions>,
+}
+
+#[derive(Default)]
+struct Parser {
+    cells: Vec<Cell>,
+    scratch: Vec<u8>,
+    /// The last record's keys as written, with their quotes. Flattened keys have none.
+    keys: Vec<Range<usize>>,
+    header: Header,
+    /// The keys of the record being read.
+    names: Vec<u8>,
+    name_ends: Vec<usize>,
+    brackets: Vec<u8>,
+}
+
+impl Parser {
+    #[inline(always)]
+    fn value(&mut self, bytes: &[u8], at: usize, depth: usize) -> Result<usize, Fault> {
+        let Value { kind, end, plain } = match bytes.get(at) {
+            Some(b'{' | b'[') => syntax::nested(bytes, at, depth, &mut self.brackets)?,
+            _ => syntax::scalar(bytes, at)?,
+        };
+        self.cells.push(match kind {
+            Kind::String if !plain => {
+                let start = self.scratch.len();
+                syntax::unescape(&bytes[at + 1..end - 1], &mut self.scratch);
+                Cell::scratch(kind, start..self.scratch.len(), false)
+            }
+            Kind::String | Kind::Broken => Cell::new(kind, at + 1..end - 1, plain),
+            _ => Cell::new(kind, at..end, plain),
+        });
+        Ok(end)
+    }
+
+    /// Reads a record on the bet that its keys are the last one's, byte for byte. Returns its end.
+    #[inline(always)]
+    fn same_shape(&mut self, bytes: &[u8], start: usize, depth: usize) -> Option<usize> {
+        let (mut at, mut separator) = (start, b'{');
+        for index in 0..self.keys.len() {
+            at = skip_space(bytes, expect(bytes, at, separator).ok()?);
+            let key = self.keys[index].clone();
+            if !starts_alike(bytes, key.start, at, key.len()) {
+                return None;
+            }
+            at = skip_space(bytes, expect(bytes, skip_space(bytes, at + key.len()), b':').ok()?);
+            at = skip_space(bytes, self.value(bytes, at, depth).ok()?);
+            separator = b',';
+        }
+        expect(bytes, at, b'}').ok().filter(|_| !self.keys.is_empty())
+    }
+
+    /// Reads any record, lifting `flatten` levels of objects. Returns its end.
+    fn any_shape(&mut self, bytes: &[u8], start: usize, depth: usize, flatten: usize) -> Result<usize, Fault> {
+        self.cells.clear();
+        self.scratch.clear();
+        self.keys.clear();
+        self.names.clear();
+        self.name_ends.clear();
+        // The names of the open objects, joined, and the length of that text at each level.
+        let (mut prefix, mut levels) = (Vec::new(), Vec::new());
+        let mut at = skip_space(bytes, expect(bytes, start, b'{')?);
+        if bytes.get(at) == Some(&b'}') {
+            return Ok(at + 1);
+        }
+        loop {
+            let key = at..syntax::string(bytes, at)?.end;
+            at = skip_space(bytes, expect(bytes, skip_space(bytes, key.end), b':')?);
+            let is_filled_object = bytes.get(at) == Some(&b'{') && bytes.get(skip_space(bytes, at + 1)) != Some(&b'}');
+            if levels.len() < flatten.min(depth) && is_filled_object {
+                levels.push(prefix.len());
+                syntax::unescape(&bytes[key.start + 1..key.end - 1], &mut prefix);
+                prefix.extend_from_slice(b"__");
+                at = skip_space(bytes, at + 1);
+                continue;
+            }
+            at = skip_space(bytes, self.value(bytes, at, depth - levels.len())?);
+            // A null or empty object that would have been lifted leaves its columns null, and is none itself.
+            if levels.len() < flatten && self.cells.last().is_some_and(|cell| matches!(cell.kind, Kind::Null | Kind::Object)) {
+                self.cells.pop();
+            } else {
+                self.names.extend_from_slice(&prefix);
+                syntax::unescape(&bytes[key.start + 1..key.end - 1], &mut self.names);
+                self.name_ends.push(self.names.len());
+                self.keys.extend((flatten == 0).then_some(key));
+            }
+            while bytes.get(at) == Some(&b'}') {
+                let Some(length) = levels.pop() else { return Ok(at + 1) };
+                prefix.truncate(length);
+                at = skip_space(bytes, at + 1);
+            }
+            at = skip_space(bytes, expect(bytes, at, b',')?);
+        }
+    }
+
+    /// Makes the header from the names just read. Returns whether it differs from the last.
+    fn update_header(&mut self) -> bool {
+        let starts = std::iter::once(&0).chain(&self.name_ends);
+        let names = starts.zip(&self.name_ends).map(|(&start, &end)| &self.names[start..end]);
+        if names.clone().eq(self.header.fields().map(|field| field.name.as_bytes())) {
+            return false;
+        }
+        self.header.clear();
+        names.for_each(|name| self.header.push(&String::from_utf8_lossy(name), None));
+        true
+    }
+}
+
+#[inline(always)]
+fn starts_alike(bytes: &[u8], first: usize, second: usize, len: usize) -> bool {
+    let word = |at: usize| bytes.get(at..)?.first_chunk().copied().map(u128::from_le_bytes);
+    match (word(first), word(second)) {
+        (Some(a), Some(b)) if len <= 16 => (a ^ b) << (128 - 8 * len) == 0,
+        _ => bytes[second..].starts_with(&bytes[first..first + len]),
+    }
+}
+
+impl Rows for Records {
+    fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
+        let (limits, flatten) = (self.options.limits, self.options.flatten_depth);
+        let mut parser = Parser::default();
+        sink.header(&parser.header);
+        for span in &self.spans[window.start as usize..window.end as usize] {
+            let (start, end) = (span.start as usize, span.end as usize);
+            let place = |at: usize| Row { source: &self.bytes, raw: at..at + 1, first_line: self.first_line, ..Row::default() }.place();
+            let mut flaw = Flaw::None;
+            parser.cells.clear();
+            parser.scratch.clear();
+            // The bet may look past the record, which keeps its vector reads whole; it wins only by ending with it.
+            if parser.same_shape(&self.bytes, start, limits.json_depth - 1) != Some(end) {
+                let record = &self.bytes[..end];
+                let mut outcome = parser.any_shape(record, start, limits.json_depth - 1, flatten);
+                if record[start] != b'{' {
+                    flaw = Flaw::Unparsed;
+                    outcome = match record[start] {
+                        b'[' => syntax::nested(record, start, limits.json_depth, &mut parser.brackets),
+                        _ => syntax::scalar(record, start),
+                    }
+                    .map(|value| value.end);
+                }
+                match outcome.and_then(|at| if at == end { Ok(()) } else { Err(Fault::Syntax(at)) }) {
+                    Ok(()) => limits.check_columns(parser.cells.len()).with_context(|| place(start))?,
+                    Err(Fault::TooDeep) => bail!("{}: JSON is nested more than {} deep (max_json_depth)", place(start), limits.json_depth),
+                    Err(Fault::Syntax(at)) if !self.by_line => bail!("{}: not valid JSON at {}", place(at), excerpt(&record[at..])),
+                    Err(Fault::Syntax(_)) => flaw = Flaw::Unparsed,
+                }
+                if flaw == Flaw::Unparsed {
+                    parser.cells.clear();
+                    parser.keys.clear();
+                    parser.name_ends.clear();
+                }
+                if parser.update_header() {
+                    sink.header(&parser.header);
+                }
+            }
+            let row = Row { source: &self.bytes, scratch: &parser.scratch, cells: &parser.cells, raw: start..end, first_line: self.first_line, flaw };
+            if sink.row(&parser.header, &row).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

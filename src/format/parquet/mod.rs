@@ -1,0 +1,256 @@
+//! Parquet. Row groups are decoded side by side into Arrow batches, and each batch is a cut.
+
+mod render;
+mod source;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, sync_channel};
+
+use anyhow::{Context, Result, ensure};
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::{LogicalType, Type as Physical};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::statistics::Statistics;
+
+use self::render::Style;
+use self::source::GroupSource;
+use super::{Cut, Cutter, Finding, Rows, Want};
+use crate::config::{Limits, ReadOptions};
+use crate::error::contain;
+use crate::input::RandomAccess;
+use crate::row::{Cell, Header, Row, RowSink};
+use crate::schema::Type;
+
+const DAMAGED: &str = "it is cut off or damaged";
+/// Decoded batches that one row group may be ahead of the workers.
+const BATCHES_AHEAD: usize = 12;
+const MOST_GROUPS_AT_ONCE: usize = 4;
+
+/// The footer, and the hash by which a Parquet file is known.
+pub fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
+    let size = bytes.len();
+    let tail = bytes.read(size.saturating_sub(64 << 10)..size)?;
+    ensure!(!tail.ends_with(b"PARE"), "it is encrypted Parquet, which is not supported");
+    let length = tail.strip_suffix(b"PAR1").and_then(<[u8]>::last_chunk).context("it is cut off or damaged: its Parquet footer is missing")?;
+    let length = u64::from(u32::from_le_bytes(*length)) + 8;
+    let footer = match (tail.len() as u64).checked_sub(length) {
+        Some(start) => tail.slice(start as usize..tail.len() - 8),
+        None => bytes.read(size.checked_sub(length).context(DAMAGED)?..size - 8)?,
+    };
+    let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&footer, size);
+    Ok((footer, hash))
+}
+
+/// One cell of each row: a column of the file, or a field lifted out of one.
+struct Slot {
+    root: usize,
+    /// The fields to follow down from the root.
+    steps: Vec<usize>,
+    style: Style,
+    is_read: bool,
+}
+
+struct Shape {
+    header: Header,
+    slots: Vec<Slot>,
+    /// The file's columns that are read, in order.
+    roots: Vec<usize>,
+    limits: Limits,
+}
+
+struct ParquetCutter {
+    bytes: RandomAccess,
+    metadata: ArrowReaderMetadata,
+    shape: Arc<Shape>,
+    want: Want,
+    groups: Range<usize>,
+    decoding: VecDeque<(i64, Receiver<Result<RecordBatch>>)>,
+    /// The rows of the row groups that were passed over. They make the first cut.
+    passed_over: Option<u64>,
+    rows: u64,
+}
+
+pub(super) fn open(bytes: RandomAccess, options: &ReadOptions, want: &Want) -> Result<(Box<dyn Cutter>, u64)> {
+    let (footer, hash) = footer(&bytes)?;
+    let parquet = Arc::new(ParquetMetaDataReader::decode_metadata(&footer).context(DAMAGED)?);
+    let metadata = arrow_metadata(parquet)?;
+    let shape = Arc::new(Shape::new(&metadata, options, want));
+    options.limits.check_columns(shape.slots.len())?;
+    let all = metadata.metadata().row_groups();
+    let inflated = all.iter().map(|group| group.total_byte_size().unsigned_abs()).fold(0, u64::saturating_add);
+    options.limits.check_inflation(bytes.len(), inflated)?;
+    let footer_suffices = want.types_only && shape.roots.is_empty();
+    let (mut groups, mut passed_over) = (0..if footer_suffices { 0 } else { all.len() }, 0);
+    while let Some(group) = all[groups.clone()].first().filter(|group| group.num_rows().unsigned_abs() <= want.skip - passed_over) {
+        passed_over += group.num_rows().unsigned_abs();
+        groups.start += 1;
+    }
+    let cutter = ParquetCutter { bytes, metadata, shape, want: want.clone(), groups, decoding: VecDeque::new(), passed_over: Some(passed_over), rows: 0 };
+    Ok((Box::new(cutter), hash))
+}
+
+/// Goes by Parquet's own types, not by a writer's Arrow hints. INT96 is read in microseconds and as
+/// UTC, since nanoseconds end in 2262 and Spark's files are full of the year 9999.
+fn arrow_metadata(parquet: Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
+    let options = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let metadata = ArrowReaderMetadata::try_new(Arc::clone(&parquet), options()).context(DAMAGED)?;
+    let roots = metadata.parquet_schema().root_schema().get_fields();
+    let is_int96 = |index: usize| roots[index].is_primitive() && roots[index].get_physical_type() == Physical::INT96;
+    if !(0..roots.len()).any(is_int96) {
+        return Ok(metadata);
+    }
+    let fields = metadata.schema().fields().iter().enumerate().map(|(index, field)| match field.data_type() {
+        DataType::Timestamp(..) if is_int96(index) => Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
+        _ => Field::clone(field),
+    });
+    Ok(ArrowReaderMetadata::try_new(parquet, options().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>()))))?)
+}
+
+impl Shape {
+    fn new(metadata: &ArrowReaderMetadata, options: &ReadOptions, want: &Want) -> Self {
+        let mut shape = Self { header: Header::default(), slots: Vec::new(), roots: Vec::new(), limits: options.limits };
+        let roots = metadata.parquet_schema().root_schema().get_fields();
+        for (root, field) in metadata.schema().fields().iter().enumerate() {
+            let style = match roots[root].get_basic_info().logical_type_ref() {
+                Some(LogicalType::Uuid) => Style::Uuid,
+                Some(LogicalType::Enum) => Style::Text,
+                _ => Style::Plain,
+            };
+            let mut waiting = vec![(field.name().clone(), field.data_type(), Vec::new())];
+            while let Some((name, kind, steps)) = waiting.pop() {
+                if let (DataType::Struct(fields), true) = (kind, steps.len() < options.flatten_depth) {
+                    let lifted = fields.iter().enumerate().rev();
+                    waiting.extend(lifted.map(|(index, field)| (format!("{name}__{}", field.name()), field.data_type(), [&steps[..], &[index]].concat())));
+                    continue;
+                }
+                let fits = *kind == DataType::UInt64 && steps.is_empty() && fits_signed(metadata, root);
+                let declared = if fits { Some(Type::Integer) } else { render::declared_type(kind, style) };
+                let is_read = if want.types_only { declared.is_none() } else { !want.unwanted.contains(&name) };
+                shape.header.push(&name, declared);
+                shape.slots.push(Slot { root, steps, style, is_read });
+                if is_read && shape.roots.last() != Some(&root) {
+                    shape.roots.push(root);
+                }
+            }
+        }
+        shape
+    }
+}
+
+/// Whether the statistics show that an unsigned column stays within 63 bits.
+fn fits_signed(metadata: &ArrowReaderMetadata, root: usize) -> bool {
+    let schema = metadata.parquet_schema();
+    let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == root);
+    metadata.metadata().row_groups().iter().all(|group| match leaf.and_then(|leaf| group.column(leaf).statistics()) {
+        Some(Statistics::Int64(values)) => [values.min_opt(), values.max_opt()].iter().all(|bound| bound.is_some_and(|&bound| bound >= 0)),
+        _ => false,
+    })
+}
+
+impl ParquetCutter {
+    fn cut(&mut self, rows: u64, batch: Option<RecordBatch>) -> Cut {
+        let body = BatchRows { shape: Arc::clone(&self.shape), batch, rows_before: self.rows };
+        self.rows += rows;
+        Cut { rows, section: 0, body: Box::new(body) }
+    }
+
+    fn start_decoding(&mut self, index: usize) -> Result<()> {
+        let group = self.metadata.metadata().row_group(index);
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), self.shape.roots.iter().copied());
+        let columns = group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf)).map(|(_, column)| column);
+        let spans = columns.clone().map(|column| column.byte_range()).map(|(start, length)| start..start.saturating_add(length));
+        let source = GroupSource::new(self.bytes.clone(), spans.collect(), self.want.types_only);
+        let row_bytes = columns.map(decoded_size).fold(0, u64::saturating_add) / group.num_rows().unsigned_abs().max(1);
+        let batch_rows = (self.want.chunk_bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.want.chunk_rows);
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(source, self.metadata.clone());
+        let builder = builder.with_row_groups(vec![index]).with_projection(mask).with_batch_size(batch_rows as usize);
+        let (sender, batches) = sync_channel(if self.want.types_only { 0 } else { BATCHES_AHEAD });
+        let decode = move || {
+            let outcome = contain(|| {
+                for batch in builder.build()? {
+                    ensure!(sender.send(Ok(batch?)).is_ok(), "no longer wanted");
+                }
+                Ok(())
+            });
+            outcome.or_else(|error| sender.send(Err(error))).ok()
+        };
+        std::thread::Builder::new().spawn(decode)?;
+        self.decoding.push_back((group.num_rows(), batches));
+        Ok(())
+    }
+}
+
+/// A dictionary makes long strings look small, so the writer's own count is better where there is one.
+fn decoded_size(column: &parquet::file::metadata::ColumnChunkMetaData) -> u64 {
+    let longest_bound = column.statistics().and_then(Statistics::max_bytes_opt).map_or(8, <[u8]>::len) as i64;
+    let estimate = column.unencoded_byte_array_data_bytes().unwrap_or(column.num_values().saturating_mul(longest_bound));
+    estimate.max(column.uncompressed_size()).unsigned_abs()
+}
+
+impl Cutter for ParquetCutter {
+    fn next(&mut self) -> Result<Option<Cut>> {
+        if let Some(rows) = self.passed_over.take() {
+            return Ok(Some(self.cut(rows, None)));
+        }
+        loop {
+            while self.decoding.len() < self.want.threads.min(MOST_GROUPS_AT_ONCE)
+                && let Some(index) = self.groups.next()
+            {
+                self.start_decoding(index)?;
+            }
+            let Some((rows_left, batches)) = self.decoding.front_mut() else { return Ok(None) };
+            let Ok(batch) = batches.recv() else {
+                ensure!(*rows_left == 0, "{DAMAGED}: a row group does not hold the rows that its footer counts");
+                self.decoding.pop_front();
+                continue;
+            };
+            let batch = batch.context(DAMAGED)?;
+            *rows_left -= batch.num_rows() as i64;
+            return Ok(Some(self.cut(batch.num_rows() as u64, Some(batch))));
+        }
+    }
+
+    fn describe(&self) -> Vec<Finding> {
+        vec![Finding::note("Parquet")]
+    }
+}
+
+struct BatchRows {
+    shape: Arc<Shape>,
+    batch: Option<RecordBatch>,
+    rows_before: u64,
+}
+
+impl Rows for BatchRows {
+    /// Renders a column at a time, which settles each column's type once and not for every cell.
+    fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
+        let Shape { header, slots, roots, limits } = &*self.shape;
+        sink.header(header);
+        let Some(batch) = self.batch.as_ref().filter(|_| !window.is_empty()) else { return Ok(()) };
+        let batch = batch.slice(window.start as usize, (window.end - window.start) as usize);
+        let (width, first) = (slots.len().max(1), self.rows_before + window.start + 1);
+        let (mut text, mut cells) = (Vec::with_capacity(batch.num_rows() * width * 12), vec![Cell::default(); batch.num_rows() * width]);
+        for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.is_read) {
+            let column = batch.column(roots.binary_search(&slot.root).ok().context(DAMAGED)?);
+            let rendered = render::column(column, &slot.steps, slot.style, &mut text, cells[index..].iter_mut().step_by(width));
+            rendered.with_context(|| format!("column {}", header.field(index).name))?;
+        }
+        ensure!(u32::try_from(text.len()).is_ok(), "row {first}: {}", limits.check_row(usize::MAX).unwrap_err());
+        for (number, cells) in (first..).zip(cells.chunks(width)) {
+            let row = Row { source: &text, cells: &cells[..slots.len()], first_line: number, ..Row::default() };
+            if text.len() > limits.row_bytes {
+                limits.check_row(cells.iter().map(|&cell| row.text(cell).len()).sum()).with_context(|| row.place())?;
+            }
+            if sink.row(header, &row).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! Serves the pages of one row group from a few large reads and not from many small ones.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use bytes::Bytes;
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+
+use crate::error::describe;
+use crate::input::RandomAccess;
+use crate::parallel::lock;
+
+/// Shared out among the columns of a row group on a server.
+const REMOTE_BUDGET: u64 = 16 << 20;
+const SMALLEST_BLOCK: u64 = 16 << 10;
+
+/// A span of the file, and the block of it that was read last.
+struct Lane {
+    span: Range<u64>,
+    block: Mutex<(u64, Bytes)>,
+}
+
+#[derive(Clone)]
+pub struct GroupSource {
+    bytes: RandomAccess,
+    lanes: Arc<[Lane]>,
+    block_bytes: u64,
+}
+
+impl GroupSource {
+    /// `columns` are the spans of the selected column chunks.
+    pub fn new(bytes: RandomAccess, mut columns: Vec<Range<u64>>, sparing: bool) -> Self {
+        let share = if sparing { REMOTE_BUDGET / 8 } else { REMOTE_BUDGET } / columns.len().max(1) as u64;
+        let block_bytes = if bytes.is_remote() { share.max(SMALLEST_BLOCK * 16) } else { SMALLEST_BLOCK };
+        columns.sort_by_key(|span| span.start);
+        // Small neighbours share one read.
+        columns.dedup_by(|next, kept| {
+            let joins = kept.end == next.start && next.end - kept.start <= block_bytes;
+            kept.end = if joins { next.end } else { kept.end };
+            joins
+        });
+        Self { bytes, lanes: columns.into_iter().map(|span| Lane { span, block: Mutex::default() }).collect(), block_bytes }
+    }
+
+    /// At least `length` bytes from `start`.
+    fn at_least(&self, start: u64, length: u64) -> Result<Bytes> {
+        let end = start.saturating_add(length);
+        let lane = self.lanes.get(self.lanes.partition_point(|lane| lane.span.end <= start));
+        let Some(lane) = lane.filter(|lane| lane.span.start <= start && end <= lane.span.end) else { return self.bytes.read(start..end) };
+        let (block_start, block) = &mut *lock(&lane.block);
+        if start < *block_start || end > *block_start + block.len() as u64 {
+            let from = if lane.span.end - lane.span.start <= self.block_bytes { lane.span.start } else { start };
+            *block = self.bytes.read(from..end.max(from + self.block_bytes).min(lane.span.end))?;
+            *block_start = from;
+        }
+        Ok(block.slice((start - *block_start) as usize..))
+    }
+}
+
+impl Length for GroupSource {
+    fn len(&self) -> u64 {
+        self.bytes.len()
+    }
+}
+
+impl ChunkReader for GroupSource {
+    type T = Onward;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Onward> {
+        Ok(Onward { source: self.clone(), at: start, ready: Bytes::new() })
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        let bytes = self.at_least(start, length as u64).map_err(|error| ParquetError::General(describe(&error)))?;
+        Ok(bytes.slice(..length))
+    }
+}
+
+/// Reads on from an offset; the library uses it for page headers.
+pub struct Onward {
+    source: GroupSource,
+    at: u64,
+    ready: Bytes,
+}
+
+impl Read for Onward {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.ready.is_empty() {
+            self.ready = self.source.at_least(self.at, 1).map_err(io::Error::other)?;
+        }
+        let count = (&self.ready[..]).read(buffer)?;
+        bytes::Buf::advance(&mut self.ready, count);
+        self.at += count as u64;
+        Ok(count)
+    }
+}

@@ -1,0 +1,113 @@
+//! The members of a zip archive as files. Each is read by its own range of the archive.
+
+use std::collections::HashSet;
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use flate2::CrcReader;
+use zip::ZipArchive;
+
+use super::compression::{Codec, blame};
+use super::{Blob, File, RandomAccess, Seekable, Stream};
+use crate::config::Limits;
+use crate::store::{Download, FileMeta};
+
+pub struct Member {
+    pub archive: Arc<FileMeta>,
+    /// From its own header to the next member's.
+    pub(super) span: Range<u64>,
+    packed_size: u64,
+    crc: u32,
+}
+
+pub fn is_archive(path: &str) -> bool {
+    path.len() > 4 && path.as_bytes()[path.len() - 4..].eq_ignore_ascii_case(b".zip")
+}
+
+/// Opens the directory of a zip file, and refuses one that would inflate too far.
+pub fn open_directory(bytes: RandomAccess, limits: Limits) -> Result<ZipArchive<Seekable>> {
+    let size = bytes.len();
+    let directory = ZipArchive::new(Seekable::new(bytes)).context("it is cut off or damaged: its zip directory cannot be read")?;
+    let mut inflated = 0u64;
+    for index in 0..directory.len() {
+        inflated = inflated.saturating_add(directory.by_index_data(index)?.size());
+    }
+    limits.check_inflation(size, inflated)?;
+    Ok(directory)
+}
+
+pub fn members(blob: Blob, limits: Limits) -> Result<Vec<File>> {
+    let archive = Arc::new(blob.file.meta.clone());
+    let directory = open_directory(RandomAccess::of_stored(blob.hold_if_small()?)?, limits)?;
+    let mut starts = vec![directory.central_directory_start().min(archive.size)];
+    for index in 0..directory.len() {
+        starts.push(directory.by_index_data(index)?.header_start());
+    }
+    starts.sort_unstable();
+    let (mut files, mut taken) = (Vec::new(), HashSet::new());
+    ensure!(!directory.has_duplicate_names(), "two of its members have the same name");
+    for index in 0..directory.len() {
+        let entry = directory.by_index_data(index)?;
+        let name = entry.name().map_or_else(|_| String::from_utf8_lossy(entry.name_raw()).into_owned(), |name| name.into_owned());
+        let name = name.replace('\\', "/");
+        if name.ends_with('/') {
+            continue;
+        }
+        let path = format!("{}/{}", archive.path, name.trim_start_matches("./").trim_start_matches('/'));
+        ensure!(taken.insert(path.clone()), "two of its members have the name {name}");
+        let start = entry.header_start();
+        let end = starts.get(starts.partition_point(|&other| other <= start)).copied().filter(|&end| end <= archive.size);
+        let span = start..end.context("it is damaged: a member lies outside it")?;
+        files.push(File {
+            meta: FileMeta { path: path.into(), size: entry.size(), modified: archive.modified, ..FileMeta::default() },
+            member: Some(Box::new(Member { archive: Arc::clone(&archive), span, packed_size: entry.compressed_size(), crc: entry.crc32() })),
+        });
+    }
+    Ok(files)
+}
+
+impl Member {
+    pub(super) fn open(&self, size: u64, span: Download) -> Result<Stream> {
+        let mut span = BufReader::with_capacity(64 << 10, span);
+        let mut header = [0; 30];
+        span.read_exact(&mut header).map_err(|error| blame("zip", error))?;
+        ensure!(header.starts_with(b"PK\x03\x04"), "its zip header is damaged");
+        let field = |at: usize| u16::from_le_bytes([header[at], header[at + 1]]);
+        let (flags, method, name_and_extra) = (field(6), field(8), u64::from(field(26)) + u64::from(field(28)));
+        ensure!(flags & 1 == 0, "it is password-protected; unpack it first");
+        io::copy(&mut span.by_ref().take(name_and_extra), &mut io::sink())?;
+        let packed = span.take(self.packed_size);
+        let inner: Stream = match method {
+            0 => Box::new(packed),
+            8 => Box::new(flate2::bufread::DeflateDecoder::new(packed)),
+            9 => Box::new(deflate64::Deflate64Decoder::with_buffer(packed)),
+            12 => Codec::Bzip2.decoder(packed)?,
+            93 => Codec::Zstd.decoder(packed)?,
+            95 => Codec::Xz.decoder(packed)?,
+            _ => bail!("it is packed with zip method {method}; repack it with deflate"),
+        };
+        Ok(Box::new(Checked { inner: CrcReader::new(inner), left: size, crc: self.crc }))
+    }
+}
+
+/// Holds a member to the size and checksum that the directory gives.
+struct Checked {
+    inner: CrcReader<Stream>,
+    left: u64,
+    crc: u32,
+}
+
+impl Read for Checked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer).map_err(|error| blame("zip", error))?;
+        let ended = count == 0 && !buffer.is_empty();
+        match self.left.checked_sub(count as u64) {
+            Some(0) if self.inner.crc().sum() == self.crc => self.left = 0,
+            Some(left @ 1..) if !ended => self.left = left,
+            _ => return Err(blame("zip", io::Error::other("wrong size or checksum"))),
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,115 @@
+//! Random access, for the formats that keep their index at their end.
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+
+use super::{Blob, Stream};
+use crate::parallel::lock;
+
+/// A stream longer than this is copied to a temporary file instead of to memory.
+const MEMORY_BYTES: u64 = 8 << 20;
+const BLOCK_BYTES: u64 = 256 << 10;
+
+#[derive(Clone)]
+pub enum RandomAccess {
+    Stored(Blob),
+    Memory(Bytes),
+    Spooled(Arc<Mutex<std::fs::File>>, u64),
+}
+
+impl RandomAccess {
+    /// The file's bytes as they are stored: by ranges where the store serves them, else from a copy.
+    pub fn of_stored(blob: Blob) -> Result<Self> {
+        if blob.has_ranges() { Ok(Self::Stored(blob)) } else { Self::copy(blob.stream()?) }
+    }
+
+    pub fn copy(mut stream: Stream) -> Result<Self> {
+        const NO_ROOM: &str = "cannot keep a copy in the temporary folder (TMPDIR)";
+        let mut head = Vec::new();
+        if (stream.by_ref().take(MEMORY_BYTES).read_to_end(&mut head)? as u64) < MEMORY_BYTES {
+            return Ok(Self::Memory(head.into()));
+        }
+        let mut file = tempfile::tempfile().context(NO_ROOM)?;
+        let (mut count, mut len) = (head.len(), 0);
+        while count > 0 {
+            file.write_all(&head[..count]).context(NO_ROOM)?;
+            len += count as u64;
+            count = stream.read(&mut head)?;
+        }
+        Ok(Self::Spooled(Arc::new(Mutex::new(file)), len))
+    }
+
+    pub fn len(&self) -> u64 {
+        match self {
+            Self::Stored(blob) => blob.size(),
+            Self::Memory(bytes) => bytes.len() as u64,
+            Self::Spooled(_, len) => *len,
+        }
+    }
+
+    /// Whether each read is a request to a server.
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Stored(blob) if blob.store.traits().remote)
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        ensure!(range.start <= range.end && range.end <= self.len(), "it is cut off or damaged: it points past its own end");
+        match self {
+            Self::Stored(blob) => blob.range(range),
+            Self::Memory(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
+            Self::Spooled(file, _) => {
+                let (mut file, mut bytes) = (lock(file), vec![0; (range.end - range.start).try_into()?]);
+                file.seek(SeekFrom::Start(range.start))?;
+                file.read_exact(&mut bytes)?;
+                Ok(bytes.into())
+            }
+        }
+    }
+}
+
+/// `Read + Seek` over random access, a block at a time.
+#[derive(Clone)]
+pub struct Seekable {
+    source: RandomAccess,
+    at: u64,
+    block_start: u64,
+    block: Bytes,
+}
+
+impl Seekable {
+    pub fn new(source: RandomAccess) -> Self {
+        Self { source, at: 0, block_start: 0, block: Bytes::new() }
+    }
+}
+
+impl Read for Seekable {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.at >= self.source.len() {
+            return Ok(0);
+        }
+        if !(self.block_start..self.block_start + self.block.len() as u64).contains(&self.at) {
+            let start = self.at - self.at % BLOCK_BYTES;
+            self.block = self.source.read(start..self.source.len().min(start + BLOCK_BYTES)).map_err(io::Error::other)?;
+            self.block_start = start;
+        }
+        let count = (&self.block[(self.at - self.block_start) as usize..]).read(buffer)?;
+        self.at += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Seekable {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let at = match to {
+            SeekFrom::Start(at) => Some(at),
+            SeekFrom::End(offset) => self.source.len().checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.at.checked_add_signed(offset),
+        };
+        self.at = at.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "it is cut off: it points before its own start"))?;
+        Ok(self.at)
+    }
+}

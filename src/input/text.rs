@@ -1,0 +1,198 @@
+//! A stream as checked UTF-8, in a buffer from which cutters take their chunks.
+
+use std::io::Read;
+
+use anyhow::{Result, anyhow, bail};
+use bytes::Bytes;
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+
+use super::Stream;
+use super::encoding::{guess, unmarked_utf16};
+use crate::scan::count_line_ends;
+
+/// How much text, from its first foreign byte, settles the encoding.
+const EVIDENCE_BYTES: usize = 64 << 10;
+
+enum Decoding {
+    Unstarted,
+    /// Only ASCII so far, which every candidate reads alike.
+    Undecided,
+    Utf8,
+    Other(Box<Decoder>),
+}
+
+pub struct Text {
+    source: Stream,
+    /// About how many bytes the source still holds; it keeps small files in small buffers.
+    expected: u64,
+    exhausted: bool,
+    given: Option<&'static Encoding>,
+    decoding: Decoding,
+    /// The start of a character whose end has not been read.
+    carry: Vec<u8>,
+    pending: Bytes,
+    /// The line on which `pending` starts.
+    pub line: u64,
+}
+
+impl Text {
+    pub fn new(source: Stream, expected: u64, given: Option<&'static Encoding>) -> Self {
+        Self { source, expected, exhausted: false, given, decoding: Decoding::Unstarted, carry: Vec::new(), pending: Bytes::new(), line: 1 }
+    }
+
+    pub fn pending(&self) -> &[u8] {
+        &self.pending
+    }
+
+    /// Whether `pending` is all that is left.
+    pub fn is_exhausted(&self) -> bool {
+        self.exhausted
+    }
+
+    /// The encoding, where it was detected and is not UTF-8.
+    pub fn detected_encoding(&self) -> Option<&'static str> {
+        match &self.decoding {
+            Decoding::Other(decoder) if self.given.is_none() => Some(decoder.encoding().name()),
+            _ => None,
+        }
+    }
+
+    pub fn take(&mut self, count: usize) -> Bytes {
+        let taken = self.pending.split_to(count);
+        let split_line_end = taken.ends_with(b"\r") && self.pending.starts_with(b"\n");
+        self.line += count_line_ends(&taken) - u64::from(split_line_end);
+        taken
+    }
+
+    /// The line of a place in `pending`.
+    pub fn line_at(&self, offset: usize) -> u64 {
+        self.line + count_line_ends(&self.pending[..offset])
+    }
+
+    /// Reads until `pending` holds `len` bytes or all that is left.
+    pub fn fill(&mut self, len: usize) -> Result<()> {
+        while self.pending.len() < len && !self.exhausted {
+            let least = if matches!(self.decoding, Decoding::Unstarted) { 4096 } else { 1 };
+            let more = (len - self.pending.len()).max(least);
+            let mut buffer = Vec::with_capacity(self.pending.len() + self.carry.len() + self.first_read(more));
+            buffer.extend_from_slice(&self.pending);
+            buffer.append(&mut self.carry);
+            self.read(&mut buffer, more)?;
+            self.decode(&mut buffer, self.pending.len())?;
+            self.pending = buffer.into();
+        }
+        Ok(())
+    }
+
+    fn first_read(&self, most: usize) -> usize {
+        most.min(self.expected.saturating_add(1).try_into().unwrap_or(usize::MAX))
+    }
+
+    fn read(&mut self, buffer: &mut Vec<u8>, most: usize) -> Result<()> {
+        let (mut filled, end) = (buffer.len(), buffer.len() + most);
+        buffer.resize(filled + self.first_read(most), 0);
+        while filled < end && !self.exhausted {
+            if filled == buffer.len() {
+                buffer.resize(end, 0);
+            }
+            let count = self.source.read(&mut buffer[filled..]).map_err(|error| anyhow!("{error}"))?;
+            self.expected = self.expected.checked_sub(count as u64).unwrap_or(u64::MAX);
+            self.exhausted = count == 0;
+            filled += count;
+        }
+        buffer.truncate(filled);
+        Ok(())
+    }
+
+    fn use_encoding(&mut self, encoding: &'static Encoding) {
+        self.decoding = if encoding == UTF_8 { Decoding::Utf8 } else { Decoding::Other(Box::new(encoding.new_decoder_without_bom_handling())) };
+    }
+
+    fn start(&mut self, buffer: &mut Vec<u8>) -> Result<()> {
+        if buffer.starts_with(b"\xFF\xFE\0\0") || buffer.starts_with(b"\0\0\xFE\xFF") {
+            bail!("its encoding is UTF-32, which is not supported; save it as UTF-8");
+        }
+        let marked = Encoding::for_bom(buffer).map(|(encoding, length)| {
+            buffer.drain(..length);
+            encoding
+        });
+        match marked.or(self.given).or_else(|| unmarked_utf16(buffer)) {
+            Some(encoding) => self.use_encoding(encoding),
+            None => self.decoding = Decoding::Undecided,
+        }
+        Ok(())
+    }
+
+    /// Turns the raw bytes of `buffer`, which start at `from`, into UTF-8.
+    fn decode(&mut self, buffer: &mut Vec<u8>, from: usize) -> Result<()> {
+        if matches!(self.decoding, Decoding::Unstarted) {
+            self.start(buffer)?;
+        }
+        if matches!(self.decoding, Decoding::Undecided) {
+            let foreign = from + Encoding::ascii_valid_up_to(&buffer[from..]);
+            if foreign == buffer.len() {
+                return Ok(());
+            }
+            self.read(buffer, (foreign + EVIDENCE_BYTES).saturating_sub(buffer.len()))?;
+            // The letters just before the foreign byte help to tell its language.
+            let evidence = foreign.saturating_sub(32)..buffer.len().min(foreign + EVIDENCE_BYTES);
+            let is_all = self.exhausted && evidence.end == buffer.len();
+            self.use_encoding(guess(&buffer[evidence], is_all));
+        }
+        let (encoding, valid) = match &mut self.decoding {
+            Decoding::Other(decoder) => {
+                let raw = buffer.split_off(from);
+                buffer.resize(from + decoder.max_utf8_buffer_length_without_replacement(raw.len()).unwrap_or(0), 0);
+                let (outcome, _, written) = decoder.decode_to_utf8_without_replacement(&raw, &mut buffer[from..], self.exhausted);
+                buffer.truncate(from + written);
+                if outcome == DecoderResult::InputEmpty {
+                    return Ok(());
+                }
+                (decoder.encoding(), buffer.len())
+            }
+            _ => match simdutf8::compat::from_utf8(&buffer[from..]) {
+                Ok(_) => return Ok(()),
+                Err(error) if error.error_len().is_none() && !self.exhausted => {
+                    self.carry = buffer.split_off(from + error.valid_up_to());
+                    return Ok(());
+                }
+                Err(error) => (UTF_8, from + error.valid_up_to()),
+            },
+        };
+        let line = self.line + count_line_ends(&buffer[..valid]);
+        let origin = if self.given.is_some() { "as the config says" } else { "as the text before it is" };
+        bail!("line {line}: a byte is not valid {}, {origin}; the file is damaged or mixed, or needs another encoding setting", encoding.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_all(bytes: &[u8], step: usize) -> Result<String> {
+        let mut text = Text::new(Box::new(std::io::Cursor::new(bytes.to_vec())), 0, None);
+        while !text.is_exhausted() {
+            text.fill(text.pending().len() + step)?;
+        }
+        Ok(String::from_utf8(text.pending().to_vec())?)
+    }
+
+    #[test]
+    fn every_encoding_reads_alike_at_any_step() {
+        let japanese = "id,name\n1,東京都の配達について\n2,大阪府の在庫です\n".repeat(200);
+        let western = format!("{}2,crème brûlée\n", "1,plain\n".repeat(9000));
+        let utf16: Vec<u8> = japanese.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for step in [7, 100_000] {
+            assert_eq!(read_all(japanese.as_bytes(), step).unwrap(), japanese);
+            assert_eq!(read_all(&utf16, step).unwrap(), japanese);
+            assert_eq!(read_all(&encoding_rs::SHIFT_JIS.encode(&japanese).0, step).unwrap(), japanese);
+            assert_eq!(read_all(&encoding_rs::WINDOWS_1252.encode(&western).0, step).unwrap(), western);
+        }
+    }
+
+    #[test]
+    fn a_bad_byte_in_utf8_names_its_line() {
+        let error = read_all(b"Zo\xC3\xAB\nJos\xC3\xA9\ncr\xE8me\n", 5).unwrap_err().to_string();
+        assert!(error.contains("line 3") && error.contains("encoding"), "{error}");
+    }
+}

@@ -1,0 +1,339 @@
+//! Writes each row as one line of JSON, and deals with what does not fit.
+
+use std::borrow::Cow;
+use std::ops::{ControlFlow, Range};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
+use super::coerce::{self, Outcome};
+use super::file::OwnBytes;
+use super::layout::{OutputField, REJECT_COLUMNS};
+use super::{FileContext, Layout, Tally};
+use crate::config::choices::BadValues;
+use crate::error::excerpt;
+use crate::json_text::{write_key, write_string, write_string_without_nul};
+use crate::row::{Cell, Flaw, Header, Kind, Row, RowSink};
+use crate::schema::own::FILE_PATH;
+use crate::schema::votes::{Question, Spelling};
+use crate::schema::{Binding, Fate};
+
+const NO_CELL: usize = usize::MAX;
+
+/// Why the encoder stopped before a row.
+pub enum Halt {
+    /// The row holds a header that the schema does not know.
+    Unknown,
+    /// The config says that this ends the table's load.
+    Refused(String),
+}
+
+/// The outcome of encoding one chunk.
+#[derive(Default)]
+pub struct Piece {
+    /// Rows dealt with, as records or as rejects.
+    pub rows: u64,
+    /// The lines in the output that belong to the stream of rejects.
+    pub rejects: Vec<Range<usize>>,
+    pub tally: Tally,
+    pub halt: Option<Halt>,
+}
+
+enum Fault {
+    Halt(Halt),
+    Reject(String),
+}
+
+pub struct Encoder<'a> {
+    layout: &'a Layout,
+    file: &'a FileContext,
+    out: &'a mut Vec<u8>,
+    pub piece: Piece,
+    /// The number of the last row before the chunk, within its sheet.
+    rows_before: u64,
+    own: Option<OwnBytes>,
+    binding: Binding,
+    /// For each output field, the cell that fills it.
+    cell_of: Vec<usize>,
+    /// The cells under the header that fill no field but may need attention.
+    loose_cells: Vec<usize>,
+    /// The header's cells, and those past it that an open header has columns for.
+    width: usize,
+    /// The shortcuts know nothing of `null_values` or date formats.
+    is_quick: bool,
+    spellings: Vec<[Option<Spelling>; 2]>,
+    /// The members of `_rescued_data`, each with a comma after it.
+    rescued: Vec<u8>,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(layout: &'a Layout, file: &'a FileContext, rows_before: u64, out: &'a mut Vec<u8>) -> Self {
+        Self {
+            layout,
+            file,
+            out,
+            piece: Piece::default(),
+            rows_before,
+            own: None,
+            binding: Binding::default(),
+            cell_of: Vec::new(),
+            loose_cells: Vec::new(),
+            width: 0,
+            is_quick: layout.spec.typing.null_values.is_empty(),
+            spellings: Vec::new(),
+            rescued: Vec::new(),
+        }
+    }
+
+    fn bind(&mut self, header: &Header, width: usize) {
+        let layout = self.layout;
+        let beyond: Vec<String> = (header.len()..width).map(|cell| header.positional_name(cell)).collect();
+        let names = header.fields().map(|field| (field.name, field.blank)).chain(beyond.iter().map(|name| (name.as_str(), true)));
+        layout.columns.bind(names, &mut self.binding);
+        self.width = width;
+        self.cell_of.clear();
+        self.cell_of.resize(layout.fields.len(), NO_CELL);
+        self.loose_cells.clear();
+        for (cell, column) in self.binding.column_of.iter().enumerate() {
+            match column.map(|column| (layout.field_of[column], layout.columns.list[column].fate)) {
+                Some((Some(field), _)) => self.cell_of[field] = cell,
+                Some((None, Fate::Deselected | Fate::LeftOut)) => {}
+                _ => self.loose_cells.push(cell),
+            }
+        }
+    }
+
+    fn place(&self, header: &Header, row: &Row) -> String {
+        let sheet = header.sheet.as_ref().map(|sheet| format!(", sheet \"{sheet}\"")).unwrap_or_default();
+        format!("{}{sheet}, {}", self.file.path(), row.place())
+    }
+
+    /// Under `bad_values: fail`, ends the load.
+    fn tolerate(&self, header: &Header, row: &Row, what: impl FnOnce() -> String) -> Result<(), Fault> {
+        if self.layout.spec.bad_values == BadValues::Rescue {
+            return Ok(());
+        }
+        Err(Fault::Halt(Halt::Refused(format!("{}: {}; bad_values: rescue would keep it and go on", self.place(header, row), what()))))
+    }
+
+    fn rescue(&mut self, header: &Header, row: &Row, name: &str, text: &[u8], what: impl FnOnce() -> String) {
+        write_key(&mut self.rescued, name);
+        write_string(&mut self.rescued, text);
+        self.rescued.push(b',');
+        let example = self.piece.tally.rescued.first.is_none().then(|| format!("{}: {}", self.place(header, row), what()));
+        self.piece.tally.rescued.note(|| example.unwrap_or_default());
+    }
+
+    /// Rescues text that belongs to no known column, unless it might be a deselected one's.
+    fn rescue_unplaced(&mut self, header: &Header, row: &Row, name: &str, text: &[u8], what: impl Fn() -> String) -> Result<(), Fault> {
+        self.tolerate(header, row, &what)?;
+        if self.layout.withholds {
+            self.count(header, row, |tally| &mut tally.withheld);
+        } else {
+            self.rescue(header, row, name, text, what);
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, header: &Header, row: &Row, which: impl Fn(&mut Tally) -> &mut super::tally::Count) {
+        let place = which(&mut self.piece.tally).first.is_none().then(|| self.place(header, row));
+        which(&mut self.piece.tally).note(|| place.unwrap_or_default());
+    }
+
+    /// Everything about a row but its fields' values.
+    #[cold]
+    fn check_shape(&mut self, header: &Header, row: &Row) -> Result<(), Fault> {
+        let layout = self.layout;
+        if header.open && row.cells.len() > self.width {
+            self.bind(header, row.cells.len());
+        }
+        let has_value = |cell: usize| row.cells.get(cell).is_some_and(|&cell| !row.is_empty(cell) && !layout.spec.typing.means_null(row.text(cell)));
+        let is_named = |cell: usize| cell < header.len() && !header.field(cell).blank;
+        let is_unknown = |&cell: &usize| cell < header.len() && self.binding.column_of[cell].is_none() && (is_named(cell) || has_value(cell) && !layout.spec.drop_unnamed);
+        if self.loose_cells.iter().any(is_unknown) || header.sheet.is_some() && !layout.has_sheets {
+            return Err(Fault::Halt(Halt::Unknown));
+        }
+        for cell in self.loose_cells.clone().into_iter().chain(self.width..row.cells.len()) {
+            match self.binding.column_of.get(cell).copied().flatten().map(|column| &layout.columns.list[column]) {
+                Some(column) if column.fate == Fate::Refused && (is_named(cell) || has_value(cell)) => {
+                    let place = self.place(header, row);
+                    return Err(Fault::Halt(Halt::Refused(format!("{place}: column {} is new; new_columns: add or rescue would take it", column.name))));
+                }
+                _ if !has_value(cell) => {}
+                Some(column) => self.rescue(header, row, &column.name, &raw_text(row, row.cells[cell]), || format!("column {} is new", column.name)),
+                None if layout.spec.drop_unnamed => {}
+                None => {
+                    let what = || format!("it has {} fields, and the header {}", header.position(row.cells.len() - 1), header.position(header.len().max(1) - 1));
+                    self.rescue_unplaced(header, row, &format!("_c{}", header.position(cell)), row.text(row.cells[cell]), what)?;
+                }
+            }
+        }
+        match row.flaw {
+            Flaw::None => {}
+            Flaw::StrayQuote => {
+                self.tolerate(header, row, || "it has a stray quote; check quotechar and escapechar".to_owned())?;
+                self.count(header, row, |tally| &mut tally.stray_quotes);
+            }
+            Flaw::Unparsed if layout.reject_opening.is_some() => return Err(Fault::Reject("it is no JSON object".to_owned())),
+            Flaw::Unparsed => self.rescue_unplaced(header, row, "_raw", &row.source[row.raw.clone()], || "it is no JSON object".to_owned())?,
+        }
+        if row.cells.len() < header.required {
+            self.tolerate(header, row, || format!("it has {} fields, and the header {}", row.cells.len(), header.required))?;
+            self.count(header, row, |tally| &mut tally.short_rows);
+        }
+        Ok(())
+    }
+
+    /// A value that no shortcut takes.
+    #[inline(never)]
+    fn unusual_value(&mut self, header: &Header, row: &Row, index: usize, cell: Cell) -> Result<(), Fault> {
+        let (layout, file, position) = (self.layout, self.file, self.cell_of[index]);
+        let field = &layout.fields[index];
+        self.spellings.resize(layout.fields.len(), [None; 2]);
+        let known = &mut self.spellings[index];
+        let mut spelling = |question: Question| {
+            let name = || if position < header.len() { header.field(position).name.to_owned() } else { header.positional_name(position) };
+            *known[question as usize].get_or_insert_with(|| file.spelling(layout, question, header.sheet.as_deref(), &name()))
+        };
+        let outcome = coerce::fully(self.out, field, cell, row.text(cell), &layout.spec, &mut spelling);
+        if matches!(outcome, Outcome::Null | Outcome::Misfit(_)) {
+            self.out.extend_from_slice(b"null");
+        }
+        let name = &layout.columns.list[field.column].name;
+        if outcome == Outcome::Written || outcome == Outcome::Null && !field.is_key {
+            return Ok(());
+        }
+        let text = raw_text(row, cell);
+        let what = || describe(name, field, &text, outcome);
+        match outcome {
+            Outcome::Null | Outcome::Misfit(_) if field.is_key => return Err(Fault::Reject(what())),
+            Outcome::Altered(_) => {}
+            _ => self.tolerate(header, row, what)?,
+        }
+        self.rescue(header, row, name, &text, what);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn record(&mut self, header: &Header, row: &Row) -> Result<(), Fault> {
+        let layout = self.layout;
+        let is_ordinary = row.flaw == Flaw::None && (header.required..=self.width).contains(&row.cells.len());
+        let is_idle = |&cell: &usize| (cell >= header.len() || header.field(cell).blank) && row.cells.get(cell).is_none_or(|&cell| row.is_empty(cell));
+        if !is_ordinary || !self.loose_cells.iter().all(is_idle) || header.sheet.is_some() && !layout.has_sheets {
+            self.check_shape(header, row)?;
+        }
+        self.out.extend_from_slice(&layout.opening);
+        for (index, field) in layout.fields.iter().enumerate() {
+            field.key.write(self.out);
+            let cell = row.cells.get(self.cell_of[index]).copied().unwrap_or_default();
+            let is_null = cell.kind == Kind::Null || cell.kind == Kind::Text && cell.start == cell.end;
+            if is_null && !field.is_key {
+                self.out.extend_from_slice(b"null");
+            } else if is_null || !self.is_quick || field.date_format.is_some() || !coerce::quickly(self.out, field.kind, cell, row.onward(cell), &layout.spec) {
+                self.unusual_value(header, row, index, cell)?;
+            }
+        }
+        let own = self.own.get_or_insert_with(|| self.file.own_bytes(layout, header.sheet.as_deref()));
+        if let Some(key) = &own.null_key {
+            return Err(Fault::Reject(format!("the key column {key} has no value")));
+        }
+        self.out.extend_from_slice(&own.before_rescued);
+        if self.rescued.is_empty() {
+            self.out.extend_from_slice(b"null");
+        } else {
+            self.rescued.insert(0, b'{');
+            write_key(&mut self.rescued, FILE_PATH);
+            write_string(&mut self.rescued, self.file.path().as_bytes());
+            self.rescued.push(b'}');
+            write_string(self.out, &self.rescued);
+        }
+        self.out.extend_from_slice(&own.after_rescued);
+        if let Some((added, rest)) = &own.numbered {
+            self.out.extend_from_slice(itoa::Buffer::new().format(self.rows_before + self.piece.rows + 1 + added).as_bytes());
+            self.out.extend_from_slice(rest);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn reject(&mut self, header: &Header, row: &Row, reason: &str) -> Option<Halt> {
+        let place = self.place(header, row);
+        let Some(opening) = &self.layout.reject_opening else {
+            return Some(Halt::Refused(format!("{place}: {reason}; rejects: true would send such rows to a stream of their own")));
+        };
+        let start = self.out.len();
+        let [path, number, why, raw] = REJECT_COLUMNS.map(|(name, _)| name);
+        let known = serde_json::json!({path: self.file.path(), number: self.rows_before + self.piece.rows + 1, why: reason}).to_string();
+        self.out.extend_from_slice(opening);
+        self.out.extend_from_slice(&known.as_bytes()[1..known.len() - 1]);
+        self.out.push(b',');
+        write_key(self.out, raw);
+        if self.layout.withholds {
+            self.out.extend_from_slice(b"null");
+            self.count(header, row, |tally| &mut tally.withheld);
+        } else {
+            write_string_without_nul(self.out, &raw_row(header, row));
+        }
+        self.out.extend_from_slice(b"}}\n");
+        self.piece.rejects.push(start..self.out.len());
+        self.piece.tally.rejected.note(|| format!("{place}: {reason}"));
+        None
+    }
+}
+
+impl RowSink for Encoder<'_> {
+    fn header(&mut self, header: &Header) {
+        self.bind(header, header.len());
+    }
+
+    fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {
+        let (start, rescued_before) = (self.out.len(), self.piece.tally.rescued.count);
+        self.rescued.clear();
+        match self.record(header, row) {
+            Ok(()) => self.piece.tally.records += 1,
+            Err(fault) => {
+                self.out.truncate(start);
+                self.piece.tally.rescued.rewind(rescued_before);
+                self.piece.halt = match fault {
+                    Fault::Halt(halt) => Some(halt),
+                    Fault::Reject(reason) => self.reject(header, row, &reason),
+                };
+                if self.piece.halt.is_some() {
+                    return ControlFlow::Break(());
+                }
+            }
+        }
+        self.piece.rows += 1;
+        ControlFlow::Continue(())
+    }
+}
+
+fn raw_text<'a>(row: &Row<'a>, cell: Cell) -> Cow<'a, [u8]> {
+    let text = row.text(cell);
+    if cell.kind == Kind::Binary && str::from_utf8(text).is_err() { BASE64.encode(text).into_bytes().into() } else { text.into() }
+}
+
+/// The row as written or, for a binary format, as a JSON object of texts.
+fn raw_row<'a>(header: &Header, row: &Row<'a>) -> Cow<'a, [u8]> {
+    if !row.raw.is_empty() {
+        return row.source[row.raw.clone()].into();
+    }
+    let filled = row.cells.iter().enumerate().filter(|(_, cell)| cell.kind != Kind::Null);
+    let pairs = filled.map(|(index, &cell)| {
+        let name = if index < header.len() { header.field(index).name.to_owned() } else { header.positional_name(index) };
+        (name, String::from_utf8_lossy(&raw_text(row, cell)).into_owned())
+    });
+    pairs.collect::<serde_json::Value>().to_string().into_bytes().into()
+}
+
+fn describe(name: &str, field: &OutputField, text: &[u8], outcome: Outcome) -> String {
+    let (column, value, kind) = (if field.is_key { "the key column" } else { "column" }, excerpt(text), field.kind.name());
+    match outcome {
+        Outcome::Altered(how) => format!("{column} {name}: {value} {how}"),
+        Outcome::Damaged => format!("{column} {name}: {value} holds a value that JSON cannot"),
+        Outcome::Misfit(Some(Question::Mark)) => format!("{column} {name}: {value} may have another decimal mark (set decimal)"),
+        Outcome::Misfit(Some(Question::Order)) => format!("{column} {name}: {value} may have day and month in another order (set date_order)"),
+        Outcome::Misfit(None) => format!("{column} {name}: {value} is no {kind} (see schema_overrides and null_values)"),
+        Outcome::Null | Outcome::Written => format!("{column} {name} has no value"),
+    }
+}

@@ -1,0 +1,57 @@
+//! Counts of what happened to rows, each with its first example.
+
+#[derive(Clone, Debug, Default)]
+pub struct Count {
+    pub count: u64,
+    pub first: Option<String>,
+}
+
+impl Count {
+    pub fn note(&mut self, example: impl FnOnce() -> String) {
+        self.count += 1;
+        self.first.get_or_insert_with(example);
+    }
+
+    /// Takes back what was counted for a row that was not written after all.
+    pub fn rewind(&mut self, count: u64) {
+        self.count = count;
+        self.first.take_if(|_| count == 0);
+    }
+
+    fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.first = self.first.take().or(other.first);
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub records: u64,
+    pub rescued: Count,
+    pub rejected: Count,
+    pub short_rows: Count,
+    pub stray_quotes: Count,
+    pub withheld: Count,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.rescued.add(other.rescued);
+        self.rejected.add(other.rejected);
+        self.short_rows.add(other.short_rows);
+        self.stray_quotes.add(other.stray_quotes);
+        self.withheld.add(other.withheld);
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let counts = [
+            (&self.rescued, "value(s) went to _rescued_data"),
+            (&self.rejected, "row(s) were rejected"),
+            (&self.short_rows, "row(s) have fewer fields than the header and were filled with nulls"),
+            (&self.stray_quotes, "row(s) have a stray quote, which was taken as text"),
+            (&self.withheld, "raw text(s) were withheld, since they may hold a deselected column"),
+        ];
+        counts.into_iter().filter_map(|(count, what)| Some(format!("{} {what}; the first: {}", count.count, count.first.as_ref()?)))
+    }
+}

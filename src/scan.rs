@@ -1,0 +1,136 @@
+//! Vectorised byte searches. Sixteen-byte vectors are part of every x86-64 and arm64 processor.
+
+use wide::u8x16;
+
+/// Up to `N` bytes from `at`, padded with a byte that no search looks for.
+#[inline(always)]
+fn window<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+    let rest = bytes.get(at..).unwrap_or_default();
+    rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
+}
+
+#[cold]
+fn padded<const N: usize>(rest: &[u8]) -> [u8; N] {
+    // 0xFF never occurs in UTF-8.
+    let mut block = [0xFF; N];
+    block[..rest.len()].copy_from_slice(rest);
+    block
+}
+
+#[inline(always)]
+fn equal(lanes: u8x16, byte: u8) -> u8x16 {
+    lanes.simd_eq(u8x16::splat(byte))
+}
+
+/// The lanes that a JSON string must escape: control characters, `"` and `\`.
+#[inline(always)]
+fn unsafe_in_json(lanes: u8x16) -> u8x16 {
+    lanes.min(u8x16::splat(0x1F)).simd_eq(lanes) | equal(lanes, b'"') | equal(lanes, b'\\')
+}
+
+/// The first byte at or after `from` that a JSON string must escape.
+#[inline(always)]
+pub fn find_json_special(bytes: &[u8], mut from: usize) -> Option<usize> {
+    while from < bytes.len() {
+        let found = unsafe_in_json(u8x16::from_array(window(bytes, from))).to_bitmask();
+        if found != 0 {
+            return Some(from + found.trailing_zeros() as usize);
+        }
+        from += 16;
+    }
+    None
+}
+
+#[inline(always)]
+fn mask_of(bytes: &[u8], at: usize, test: impl Fn(u8x16) -> u8x16) -> u64 {
+    let block: [u8; 64] = window(bytes, at);
+    let mut mask = 0;
+    for (index, lanes) in block.as_chunks::<16>().0.iter().enumerate() {
+        mask |= u64::from(test(u8x16::from_array(*lanes)).to_bitmask()) << (16 * index);
+    }
+    mask
+}
+
+/// One bit for each of the 64 bytes from `at` that is one of `wanted`.
+#[inline(always)]
+pub fn mask_any<const N: usize>(bytes: &[u8], at: usize, wanted: [u8; N]) -> u64 {
+    mask_of(bytes, at, |lanes| wanted.iter().fold(u8x16::splat(0), |found, &byte| found | equal(lanes, byte)))
+}
+
+/// Yields, in order, the places of three chosen bytes and of every byte that JSON must escape.
+pub struct Specials<'a> {
+    bytes: &'a [u8],
+    chosen: [u8; 3],
+    block: usize,
+    mask: u64,
+}
+
+impl<'a> Specials<'a> {
+    #[inline(always)]
+    pub fn new(bytes: &'a [u8], from: usize, chosen: [u8; 3]) -> Self {
+        let mut specials = Self { bytes, chosen, block: from, mask: 0 };
+        specials.load();
+        specials
+    }
+
+    #[inline(always)]
+    fn load(&mut self) {
+        let [a, b, c] = self.chosen;
+        self.mask = mask_of(self.bytes, self.block, |lanes| {
+            unsafe_in_json(lanes) | equal(lanes, a) | equal(lanes, b) | equal(lanes, c)
+        });
+    }
+
+    /// Goes on from `at`, which must not lie before a place already yielded.
+    #[inline(always)]
+    pub fn skip_to(&mut self, at: usize) {
+        match at.checked_sub(self.block) {
+            Some(offset @ ..64) => self.mask &= u64::MAX << offset,
+            _ => {
+                self.block = at;
+                self.load();
+            }
+        }
+    }
+}
+
+impl Iterator for Specials<'_> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.mask == 0 {
+            self.block += 64;
+            if self.block >= self.bytes.len() {
+                return None;
+            }
+            self.load();
+        }
+        let at = self.block + self.mask.trailing_zeros() as usize;
+        self.mask &= self.mask - 1;
+        Some(at)
+    }
+}
+
+/// Counts `\n`, `\r\n` and a lone `\r` as one line end each.
+pub fn count_line_ends(bytes: &[u8]) -> u64 {
+    let lone_returns = memchr::memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));
+    (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn searches_agree_with_a_plain_loop() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let bytes: Vec<u8> = (0..random.usize(..200)).map(|_| random.u8(..0xF8)).collect();
+            let special = |at: &usize| matches!(bytes[*at], ..0x20 | b'"' | b'\\');
+            assert_eq!(find_json_special(&bytes, 0), (0..bytes.len()).find(special));
+            let expected: Vec<_> = (0..bytes.len()).filter(|at| special(at) || b",;'".contains(&bytes[*at])).collect();
+            assert_eq!(Specials::new(&bytes, 0, *b",;'").collect::<Vec<_>>(), expected);
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! A table's source columns, and which header belongs to which.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Naming, Type};
+use crate::names;
+use crate::scalar::date_format::DateFormat;
+
+/// What happens to a column's values.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Fate {
+    #[default]
+    Undecided,
+    Output,
+    /// New, under `new_columns: rescue`.
+    Rescued,
+    /// New, under `new_columns: fail`.
+    Refused,
+    Deselected,
+    /// New, where the catalog deselects some other column.
+    LeftOut,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Column {
+    pub name: String,
+    /// The name that its headers ask for.
+    pub base: String,
+    /// Every spelling seen.
+    pub headers: Vec<String>,
+    pub fate: Fate,
+    pub kind: Type,
+    /// The user chose the type, so looser spellings and strings are converted to it.
+    pub forced: bool,
+    pub date_format: Option<DateFormat>,
+    /// The type with which it has loaded.
+    pub loaded: Option<Type>,
+    /// The type that this run's samples give.
+    pub sampled: Option<Type>,
+}
+
+#[derive(Clone, Default)]
+pub struct Columns {
+    pub list: Vec<Column>,
+    by_header: HashMap<String, Vec<usize>>,
+    by_base: HashMap<String, Vec<usize>>,
+    /// In lower case.
+    taken: HashSet<String>,
+}
+
+/// The column of each header in a row. It is kept to be used again without allocating.
+#[derive(Default)]
+pub struct Binding {
+    pub column_of: Vec<Option<usize>>,
+    claimed: Vec<bool>,
+}
+
+impl Binding {
+    fn claim(&mut self, cell: usize, candidates: impl IntoIterator<Item = usize>) {
+        self.column_of[cell] = candidates.into_iter().find(|&column| !self.claimed[column]);
+        if let Some(column) = self.column_of[cell] {
+            self.claimed[column] = true;
+        }
+    }
+}
+
+/// A header that needs a column.
+pub struct Claim<'a> {
+    pub header: &'a str,
+    pub blank: bool,
+    pub position: usize,
+    /// The name that the catalog gives it.
+    pub name: Option<&'a str>,
+}
+
+fn matching_key(base: &str) -> String {
+    base.trim().to_lowercase()
+}
+
+impl Columns {
+    pub fn new(naming: &Naming) -> Self {
+        Self { taken: naming.reserved().iter().cloned().collect(), ..Self::default() }
+    }
+
+    /// Adds a column under the first free form of its name.
+    pub fn add(&mut self, mut column: Column) -> usize {
+        let index = self.list.len();
+        let name = names::candidates(&column.name).find(|name| self.taken.insert(name.to_lowercase()));
+        column.name = name.unwrap_or_default();
+        self.by_base.entry(matching_key(&column.base)).or_default().push(index);
+        column.headers.iter().for_each(|header| self.by_header.entry(header.clone()).or_default().push(index));
+        self.list.push(column);
+        index
+    }
+
+    pub fn add_header(&mut self, index: usize, header: &str) {
+        if !self.list[index].headers.iter().any(|known| known == header) {
+            self.list[index].headers.push(header.to_owned());
+            self.by_header.entry(header.to_owned()).or_default().push(index);
+        }
+    }
+
+    pub fn with_header(&self, header: &str) -> &[usize] {
+        self.by_header.get(header).map_or(&[], Vec::as_slice)
+    }
+
+    /// The column that a user means by its name or by its header.
+    pub fn find(&self, naming: &Naming, name: &str) -> Option<usize> {
+        let by_base = || self.by_base.get(&matching_key(&naming.base(name)))?.first().copied();
+        self.list.iter().position(|column| column.name == name).or_else(|| self.with_header(name).first().copied()).or_else(by_base)
+    }
+
+    /// Binds the headers that are known as they are spelled. Those with one column choose first.
+    pub fn bind<'a>(&self, headers: impl Iterator<Item = (&'a str, bool)> + Clone, binding: &mut Binding) {
+        binding.column_of.clear();
+        binding.claimed.clear();
+        binding.claimed.resize(self.list.len(), false);
+        let mut some_wait = false;
+        for (cell, (header, blank)) in headers.clone().enumerate() {
+            binding.column_of.push(None);
+            match self.with_header(header) {
+                [] => {}
+                &[only] if !blank => binding.claim(cell, [only]),
+                _ => some_wait = true,
+            }
+        }
+        for blanks in [false, true].into_iter().filter(|_| some_wait) {
+            for (cell, (header, _)) in headers.clone().enumerate().filter(|(_, (_, blank))| *blank == blanks) {
+                if binding.column_of[cell].is_none() {
+                    binding.claim(cell, self.with_header(header).iter().copied());
+                }
+            }
+        }
+    }
+
+    /// Gives each header a column: its own, that of a like header, or a new one.
+    pub fn resolve(&mut self, naming: &Naming, claims: &[Claim]) -> Vec<usize> {
+        let mut binding = Binding::default();
+        self.bind(claims.iter().map(|claim| (claim.header, claim.blank)), &mut binding);
+        let mut open: Vec<(usize, String)> = (0..claims.len()).filter(|&cell| binding.column_of[cell].is_none()).map(|cell| (cell, naming.base(claims[cell].header))).collect();
+        open.sort_by_key(|(cell, _)| claims[*cell].blank);
+        // `Price` may stand for `Price ($)`, but only where nothing fits better.
+        for exactly in [true, false] {
+            open.retain(|(cell, base)| {
+                let own = naming.distinction(claims[*cell].header);
+                let fits = |&index: &usize| {
+                    let mut others = self.list[index].headers.iter().map(|header| naming.distinction(header));
+                    others.all(|other| other == own || !exactly && !base.is_empty() && (own.is_empty() || other.is_empty()))
+                };
+                binding.claim(*cell, self.by_base.get(&matching_key(base)).into_iter().flatten().copied().filter(fits));
+                binding.column_of[*cell].is_none()
+            });
+        }
+        // Headers whose own name is free go first, so that no `_2` takes a real column's name.
+        for only_free in [true, false] {
+            open.retain(|(cell, base)| {
+                let Claim { name, position, .. } = claims[*cell];
+                let name = name.map(str::to_owned).or(Some(base.clone()).filter(|base| !base.is_empty())).unwrap_or_else(|| format!("column_{position}"));
+                let waits = only_free && self.taken.contains(&names::cut(&name, names::LONGEST).to_lowercase());
+                if !waits {
+                    binding.column_of[*cell] = Some(self.add(Column { name, base: base.clone(), ..Column::default() }));
+                }
+                waits
+            });
+        }
+        let indexes: Vec<usize> = binding.column_of.into_iter().flatten().collect();
+        indexes.iter().zip(claims).for_each(|(&index, claim)| self.add_header(index, claim.header));
+        indexes
+    }
+}

@@ -1,0 +1,88 @@
+//! From a header to the name that it asks for.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::own::reserved_names;
+use crate::config::choices::ColumnNames;
+
+#[derive(Clone, Copy)]
+enum Style {
+    Snake,
+    Keep,
+    Legacy,
+}
+
+pub struct Naming {
+    style: Style,
+    rename: BTreeMap<String, String>,
+    /// In lower case.
+    reserved: Vec<String>,
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || is_combining_mark(c)
+}
+
+fn snake(header: &str) -> String {
+    let lower = header.nfc().collect::<String>().to_lowercase();
+    lower.split(|c| !is_word(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
+
+/// As tap-spreadsheets-anywhere names columns, which does not trim.
+fn legacy(header: &str) -> String {
+    let kept: Vec<char> = header.chars().filter(|&c| c.is_alphanumeric() || c == '_' || c.is_whitespace()).collect();
+    let runs = kept.chunk_by(|a, b| a.is_whitespace() && b.is_whitespace());
+    runs.map(|run| if run[0].is_whitespace() { '_' } else { run[0] }).collect::<String>().to_lowercase()
+}
+
+impl Naming {
+    pub fn new<'a>(style: Option<ColumnNames>, compat: bool, rename: BTreeMap<String, String>, path_columns: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let mut reserved: Vec<String> = reserved_names(compat).map(str::to_owned).collect();
+        for name in path_columns.map(str::to_lowercase) {
+            ensure!(!reserved.contains(&name) && name.len() <= crate::names::LONGEST, "path_columns: a group cannot be named {name}");
+            reserved.push(name);
+        }
+        for (header, name) in &rename {
+            ensure!(!name.trim().is_empty() && !reserved.contains(&name.to_lowercase()), "rename.{header}: a column cannot be named \"{name}\"");
+        }
+        let style = match style {
+            Some(ColumnNames::Keep) => Style::Keep,
+            None if compat => Style::Legacy,
+            _ => Style::Snake,
+        };
+        Ok(Self { style, rename, reserved })
+    }
+
+    pub fn reserved(&self) -> &[String] {
+        &self.reserved
+    }
+
+    fn renamed(&self, header: &str) -> Option<&String> {
+        let is_alike = |other: &str| snake(other) == snake(header) && symbols(other) == symbols(header);
+        let as_named = || self.rename.get(&snake(header));
+        self.rename.get(header).or_else(|| self.rename.iter().find(|(other, _)| is_alike(other)).map(|(_, name)| name)).or_else(as_named)
+    }
+
+    /// The name before it is cut or made distinct. It is empty for a header of symbols only.
+    pub fn base(&self, header: &str) -> String {
+        match (self.renamed(header), self.style) {
+            (Some(name), _) => name.clone(),
+            (None, Style::Snake) => snake(header),
+            (None, Style::Keep) => header.replace('\0', ""),
+            (None, Style::Legacy) => legacy(header),
+        }
+    }
+
+    /// What tells `Price ($)` from `Price (€)`, though both ask for `price`.
+    pub fn distinction(&self, header: &str) -> String {
+        if matches!(self.style, Style::Legacy) || self.renamed(header).is_some() { String::new() } else { symbols(header) }
+    }
+}
+
+fn symbols(header: &str) -> String {
+    header.chars().filter(|&c| !is_word(c) && !c.is_whitespace() && !c.is_control() && !"-.,:;/\\()[]{}'\"?!*\u{feff}".contains(c)).collect()
+}

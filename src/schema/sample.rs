@@ -1,0 +1,185 @@
+//! Gathers the votes of a span of one file's rows.
+
+use std::ops::ControlFlow;
+
+use foldhash::HashMap;
+
+use super::Type;
+use super::votes::{Question, Spelling, Votes};
+use crate::config::TableSpec;
+use crate::config::choices::Format;
+use crate::format::excel::Sheets;
+use crate::format::{Finding, Reader, Want};
+use crate::input::Blob;
+use crate::row::{Header, Kind, Row, RowSink};
+
+pub struct SampledColumn {
+    pub header: String,
+    pub position: usize,
+    pub blank: bool,
+    pub declared: Option<Type>,
+    pub votes: Votes,
+    pub has_value: bool,
+    /// Some value is a list of objects, as the records of a JSON document are.
+    pub lists_objects: bool,
+    /// The cell that it was last given to.
+    last_cell: usize,
+}
+
+/// The columns of one sheet, or of a whole file that has no sheets.
+#[derive(Default)]
+pub struct Section {
+    pub sheet: Option<String>,
+    pub comma_separated: bool,
+    pub columns: Vec<SampledColumn>,
+    by_header: HashMap<String, Vec<usize>>,
+}
+
+impl Section {
+    /// A column with a blank name and no value is left out.
+    pub fn real_columns(&self) -> impl Iterator<Item = &SampledColumn> {
+        self.columns.iter().filter(|column| !column.blank || column.has_value)
+    }
+}
+
+#[derive(Default)]
+pub struct Sample {
+    pub sections: Vec<Section>,
+    pub format: Option<Format>,
+    pub rows: u64,
+    pub findings: Vec<Finding>,
+    /// Why reading stopped early. What was gathered before that still counts.
+    pub fault: Option<anyhow::Error>,
+}
+
+/// Which rows to look at.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub from: u64,
+    pub rows: u64,
+    /// Go on past `rows` until the file answers this.
+    pub until: Option<Question>,
+}
+
+impl Span {
+    pub fn first(rows: u64) -> Self {
+        Self { from: 0, rows, until: None }
+    }
+}
+
+impl Sample {
+    pub fn take(blob: &Blob, sheets: &Sheets, spec: &TableSpec, span: Span) -> Self {
+        let mut sampler = Sampler { sample: Self::default(), spec, span, slots: Vec::new(), has_header: false };
+        let mut blob = blob.clone();
+        blob.sparing = span.from == 0;
+        sampler.sample.fault = sampler.read(blob, sheets).err();
+        sampler.sample
+    }
+
+    pub fn evidence(&self) -> Votes {
+        let columns = self.sections.iter().flat_map(|section| &section.columns);
+        columns.fold(Votes::NONE, |evidence, column| evidence | column.votes.evidence_for_file())
+    }
+
+    pub fn evidence_of(&self, sheet: Option<&str>, header: &str) -> Votes {
+        let section = self.sections.iter().find(|section| section.sheet.as_deref() == sheet);
+        let columns = section.into_iter().flat_map(|section| section.by_header.get(header).into_iter().flatten().map(|&index| &section.columns[index]));
+        columns.fold(Votes::NONE, |evidence, column| evidence | column.votes.evidence())
+    }
+
+    /// The type of one of this sample's columns, given the evidence of its file and of the table.
+    pub fn infer(section: &Section, column: &SampledColumn, spec: &TableSpec, [file, table]: [Votes; 2]) -> Option<Result<Type, Question>> {
+        if let Some(declared) = column.declared {
+            return Some(Ok(declared));
+        }
+        let spelling = Spelling::settle(&spec.typing, [column.votes, file, table]);
+        // A mark that the user gave leaves nothing in doubt.
+        column.votes.infer(spelling, if spec.typing.mark.is_some() { Votes::NONE } else { file }, section.comma_separated)
+    }
+}
+
+struct Sampler<'a> {
+    sample: Sample,
+    spec: &'a TableSpec,
+    span: Span,
+    /// For each cell of a row, its column in the last section.
+    slots: Vec<usize>,
+    has_header: bool,
+}
+
+impl Sampler<'_> {
+    fn read(&mut self, blob: Blob, sheets: &Sheets) -> anyhow::Result<()> {
+        let want = Want { skip: self.span.from, types_only: self.span.until.is_none(), ..Want::sample(sheets.clone()) };
+        let mut reader = Reader::open(&blob.hold_if_small()?, &self.spec.read, &want)?;
+        self.sample.format = Some(reader.format);
+        let mut outcome = Ok(());
+        while outcome.is_ok() && !(self.has_header && self.is_done()) {
+            crate::interrupt::check()?;
+            let Some(mut chunk) = reader.next()? else { break };
+            chunk.start_at(self.span.from);
+            if chunk.rows() > 0 || self.span.from == 0 {
+                outcome = chunk.read(self).and_then(|()| self.spec.read.limits.check_columns(self.width()));
+            }
+        }
+        self.sample.findings = reader.findings();
+        outcome
+    }
+
+    fn width(&self) -> usize {
+        self.sample.sections.last().map_or(0, |section| section.real_columns().count())
+    }
+
+    fn is_done(&self) -> bool {
+        self.sample.rows >= self.span.rows && self.span.until.is_none_or(|question| self.sample.evidence().answers(question))
+    }
+
+    /// Gives the next cell of the rows a column: the first of that header which no other cell has.
+    fn add_slot(&mut self, header: &Header, name: &str, blank: bool, declared: Option<Type>) {
+        let Some(section) = self.sample.sections.last_mut() else { return };
+        let known = section.by_header.get(name).map_or(&[][..], Vec::as_slice);
+        let is_free = |index: &usize| self.slots.get(section.columns[*index].last_cell) != Some(index);
+        let index = known.iter().copied().find(is_free).unwrap_or(section.columns.len());
+        if index == section.columns.len() {
+            let position = header.position(self.slots.len());
+            section.columns.push(SampledColumn { header: name.to_owned(), position, blank, declared, votes: Votes::NONE, has_value: false, lists_objects: false, last_cell: 0 });
+            section.by_header.entry(name.to_owned()).or_default().push(index);
+        }
+        section.columns[index].last_cell = self.slots.len();
+        self.slots.push(index);
+    }
+}
+
+impl RowSink for Sampler<'_> {
+    fn header(&mut self, header: &Header) {
+        if self.sample.sections.last().is_none_or(|section| section.sheet != header.sheet) {
+            self.sample.sections.push(Section { sheet: header.sheet.clone(), comma_separated: header.comma_separated, ..Section::default() });
+        }
+        self.has_header = true;
+        self.slots.clear();
+        header.fields().for_each(|field| self.add_slot(header, field.name, field.blank, field.declared));
+    }
+
+    fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {
+        while header.open && self.slots.len() < row.cells.len() {
+            self.add_slot(header, &header.positional_name(self.slots.len()), true, None);
+        }
+        let typing = &self.spec.typing;
+        let votes_count = self.span.until.is_some() || self.sample.rows.is_multiple_of(typing.sample_step);
+        let vote = if self.spec.compat { Votes::of_legacy } else { Votes::of };
+        let Some(section) = self.sample.sections.last_mut() else { return ControlFlow::Break(()) };
+        for (&cell, &slot) in row.cells.iter().zip(&self.slots) {
+            let (column, text) = (&mut section.columns[slot], row.text(cell));
+            if !row.is_empty(cell) && !typing.means_null(text) {
+                column.has_value = true;
+                column.lists_objects |= cell.kind == Kind::Array && text[1..].trim_ascii_start().starts_with(b"{");
+                // The evidence of a column that is text already is of use only to a load.
+                let is_settled = cell.kind != Kind::Binary && self.span.until.is_none() && column.votes.is_text();
+                if votes_count && !is_settled {
+                    column.votes |= vote(cell.kind, text);
+                }
+            }
+        }
+        self.sample.rows += 1;
+        if self.span.until.is_none() && self.sample.rows >= self.span.rows { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}

@@ -1,0 +1,309 @@
+//! One table's schema for one run: from the state, then the catalog, then samples.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::columns::Claim;
+use super::own::{OwnColumn, RESCUED_DATA, SHEET, own_columns};
+use super::sample::Sample;
+use super::votes::Votes;
+use super::{Column, Columns, Fate, Type};
+use crate::config::TableSpec;
+use crate::config::choices::{NewColumns, SyncMode};
+use crate::error::some_of;
+
+/// What state remembers of a table's columns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SavedSchema {
+    pub columns: Vec<SavedColumn>,
+    pub sheets: bool,
+    /// The decimal marks and date orders that its files have shown.
+    pub spelling: u8,
+}
+
+/// `base` and `headers` are left out where they are just the name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SavedColumn {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    base: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    headers: Option<Vec<String>>,
+    /// Null for a column that has never loaded.
+    #[serde(rename = "type")]
+    pub kind: Option<Type>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    deselected: bool,
+}
+
+/// What a catalog says of a table.
+#[derive(Clone, Debug, Default)]
+pub struct ListedTable {
+    pub columns: Vec<ListedColumn>,
+    /// Set only where the user changed them.
+    pub keys: Option<Vec<String>>,
+}
+
+impl ListedTable {
+    /// Stands for what the user has chosen in the catalog; 0 if nothing.
+    pub fn choices_hash(&self) -> u64 {
+        let chosen = self.columns.iter().filter(|column| column.changed || !column.selected);
+        let choices: BTreeMap<_, _> = chosen.map(|column| (&column.name, column.kind.filter(|_| column.selected))).collect();
+        if choices.is_empty() && self.keys.is_none() {
+            return 0;
+        }
+        xxhash_rust::xxh3::xxh3_64(json!([choices, self.keys]).to_string().as_bytes())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ListedColumn {
+    pub name: String,
+    pub headers: Vec<String>,
+    pub kind: Option<Type>,
+    /// The type is not the one that discovery wrote.
+    pub changed: bool,
+    pub selected: bool,
+}
+
+pub struct TableSchema {
+    pub spec: Arc<TableSpec>,
+    pub columns: Columns,
+    pub keys: Vec<String>,
+    pub has_sheets: bool,
+    pub evidence: Votes,
+    /// What loaded files showed. It counts from the next run, so that no row depends on timing.
+    pub evidence_for_later: Votes,
+    /// To be logged and cleared.
+    pub warnings: BTreeSet<String>,
+    listed: BTreeMap<usize, ListedColumn>,
+    deselected_own: Vec<String>,
+    catalog_keys: Option<Vec<String>>,
+    /// A column that appears from now on is a new column.
+    is_fixed: bool,
+    has_loaded: bool,
+}
+
+impl TableSchema {
+    /// With `rebuilds`, the saved columns lend only their names and their deselection.
+    pub fn new(spec: &Arc<TableSpec>, saved: &SavedSchema, listed: Option<&ListedTable>, samples: &[&Sample], rebuilds: bool) -> Result<Self> {
+        let has_loaded = !rebuilds && saved.columns.iter().any(|column| column.kind.is_some());
+        let mut schema = Self {
+            spec: Arc::clone(spec),
+            columns: Columns::new(&spec.naming),
+            keys: Vec::new(),
+            has_sheets: saved.sheets && !rebuilds,
+            evidence: if rebuilds { Votes::NONE } else { Votes::from_saved(saved.spelling) },
+            evidence_for_later: Votes::NONE,
+            warnings: BTreeSet::new(),
+            listed: BTreeMap::new(),
+            deselected_own: Vec::new(),
+            catalog_keys: listed.and_then(|listed| listed.keys.clone()),
+            is_fixed: has_loaded || !rebuilds && listed.is_some_and(|listed| !listed.columns.is_empty()),
+            has_loaded,
+        };
+        saved.columns.iter().for_each(|column| schema.restore(column, rebuilds));
+        listed.inspect(|listed| schema.follow_catalog(listed));
+        let seen = schema.absorb(samples)?;
+        if rebuilds {
+            schema.keep_only(&seen);
+        }
+        schema.decide();
+        schema.is_fixed = !rebuilds && !schema.columns.list.is_empty();
+        Ok(schema)
+    }
+
+    fn restore(&mut self, saved: &SavedColumn, forget_type: bool) {
+        let base = saved.base.clone().unwrap_or_else(|| saved.name.clone());
+        let mut headers = saved.headers.clone().unwrap_or_else(|| vec![saved.name.clone()]);
+        // A header that `rename` or `column_names` now sends elsewhere is no longer this column's.
+        headers.retain(|header| self.spec.naming.base(header).trim().to_lowercase() == base.trim().to_lowercase());
+        let fate = if saved.deselected { Fate::Deselected } else { Fate::Undecided };
+        self.columns.add(Column { name: saved.name.clone(), base, headers, fate, loaded: saved.kind.filter(|_| !forget_type), ..Column::default() });
+    }
+
+    /// Discovery has no state and may have named a column otherwise, so they are matched by header.
+    fn follow_catalog(&mut self, listed: &ListedTable) {
+        let spec = Arc::clone(&self.spec);
+        let (own, source): (Vec<_>, Vec<_>) = listed.columns.iter().partition(|column| spec.naming.reserved().contains(&column.name.to_lowercase()));
+        self.has_sheets |= own.iter().any(|column| column.name == SHEET);
+        self.deselected_own = own.iter().filter(|column| !column.selected).map(|column| column.name.clone()).collect();
+        let (with_headers, without): (Vec<_>, Vec<_>) = source.into_iter().partition(|column| !column.headers.is_empty());
+        let claims: Vec<_> = with_headers.iter().map(|column| Claim { header: &column.headers[0], blank: false, position: 0, name: Some(&column.name) }).collect();
+        let mut indexes = self.columns.resolve(&spec.naming, &claims);
+        for column in &without {
+            let known = self.columns.list.iter().position(|known| known.name == column.name);
+            let fresh = || Column { name: column.name.clone(), base: column.name.clone(), ..Column::default() };
+            indexes.push(known.unwrap_or_else(|| self.columns.add(fresh())));
+        }
+        for (index, column) in indexes.into_iter().zip(with_headers.into_iter().chain(without)) {
+            column.headers.iter().for_each(|header| self.columns.add_header(index, header));
+            self.columns.list[index].fate = if column.selected { Fate::Undecided } else { Fate::Deselected };
+            self.listed.insert(index, column.clone());
+        }
+    }
+
+    /// Gives the samples' headers their columns and votes, and returns those columns.
+    fn absorb(&mut self, samples: &[&Sample]) -> Result<BTreeSet<usize>> {
+        let (spec, mut seen) = (Arc::clone(&self.spec), BTreeSet::new());
+        self.evidence = samples.iter().fold(self.evidence, |evidence, sample| evidence | sample.evidence());
+        let mut open_questions = Vec::new();
+        for (sample, section) in samples.iter().flat_map(|sample| sample.sections.iter().map(move |section| (sample, section))) {
+            self.has_sheets |= section.sheet.is_some();
+            let sampled: Vec<_> = section.real_columns().filter(|column| !(column.blank && spec.drop_unnamed)).collect();
+            let claims: Vec<_> = sampled.iter().map(|column| Claim { header: &column.header, blank: column.blank, position: column.position, name: None }).collect();
+            let evidence = [sample.evidence(), self.evidence];
+            for (index, sampled) in self.columns.resolve(&spec.naming, &claims).into_iter().zip(sampled) {
+                seen.insert(index);
+                let Some(inferred) = Sample::infer(section, sampled, &spec, evidence) else { continue };
+                open_questions.extend(inferred.err().map(|question| (index, question)));
+                let (column, kind) = (&mut self.columns.list[index], inferred.unwrap_or(Type::String));
+                column.sampled = Some(column.sampled.map_or(kind, |other| other.widen(kind)));
+            }
+            spec.read.limits.check_columns(self.columns.list.len())?;
+        }
+        for (index, question) in open_questions.into_iter().filter(|_| !spec.typing.all_strings) {
+            let column = &self.columns.list[index];
+            if column.fate != Fate::Deselected && self.override_of(index).is_none() {
+                self.warnings.insert(format!("column {} is left as text: {}", column.name, question.advice()));
+            }
+        }
+        Ok(seen)
+    }
+
+    /// A rebuilt table has the columns of today's files only.
+    fn keep_only(&mut self, seen: &BTreeSet<usize>) {
+        let old = std::mem::replace(&mut self.columns, Columns::new(&self.spec.naming));
+        let mut listed = std::mem::take(&mut self.listed);
+        for (index, column) in old.list.into_iter().enumerate().filter(|(index, column)| seen.contains(index) || column.fate == Fate::Deselected) {
+            let kept = self.columns.add(column);
+            self.listed.extend(listed.remove(&index).map(|listed| (kept, ListedColumn { kind: listed.kind.filter(|_| listed.changed), ..listed })));
+        }
+    }
+
+    fn override_of(&self, index: usize) -> Option<&crate::config::Override> {
+        let mut overrides = self.spec.typing.overrides.iter();
+        overrides.find(|(name, _)| self.columns.find(&self.spec.naming, name) == Some(index)).map(|(_, chosen)| chosen)
+    }
+
+    pub fn wanted_keys(&self) -> &[String] {
+        self.catalog_keys.as_deref().unwrap_or(&self.spec.key_properties)
+    }
+
+    /// Settles the fate and type of each column that has none yet.
+    fn decide(&mut self) {
+        let spec = Arc::clone(&self.spec);
+        let find = |name: &str| self.columns.find(&spec.naming, name);
+        let own = own_columns(&spec, true);
+        let source_keys: Vec<usize> = self.wanted_keys().iter().filter(|key| !own.iter().any(|own| own.name == **key)).filter_map(|key| find(key)).collect();
+        let overrides: BTreeMap<usize, _> = spec.typing.overrides.iter().filter_map(|(name, chosen)| Some((find(name)?, chosen))).collect();
+        for &key in source_keys.iter().filter(|&&key| self.columns.list[key].fate == Fate::Deselected).collect::<Vec<_>>() {
+            self.columns.list[key].fate = Fate::Undecided;
+        }
+        let withholds = self.withholds();
+        for (index, column) in self.columns.list.iter_mut().enumerate().filter(|(_, column)| column.fate == Fate::Undecided) {
+            let listed = self.listed.get(&index);
+            let is_new = self.is_fixed && column.loaded.is_none() && (self.has_loaded || listed.is_none());
+            column.fate = match spec.new_columns {
+                _ if source_keys.contains(&index) => Fate::Output,
+                _ if withholds && listed.is_none() && column.loaded.is_none() => Fate::LeftOut,
+                NewColumns::Rescue if is_new => Fate::Rescued,
+                NewColumns::Fail if is_new => Fate::Refused,
+                _ => Fate::Output,
+            };
+            if column.fate == Fate::LeftOut {
+                self.warnings.insert(format!("column {} is left out: the catalog deselects some columns and does not list this one", column.name));
+            }
+            let chosen = overrides.get(&index).map(|chosen| chosen.kind).or(listed.filter(|listed| listed.changed).and_then(|listed| listed.kind));
+            let found = column.loaded.or(listed.and_then(|listed| listed.kind)).or(column.sampled).unwrap_or_default();
+            column.forced = chosen.is_some();
+            column.date_format = overrides.get(&index).and_then(|chosen| chosen.date_format.clone());
+            column.kind = chosen.unwrap_or(match found {
+                Type::Binary => Type::Binary,
+                _ if spec.typing.all_strings => Type::String,
+                Type::Integer if spec.typing.integers_as_numbers => Type::Number,
+                other => other,
+            });
+        }
+    }
+
+    /// Takes in a sample of rows that hold something unknown. Returns whether anything was learnt.
+    pub fn learn(&mut self, sample: Sample) -> Result<bool> {
+        let knowledge = |schema: &Self| (schema.has_sheets, schema.columns.list.iter().map(|column| column.headers.len()).sum::<usize>());
+        let before = knowledge(self);
+        self.absorb(&[&sample])?;
+        self.decide();
+        self.is_fixed = self.spec.sync.mode != SyncMode::Rebuild;
+        Ok(knowledge(self) != before)
+    }
+
+    /// Finds the key columns, and warns of overrides that find none.
+    pub fn settle_keys(&mut self) -> Result<()> {
+        let own = own_columns(&self.spec, self.has_sheets);
+        let mut keys = Vec::new();
+        for key in self.wanted_keys() {
+            let source = || self.columns.find(&self.spec.naming, key).map(|index| &self.columns.list[index].name);
+            let Some(name) = own.iter().map(|own| &own.name).find(|name| *name == key && *name != RESCUED_DATA).or_else(source) else {
+                bail!("key_properties: there is no column \"{key}\"; the columns are {}", some_of(self.output().map(|column| &column.name), 30));
+            };
+            keys.extend((!keys.contains(name)).then(|| name.clone()));
+        }
+        self.keys = keys;
+        for name in self.spec.typing.overrides.keys().filter(|name| self.columns.find(&self.spec.naming, name).is_none()) {
+            self.warnings.insert(format!("schema_overrides names \"{name}\", which is no source column so far"));
+        }
+        Ok(())
+    }
+
+    /// Some column is deselected, so text that might hold its values must not be passed on.
+    pub fn withholds(&self) -> bool {
+        self.columns.list.iter().any(|column| column.fate == Fate::Deselected)
+    }
+
+    pub fn output(&self) -> impl Iterator<Item = &Column> {
+        self.columns.list.iter().filter(|column| column.fate == Fate::Output)
+    }
+
+    pub fn own(&self) -> Vec<OwnColumn> {
+        let mut own = own_columns(&self.spec, self.has_sheets);
+        own.retain(|column| self.is_automatic(&column.name) || !self.deselected_own.contains(&column.name));
+        own
+    }
+
+    pub fn is_automatic(&self, name: &str) -> bool {
+        name == RESCUED_DATA || self.keys.iter().any(|key| key == name)
+    }
+
+    /// Every column of a record, in order.
+    pub fn properties(&self) -> Vec<(String, Type)> {
+        let own = self.own().into_iter().map(|column| (column.name, column.kind));
+        self.output().map(|column| (column.name.clone(), column.kind)).chain(own).collect()
+    }
+
+    pub fn to_json_schema(&self) -> Value {
+        let described = self.properties().into_iter().map(|(name, kind)| (kind.to_json_schema(!self.keys.contains(&name)), name));
+        let mut schema = json!({"type": "object", "properties": described.map(|(schema, name)| (name, schema)).collect::<Map<_, _>>()});
+        if let Some(label) = &self.spec.label {
+            schema["title"] = label.as_str().into();
+        }
+        schema
+    }
+
+    pub fn save(&self) -> SavedSchema {
+        let kept = self.columns.list.iter().filter(|column| matches!(column.fate, Fate::Output | Fate::Deselected));
+        let columns = kept.map(|column| SavedColumn {
+            name: column.name.clone(),
+            base: Some(column.base.clone()).filter(|base| *base != column.name),
+            headers: Some(column.headers.clone()).filter(|headers| *headers != [column.name.as_str()]),
+            kind: if column.fate == Fate::Output { Some(column.kind) } else { column.loaded },
+            deselected: column.fate == Fate::Deselected,
+        });
+        SavedSchema { columns: columns.collect(), sheets: self.has_sheets, spelling: (self.evidence | self.evidence_for_later).to_saved() }
+    }
+}

@@ -1,0 +1,173 @@
+//! The ledger: one small record for each file that a table has loaded, kept in state as one string.
+
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::format::Tail;
+use crate::input::{Digest, File};
+
+const STAMP_BYTES: usize = 6;
+const PARTIAL: u8 = 3;
+const IS_MISSING: u8 = 4;
+
+/// A file's stamp, cut to the bytes that state keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    pub fn of(file: &File) -> Self {
+        Self(file.stamp() >> (64 - 8 * STAMP_BYTES))
+    }
+}
+
+pub fn key_of(path: &str) -> u64 {
+    xxh3_64(path.as_bytes())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Record {
+    pub stamp: Stamp,
+    pub size: u64,
+    /// The bytes that the loaded rows came from.
+    pub content: Digest,
+    pub rows: u64,
+    /// `None` while only some of its rows have loaded.
+    pub tail: Option<Tail>,
+    /// The day on which a listing first lacked it, or 0.
+    pub missing_since: u16,
+}
+
+impl Record {
+    pub fn new(file: &File, content: Digest, rows: u64, tail: Option<Tail>) -> Self {
+        let size = file.meta.size;
+        let content = Digest { len: if tail.is_some() { size } else { content.len }, ..content };
+        Self { stamp: Stamp::of(file), size, content, rows, tail, missing_since: 0 }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ledger {
+    pub records: HashMap<u64, Record>,
+}
+
+impl Ledger {
+    pub fn get(&self, file: &File) -> Option<&Record> {
+        self.records.get(&key_of(file.path()))
+    }
+
+    pub fn set(&mut self, file: &File, record: Record) {
+        self.records.insert(key_of(file.path()), record);
+    }
+
+    pub fn forget(&mut self, file: &File) {
+        self.records.remove(&key_of(file.path()));
+    }
+
+    /// Whether all of the file, as it is now, has loaded.
+    pub fn holds(&self, file: &File) -> bool {
+        self.get(file).is_some_and(|record| record.tail.is_some() && record.stamp == Stamp::of(file))
+    }
+
+    /// The layout is described in `docs/state.md`.
+    pub fn encode(&self) -> String {
+        let mut records: Vec<(u64, &Record)> = self.records.iter().map(|(key, record)| (*key, record)).collect();
+        records.sort_unstable_by_key(|(key, _)| *key);
+        let mut bytes = Vec::with_capacity(records.len() * 28 + 8);
+        for (key, record) in records {
+            bytes.extend_from_slice(&key.to_le_bytes());
+            bytes.extend_from_slice(&record.stamp.0.to_le_bytes()[..STAMP_BYTES]);
+            bytes.extend_from_slice(&record.content.hash.to_le_bytes());
+            bytes.push(record.tail.map_or(PARTIAL, |tail| tail as u8) | if record.missing_since > 0 { IS_MISSING } else { 0 });
+            let hashed = record.tail.is_none().then_some(record.content.len);
+            let missing = Some(u64::from(record.missing_since)).filter(|&day| day > 0);
+            [record.size, record.rows].into_iter().chain(hashed).chain(missing).for_each(|number| write_varint(&mut bytes, number));
+        }
+        seal(bytes)
+    }
+
+    pub fn decode(text: &str) -> Result<Self> {
+        Self::from_bytes(&unseal(text)?)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (mut rest, mut ledger) = (bytes, Self::default());
+        ledger.records.reserve(bytes.len() / 28);
+        while !rest.is_empty() {
+            let (key, record) = read_record(&mut rest).context("its list of files is cut off")?;
+            ledger.records.insert(key, record);
+        }
+        Ok(ledger)
+    }
+}
+
+fn read_record(rest: &mut &[u8]) -> Option<(u64, Record)> {
+    let (key, stamp, hash, flags) = (read_fixed(rest, 8)?, read_fixed(rest, STAMP_BYTES)?, read_fixed(rest, 8)?, read_fixed(rest, 1)? as u8);
+    let tail = [Tail::Sealed, Tail::Closed, Tail::Open].get(usize::from(flags & PARTIAL)).copied();
+    let (size, rows) = (read_varint(rest)?, read_varint(rest)?);
+    let len = if tail.is_none() { read_varint(rest)? } else { size };
+    let missing_since = if flags & IS_MISSING != 0 { read_varint(rest)?.try_into().ok()? } else { 0 };
+    Some((key, Record { stamp: Stamp(stamp), size, content: Digest { len, hash }, rows, tail, missing_since }))
+}
+
+fn read_fixed(rest: &mut &[u8], count: usize) -> Option<u64> {
+    Some(rest.split_off(..count)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+}
+
+fn write_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+fn read_varint(rest: &mut &[u8]) -> Option<u64> {
+    let length = rest.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
+    Some(rest.split_off(..length)?.iter().rev().fold(0, |value, &byte| value << 7 | u64::from(byte & 0x7F)))
+}
+
+pub fn encode_stamps(stamps: impl IntoIterator<Item = Stamp>) -> String {
+    seal(stamps.into_iter().flat_map(|stamp| stamp.0.to_le_bytes().into_iter().take(STAMP_BYTES)).collect())
+}
+
+pub fn decode_stamps(text: &str) -> Result<Vec<Stamp>> {
+    let bytes = unseal(text)?;
+    let mut rest = bytes.as_slice();
+    Ok(std::iter::from_fn(|| read_fixed(&mut rest, STAMP_BYTES).map(Stamp)).collect())
+}
+
+/// Adds a checksum, so that damage cannot pass for a shorter list.
+fn seal(mut bytes: Vec<u8>) -> String {
+    bytes.extend_from_slice(&(xxh3_64(&bytes) as u32).to_le_bytes());
+    BASE64.encode(bytes)
+}
+
+pub(super) fn unseal(text: &str) -> Result<Vec<u8>> {
+    let mut bytes = BASE64.decode(text).ok().filter(|bytes| bytes.len() >= 4).context("its list of files cannot be decoded")?;
+    let checksum = bytes.split_off(bytes.len() - 4);
+    ensure!(checksum == (xxh3_64(&bytes) as u32).to_le_bytes(), "its list of files fails its checksum");
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ledger_survives_its_encoding_in_48_bytes_a_file() {
+        let (mut random, mut ledger) = (fastrand::Rng::with_seed(3), Ledger::default());
+        for index in 0..500 {
+            let (size, tail) = (random.u64(..30 << 30), [Some(Tail::Sealed), Some(Tail::Closed), Some(Tail::Open)][index % 3].filter(|_| index > 0));
+            let content = Digest { len: if tail.is_some() { size } else { 7 }, hash: random.u64(..) };
+            let record = Record { stamp: Stamp(random.u64(..1 << 48)), size, content, rows: random.u64(..1 << 28), tail, missing_since: 20_000 * (index % 2) as u16 };
+            ledger.records.insert(random.u64(..), record);
+        }
+        let text = ledger.encode();
+        assert_eq!(Ledger::decode(&text).unwrap(), ledger);
+        assert!(text.len() <= 48 * 500);
+        assert!(Ledger::decode(&text[..text.len() - 40]).is_err());
+    }
+}

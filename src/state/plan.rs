@@ -1,0 +1,206 @@
+//! Decides which files load, and why. It does no I/O: where it needs a file's content it says so,
+//! and is given the answer.
+
+use foldhash::{HashMap, HashSet};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::ledger::{Ledger, Record, Stamp, key_of};
+use crate::config::SyncOptions;
+use crate::config::choices::{OnChange, SyncMode};
+use crate::format::Tail;
+use crate::input::Digest;
+use crate::scalar::Nanos;
+use crate::table::TableFile;
+
+/// A file that no listing has shown for this long is forgotten.
+const DAYS_REMEMBERED: u16 = 30;
+const SHARD_SEED: u64 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    New,
+    Changed,
+    Appended,
+    Unfinished,
+    Reload,
+    EveryRun,
+    Rebuild,
+    Loaded,
+    Touched,
+    ChangeIgnored,
+    Duplicate,
+    Empty,
+    BeforeStart,
+    TooYoung,
+    NoDate,
+    PastLookback,
+    NotLatest,
+    OtherShard,
+    RebuildWaits,
+    Unreadable,
+}
+
+impl Reason {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Changed => "changed",
+            Self::Appended => "rows were appended",
+            Self::Unfinished => "partly loaded",
+            Self::Reload => "reload asks for it",
+            Self::EveryRun => "sync is full",
+            Self::Rebuild => "the table is rebuilt",
+            Self::Loaded => "already loaded",
+            Self::Touched => "touched, but the same content",
+            Self::ChangeIgnored => "changed, but on_change is ignore",
+            Self::Duplicate => "same bytes as another file",
+            Self::Empty => "no bytes",
+            Self::BeforeStart => "before start_date",
+            Self::TooYoung => "younger than min_age_seconds",
+            Self::NoDate => "no date",
+            Self::PastLookback => "older than lookback_days",
+            Self::NotLatest => "not the latest",
+            Self::OtherShard => "in another shard",
+            Self::RebuildWaits => "the rebuild waits for another file",
+            Self::Unreadable => "unreadable",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Load { from_row: u64, why: Reason },
+    Skip(Reason),
+    /// It depends on the hash of the file's first bytes.
+    Compare { len: u64 },
+}
+
+impl Verdict {
+    pub fn whole(why: Reason) -> Self {
+        Self::Load { from_row: 0, why }
+    }
+
+    pub fn loads(self) -> bool {
+        matches!(self, Self::Load { .. })
+    }
+
+    /// Whether the file is one of those that the table is made of.
+    pub fn is_part_of_table(self) -> bool {
+        !matches!(self, Self::Skip(why) if why >= Reason::Empty)
+    }
+}
+
+pub struct Planner<'a> {
+    pub options: &'a SyncOptions,
+    /// The files have dates.
+    pub dated: bool,
+    pub now: Nanos,
+    pub horizon: Option<Nanos>,
+}
+
+impl Planner<'_> {
+    /// The moment by which a file is ordered and aged.
+    pub fn moment(&self, file: &TableFile) -> Nanos {
+        let by_date = self.options.mode == SyncMode::FileDate || self.options.mode == SyncMode::Latest && self.dated;
+        file.date.filter(|_| by_date).map_or(file.file.meta.modified, Nanos::from_utc)
+    }
+
+    /// Oldest first, then by path.
+    pub fn sort(&self, files: &[TableFile], indexes: &mut [usize]) {
+        indexes.sort_by_cached_key(|&index| (self.moment(&files[index]), files[index].file.path()));
+    }
+
+    /// Why a file is no part of the table at present, whatever has loaded.
+    fn exclusion(&self, file: &TableFile, ledger: &Ledger) -> Option<Reason> {
+        let (options, meta) = (self.options, &file.file.meta);
+        let by_date = options.mode == SyncMode::FileDate;
+        let is_unfinished = || ledger.get(&file.file).is_some_and(|record| record.tail.is_none());
+        Some(match () {
+            () if file.date.is_none() && (by_date || options.mode == SyncMode::Latest && self.dated) => Reason::NoDate,
+            () if options.start.is_some_and(|start| if by_date { self.moment(file) < start } else { meta.modified <= start }) => Reason::BeforeStart,
+            () if self.horizon.is_some_and(|horizon| self.moment(file) < horizon) && !is_unfinished() => Reason::PastLookback,
+            () if options.min_age_seconds > 0 && meta.modified > self.now.minus_seconds(options.min_age_seconds) => Reason::TooYoung,
+            () if meta.size == 0 => Reason::Empty,
+            () if options.shard.is_some_and(|shard| xxh3_64_with_seed(meta.path.as_bytes(), SHARD_SEED) % shard.count != shard.index) => Reason::OtherShard,
+            () => return None,
+        })
+    }
+
+    fn against_ledger(&self, file: &TableFile, record: Option<&Record>) -> Verdict {
+        let Some(record) = record else { return Verdict::whole(Reason::New) };
+        let (size, on_change) = (file.file.meta.size, self.options.on_change);
+        match record.tail {
+            Some(_) if record.stamp == Stamp::of(&file.file) => Verdict::Skip(Reason::Loaded),
+            None if record.stamp == Stamp::of(&file.file) => Verdict::Load { from_row: record.rows, why: Reason::Unfinished },
+            Some(_) if on_change == OnChange::Ignore => Verdict::Skip(Reason::ChangeIgnored),
+            _ if size == record.size => Verdict::Compare { len: record.content.len },
+            tail if size > record.size && on_change == OnChange::Append && tail != Some(Tail::Sealed) => Verdict::Compare { len: record.content.len },
+            _ => Verdict::whole(Reason::Changed),
+        }
+    }
+
+    /// One verdict for each file, in the files' order.
+    pub fn judge(&self, files: &[TableFile], ledger: &Ledger) -> Vec<Verdict> {
+        let verdict = |file: &TableFile| match self.exclusion(file, ledger) {
+            Some(why) => Verdict::Skip(why),
+            None if self.options.mode == SyncMode::Full => Verdict::whole(Reason::EveryRun),
+            None => self.against_ledger(file, ledger.get(&file.file)),
+        };
+        let mut verdicts: Vec<Verdict> = files.iter().map(verdict).collect();
+        if self.options.mode == SyncMode::Latest {
+            let candidates = || (0..files.len()).filter(|&index| verdicts[index].is_part_of_table());
+            let latest = candidates().max_by_key(|&index| (self.moment(&files[index]), files[index].age()));
+            for index in candidates().filter(|&index| Some(index) != latest).collect::<Vec<_>>() {
+                verdicts[index] = Verdict::Skip(Reason::NotLatest);
+            }
+        }
+        verdicts
+    }
+
+    /// Drops the records that are past the horizon or long gone, and notes those that have just gone.
+    /// `unlisted` are the stamps of archives that were not opened.
+    pub fn sweep(&self, files: &[TableFile], unlisted: &HashSet<Stamp>, ledger: &mut Ledger) {
+        let today = self.now.day();
+        let is_past = |file: &TableFile| self.horizon.is_some_and(|horizon| self.moment(file) < horizon);
+        let listed: HashMap<u64, bool> = files.iter().map(|file| (key_of(file.file.path()), is_past(file))).collect();
+        ledger.records.retain(|key, record| match listed.get(key).copied().or(unlisted.contains(&record.stamp).then_some(false)) {
+            Some(is_past) => {
+                record.missing_since = 0;
+                !is_past || record.tail.is_none()
+            }
+            None => {
+                record.missing_since = if record.missing_since == 0 { today } else { record.missing_since };
+                today.saturating_sub(record.missing_since) < DAYS_REMEMBERED
+            }
+        });
+    }
+}
+
+/// Settles [`Verdict::Compare`], given the hash asked for and the byte that follows those bytes.
+pub fn compare(file: &TableFile, record: &Record, hash: u64, next_byte: Option<u8>) -> Verdict {
+    match record.tail {
+        _ if hash != record.content.hash => Verdict::whole(Reason::Changed),
+        None => Verdict::Load { from_row: record.rows, why: Reason::Unfinished },
+        Some(_) if file.file.meta.size == record.size => Verdict::Skip(Reason::Touched),
+        Some(Tail::Open) if !matches!(next_byte, Some(b'\n' | b'\r')) => Verdict::Load { from_row: record.rows.saturating_sub(1), why: Reason::Appended },
+        Some(_) => Verdict::Load { from_row: record.rows, why: Reason::Appended },
+    }
+}
+
+/// The files about to load whole that share their size with another file, and so may be copies.
+pub fn possible_copies(files: &[TableFile], verdicts: &[Verdict], order: &[usize], ledger: &Ledger) -> Vec<usize> {
+    let mut counts: HashMap<u64, usize> = HashMap::default();
+    let loaded = ledger.records.values().filter(|record| record.tail.is_some()).map(|record| record.size);
+    for size in loaded.chain(order.iter().map(|&index| files[index].file.meta.size)) {
+        *counts.entry(size).or_default() += 1;
+    }
+    let is_whole = |index: usize| matches!(verdicts[index], Verdict::Load { from_row: 0, .. });
+    order.iter().copied().filter(|&index| is_whole(index) && counts[&files[index].file.meta.size] > 1).collect()
+}
+
+/// Of hashed files in load order, those whose content is loaded or comes earlier.
+pub fn copies(hashed: Vec<(usize, Digest)>, ledger: &Ledger) -> Vec<(usize, Digest)> {
+    let loaded = ledger.records.values().filter(|record| record.tail.is_some());
+    let mut seen: HashSet<(u64, u64)> = loaded.map(|record| (record.size, record.content.hash)).collect();
+    hashed.into_iter().filter(|(_, content)| !seen.insert((content.len, content.hash))).collect()
+}

@@ -1,0 +1,196 @@
+//! Buckets on S3, GCS and Azure, through `object_store`.
+
+mod azure;
+mod gcs;
+mod s3;
+mod transport;
+
+use std::io::Read;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Result, anyhow};
+use futures_util::TryStreamExt;
+use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
+
+use self::transport::{disguise, reveal};
+use super::http::connection_fault;
+use super::retry::{as_temporary, retry};
+use super::runtime::{Streamed, request};
+use super::{Body, FileMeta, Listing, Request, Scope, Store, Traits, changed, last_segment};
+use crate::config::{Location, Scheme};
+use crate::error::describe;
+use crate::interrupt;
+use crate::scalar::Nanos;
+
+const FETCHES: usize = 64;
+
+trait Bucket: ObjectStore + PaginatedListStore {}
+impl<T: ObjectStore + PaginatedListStore> Bucket for T {}
+
+pub struct Cloud {
+    bucket: Arc<dyn Bucket>,
+    location: Location,
+    /// What comes before a file's path in its key. The listing settles it.
+    base: OnceLock<String>,
+}
+
+/// All stores retry in one way, so the library's own retries are off.
+fn no_retries() -> RetryConfig {
+    RetryConfig { max_retries: 0, ..RetryConfig::default() }
+}
+
+fn fault(error: object_store::Error) -> anyhow::Error {
+    if matches!(error, object_store::Error::Precondition { .. }) {
+        return changed();
+    }
+    let error = anyhow::Error::new(error);
+    if as_temporary(&error).is_some() {
+        return error;
+    }
+    if error.chain().any(|cause| cause.is::<object_store::client::HttpError>()) {
+        return connection_fault(error);
+    }
+    anyhow!(summarise(&describe(&error)))
+}
+
+/// Keeps the status, code and message of a refusal. The rest of its body may quote the signed request.
+fn summarise(text: &str) -> String {
+    let Some((_, reply)) = text.split_once("status code: ") else { return text.to_owned() };
+    let element = |name: &str| reply.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next();
+    let status = reply.split(':').next().unwrap_or(reply);
+    let hint = ["401", "403"].iter().any(|code| status.starts_with(code)).then_some("check the credentials and their rights");
+    let parts: Vec<&str> = [Some(status), element("Code"), element("Message"), hint].into_iter().flatten().collect();
+    format!("HTTP {}", parts.join(": "))
+}
+
+/// Listings and downloads differ in whether they quote an ETag.
+fn bare(etag: &str) -> &str {
+    etag.trim_matches('"')
+}
+
+fn describe_object(path: &str, object: &ObjectMeta) -> FileMeta {
+    FileMeta {
+        path: path.into(),
+        size: object.size,
+        modified: Nanos::from_utc(object.last_modified.naive_utc()),
+        etag: object.e_tag.as_deref().map(bare).filter(|etag| !etag.is_empty()).map(Into::into),
+        ..FileMeta::default()
+    }
+}
+
+impl Cloud {
+    pub fn new(location: &Location) -> Result<Self> {
+        let bucket: Arc<dyn Bucket> = match location.scheme {
+            Scheme::S3 => Arc::new(s3::connect(location)?),
+            Scheme::Gcs => Arc::new(gcs::connect(location)?),
+            _ => Arc::new(azure::connect(location)?),
+        };
+        Ok(Self { bucket, location: location.clone(), base: OnceLock::new() })
+    }
+
+    fn call<T>(&self, work: impl AsyncFn() -> object_store::Result<T>) -> Result<T> {
+        let storage = &self.location.storage;
+        retry(storage.retries, || request(storage.timeout, async { work().await.map_err(fault) }))
+    }
+
+    fn folder(&self) -> String {
+        match self.location.path.trim_end_matches('/') {
+            "" => String::new(),
+            path => format!("{path}/"),
+        }
+    }
+
+    fn list_folder(&self, prefix: &str) -> Result<Vec<FileMeta>> {
+        let folder = self.folder();
+        let prefix = Some(format!("{folder}{prefix}")).filter(|prefix| !prefix.is_empty());
+        let (mut files, mut page_token) = (Vec::new(), None);
+        loop {
+            interrupt::check()?;
+            let options = PaginatedListOptions { page_token, ..Default::default() };
+            let page = self.call(async || self.bucket.list_paginated(prefix.as_deref(), options.clone()).await)?;
+            for object in &page.result.objects {
+                let key = reveal(object.location.as_ref());
+                let path = key.strip_prefix(&folder).filter(|path| !path.is_empty() && !path.ends_with('/'));
+                files.extend(path.map(|path| describe_object(path, object)));
+            }
+            page_token = page.page_token.filter(|token| !token.is_empty());
+            if page_token.is_none() {
+                return Ok(without_folder_markers(files));
+            }
+        }
+    }
+
+    fn find_one_object(&self) -> Option<FileMeta> {
+        let key = Some(&self.location.path).filter(|key| !key.is_empty() && !key.ends_with('/'))?;
+        let object = self.call(async || self.bucket.head(&disguise(key)).await).ok().filter(|object| object.size > 0)?;
+        Some(describe_object(last_segment(key), &object))
+    }
+}
+
+/// Some tools mark a folder with an empty object of the folder's name.
+fn without_folder_markers(mut files: Vec<FileMeta>) -> Vec<FileMeta> {
+    if files.iter().any(|file| file.size == 0) {
+        let above = |file: &FileMeta| file.path.match_indices('/').map(|(at, _)| file.path[..at].to_owned()).collect::<Vec<_>>();
+        let folders: std::collections::HashSet<String> = files.iter().flat_map(above).collect();
+        files.retain(|file| file.size > 0 || !(folders.contains(&*file.path) || file.path.ends_with("_$folder$")));
+    }
+    files
+}
+
+impl Store for Cloud {
+    fn traits(&self) -> Traits {
+        Traits { remote: true, fetches: FETCHES, ranges: true, retries: self.location.storage.retries }
+    }
+
+    fn list(&self, scope: &Scope) -> Result<Listing> {
+        let listed = self.list_folder(scope.prefix);
+        // The path may be one object, for which the credentials need no right to list.
+        let may_be_one = listed.as_ref().map_or_else(|error| as_temporary(error).is_none(), Vec::is_empty);
+        if let Some(file) = may_be_one.then(|| self.find_one_object()).flatten() {
+            self.base.get_or_init(|| self.location.path[..self.location.path.len() - file.path.len()].to_owned());
+            return Ok(Listing::of_one(file));
+        }
+        Ok(Listing { files: listed?, is_one_file: false })
+    }
+
+    fn open(&self, Request { file, range, .. }: &Request) -> Result<Box<dyn Body>> {
+        let key = disguise(&format!("{}{}", self.base.get_or_init(|| self.folder()), file.path));
+        let options = GetOptions {
+            if_match: file.etag.as_ref().map(|etag| format!("\"{etag}\"")),
+            range: Some(range.clone().into()),
+            ..GetOptions::default()
+        };
+        let timeout = self.location.storage.timeout;
+        let found = request(timeout, async { self.bucket.get_opts(&key, options).await.map_err(fault) })?;
+        let etags = found.meta.e_tag.as_deref().map(bare).zip(file.etag.as_deref());
+        if found.meta.size != file.size || etags.is_some_and(|(now, listed)| now != listed) {
+            return Err(changed());
+        }
+        Ok(Box::new(Streamed::new(timeout, found.into_stream().map_err(fault))))
+    }
+
+    fn put(&self, name: &str, file: NamedTempFile) -> Result<String> {
+        let key = disguise(&format!("{}{name}", self.folder()));
+        retry(self.location.storage.retries, || {
+            let bucket: Arc<dyn ObjectStore> = self.bucket.clone();
+            let mut upload = object_store::buffered::BufWriter::new(bucket, key.clone()).with_max_concurrency(2);
+            let (mut source, mut buffer) = (file.reopen()?, vec![0; 1 << 20]);
+            // An upload is silent while it sends, so it gets far longer than a request.
+            let patience = self.location.storage.timeout * 10;
+            while let count @ 1.. = Read::read(&mut source, &mut buffer)? {
+                request(patience, async { upload.put(buffer[..count].to_vec().into()).await.map_err(fault) })?;
+            }
+            request(patience, async { upload.shutdown().await.map_err(|error| error.downcast().map_or_else(Into::into, fault)) })
+        })?;
+        Ok(format!("{}/{name}", self.location.shown.trim_end_matches('/')))
+    }
+}
+
+fn checked_endpoint(endpoint: &str) -> Result<String> {
+    let url = url::Url::parse(endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or_else(|| anyhow!("the endpoint must be a URL that starts with http:// or https://"))?;
+    Ok(url.as_str().trim_end_matches('/').to_owned())
+}

@@ -1,0 +1,123 @@
+//! The HTTP layer under `object_store`. It marks passing faults, and it carries odd keys.
+//!
+//! The library fails a whole listing on one key such as `a//b.csv`, and cannot ask for that key.
+//! So such a key travels through the library in a disguise, which is taken off again on the wire.
+
+use std::borrow::Cow;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use async_trait::async_trait;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use object_store::ClientOptions;
+use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
+use object_store::azure::{AzureAuthorizer, AzureCredential, AzureCredentialProvider};
+use object_store::client::{HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService};
+use object_store::path::Path;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::bytes::{Captures, Regex};
+
+use crate::store::http::passing_fault;
+
+/// Letters only, which no cloud encodes in a URL.
+const DISGUISE: &str = "LakefilesOddKey";
+const ENCODED_IN_KEYS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
+
+pub fn disguise(key: &str) -> Path {
+    let faithful = Path::parse(key).ok().filter(|path| path.as_ref() == key && key.trim() == key && !key.contains(DISGUISE));
+    faithful.unwrap_or_else(|| Path::from(format!("{DISGUISE}{}", BASE64.encode(key))))
+}
+
+pub fn reveal(path: &str) -> Cow<'_, str> {
+    let key = path.strip_prefix(DISGUISE).and_then(|encoded| String::from_utf8(BASE64.decode(encoded).ok()?).ok());
+    key.map_or(Cow::Borrowed(path), Cow::Owned)
+}
+
+/// What signs a request again once its URL has changed.
+#[derive(Debug)]
+pub enum Signer {
+    Aws { credentials: AwsCredentialProvider, region: String },
+    Azure { credentials: AzureCredentialProvider, account: String },
+}
+
+impl Signer {
+    async fn sign(&self, request: &mut HttpRequest) -> object_store::Result<()> {
+        match self {
+            Self::Aws { credentials, region } => {
+                request.headers_mut().remove("authorization");
+                AwsAuthorizer::new(&*credentials.get_credential().await?, "s3", region).try_authorize(request, None)
+            }
+            Self::Azure { credentials, account } => match &*credentials.get_credential().await? {
+                key @ AzureCredential::AccessKey(_) => {
+                    request.headers_mut().remove("authorization");
+                    AzureAuthorizer::new(key, account).try_authorize(request)
+                }
+                _ => Ok(()),
+            },
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Transport {
+    client: reqwest::Client,
+    signer: Arc<OnceLock<Signer>>,
+}
+
+impl Transport {
+    pub fn new() -> anyhow::Result<Self> {
+        Ok(Self { client: reqwest::Client::builder().user_agent(crate::USER_AGENT).build()?, signer: Arc::default() })
+    }
+
+    pub fn sign_with(&self, signer: Signer) {
+        self.signer.get_or_init(|| signer);
+    }
+
+    async fn undisguise(&self, request: &mut HttpRequest) -> anyhow::Result<()> {
+        let url = request.uri().to_string();
+        let end = url.find('?').unwrap_or(url.len());
+        let Some(start) = url[..end].find(DISGUISE) else { return Ok(()) };
+        let disguised = percent_encoding::percent_decode_str(&url[start..end]).decode_utf8_lossy();
+        let key = reveal(&disguised);
+        *request.uri_mut() = format!("{}{}{}", &url[..start], utf8_percent_encode(&key, ENCODED_IN_KEYS), &url[end..]).parse()?;
+        if let Some(signer) = self.signer.get() {
+            signer.sign(request).await?;
+        }
+        Ok(())
+    }
+}
+
+fn disguise_listing(xml: &[u8]) -> Vec<u8> {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(<Key>|<Blob>\s*<Name>)([^<]*)").expect("a valid pattern"));
+    let replace = |found: &Captures| {
+        let escaped = String::from_utf8_lossy(&found[2]);
+        let path = quick_xml::escape::unescape(&escaped).map(|key| disguise(&key));
+        let disguised = path.ok().filter(|path| path.as_ref().starts_with(DISGUISE));
+        disguised.map_or_else(|| found[0].to_vec(), |path| [&found[1], path.as_ref().as_bytes()].concat())
+    };
+    KEY.replace_all(xml, replace).into_owned()
+}
+
+#[async_trait]
+impl HttpService for Transport {
+    async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        self.undisguise(&mut request).await.map_err(|error| HttpError::new_boxed(HttpErrorKind::Unknown, error.into()))?;
+        let mut query = request.uri().query().unwrap_or_default().split('&');
+        let is_listing = query.any(|pair| pair == "list-type=2" || pair == "comp=list");
+        let response = self.client.call(request).await?;
+        if let Some(fault) = passing_fault(response.status(), response.headers()) {
+            return Err(HttpError::new(HttpErrorKind::Unknown, fault));
+        }
+        if !is_listing || !response.status().is_success() {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        Ok(HttpResponse::from_parts(head, disguise_listing(&body.bytes().await?).into()))
+    }
+}
+
+impl HttpConnector for Transport {
+    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(self.clone()))
+    }
+}

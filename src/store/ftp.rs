@@ -1,0 +1,239 @@
+//! Files on an FTP or FTPS server, over a small pool of connections.
+
+use std::io::Read;
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use rustls_platform_verifier::BuilderVerifierExt;
+use suppaftp::list::ListParser;
+use suppaftp::types::FileType;
+use suppaftp::{FtpError, Mode, RustlsConnector, RustlsFtpStream as Client, Status};
+
+use super::http::connection_fault;
+use super::retry::{as_temporary, retry, temporary};
+use super::walk::{Folder, Item, walk};
+use super::{Body, Expectation, FileMeta, Listing, Request, Scope, Store, Traits, last_segment};
+use crate::config::{Location, Scheme};
+use crate::parallel::lock;
+use crate::scalar::Nanos;
+use crate::scalar::date_format::DateFormat;
+
+/// Servers often cap the connections of one user.
+const FETCHES: usize = 4;
+
+pub struct Ftp {
+    location: Location,
+    idle: Arc<Mutex<Vec<Client>>>,
+    is_one_file: OnceLock<bool>,
+}
+
+/// A 5xx reply is final; a 4xx reply or a broken connection may pass.
+fn fault(error: FtpError) -> anyhow::Error {
+    match error {
+        FtpError::UnexpectedResponse(reply) => {
+            let text = format!("the server replied: {}", String::from_utf8_lossy(&reply.body).trim());
+            if reply.body.starts_with(b"4") { temporary(text) } else { anyhow!(text) }
+        }
+        other => connection_fault(other.into()),
+    }
+}
+
+/// `None` where the server refuses or lacks the command.
+fn unless_refused<T>(outcome: Result<T, FtpError>) -> Result<Option<T>> {
+    match outcome.map_err(fault) {
+        Err(error) if as_temporary(&error).is_none() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn dial(address: SocketAddr, timeout: Duration) -> std::io::Result<TcpStream> {
+    let socket = TcpStream::connect_timeout(&address, timeout)?;
+    socket.set_read_timeout(Some(timeout))?;
+    socket.set_write_timeout(Some(timeout))?;
+    socket.set_nodelay(true)?;
+    Ok(socket)
+}
+
+/// `20250115083000`, with any fraction dropped.
+fn parse_time(text: &str) -> Option<Nanos> {
+    DateFormat::new("yyyyMMddHHmmss").ok()?.find(text).map(Nanos::from_utc)
+}
+
+fn modified(client: &mut Client, path: &str) -> Result<Option<Nanos>> {
+    let reply = unless_refused(client.custom_command(format!("MDTM {path}"), &[Status::File]))?;
+    Ok(reply.and_then(|reply| parse_time(&String::from_utf8_lossy(&reply.body))))
+}
+
+/// The folder's real path, or `None` if it is no folder.
+fn resolve_folder(client: &mut Client, path: &str) -> Result<Option<String>> {
+    unless_refused(client.cwd(path))?.map(|()| client.pwd().map_err(fault)).transpose()
+}
+
+fn inspect_file(client: &mut Client, on_server: &str, path: String) -> Result<FileMeta> {
+    let size = client.size(on_server).map_err(fault)? as u64;
+    Ok(FileMeta { path: path.into(), size, modified: modified(client, on_server)?.unwrap_or_default(), ..FileMeta::default() })
+}
+
+/// For a link, whose own size and time say nothing of its target.
+fn inspect(client: &mut Client, folder: &Folder, name: &str) -> Result<Item> {
+    let on_server = folder.on_server(name);
+    Ok(match resolve_folder(client, &on_server)? {
+        Some(real) => Item::Folder { name: name.to_owned(), real: real.into() },
+        None => Item::File(inspect_file(client, &on_server, format!("{}{name}", folder.path))?),
+    })
+}
+
+fn read_folder(client: &mut Client, folder: &Folder) -> Result<Vec<Item>> {
+    client.cwd(folder.on_server("")).map_err(fault)?;
+    let Some(lines) = unless_refused(client.mlsd(None))? else { return read_folder_by_list(client, folder) };
+    let mut items = Vec::new();
+    for line in &lines {
+        let (facts, name) = line.split_once(' ').with_context(|| format!("cannot read the listing's line {line:?}"))?;
+        let facts = facts.to_ascii_lowercase();
+        let fact = |key: &str| facts.split(';').find_map(|fact| fact.strip_prefix(key));
+        match (fact("type="), fact("size=").and_then(|size| size.parse().ok()), fact("modify=").and_then(parse_time)) {
+            (Some("cdir" | "pdir"), ..) => {}
+            _ if name == "." || name == ".." => {}
+            (Some("file"), Some(size), Some(modified)) => {
+                items.push(Item::File(FileMeta { path: format!("{}{name}", folder.path).into(), size, modified, ..FileMeta::default() }));
+            }
+            (Some("dir"), ..) => items.push(Item::Folder { name: name.to_owned(), real: folder.on_server(name).into() }),
+            _ => items.push(inspect(client, folder, name)?),
+        }
+    }
+    Ok(items)
+}
+
+/// For servers without MLSD. Their listings round times, so each file is asked for its own.
+fn read_folder_by_list(client: &mut Client, folder: &Folder) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for line in client.list(None).map_err(fault)?.iter().filter(|line| !line.starts_with("total ")) {
+        let entry = ListParser::parse_posix(line).or_else(|_| ListParser::parse_dos(line));
+        let entry = entry.with_context(|| format!("cannot read the listing's line {line:?}"))?;
+        let name = entry.name();
+        if entry.is_file() {
+            let modified = modified(client, &folder.on_server(name))?.unwrap_or_else(|| entry.modified().into());
+            let path = format!("{}{name}", folder.path).into();
+            items.push(Item::File(FileMeta { path, size: entry.size() as u64, modified, ..FileMeta::default() }));
+        } else if name != "." && name != ".." {
+            items.push(inspect(client, folder, name)?);
+        }
+    }
+    Ok(items)
+}
+
+fn check_unchanged(client: &mut Client, path: &str, expected: Expectation) -> Result<()> {
+    let size = unless_refused(client.size(path))?.map_or(expected.size, |size| size as u64);
+    expected.check(size, modified(client, path)?.unwrap_or(expected.modified))
+}
+
+impl Ftp {
+    pub fn new(location: &Location) -> Self {
+        Self { location: location.clone(), idle: Arc::default(), is_one_file: OnceLock::new() }
+    }
+
+    fn log_in(&self) -> Result<Client> {
+        let (location, timeout) = (&self.location, self.location.storage.timeout);
+        let mut addresses = (location.host.as_str(), location.port.unwrap_or(21)).to_socket_addrs().map_err(temporary)?;
+        let first = dial(addresses.next().context("the server's name has no address")?, timeout);
+        let socket = addresses.fold(first, |socket, address| socket.or_else(|_| dial(address, timeout))).map_err(temporary)?;
+        let is_ipv6 = socket.peer_addr().is_ok_and(|address| address.is_ipv6());
+        let client = Client::connect_with_stream(socket).map_err(fault)?;
+        let mut client = client.passive_stream_builder(move |address| dial(address, timeout).map_err(FtpError::ConnectionError));
+        client.set_mode(if is_ipv6 { Mode::ExtendedPassive } else { Mode::Passive });
+        client.set_passive_nat_workaround(true);
+        if location.scheme == Scheme::Ftps {
+            let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+            let tls = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+            let connector = RustlsConnector::from(Arc::new(tls.with_platform_verifier()?.with_no_client_auth()));
+            client = client.into_secure(connector, &location.host).map_err(fault)?;
+        }
+        let user = location.user.as_deref().unwrap_or("anonymous");
+        let login = client.login(user, location.storage.password.as_deref().unwrap_or("anonymous@"));
+        login.map_err(fault).with_context(|| format!("the login of \"{user}\" failed; check the password"))?;
+        unless_refused(client.opts("UTF8", Some("ON")))?;
+        client.transfer_type(FileType::Binary).map_err(fault)?;
+        Ok(client)
+    }
+
+    fn client(&self) -> Result<Client> {
+        let idle = lock(&self.idle).pop();
+        idle.map_or_else(|| self.log_in(), Ok)
+    }
+
+    /// A connection that failed is dropped, since it may be in the middle of a reply.
+    fn retrying<T>(&self, work: impl Fn(&mut Client) -> Result<T>) -> Result<T> {
+        retry(self.location.storage.retries, || {
+            let mut client = self.client()?;
+            work(&mut client).inspect(|_| lock(&self.idle).push(client))
+        })
+    }
+
+    fn root(&self) -> &str {
+        if self.location.path.is_empty() { "/" } else { &self.location.path }
+    }
+}
+
+impl Store for Ftp {
+    fn traits(&self) -> Traits {
+        Traits { remote: true, fetches: FETCHES, ranges: false, retries: self.location.storage.retries }
+    }
+
+    fn list(&self, scope: &Scope) -> Result<Listing> {
+        let folder = self.retrying(|client| resolve_folder(client, self.root()))?;
+        self.is_one_file.get_or_init(|| folder.is_none());
+        let Some(root) = folder else {
+            let file = self.retrying(|client| inspect_file(client, self.root(), last_segment(self.root()).to_owned()));
+            return file.map(Listing::of_one).context("no such folder or file");
+        };
+        let files = walk(Path::new(&root), scope, FETCHES, |folder| self.retrying(|client| read_folder(client, folder)))?;
+        Ok(Listing { files, is_one_file: false })
+    }
+
+    fn open(&self, request: &Request) -> Result<Box<dyn Body>> {
+        let path = match self.is_one_file.get() {
+            Some(true) => self.root().to_owned(),
+            _ => format!("{}/{}", self.root().trim_end_matches('/'), request.file.path),
+        };
+        let mut client = self.client()?;
+        check_unchanged(&mut client, &path, request.expectation())?;
+        if request.range.start > 0 {
+            client.resume_transfer(request.range.start.try_into()?).map_err(fault)?;
+        }
+        let data = client.retr_as_stream(&path).map_err(fault)?;
+        let (idle, expected, to_the_end) = (Arc::clone(&self.idle), request.expectation(), request.range.end == request.file.size);
+        Ok(Box::new(Transfer {
+            data: Some(data),
+            finish: Some(Box::new(move |mut data| {
+                // A transfer that is cut short leaves its connection in doubt, so that is not used again.
+                if !to_the_end || data.read(&mut [0]).is_ok_and(|more| more > 0) {
+                    return Ok(());
+                }
+                data.finish().map_err(fault)?;
+                check_unchanged(&mut client, &path, expected)?;
+                lock(&idle).push(client);
+                Ok(())
+            })),
+        }))
+    }
+}
+
+/// Generic because the library does not export the type of its data stream.
+struct Transfer<D> {
+    data: Option<D>,
+    finish: Option<Box<dyn FnOnce(D) -> Result<()> + Send>>,
+}
+
+impl<D: Read + Send> Body for Transfer<D> {
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        if buffer.is_empty()
+            && let Some((data, finish)) = self.data.take().zip(self.finish.take())
+        {
+            finish(data)?;
+        }
+        self.data.as_mut().map_or(Ok(0), |data| data.read(buffer).map_err(temporary))
+    }
+}

@@ -1,0 +1,149 @@
+//! Files on a local disk.
+
+use std::ffi::OsStr;
+use std::fs::{self, DirEntry, File, Metadata};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+use super::walk::{Folder, Item, walk};
+use super::{Body, Expectation, FileMeta, Listing, Request, Scope, Store, Traits, changed};
+use crate::config::Location;
+use crate::parallel;
+
+/// A folder with fewer entries is not worth a second thread.
+const LARGE_FOLDER: usize = 512;
+
+pub struct Local {
+    root: PathBuf,
+    threads: usize,
+}
+
+impl Local {
+    pub fn new(location: &Location, threads: usize) -> Self {
+        Self { root: PathBuf::from(&location.path), threads }
+    }
+
+    fn read_folder(&self, folder: &Folder, scope: &Scope) -> Result<Vec<Item>> {
+        let entries = match fs::read_dir(&folder.real) {
+            Err(error) if error.kind() == ErrorKind::NotFound && !folder.path.is_empty() => return Ok(Vec::new()),
+            entries => entries?.collect::<io::Result<Vec<_>>>()?,
+        };
+        let threads = if folder.alone && entries.len() >= LARGE_FOLDER { self.threads } else { 1 };
+        let items = parallel::map(&entries, threads, |entry| match inspect(folder, entry, scope) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            item => item.with_context(|| spell(&entry.file_name())),
+        });
+        items.into_iter().filter_map(Result::transpose).collect()
+    }
+}
+
+fn inspect(folder: &Folder, entry: &DirEntry, scope: &Scope) -> io::Result<Option<Item>> {
+    let name = spell(&entry.file_name());
+    let path = [folder.path.as_str(), &name].concat();
+    if !path.starts_with(scope.prefix) && !scope.prefix.starts_with(&path) {
+        return Ok(None);
+    }
+    let kind = entry.file_type()?;
+    if kind.is_dir() {
+        return Ok(Some(Item::Folder { name, real: entry.path() }));
+    }
+    // A broken link is listed, so that selecting it is an error and not a silence.
+    let metadata = if kind.is_symlink() { fs::metadata(entry.path()).or_else(|_| entry.metadata()) } else { entry.metadata() }?;
+    if metadata.is_dir() {
+        return Ok(Some(Item::Folder { name, real: entry.path().canonicalize()? }));
+    }
+    let native = path.contains('%').then(|| entry.path());
+    Ok((metadata.is_file() || metadata.is_symlink()).then(|| Item::File(describe(path, native, &metadata))))
+}
+
+/// A name as text. Bytes that are not UTF-8 become `%XX`, so that distinct names stay distinct.
+fn spell(name: &OsStr) -> String {
+    let mut text = String::with_capacity(name.len());
+    for chunk in name.as_encoded_bytes().utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().map(|&byte| percent_encoding::percent_encode_byte(byte)));
+    }
+    text
+}
+
+fn describe(path: String, native: Option<PathBuf>, metadata: &Metadata) -> FileMeta {
+    FileMeta {
+        path: path.into(),
+        size: metadata.len(),
+        modified: metadata.modified().map(Into::into).unwrap_or_default(),
+        revision: change_time(metadata),
+        etag: None,
+        native: native.map(Into::into),
+    }
+}
+
+/// Shows a rewrite that kept the size and the modified time, as `cp -p` can.
+#[cfg(unix)]
+fn change_time(metadata: &Metadata) -> u64 {
+    use std::os::unix::fs::MetadataExt;
+    crate::scalar::Nanos::new(metadata.ctime(), metadata.ctime_nsec()).0 as u64
+}
+
+#[cfg(not(unix))]
+fn change_time(_: &Metadata) -> u64 {
+    0
+}
+
+impl Store for Local {
+    fn traits(&self) -> Traits {
+        Traits { remote: false, fetches: self.threads, ranges: true, retries: 0 }
+    }
+
+    fn list(&self, scope: &Scope) -> Result<Listing> {
+        let metadata = fs::metadata(&self.root)?;
+        if !metadata.is_dir() {
+            anyhow::ensure!(metadata.is_file(), "it is neither a file nor a folder");
+            let name = spell(self.root.file_name().unwrap_or_default());
+            return Ok(Listing::of_one(describe(name, Some(self.root.clone()), &metadata)));
+        }
+        let files = walk(&self.root.canonicalize()?, scope, self.threads, |folder| self.read_folder(folder, scope))?;
+        Ok(Listing { files, is_one_file: false })
+    }
+
+    fn open(&self, request: &Request) -> Result<Box<dyn Body>> {
+        let mut file = match &request.file.native {
+            Some(path) => File::open(path),
+            None => File::open(self.root.join(&*request.file.path)),
+        }?;
+        if request.range.start > 0 {
+            file.seek(SeekFrom::Start(request.range.start))?;
+        }
+        Ok(Box::new(LocalBody { file, expected: request.expectation() }))
+    }
+
+    fn put(&self, name: &str, file: NamedTempFile) -> Result<String> {
+        let path = std::path::absolute(self.root.join(name))?;
+        fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
+        file.as_file().sync_data()?;
+        file.persist(&path).map_err(|failure| failure.error)?;
+        // Targets built on Meltano's SDK take the URL's path as it stands, without decoding it.
+        let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        Ok(format!("file://{}{path}", if path.starts_with('/') { "" } else { "/" }))
+    }
+}
+
+struct LocalBody {
+    file: File,
+    expected: Expectation,
+}
+
+impl Body for LocalBody {
+    /// Checks after every read, so that no byte of a newer version gets out.
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        if buffer.is_empty() {
+            return Ok(0);
+        }
+        let count = Read::read(&mut self.file, buffer)?;
+        let now = self.file.metadata()?;
+        self.expected.check(now.len(), now.modified().map(Into::into).unwrap_or_default())?;
+        if count == 0 { Err(changed()) } else { Ok(count) }
+    }
+}

@@ -1,0 +1,84 @@
+//! Which faults are worth another try, and how long to wait for it.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::error::describe;
+use crate::{interrupt, log};
+
+const FIRST_WAIT: Duration = Duration::from_millis(150);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// A fault that may pass: a 5xx, a 429, a reset, a stall.
+#[derive(Debug)]
+pub struct Temporary {
+    pub cause: String,
+    /// The wait that the server asked for.
+    pub wait: Option<Duration>,
+}
+
+impl std::fmt::Display for Temporary {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for Temporary {}
+
+pub fn temporary(cause: impl std::fmt::Display) -> anyhow::Error {
+    Temporary { cause: cause.to_string(), wait: None }.into()
+}
+
+pub fn as_temporary(error: &anyhow::Error) -> Option<&Temporary> {
+    error.chain().find_map(|cause| cause.downcast_ref())
+}
+
+/// Counts the faults in a row.
+pub struct Backoff {
+    retries: u32,
+    faults: u32,
+}
+
+impl Backoff {
+    pub fn new(retries: u32) -> Self {
+        Self { retries, faults: 0 }
+    }
+
+    pub fn reset(&mut self) {
+        self.faults = 0;
+    }
+
+    /// Waits before the next try, or gives the error back if there is to be none.
+    pub fn wait_or_fail(&mut self, error: anyhow::Error) -> Result<()> {
+        let Some(fault) = as_temporary(&error) else { return Err(error) };
+        if self.faults >= self.retries {
+            return Err(error.context(format!("gave up after {} retries (storage.retries)", self.retries)));
+        }
+        // The clock's last digits keep many fetchers from coming back at the same instant.
+        let jitter = 1.0 + f64::from(chrono::Utc::now().timestamp_subsec_micros() % 250) / 1000.0;
+        let doubled = FIRST_WAIT.mul_f64(jitter) * (1 << self.faults.min(10));
+        let mut left = doubled.max(fault.wait.unwrap_or_default()).min(LONGEST_WAIT);
+        if self.faults == 2 {
+            log::warn(format!("still retrying: {}", describe(&error)));
+        }
+        self.faults += 1;
+        while !left.is_zero() {
+            interrupt::check()?;
+            let nap = left.min(FIRST_WAIT);
+            std::thread::sleep(nap);
+            left -= nap;
+        }
+        Ok(())
+    }
+}
+
+pub fn retry<T>(retries: u32, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut backoff = Backoff::new(retries);
+    loop {
+        match attempt() {
+            Ok(value) => return Ok(value),
+            Err(error) => backoff.wait_or_fail(error)?,
+        }
+    }
+}

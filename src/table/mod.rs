@@ -1,0 +1,63 @@
+//! From listed files to tables. A [`Selector`] picks an entry's files, [`mapping`] groups them into
+//! [`Table`]s, [`names`] names those, and [`FileDates`] dates their files.
+
+mod file_date;
+pub mod mapping;
+pub mod names;
+mod selector;
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use chrono::NaiveDateTime;
+use fancy_regex::Regex;
+
+pub use self::file_date::{FileDates, detect_format};
+pub use self::selector::{Selector, glob, is_litter};
+use crate::format::excel::Sheets;
+use crate::input::File;
+use crate::scalar::Nanos;
+
+#[derive(Clone)]
+pub struct TableFile {
+    pub file: Arc<File>,
+    pub sheets: Sheets,
+    pub date: Option<NaiveDateTime>,
+}
+
+impl TableFile {
+    /// The order in which files load, unless they go by their dates.
+    pub fn age(&self) -> (Nanos, &str) {
+        (self.file.meta.modified, self.file.path())
+    }
+}
+
+#[derive(Default)]
+pub struct Table {
+    pub name: String,
+    /// What in its entry makes this table: a path, a sheet or a captured text. Empty for a union.
+    pub source: String,
+    /// The text from which its name is derived.
+    pub title: String,
+    /// The name of its stream of rejects, where it has one.
+    pub rejects: Option<String>,
+    pub files: Vec<TableFile>,
+}
+
+pub struct PathColumns(Regex);
+
+impl PathColumns {
+    pub fn new(regex: Regex) -> Result<Self> {
+        ensure!(regex.capture_names().flatten().next().is_some(), "it needs a named group, as in region=(?<region>\\w+)");
+        Ok(Self(regex))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.capture_names().flatten()
+    }
+
+    pub fn value(&self, path: &str, name: &str) -> Option<String> {
+        let subject = selector::subject(&self.0, path);
+        Some(self.0.captures(&*subject).ok()??.name(name)?.as_str().to_owned())
+    }
+}

@@ -1,0 +1,192 @@
+//! Which paths an entry takes.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result};
+use fancy_regex::Regex;
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::config::raw::RawEntry;
+use crate::input::split_name;
+
+const TABLE_GROUP: &str = "table";
+
+pub struct Selector {
+    pub prefix: String,
+    pattern: Option<Regex>,
+    glob: Option<GlobMatcher>,
+    /// The glob's leading folders, one each, and whether the file must lie right below them.
+    glob_folders: (Vec<GlobMatcher>, bool),
+    /// The literal start of an anchored pattern.
+    anchor: String,
+    starts_with: String,
+    contains: String,
+    ends_with: String,
+    extensions: Vec<String>,
+    exclude: Option<Regex>,
+}
+
+pub fn glob(text: &str) -> Result<GlobMatcher> {
+    Ok(GlobBuilder::new(text.trim_start_matches('/')).literal_separator(true).build()?.compile_matcher())
+}
+
+fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name == "__MACOSX"
+}
+
+pub fn is_litter(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let ends_with = |end: &str| name.len() >= end.len() && name.as_bytes()[name.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes());
+    path.split('/').any(is_hidden)
+        || name.starts_with("~$")
+        || matches!(name, "" | "_SUCCESS" | "Thumbs.db" | "desktop.ini")
+        || [".crc", ".part", ".tmp", ".filepart", ".crdownload", "_$folder$"].into_iter().any(ends_with)
+}
+
+/// A pattern that begins with `/` or `^/` sees the path with a `/` in front.
+pub(super) fn subject<'a>(pattern: &Regex, path: &'a str) -> Cow<'a, str> {
+    if pattern.as_str().trim_start_matches('^').starts_with('/') { format!("/{path}").into() } else { path.into() }
+}
+
+fn matches(pattern: &Regex, path: &str) -> Result<bool> {
+    pattern.is_match(&*subject(pattern, path)).with_context(|| format!("the pattern {pattern} is too complex for the path {path}"))
+}
+
+fn literal_start(pattern: &str) -> String {
+    let Some(rest) = pattern.strip_prefix('^').filter(|_| !pattern.contains('|')) else { return String::new() };
+    let literal = &rest[..rest.find(|c: char| !c.is_alphanumeric() && !"/_-= ".contains(c)).unwrap_or(rest.len())];
+    // A quantifier may follow, and make the last character optional.
+    let certain = literal.char_indices().last().filter(|_| rest[literal.len()..].starts_with(['?', '*', '{'])).map_or(literal, |(last, _)| &literal[..last]);
+    certain.trim_start_matches('/').to_owned()
+}
+
+fn glob_folders(text: &str) -> (Vec<GlobMatcher>, bool) {
+    let segments: Vec<&str> = text.trim_start_matches('/').split('/').collect();
+    let folders: Vec<_> = segments[..segments.len() - 1].iter().map_while(|segment| glob(segment).ok().filter(|_| !segment.contains("**"))).collect();
+    let is_whole = folders.len() == segments.len() - 1 && !text.contains("**");
+    (folders, is_whole)
+}
+
+impl Selector {
+    /// With `flat_listing`, `search_prefix` is a glob on the names in one folder.
+    pub fn new(raw: &RawEntry, flat_listing: bool) -> Result<Self> {
+        let lower = |text: &Option<String>| text.as_deref().unwrap_or_default().to_lowercase();
+        let prefix = raw.search_prefix.as_deref().unwrap_or_default().trim_start_matches('/');
+        let flat_glob = flat_listing.then_some(if prefix.is_empty() { "*" } else { prefix });
+        let glob_text = raw.glob.as_deref().or(flat_glob);
+        Ok(Self {
+            prefix: if flat_listing { "" } else { prefix }.to_owned(),
+            pattern: raw.pattern.as_deref().map(Regex::new).transpose().context("pattern")?,
+            glob: glob_text.map(glob).transpose().context("glob")?,
+            glob_folders: glob_text.map(glob_folders).unwrap_or_default(),
+            anchor: raw.pattern.as_deref().map(literal_start).unwrap_or_default(),
+            starts_with: lower(&raw.starts_with),
+            contains: lower(&raw.contains),
+            ends_with: lower(&raw.ends_with),
+            extensions: raw.extensions.iter().flatten().map(|end| end.trim_start_matches(['*', '.']).to_lowercase()).collect(),
+            exclude: raw.exclude.as_deref().map(Regex::new).transpose().context("exclude")?,
+        })
+    }
+
+    fn group_names(&self) -> impl Iterator<Item = &str> {
+        self.pattern.iter().flat_map(|pattern| pattern.capture_names().flatten())
+    }
+
+    pub fn captures_table(&self) -> bool {
+        self.group_names().any(|name| name == TABLE_GROUP)
+    }
+
+    pub fn captures_only_table(&self) -> bool {
+        self.group_names().eq([TABLE_GROUP])
+    }
+
+    pub fn captured_table(&self, path: &str) -> Option<String> {
+        let pattern = self.pattern.as_ref()?;
+        Some(pattern.captures(&*subject(pattern, path)).ok()??.name(TABLE_GROUP)?.as_str().to_owned())
+    }
+
+    /// The prefix for a store, which knows nothing of what is inside an archive.
+    pub fn listing_prefix(&self) -> &str {
+        &self.prefix[..self.prefix.to_ascii_lowercase().find(".zip/").map_or(self.prefix.len(), |at| at + 4)]
+    }
+
+    /// Whether anything in a folder, given with its final `/`, could match.
+    pub fn enters(&self, folder: &str) -> bool {
+        let (folders, is_whole) = &self.glob_folders;
+        let segments = || folder.trim_end_matches('/').split('/');
+        let excludes_all = |exclude: &Regex| !exclude.as_str().contains(['$', '?']) && !exclude.as_str().contains("\\b") && matches(exclude, folder).unwrap_or(false);
+        !segments().any(is_hidden)
+            && (folder.starts_with(&self.anchor) || self.anchor.starts_with(folder))
+            && segments().zip(folders).all(|(segment, wanted)| wanted.is_match(segment))
+            && (!is_whole || segments().count() <= folders.len())
+            && !self.exclude.as_ref().is_some_and(excludes_all)
+    }
+
+    fn is_excluded(&self, path: &str) -> Result<bool> {
+        self.exclude.as_ref().map_or(Ok(false), |exclude| matches(exclude, path))
+    }
+
+    pub fn opens_archive(&self, path: &str) -> Result<bool> {
+        Ok(path.starts_with(self.listing_prefix()) && !self.is_excluded(path)?)
+    }
+
+    /// Whether the selectors ask for this archive as such, as `*.zip` does.
+    pub fn names_archive(&self, path: &str) -> Result<bool> {
+        Ok(self.takes(path)? && !self.takes(&format!("{path}/member"))? && !self.captures_table())
+    }
+
+    pub fn takes(&self, path: &str) -> Result<bool> {
+        Ok(path.starts_with(&self.prefix)
+            && self.takes_name(path.rsplit('/').next().unwrap_or(path))
+            && self.glob.as_ref().is_none_or(|glob| glob.is_match(path))
+            && self.pattern.as_ref().map_or(Ok(true), |pattern| matches(pattern, path))?
+            && !self.is_excluded(path)?)
+    }
+
+    fn takes_name(&self, name: &str) -> bool {
+        if self.starts_with.len() + self.contains.len() + self.ends_with.len() + self.extensions.len() == 0 {
+            return true;
+        }
+        let name = name.to_lowercase();
+        let (stem, extension) = split_name(&name);
+        let has_extension = |wanted: &String| wanted == extension || name.strip_suffix(wanted).is_some_and(|rest| rest.ends_with('.'));
+        name.starts_with(&self.starts_with)
+            && name.contains(&self.contains)
+            && (stem.ends_with(&self.ends_with) || self.ends_with.contains('.') && name.ends_with(&self.ends_with))
+            && (self.extensions.is_empty() || self.extensions.iter().any(has_extension))
+    }
+
+    /// The regular expressions that the selectors come to, for a person to read.
+    pub fn describe(&self) -> String {
+        let escape = regex::escape;
+        let mut parts = Vec::new();
+        parts.extend((!self.prefix.is_empty()).then(|| format!("^{}", escape(&self.prefix))));
+        parts.extend(self.pattern.as_ref().map(ToString::to_string));
+        parts.extend(self.glob.as_ref().map(|glob| glob.glob().regex().trim_start_matches("(?-u)").to_owned()));
+        if !self.takes_name("\0") {
+            let middle = if self.contains.is_empty() { String::new() } else { format!("(?=[^/]*{})", escape(&self.contains)) };
+            let ends = if self.extensions.is_empty() { "\\w+".to_owned() } else { self.extensions.iter().map(|end| escape(end)).collect::<Vec<_>>().join("|") };
+            parts.push(format!("(?i)(^|/){middle}{}[^/]*{}\\.({ends})(\\.(gz|zst|bz2|xz))?$", escape(&self.starts_with), escape(&self.ends_with)));
+        }
+        let taken = if parts.is_empty() { ".*".to_owned() } else { parts.join("  and  ") };
+        self.exclude.as_ref().map_or(taken.clone(), |exclude| format!("{taken}  but not  {exclude}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folders_that_cannot_match_are_not_entered() {
+        let enters = |keys: serde_json::Value, folder| Selector::new(&serde_json::from_value(keys).unwrap(), false).unwrap().enters(folder);
+        for (keys, entered, left_out) in [
+            (serde_json::json!({"glob": "2025-*/*.csv"}), "2025-01/", "2025-01/old/"),
+            (serde_json::json!({"glob": "in/**/a.csv"}), "in/x/y/", "out/"),
+            (serde_json::json!({"pattern": "^/exports?/"}), "export/", "imports/"),
+            (serde_json::json!({"exclude": "^archive/"}), "new/archive/", "archive/"),
+        ] {
+            assert!(enters(keys.clone(), entered) && !enters(keys, left_out), "{entered} {left_out}");
+        }
+    }
+}
