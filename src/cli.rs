@@ -13,7 +13,10 @@ use crate::state::State;
 
 /// A Singer tap for CSV, JSON, Parquet and Excel files in folders, buckets and servers.
 #[derive(Parser)]
-#[command(version, after_help = "Start with:\n  tap-lakefiles --init FOLDER > config.json\n  tap-lakefiles --config config.json --preview\n  tap-lakefiles --config config.json | TARGET")]
+#[command(
+    version,
+    after_help = "Start with:\n  tap-lakefiles --init FOLDER > config.json\n  tap-lakefiles --config config.json --preview\n  tap-lakefiles --config config.json | TARGET"
+)]
 pub struct Cli {
     /// A JSON or YAML config, or ENV for TAP_LAKEFILES_* variables; later ones win
     #[arg(short, long, value_name = "FILE")]
@@ -91,14 +94,22 @@ impl Cli {
     }
 
     pub fn wants_json_logs(&self) -> bool {
-        self.log_json || std::env::var_os("SINGER_SDK_LOG_CONFIG").and_then(|path| std::fs::read_to_string(path).ok()).is_some_and(|text| text.contains("StructuredFormatter"))
+        self.log_json
+            || std::env::var_os("SINGER_SDK_LOG_CONFIG")
+                .and_then(|path| std::fs::read_to_string(path).ok())
+                .is_some_and(|text| text.contains("StructuredFormatter"))
     }
 
     pub fn inputs(&self) -> Result<Inputs> {
         let mut config = Config::new(&gather(&self.config)?)?;
         config.chunk_bytes = self.chunk_bytes.map_or(config.chunk_bytes, |bytes| bytes as usize);
-        let catalog = self.catalog.as_ref().map(|path| Catalog::parse(&read_text("catalog", path)?).with_context(|| path.display().to_string()));
-        let state = self.state.as_ref().map(|path| State::parse(&read_text("state", path)?, config.compat).with_context(|| path.display().to_string()));
+        let catalog = self
+            .catalog
+            .as_ref()
+            .map(|path| Catalog::parse(&read_text("catalog", path)?).with_context(|| path.display().to_string()));
+        let state = self.state.as_ref().map(|path| {
+            State::parse(&read_text("state", path)?, config.compat).with_context(|| path.display().to_string())
+        });
         Ok(Inputs { catalog: catalog.transpose()?, state: state.transpose()?.unwrap_or_default(), config })
     }
 }

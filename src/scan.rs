@@ -4,7 +4,7 @@ use wide::u8x16;
 
 /// Up to `N` bytes from `at`, padded with a byte that no search looks for.
 #[inline(always)]
-fn window<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+pub fn window<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
     let rest = bytes.get(at..).unwrap_or_default();
     rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
 }
@@ -31,14 +31,14 @@ fn unsafe_in_json(lanes: u8x16) -> u8x16 {
 /// The first byte at or after `from` that a JSON string must escape.
 #[inline(always)]
 pub fn find_json_special(bytes: &[u8], mut from: usize) -> Option<usize> {
-    while from < bytes.len() {
-        let found = unsafe_in_json(u8x16::from_array(window(bytes, from))).to_bitmask();
+    while let Some(lanes) = bytes.get(from..)?.first_chunk() {
+        let found = unsafe_in_json(u8x16::from_array(*lanes)).to_bitmask();
         if found != 0 {
             return Some(from + found.trailing_zeros() as usize);
         }
         from += 16;
     }
-    None
+    (from..bytes.len()).find(|&at| matches!(bytes[at], ..0x20 | b'"' | b'\\'))
 }
 
 #[inline(always)]
@@ -49,6 +49,26 @@ fn mask_of(bytes: &[u8], at: usize, test: impl Fn(u8x16) -> u8x16) -> u64 {
         mask |= u64::from(test(u8x16::from_array(*lanes)).to_bitmask()) << (16 * index);
     }
     mask
+}
+
+/// One bit for each byte that is the same in both.
+#[inline(always)]
+pub fn mask_equal(a: &[u8; 32], b: &[u8; 32]) -> u32 {
+    let half = |index: usize| {
+        u8x16::from_array(a.as_chunks().0[index]).simd_eq(u8x16::from_array(b.as_chunks().0[index])).to_bitmask()
+    };
+    half(0) | half(1) << 16
+}
+
+/// One bit for each byte that is a digit.
+#[inline(always)]
+pub fn mask_digits(bytes: &[u8; 32]) -> u32 {
+    let half = |lanes: &[u8; 16]| {
+        let values = u8x16::from_array(*lanes) - u8x16::splat(b'0');
+        values.min(u8x16::splat(9)).simd_eq(values).to_bitmask()
+    };
+    let halves = bytes.as_chunks().0;
+    half(&halves[0]) | half(&halves[1]) << 16
 }
 
 /// One bit for each of the 64 bytes from `at` that is one of `wanted`.
@@ -63,12 +83,14 @@ pub struct Specials<'a> {
     chosen: [u8; 3],
     block: usize,
     mask: u64,
+    /// The places of the first chosen byte in this block.
+    firsts: u64,
 }
 
 impl<'a> Specials<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a [u8], from: usize, chosen: [u8; 3]) -> Self {
-        let mut specials = Self { bytes, chosen, block: from, mask: 0 };
+        let mut specials = Self { bytes, chosen, block: from, mask: 0, firsts: 0 };
         specials.load();
         specials
     }
@@ -76,9 +98,28 @@ impl<'a> Specials<'a> {
     #[inline(always)]
     fn load(&mut self) {
         let [a, b, c] = self.chosen;
-        self.mask = mask_of(self.bytes, self.block, |lanes| {
-            unsafe_in_json(lanes) | equal(lanes, a) | equal(lanes, b) | equal(lanes, c)
-        });
+        self.firsts = mask_any(self.bytes, self.block, [a]);
+        self.mask = self.firsts
+            | mask_of(self.bytes, self.block, |lanes| unsafe_in_json(lanes) | equal(lanes, b) | equal(lanes, c));
+    }
+
+    /// Passes over the places of the first chosen byte, up to the next other special byte or the end.
+    #[inline(always)]
+    pub fn take_firsts(&mut self, mut take: impl FnMut(usize)) {
+        loop {
+            let others = self.mask & !self.firsts;
+            let mut run = self.mask & others.wrapping_sub(1) & !others;
+            self.mask ^= run;
+            while run != 0 {
+                take(self.block + run.trailing_zeros() as usize);
+                run &= run - 1;
+            }
+            if others != 0 || self.block + 64 >= self.bytes.len() {
+                return;
+            }
+            self.block += 64;
+            self.load();
+        }
     }
 
     /// Goes on from `at`, which must not lie before a place already yielded.

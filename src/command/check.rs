@@ -30,7 +30,8 @@ fn check_source(inputs: &Inputs, source: &Source) -> Result<String> {
         return Ok(message);
     }
     let files = source.tables.iter().flat_map(|table| table.files.iter().map(move |file| (table, file)));
-    let Some((table, file)) = files.filter(|(_, file)| file.file.meta.size > 0).max_by_key(|(_, file)| file.age()) else {
+    let Some((table, file)) = files.filter(|(_, file)| file.file.meta.size > 0).max_by_key(|(_, file)| file.age())
+    else {
         bail!("{}", source.faults.first().map_or("every file that matches is empty", String::as_str));
     };
     let subject = Subject { config: &inputs.config, source, store, table, listed: None };

@@ -17,14 +17,21 @@ pub fn discover(inputs: &Inputs) -> Result<()> {
     let (mut streams, mut failures) = (Vec::new(), 0);
     for source in &survey(config, state, None, true)? {
         let key = &source.entry.key;
-        let Ok(store) = source.store.as_ref().inspect_err(|error| log::error(format!("{key}: {}", describe(error)))) else {
+        let Ok(store) = source.store.as_ref().inspect_err(|error| log::error(format!("{key}: {}", describe(error))))
+        else {
             failures += 1;
             continue;
         };
         super::log_findings(source);
-        source.faults.iter().cloned().chain(source.no_match(state).map(|(message, _)| message)).for_each(|message| log::warn(format!("{key}: {message}")));
+        source
+            .faults
+            .iter()
+            .cloned()
+            .chain(source.no_match(state).map(|(message, _)| message))
+            .for_each(|message| log::warn(format!("{key}: {message}")));
         let has_loaded = state.has_loaded(key);
-        let (tables_at_once, readers) = if source.tables.len() > 1 { (store.traits().fetches.min(16), 1) } else { (1, usize::MAX) };
+        let (tables_at_once, readers) =
+            if source.tables.len() > 1 { (store.traits().fetches.min(16), 1) } else { (1, usize::MAX) };
         let found = parallel::map(&source.tables, tables_at_once, |table| {
             let selected = matches!(admit(&source.entry, table, None, state, has_loaded), Admission::Admitted(_));
             discover_table(Subject { config, source, store, table, listed: None }, selected, readers)

@@ -36,7 +36,8 @@ pub fn sync(Inputs { mut config, catalog, state }: Inputs) -> Result<()> {
     let sources = survey(&config, &state, catalog.as_ref(), false)?;
     let batches = config.batch.as_ref().map(|options| Batches::new(options, config.threads)).transpose()?;
     let output = Output::new(standard_output()?, batches, config.checkpoint_rows, &state)?;
-    let mut run = Sync { config: &config, catalog: catalog.as_ref(), state, output, failed: Vec::new(), summaries: Vec::new() };
+    let mut run =
+        Sync { config: &config, catalog: catalog.as_ref(), state, output, failed: Vec::new(), summaries: Vec::new() };
     sources.iter().for_each(|source| run.source(source));
     let sent = run.output.state(&run.state);
     if sent.as_ref().is_ok_and(|&bytes| bytes > LARGE_STATE) {
@@ -77,7 +78,8 @@ impl Sync<'_> {
     fn source(&mut self, source: &Source) {
         let (entry, catalog) = (&source.entry, self.catalog);
         let is_deselected = match entry.makes_one_table() {
-            true => catalog.is_some_and(|catalog| catalog.find(&entry.key, "", &entry.key).is_some_and(|listed| !listed.selected)),
+            true => catalog
+                .is_some_and(|catalog| catalog.find(&entry.key, "", &entry.key).is_some_and(|listed| !listed.selected)),
             false => !entry.spec.selected && !entry.per_table.values().any(|spec| spec.selected),
         };
         if is_deselected || self.must_stop() {
@@ -90,11 +92,17 @@ impl Sync<'_> {
             let admission = admit(entry, table, catalog, &self.state, has_loaded);
             let mut finished = Vec::new();
             match admission {
-                Admission::Admitted(listed) if !self.must_stop() => finished = self.table(Subject { config: self.config, source, store, table, listed }),
+                Admission::Admitted(listed) if !self.must_stop() => {
+                    finished = self.table(Subject { config: self.config, source, store, table, listed })
+                }
                 Admission::Admitted(_) | Admission::Deselected => {}
                 _ => log::warn(format!("{}: {}", table.name, admission.objection().unwrap_or_default())),
             }
-            let members = table.files.iter().enumerate().filter(|(index, file)| file.file.member.is_some() && finished.get(*index) != Some(&true));
+            let members = table
+                .files
+                .iter()
+                .enumerate()
+                .filter(|(index, file)| file.file.member.is_some() && finished.get(*index) != Some(&true));
             unfinished.extend(members.map(|(_, file)| Stamp::of(&file.file)));
         }
         settle_archives(source, &unfinished, &mut self.state);
@@ -118,14 +126,20 @@ impl Sync<'_> {
         let mut plan = Plan::new(subject, &self.state)?;
         summary.note_verdicts(&subject.table.files, &plan.verdicts);
         summary.warnings.extend(plan.warnings.drain(..));
-        if let Some(fault) = plan.rebuild.as_ref().map(|_| sampling::check_alike(subject, &plan)).transpose()?.flatten() {
+        if let Some(fault) = plan.rebuild.as_ref().map(|_| sampling::check_alike(subject, &plan)).transpose()?.flatten()
+        {
             summary.warnings.insert(format!("the table is not rebuilt, since a file is unreadable: {fault}"));
             return Ok(());
         }
         let schema = sampling::schema(subject, &plan, usize::MAX)?.schema;
         let mut loader = Loader::new(subject, plan, schema, &mut self.output, &mut self.state, summary);
         let outcome = loader.run();
-        let files = subject.table.files.iter().zip(&loader.plan.verdicts).filter(|_| !subject.source.archives.opened.is_empty());
+        let files = subject
+            .table
+            .files
+            .iter()
+            .zip(&loader.plan.verdicts)
+            .filter(|_| !subject.source.archives.opened.is_empty());
         finished.extend(files.map(|(file, verdict)| match verdict {
             Verdict::Skip(Reason::TooYoung | Reason::Unreadable) => false,
             Verdict::Skip(why) if *why != Reason::Duplicate => true,

@@ -11,11 +11,21 @@ use super::raw::RawEntry;
 use super::{Location, Scheme, Shared, TableSpec, fingerprint, overlay};
 use crate::table::{Selector, names};
 
-const SELECTOR_KEYS: [&str; 8] = ["search_prefix", "pattern", "glob", "starts_with", "contains", "ends_with", "extensions", "exclude"];
+const SELECTOR_KEYS: [&str; 8] =
+    ["search_prefix", "pattern", "glob", "starts_with", "contains", "ends_with", "extensions", "exclude"];
 /// With the selectors, the keys that decide which tables there are, and so cannot differ for one.
 const MAPPING_KEYS: [&str; 11] = [
-    "path", "storage", "name", "mode", "excel_layout", "new_tables", "approved_tables", "per_table", "crawl_config",
-    "worksheet_name", "worksheet_pattern",
+    "path",
+    "storage",
+    "name",
+    "mode",
+    "excel_layout",
+    "new_tables",
+    "approved_tables",
+    "per_table",
+    "crawl_config",
+    "worksheet_name",
+    "worksheet_pattern",
 ];
 
 pub struct Entry {
@@ -54,10 +64,14 @@ impl Entry {
             "pattern: Use exactly one named group (?<table>...) for the table name"
         );
         ensure!(
-            mode == Mode::Union || raw.excel_layout.is_none_or(|layout| layout == ExcelLayout::UnionAll || mode == Mode::EachFile && layout == ExcelLayout::EachSheet),
+            mode == Mode::Union
+                || raw.excel_layout.is_none_or(|layout| layout == ExcelLayout::UnionAll
+                    || mode == Mode::EachFile && layout == ExcelLayout::EachSheet),
             "excel_layout: it names the tables, and so does mode \"{mode}\"; keep one of them"
         );
-        for (key, value) in [("crawl_config", raw.crawl_config), ("ignore_undefined_field_names", raw.ignore_undefined_field_names)] {
+        for (key, value) in
+            [("crawl_config", raw.crawl_config), ("ignore_undefined_field_names", raw.ignore_undefined_field_names)]
+        {
             ensure!(shared.compat || value != Some(true), "{key} needs compat: \"tap-spreadsheets-anywhere\"");
         }
         let mut per_table = BTreeMap::new();
@@ -67,7 +81,8 @@ impl Entry {
             if let Some(key) = fixed {
                 bail!("per_table.{table}: {key} belongs to the whole entry");
             }
-            let spec = TableSpec::new(&overlay(keys, differing), shared).with_context(|| format!("per_table.{table}"))?;
+            let spec =
+                TableSpec::new(&overlay(keys, differing), shared).with_context(|| format!("per_table.{table}"))?;
             per_table.insert(table.clone(), Arc::new(spec));
         }
         let entry = Self {

@@ -32,7 +32,8 @@ pub fn gather(sources: &[PathBuf]) -> Result<Value> {
 
 /// Reads a config, catalog or state file, less the BOM that Windows editors add.
 pub fn read_text(what: &str, path: &Path) -> Result<String> {
-    let mut text = std::fs::read_to_string(path).map_err(|error| usage!("cannot read the {what} {}: {error}", path.display()))?;
+    let mut text =
+        std::fs::read_to_string(path).map_err(|error| usage!("cannot read the {what} {}: {error}", path.display()))?;
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }
@@ -41,7 +42,8 @@ pub fn read_text(what: &str, path: &Path) -> Result<String> {
 
 fn from_file(path: &Path) -> Result<Map<String, Value>> {
     let text = read_text("config", path)?;
-    let is_yaml = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yml") || end.eq_ignore_ascii_case("yaml"));
+    let is_yaml =
+        path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yml") || end.eq_ignore_ascii_case("yaml"));
     let parsed = if is_yaml {
         // The library's own message quotes the lines around the fault, which may hold a secret.
         let options = serde_saphyr::options! { strict_booleans: true };

@@ -70,7 +70,8 @@ fn decode(text: &str) -> String {
 impl Location {
     pub fn new(path: &str, storage: &RawStorage) -> Result<Self> {
         ensure!(!path.is_empty(), "it is empty");
-        let mut location = Self { shown: path.to_owned(), path: path.to_owned(), storage: Storage::new(storage)?, ..Self::default() };
+        let mut location =
+            Self { shown: path.to_owned(), path: path.to_owned(), storage: Storage::new(storage)?, ..Self::default() };
         let Some((scheme, rest)) = path.split_once("://") else { return Ok(location) };
         location.scheme = match scheme.to_ascii_lowercase().as_str() {
             "file" => {
@@ -115,7 +116,10 @@ impl Location {
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
         (self.host, self.path) = (bucket.to_owned(), prefix.to_owned());
         if let Some((container, account_host)) = bucket.split_once('@') {
-            ensure!(self.scheme == Scheme::Azure && !container.contains(':'), "put the bucket's credentials in storage");
+            ensure!(
+                self.scheme == Scheme::Azure && !container.contains(':'),
+                "put the bucket's credentials in storage"
+            );
             self.host = container.to_owned();
             self.storage.account.get_or_insert_with(|| account_host.split('.').next().unwrap_or_default().to_owned());
         }
@@ -123,7 +127,8 @@ impl Location {
     }
 
     fn read_server(&mut self, scheme: &str, rest: &str) -> Result<()> {
-        const HINT: &str = "the URL's server or port is not valid; percent-encode a / in a password, or use storage.password";
+        const HINT: &str =
+            "the URL's server or port is not valid; percent-encode a / in a password, or use storage.password";
         let ends: &[char] = if self.scheme == Scheme::Http { &['/', '?'] } else { &['/'] };
         let (authority, mut tail) = rest.split_at(rest.find(ends).unwrap_or(rest.len()));
         let (login, server) = authority.rsplit_once('@').unwrap_or(("", authority));
@@ -135,7 +140,8 @@ impl Location {
         self.user = Some(decode(user)).filter(|_| !login.is_empty());
         let (host, port) = server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, ""));
         self.host = host.trim_matches(['[', ']']).to_owned();
-        self.port = Some(port).filter(|port| !port.is_empty()).map(|port| port.parse().ok().context(HINT)).transpose()?;
+        self.port =
+            Some(port).filter(|port| !port.is_empty()).map(|port| port.parse().ok().context(HINT)).transpose()?;
         if self.scheme != Scheme::Http {
             self.path = decode(tail);
             self.shown = format!("{scheme}://{user}{}{server}{tail}", if user.is_empty() { "" } else { "@" });
@@ -165,7 +171,9 @@ fn local_path(rest: &str) -> String {
 fn resolve(text: &RawText) -> Result<String> {
     match text {
         RawText::Literal(text) => Ok(text.clone()),
-        RawText::Variable { env } => std::env::var(env).ok().with_context(|| format!("storage: the environment variable {env} is not set")),
+        RawText::Variable { env } => {
+            std::env::var(env).ok().with_context(|| format!("storage: the environment variable {env} is not set"))
+        }
     }
 }
 

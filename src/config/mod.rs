@@ -16,12 +16,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use self::choices::{BatchCompression, BatchFormat};
 pub use self::entry::Entry;
 pub use self::location::{Location, Scheme, Storage};
+use self::raw::{RawBatch, RawConfig};
 pub use self::reading::{Limits, ReadOptions};
 pub use self::table::{Override, SyncOptions, TableSpec, Typing};
-use self::choices::{BatchCompression, BatchFormat};
-use self::raw::{RawBatch, RawConfig};
 use crate::error::{describe, usage};
 
 /// More workers than this only wait for the one pipe that they share.
@@ -79,7 +79,10 @@ impl Config {
             }
             let entry = Entry::new(&keys, shared).context(title.clone())?;
             if entries.iter().any(|other| other.key == entry.key) {
-                ensure!(entry.name.is_some(), "{title}: two entries on one path need a name each, so that state can tell them apart");
+                ensure!(
+                    entry.name.is_some(),
+                    "{title}: two entries on one path need a name each, so that state can tell them apart"
+                );
                 anyhow::bail!("{title}: Table name \"{}\" is used by another group", entry.key);
             }
             entries.push(Arc::new(entry));
@@ -113,8 +116,9 @@ fn fingerprint(keys: &Value, chosen: impl Fn(&str) -> bool) -> u64 {
 impl Shard {
     fn parse(text: &str) -> Result<Self> {
         let numbers = text.split_once('/').and_then(|(a, b)| Some((a.trim().parse().ok()?, b.trim().parse().ok()?)));
-        let (number, count): (u64, u64) =
-            numbers.filter(|(number, count)| (1..=*count).contains(number)).context("write it as \"2/8\", counting from 1")?;
+        let (number, count): (u64, u64) = numbers
+            .filter(|(number, count)| (1..=*count).contains(number))
+            .context("write it as \"2/8\", counting from 1")?;
         Ok(Self { index: number - 1, count })
     }
 }

@@ -127,9 +127,18 @@ impl ReadOptions {
             let usable = !delimiter.is_empty() && !delimiter.iter().any(|&byte| reserved.contains(&Some(byte)));
             ensure!(usable, "delimiter: it cannot be empty or hold a line end, the quotechar or the escapechar");
         }
-        ensure!(raw.worksheet_name.is_none() || raw.worksheet_pattern.is_none(), "set worksheet_name or worksheet_pattern, not both");
-        let header = raw.header.or(raw.field_names.as_ref().map(|_| false)).or((compat || raw.header_rows > Some(1)).then_some(true));
-        ensure!(header != Some(false) || raw.header_rows <= Some(1), "header_rows: there is no header, unless header is true");
+        ensure!(
+            raw.worksheet_name.is_none() || raw.worksheet_pattern.is_none(),
+            "set worksheet_name or worksheet_pattern, not both"
+        );
+        let header = raw
+            .header
+            .or(raw.field_names.as_ref().map(|_| false))
+            .or((compat || raw.header_rows > Some(1)).then_some(true));
+        ensure!(
+            header != Some(false) || raw.header_rows <= Some(1),
+            "header_rows: there is no header, unless header is true"
+        );
         let defaults = Limits::default();
         Ok(Self {
             format,
@@ -146,7 +155,12 @@ impl ReadOptions {
             skip_data_rows: if compat { raw.skip_initial.unwrap_or(0) } else { 0 },
             skip_footer: raw.skip_footer.unwrap_or(0),
             worksheet_name: raw.worksheet_name.clone(),
-            worksheet_pattern: raw.worksheet_pattern.as_deref().map(Regex::new).transpose().context("worksheet_pattern")?,
+            worksheet_pattern: raw
+                .worksheet_pattern
+                .as_deref()
+                .map(Regex::new)
+                .transpose()
+                .context("worksheet_pattern")?,
             cell_range: CellRange::parse(raw.cell_range.as_deref()).context("cell_range")?,
             fill_merged: raw.fill_merged.unwrap_or(false),
             json_path: raw.json_path.as_deref().map(JsonPath::new).transpose().context("json_path")?,

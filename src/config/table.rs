@@ -12,18 +12,34 @@ use serde_json::Value;
 use super::choices::*;
 use super::raw::{RawEntry, RawOverride};
 use super::{ReadOptions, Shard, Shared, fingerprint};
+use crate::scalar::Nanos;
 use crate::scalar::date_format::DateFormat;
 use crate::scalar::number::Mark;
 use crate::scalar::temporal::Order;
 use crate::schema::{Naming, Type};
-use crate::scalar::Nanos;
 use crate::table::{FileDates, PathColumns, glob};
 
 /// A change to any other key changes what a `rebuild` table holds.
 const NO_BEARING_ON_ROWS: [&str; 19] = [
-    "path", "storage", "name", "label", "selected", "new_tables", "approved_tables", "per_table", "min_age_seconds",
-    "invalid_format_action", "start_date", "search_prefix", "pattern", "glob", "starts_with", "contains", "ends_with",
-    "extensions", "exclude",
+    "path",
+    "storage",
+    "name",
+    "label",
+    "selected",
+    "new_tables",
+    "approved_tables",
+    "per_table",
+    "min_age_seconds",
+    "invalid_format_action",
+    "start_date",
+    "search_prefix",
+    "pattern",
+    "glob",
+    "starts_with",
+    "contains",
+    "ends_with",
+    "extensions",
+    "exclude",
 ];
 
 pub struct TableSpec {
@@ -85,7 +101,12 @@ impl TableSpec {
     pub(super) fn new(keys: &Value, shared: Shared) -> Result<Self> {
         let raw: RawEntry = serde_json::from_value(keys.clone())?;
         let typing = Typing::new(&raw)?;
-        let path_columns = raw.path_columns.as_deref().map(|text| PathColumns::new(Regex::new(text)?)).transpose().context("path_columns")?;
+        let path_columns = raw
+            .path_columns
+            .as_deref()
+            .map(|text| PathColumns::new(Regex::new(text)?))
+            .transpose()
+            .context("path_columns")?;
         let reserved = path_columns.iter().flat_map(PathColumns::names);
         let from_path = raw.file_date_from.unwrap_or_default() == FileDateFrom::Path;
         Ok(Self {
@@ -93,7 +114,8 @@ impl TableSpec {
             key_properties: raw.key_properties.clone().unwrap_or_default(),
             read: Arc::new(ReadOptions::new(&raw, shared.compat)?),
             naming: Naming::new(raw.column_names, shared.compat, raw.rename.clone().unwrap_or_default(), reserved)?,
-            file_dates: FileDates::new(raw.file_date_format.as_deref(), from_path, typing.order).context("file_date_format")?,
+            file_dates: FileDates::new(raw.file_date_format.as_deref(), from_path, typing.order)
+                .context("file_date_format")?,
             typing,
             path_columns,
             lineage: raw.lineage.unwrap_or(true),
@@ -121,7 +143,8 @@ impl Typing {
         });
         let zone = raw.timezone.as_deref().unwrap_or("UTC");
         Ok(Self {
-            sample_span: maximum(raw.max_sampling_read, 1000, "max_sampling_read")?.saturating_mul(raw.sample_rate.unwrap_or(10)),
+            sample_span: maximum(raw.max_sampling_read, 1000, "max_sampling_read")?
+                .saturating_mul(raw.sample_rate.unwrap_or(10)),
             sample_step: raw.sample_rate.unwrap_or(1),
             sampled_files: maximum(raw.max_sampled_files, 5, "max_sampled_files")?.try_into().unwrap_or(usize::MAX),
             integers_as_numbers: raw.prefer_number_vs_integer.unwrap_or(false),
@@ -138,7 +161,10 @@ impl Typing {
                 DateOrder::DayFirst => Some(Order::DayFirst),
                 DateOrder::MonthFirst => Some(Order::MonthFirst),
             },
-            zone: zone.parse().ok().with_context(|| format!("timezone: \"{zone}\" is not an IANA zone such as Europe/Berlin"))?,
+            zone: zone
+                .parse()
+                .ok()
+                .with_context(|| format!("timezone: \"{zone}\" is not an IANA zone such as Europe/Berlin"))?,
         })
     }
 
@@ -158,7 +184,10 @@ impl Override {
             (Some(_), Type::String) => Type::Date,
             _ => kind,
         };
-        ensure!(date_format.is_none() || matches!(kind, Type::Date | Type::DateTime), "date_format needs the type date or date-time");
+        ensure!(
+            date_format.is_none() || matches!(kind, Type::Date | Type::DateTime),
+            "date_format needs the type date or date-time"
+        );
         Ok(Self { kind, date_format })
     }
 }
@@ -183,7 +212,9 @@ impl SyncOptions {
             start: raw.start_date.as_deref().map(Nanos::parse).transpose().context("start_date")?,
             reload: reload.transpose().context("reload.glob")?,
             on_change: raw.on_change.unwrap_or_default(),
-            skip_duplicates: raw.duplicate_files.map_or(mode == SyncMode::Rebuild, |choice| choice == DuplicateFiles::Skip),
+            skip_duplicates: raw
+                .duplicate_files
+                .map_or(mode == SyncMode::Rebuild, |choice| choice == DuplicateFiles::Skip),
             lookback_days: raw.lookback_days,
             min_age_seconds: raw.min_age_seconds.unwrap_or(0),
             max_records,

@@ -70,6 +70,7 @@ fn known_keys(object: &Value, schema: &Value, title: &str) -> Result<()> {
 }
 
 fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a String>) -> &'a str {
-    let likeness = |other: &str| strsim::normalized_damerau_levenshtein(word, other) + strsim::sorensen_dice(word, other);
+    let likeness =
+        |other: &str| strsim::normalized_damerau_levenshtein(word, other) + strsim::sorensen_dice(word, other);
     known.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).map_or("", String::as_str)
 }

@@ -42,7 +42,12 @@ pub struct Head {
 
 impl Grid<'_> {
     pub fn row(&self, index: usize) -> Row<'_> {
-        Row { source: self.source, scratch: &self.scratch, cells: &self.cells[self.rows[index].cells.clone()], ..Row::default() }
+        Row {
+            source: self.source,
+            scratch: &self.scratch,
+            cells: &self.cells[self.rows[index].cells.clone()],
+            ..Row::default()
+        }
     }
 
     fn width(&self, index: usize) -> usize {
@@ -73,14 +78,17 @@ impl Grid<'_> {
     }
 
     fn has_typed_cell(&self, index: usize) -> bool {
-        (0..self.width(index)).any(|column| self.votes(index, column).family().is_some_and(|family| family != Family::Text))
+        (0..self.width(index))
+            .any(|column| self.votes(index, column).family().is_some_and(|family| family != Family::Text))
     }
 
     /// Whether the row fits every typed column of the rows in `body`; `None` if no column is typed.
     fn fits(&self, index: usize, body: Range<usize>) -> Option<bool> {
         let (mut typed_columns, mut evidence) = (false, false);
         for column in 0..self.width(index) {
-            let Some(family) = self.family(body.clone(), column).filter(|&family| family != Family::Text) else { continue };
+            let Some(family) = self.family(body.clone(), column).filter(|&family| family != Family::Text) else {
+                continue;
+            };
             typed_columns = true;
             match self.votes(index, column).family() {
                 Some(own) if own != family => return Some(false),
@@ -107,7 +115,10 @@ impl Grid<'_> {
             && self.filled(index) >= 2
             && !self.has_typed_cell(index)
             && body.clone().all(|below| !self.rows[below].after_gap)
-            && self.filled_columns(index).any(|column| body.clone().all(|below| self.family(below..below + 1, column).is_some_and(|family| family != Family::Text)))
+            && self.filled_columns(index).any(|column| {
+                body.clone()
+                    .all(|below| self.family(below..below + 1, column).is_some_and(|family| family != Family::Text))
+            })
     }
 
     fn count_titles(&self, end: usize) -> usize {
@@ -118,25 +129,37 @@ impl Grid<'_> {
         filled.sort_unstable();
         let usual = filled[end * 3 / 4];
         if usual < 2 {
-            let is_header = |index: usize| self.rows[index].after_gap && self.is_surely_header(index, end) && !self.has_typed_cell(index);
+            let is_header = |index: usize| {
+                self.rows[index].after_gap && self.is_surely_header(index, end) && !self.has_typed_cell(index)
+            };
             return (1..end.min(4)).find(|&index| is_header(index)).unwrap_or(0);
         }
         let is_full = |index: usize| {
             let filled = self.filled(index);
             // A table's corner is often left empty.
-            let lacks_only_corner = filled + 1 == usual && self.filled_columns(index).next() == self.filled_columns(end - 1).next().map(|first| first + 1);
+            let lacks_only_corner = filled + 1 == usual
+                && self.filled_columns(index).next() == self.filled_columns(end - 1).next().map(|first| first + 1);
             filled >= 2 && filled * 2 > usual || lacks_only_corner || self.starts_a_table(index, end)
         };
         let Some(first) = (0..end.min(MOST_TITLE_ROWS)).find(|&index| is_full(index)) else { return 0 };
         let first = self.below_notes(first, end).unwrap_or(first);
         // Rows of data are never titles, however sparse, and neither is the line just above them.
         let has_own_header = self.is_surely_header(first, end);
-        let starts_typed = |index: usize| self.family(index..index + 1, self.filled_columns(index).next().unwrap_or(0)) != Some(Family::Text);
+        let starts_typed = |index: usize| {
+            self.family(index..index + 1, self.filled_columns(index).next().unwrap_or(0)) != Some(Family::Text)
+        };
         let first_data = (0..=first).find(|&index| {
-            (index == first || !has_own_header && starts_typed(index)) && self.has_typed_cell(index) && self.fits(index, first + 1..end) == Some(true)
+            (index == first || !has_own_header && starts_typed(index))
+                && self.has_typed_cell(index)
+                && self.fits(index, first + 1..end) == Some(true)
         });
         match first_data {
-            Some(data @ 1..) if !self.rows[data].after_gap && (data == 1 || self.filled(data - 1) >= 2) => data - 1,
+            Some(data @ 1..)
+                if !self.rows[data].after_gap
+                    && (data == 1 && (end < 4 || filled[1] < 2) || self.filled(data - 1) >= 2) =>
+            {
+                data - 1
+            }
             Some(data) => data,
             None => first,
         }
@@ -146,18 +169,32 @@ impl Grid<'_> {
     fn below_notes(&self, first: usize, end: usize) -> Option<usize> {
         let mut widest = 0;
         for index in first + 1..end.min(first + MOST_NOTE_ROWS) {
-            if self.starts_a_table(index - 1, end) && self.filled(index) <= self.filled(index - 1) || self.is_data(index - 1, end) {
+            if self.starts_a_table(index - 1, end) && self.filled(index) <= self.filled(index - 1)
+                || self.is_data(index - 1, end)
+            {
                 return None;
             }
             widest = widest.max(self.filled(index - 1));
-            let is_set_apart = self.rows[index].after_gap && index - first > 1 || (first..index).all(|above| self.width(above) < self.width(index));
-            let is_wider = self.filled(index) > widest && index + 1 < end && self.width(index + 1) >= self.filled(index);
+            let is_set_apart = self.rows[index].after_gap && index - first > 1
+                || (first..index).all(|above| self.width(above) < self.width(index));
+            let is_wider =
+                self.filled(index) > widest && index + 1 < end && self.width(index + 1) >= self.filled(index);
             let is_header = !self.has_typed_cell(index) && self.is_surely_header(index, end);
             if is_wider && is_header && (is_set_apart || self.rows[index].after_gap) {
                 return Some(index);
             }
         }
         None
+    }
+
+    /// A header that repeats its names, right below a row that names their groups.
+    fn has_groups_above(&self, index: usize) -> bool {
+        let names: std::collections::HashSet<&[u8]> =
+            self.filled_columns(index).map(|column| self.text(index, column)).collect();
+        !self.rows[index].after_gap
+            && self.filled(index - 1) >= 2
+            && names.len() < self.filled(index)
+            && !self.has_typed_cell(index)
     }
 
     /// Joins a column's header cells. A group's name above several columns goes to each of them.
@@ -174,23 +211,36 @@ impl Grid<'_> {
     }
 
     /// `origin` says where the table starts, given the rows below the titles.
-    pub fn head(&self, options: &ReadOptions, search_titles: bool, origin: impl Fn(Range<usize>) -> usize) -> Result<Head> {
+    pub fn head(
+        &self,
+        options: &ReadOptions,
+        search_titles: bool,
+        origin: impl Fn(Range<usize>) -> usize,
+    ) -> Result<Head> {
         let footer = if self.is_whole { options.skip_footer.try_into().unwrap_or(usize::MAX) } else { 0 };
         let end = self.rows.len().saturating_sub(footer).max(self.rows.len().min(1));
         let search_titles = search_titles && options.header != Some(false) && options.header_rows == 1;
-        let titles = if search_titles { self.count_titles(end) } else { 0 };
-        let mut findings = Vec::new();
+        let mut titles = if search_titles { self.count_titles(end) } else { 0 };
+        let (mut findings, mut header_rows) = (Vec::new(), options.header_rows);
+        if titles > 0 && self.has_groups_above(titles) {
+            (titles, header_rows) = (titles - 1, 2);
+            findings.push(Finding::warning(
+                "a header of two rows, joined with a space (skip_initial and header_rows say otherwise)",
+                None,
+            ));
+        }
         if let Some(column) = (titles > 0).then(|| self.filled_columns(0).next()).flatten() {
             let text = format!("{titles} title row(s) skipped (skip_initial: 0 keeps them)");
             findings.push(Finding::warning(text, Some(excerpt(self.text(0, column)))));
         }
-        let has_header = options.header.unwrap_or_else(|| end == 0 || !self.is_data(titles, end));
+        let has_header = options.header.unwrap_or_else(|| end == 0 || header_rows > 1 || !self.is_data(titles, end));
         if options.header.is_none() && !has_header {
-            findings.push(Finding::warning("no header, since row 1 looks like data (header: true says otherwise)", None));
+            findings
+                .push(Finding::warning("no header, since row 1 looks like data (header: true says otherwise)", None));
         } else if options.header.is_none() && end == titles + 1 && self.has_typed_cell(titles) {
             findings.push(Finding::warning("the only row is taken as the header (header: false says otherwise)", None));
         }
-        let name_rows = titles..if has_header { self.rows.len().min(titles + options.header_rows) } else { titles };
+        let name_rows = titles..if has_header { self.rows.len().min(titles + header_rows) } else { titles };
         let mut header = Header::default();
         header.origin = origin(titles..self.rows.len());
         if let Some(names) = &options.field_names {
@@ -213,5 +263,8 @@ impl Grid<'_> {
 }
 
 fn is_year(text: &[u8]) -> bool {
-    matches!(text.trim_ascii(), [b'1', b'8' | b'9', b'0'..=b'9', b'0'..=b'9'] | [b'2', b'0' | b'1', b'0'..=b'9', b'0'..=b'9'])
+    matches!(
+        text.trim_ascii(),
+        [b'1', b'8' | b'9', b'0'..=b'9', b'0'..=b'9'] | [b'2', b'0' | b'1', b'0'..=b'9', b'0'..=b'9']
+    )
 }

@@ -37,7 +37,15 @@ pub struct Want {
 
 impl Want {
     pub fn sample(sheets: excel::Sheets) -> Self {
-        Self { chunk_bytes: 128 << 10, chunk_rows: 2048, sheets, types_only: true, unwanted: Arc::default(), skip: 0, threads: 1 }
+        Self {
+            chunk_bytes: 128 << 10,
+            chunk_rows: 2048,
+            sheets,
+            types_only: true,
+            unwanted: Arc::default(),
+            skip: 0,
+            threads: 1,
+        }
     }
 }
 

@@ -174,7 +174,8 @@ type Chosen = (Format, Box<dyn Cutter>, Tracker, Option<&'static str>);
 /// Parquet that can be read where it lies, by ranges.
 fn parquet_in_place(blob: &Blob, given: Format) -> Result<bool> {
     // A look costs a request, so a server's file gets one only if it is likely to be Parquet.
-    let likely = given == Format::Parquet || !matches!(blob.file.extension().as_str(), "csv" | "tsv" | "txt" | "json" | "jsonl" | "ndjson");
+    let likely = given == Format::Parquet
+        || !matches!(blob.file.extension().as_str(), "csv" | "tsv" | "txt" | "json" | "jsonl" | "ndjson");
     let worth_a_look = likely || blob.is_small() || !blob.store.traits().remote;
     Ok(worth_a_look && blob.peek()?.is_some_and(|magic| sniff::binary_format(&magic) == Some(Format::Parquet)))
 }

@@ -6,7 +6,11 @@ use crate::config::choices::Format;
 
 pub fn binary_format(magic: &[u8]) -> Option<Format> {
     match magic {
-        [b'P', b'A', b'R', b'1' | b'E', rest @ ..] if !rest.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) => Some(Format::Parquet),
+        [b'P', b'A', b'R', b'1' | b'E', rest @ ..]
+            if !rest.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) =>
+        {
+            Some(Format::Parquet)
+        }
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => Some(Format::Excel),
         _ => None,
     }
@@ -46,9 +50,12 @@ pub fn text_format(given: Format, extension: &str, head: &[u8]) -> Result<Format
         _ => return Ok(given),
     }
     let start = head.trim_ascii_start();
-    let sample = &start[..start.len().min(1024)];
+    let sample = &start[..start.len().min(512)];
     let controls = sample.iter().filter(|byte| matches!(byte, 0 | 2..=8 | 14..=26)).count();
-    ensure!(controls < 8 || controls * 16 < sample.len(), "it is damaged, or is binary data in no known format; if it is text, set format and encoding");
+    ensure!(
+        controls < 8 || controls * 16 < sample.len(),
+        "it is damaged, or is binary data in no known format; if it is text, set format and encoding"
+    );
     let is_markup = [&b"<?xml"[..], b"<!doctype", b"<html", b"<table", b"<head", b"<meta", b"<style"]
         .iter()
         .any(|tag| start.get(..tag.len()).is_some_and(|text| text.eq_ignore_ascii_case(tag)));

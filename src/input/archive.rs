@@ -29,13 +29,29 @@ pub fn is_archive(path: &str) -> bool {
 /// Opens the directory of a zip file, and refuses one that would inflate too far.
 pub fn open_directory(bytes: RandomAccess, limits: Limits) -> Result<ZipArchive<Seekable>> {
     let size = bytes.len();
-    let directory = ZipArchive::new(Seekable::new(bytes)).context("it is cut off or damaged: its zip directory cannot be read")?;
+    let directory =
+        ZipArchive::new(Seekable::new(bytes)).context("it is cut off or damaged: its zip directory cannot be read")?;
     let mut inflated = 0u64;
     for index in 0..directory.len() {
         inflated = inflated.saturating_add(directory.by_index_data(index)?.size());
     }
     limits.check_inflation(size, inflated)?;
     Ok(directory)
+}
+
+/// The archive with each member's time and compression level as its directory gives them.
+/// Some programs write them differently in the two places, which Excel accepts and calamine does not.
+pub fn with_agreeing_headers(bytes: RandomAccess, directory: &ZipArchive<Seekable>) -> Result<Seekable> {
+    const LEVEL_BITS: u8 = 0b110;
+    let mut patches = Vec::new();
+    for index in 0..directory.len() {
+        let entry = directory.by_index_data(index)?;
+        let (local, central) =
+            (entry.header_start(), bytes.read(entry.central_header_start()..entry.central_header_start() + 16)?);
+        patches.push((local.saturating_add(6), LEVEL_BITS, central[8]));
+        patches.extend((0..4).map(|at| (local.saturating_add(10 + at), u8::MAX, central[12 + at as usize])));
+    }
+    Ok(Seekable::new(bytes).patched(patches))
 }
 
 pub fn members(blob: Blob, limits: Limits) -> Result<Vec<File>> {
@@ -50,7 +66,9 @@ pub fn members(blob: Blob, limits: Limits) -> Result<Vec<File>> {
     ensure!(!directory.has_duplicate_names(), "two of its members have the same name");
     for index in 0..directory.len() {
         let entry = directory.by_index_data(index)?;
-        let name = entry.name().map_or_else(|_| String::from_utf8_lossy(entry.name_raw()).into_owned(), |name| name.into_owned());
+        let name = entry
+            .name()
+            .map_or_else(|_| String::from_utf8_lossy(entry.name_raw()).into_owned(), |name| name.into_owned());
         let name = name.replace('\\', "/");
         if name.ends_with('/') {
             continue;
@@ -58,11 +76,17 @@ pub fn members(blob: Blob, limits: Limits) -> Result<Vec<File>> {
         let path = format!("{}/{}", archive.path, name.trim_start_matches("./").trim_start_matches('/'));
         ensure!(taken.insert(path.clone()), "two of its members have the name {name}");
         let start = entry.header_start();
-        let end = starts.get(starts.partition_point(|&other| other <= start)).copied().filter(|&end| end <= archive.size);
+        let end =
+            starts.get(starts.partition_point(|&other| other <= start)).copied().filter(|&end| end <= archive.size);
         let span = start..end.context("it is damaged: a member lies outside it")?;
         files.push(File {
             meta: FileMeta { path: path.into(), size: entry.size(), modified: archive.modified, ..FileMeta::default() },
-            member: Some(Box::new(Member { archive: Arc::clone(&archive), span, packed_size: entry.compressed_size(), crc: entry.crc32() })),
+            member: Some(Box::new(Member {
+                archive: Arc::clone(&archive),
+                span,
+                packed_size: entry.compressed_size(),
+                crc: entry.crc32(),
+            })),
         });
     }
     Ok(files)

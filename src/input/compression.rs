@@ -30,7 +30,11 @@ impl Codec {
         match magic {
             [0x1F, 0x8B, ..] => Some(Self::Gzip),
             [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Some(Self::Zstd),
-            [b'B', b'Z', b'h', b'1'..=b'9', rest @ ..] if rest.starts_with(b"1AY") || rest.starts_with(b"\x17rE") || rest.len() < 3 => Some(Self::Bzip2),
+            [b'B', b'Z', b'h', b'1'..=b'9', rest @ ..]
+                if rest.starts_with(b"1AY") || rest.starts_with(b"\x17rE") || rest.len() < 3 =>
+            {
+                Some(Self::Bzip2)
+            }
             [0xFD, b'7', b'z', b'X', b'Z', ..] => Some(Self::Xz),
             _ => None,
         }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 /// Takes the names of the web's standard and of Python.
 pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
@@ -32,7 +32,11 @@ pub fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
     memchr::memchr(0, pairs.as_flattened())?;
     let (first, second) = (zeros_at(0), zeros_at(1));
     let (many, few) = (first.max(second), first.min(second));
-    (many >= 2 && many * 5 >= pairs.len() && few * 8 <= many).then_some(if second > first { UTF_16LE } else { UTF_16BE })
+    (many >= 2 && many * 5 >= pairs.len() && few * 8 <= many).then_some(if second > first {
+        UTF_16LE
+    } else {
+        UTF_16BE
+    })
 }
 
 /// The encoding of text that is not all ASCII. `is_all` says that nothing follows it.
@@ -53,5 +57,17 @@ pub fn guess(text: &[u8], is_all: bool) -> &'static Encoding {
     let guess = detector.guess(None, Utf8Detection::Deny);
     // Two-byte East Asian codes often look like UTF-8 by chance.
     let enough = if guess.is_single_byte() { bad } else { 2 * bad };
-    if good >= enough { UTF_8 } else { guess }
+    if good >= enough {
+        return UTF_8;
+    }
+    // Lone signs such as £ and ° give the detector no language to go by, and it then guesses wildly.
+    let foreign = || text.iter().enumerate().filter(|(_, byte)| !byte.is_ascii());
+    let is_letter_at = |at: usize| text.get(at).is_some_and(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii());
+    let only_signs = foreign().all(|(at, byte)| {
+        matches!(byte, 0x80 | 0xA0..=0xBF)
+            && !is_letter_at(at.wrapping_sub(1))
+            && (!is_letter_at(at + 1) || matches!(byte, 0xB0 | 0xB5))
+    });
+    let are_all_alone = foreign().all(|(at, byte)| *byte >= 0xA0 && text.get(at + 1).is_none_or(u8::is_ascii));
+    if only_signs || are_all_alone && !guess.is_single_byte() { WINDOWS_1252 } else { guess }
 }

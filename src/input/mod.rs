@@ -60,7 +60,11 @@ impl File {
 /// `a.b.csv.gz` gives `a.b` and `csv`.
 pub fn split_name(name: &str) -> (&str, &str) {
     let split = |name| {
-        let is_extension = |end: &str| (1..=8).contains(&end.len()) && end.bytes().all(|byte| byte.is_ascii_alphanumeric()) && end.contains(char::is_alphabetic);
+        let is_extension = |end: &str| {
+            (1..=8).contains(&end.len())
+                && end.bytes().all(|byte| byte.is_ascii_alphanumeric())
+                && end.contains(char::is_alphabetic)
+        };
         str::rsplit_once(name, '.').filter(|(stem, end)| !stem.is_empty() && is_extension(end)).unwrap_or((name, ""))
     };
     match split(name) {
@@ -129,7 +133,9 @@ impl Blob {
         let paced = |download: Download| if self.sparing { download.sparingly() } else { download };
         Ok(match (&self.held, &self.file.member) {
             (Some(bytes), _) => Box::new(Cursor::new(bytes.clone())),
-            (None, Some(member)) => member.open(self.size(), paced(self.download(&member.archive, member.span.clone())))?,
+            (None, Some(member)) => {
+                member.open(self.size(), paced(self.download(&member.archive, member.span.clone())))?
+            }
             (None, None) => Box::new(paced(self.download(&self.file.meta, 0..self.size()))),
         })
     }
@@ -140,7 +146,10 @@ impl Blob {
     }
 
     fn range(&self, range: Range<u64>) -> Result<Bytes> {
-        anyhow::ensure!(range.start <= range.end && range.end <= self.size(), "it is cut off or damaged: it points past its own end");
+        anyhow::ensure!(
+            range.start <= range.end && range.end <= self.size(),
+            "it is cut off or damaged: it points past its own end"
+        );
         match &self.held {
             Some(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
             None => read_exactly(self.download(&self.file.meta, range.clone()), range.end - range.start),
@@ -158,7 +167,9 @@ impl Blob {
             None => Tracker::follow(self.stream()?),
         };
         let (magic, stream) = peek(stream)?;
-        let Some(codec) = compression::Codec::of(&magic) else { return Ok(Content { magic, stream, compression: None, tracker }) };
+        let Some(codec) = compression::Codec::of(&magic) else {
+            return Ok(Content { magic, stream, compression: None, tracker });
+        };
         let (magic, stream) = peek(compression::inflate(codec, stream, self.clone(), limits)?)?;
         Ok(Content { magic, stream, compression: Some(codec.name()), tracker })
     }

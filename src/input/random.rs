@@ -57,7 +57,10 @@ impl RandomAccess {
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        ensure!(range.start <= range.end && range.end <= self.len(), "it is cut off or damaged: it points past its own end");
+        ensure!(
+            range.start <= range.end && range.end <= self.len(),
+            "it is cut off or damaged: it points past its own end"
+        );
         match self {
             Self::Stored(blob) => blob.range(range),
             Self::Memory(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
@@ -78,11 +81,21 @@ pub struct Seekable {
     at: u64,
     block_start: u64,
     block: Bytes,
+    /// In the order of their offsets.
+    patches: Arc<[Patch]>,
 }
+
+/// A change to one byte as it is read: its offset, the bits to replace, and their new value.
+pub type Patch = (u64, u8, u8);
 
 impl Seekable {
     pub fn new(source: RandomAccess) -> Self {
-        Self { source, at: 0, block_start: 0, block: Bytes::new() }
+        Self { source, at: 0, block_start: 0, block: Bytes::new(), patches: Arc::default() }
+    }
+
+    pub fn patched(self, mut patches: Vec<Patch>) -> Self {
+        patches.sort_unstable();
+        Self { patches: patches.into(), ..self }
     }
 }
 
@@ -93,11 +106,20 @@ impl Read for Seekable {
         }
         if !(self.block_start..self.block_start + self.block.len() as u64).contains(&self.at) {
             let start = self.at - self.at % BLOCK_BYTES;
-            self.block = self.source.read(start..self.source.len().min(start + BLOCK_BYTES)).map_err(io::Error::other)?;
+            self.block =
+                self.source.read(start..self.source.len().min(start + BLOCK_BYTES)).map_err(io::Error::other)?;
             self.block_start = start;
         }
         let count = (&self.block[(self.at - self.block_start) as usize..]).read(buffer)?;
-        self.at += count as u64;
+        let (start, end) = (self.at, self.at + count as u64);
+        for &(offset, mask, bits) in self.patches[self.patches.partition_point(|patch| patch.0 < start)..]
+            .iter()
+            .take_while(|patch| patch.0 < end)
+        {
+            let byte = &mut buffer[(offset - start) as usize];
+            *byte = *byte & !mask | bits & mask;
+        }
+        self.at = end;
         Ok(count)
     }
 }
@@ -109,7 +131,9 @@ impl Seek for Seekable {
             SeekFrom::End(offset) => self.source.len().checked_add_signed(offset),
             SeekFrom::Current(offset) => self.at.checked_add_signed(offset),
         };
-        self.at = at.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "it is cut off: it points before its own start"))?;
+        self.at = at.ok_or_else(|| {
+            io::Error::new(io::ErrorKind::InvalidInput, "it is cut off: it points before its own start")
+        })?;
         Ok(self.at)
     }
 }

@@ -37,7 +37,16 @@ pub struct Text {
 
 impl Text {
     pub fn new(source: Stream, expected: u64, given: Option<&'static Encoding>) -> Self {
-        Self { source, expected, exhausted: false, given, decoding: Decoding::Unstarted, carry: Vec::new(), pending: Bytes::new(), line: 1 }
+        Self {
+            source,
+            expected,
+            exhausted: false,
+            given,
+            decoding: Decoding::Unstarted,
+            carry: Vec::new(),
+            pending: Bytes::new(),
+            line: 1,
+        }
     }
 
     pub fn pending(&self) -> &[u8] {
@@ -105,7 +114,11 @@ impl Text {
     }
 
     fn use_encoding(&mut self, encoding: &'static Encoding) {
-        self.decoding = if encoding == UTF_8 { Decoding::Utf8 } else { Decoding::Other(Box::new(encoding.new_decoder_without_bom_handling())) };
+        self.decoding = if encoding == UTF_8 {
+            Decoding::Utf8
+        } else {
+            Decoding::Other(Box::new(encoding.new_decoder_without_bom_handling()))
+        };
     }
 
     fn start(&mut self, buffer: &mut Vec<u8>) -> Result<()> {
@@ -143,7 +156,8 @@ impl Text {
             Decoding::Other(decoder) => {
                 let raw = buffer.split_off(from);
                 buffer.resize(from + decoder.max_utf8_buffer_length_without_replacement(raw.len()).unwrap_or(0), 0);
-                let (outcome, _, written) = decoder.decode_to_utf8_without_replacement(&raw, &mut buffer[from..], self.exhausted);
+                let (outcome, _, written) =
+                    decoder.decode_to_utf8_without_replacement(&raw, &mut buffer[from..], self.exhausted);
                 buffer.truncate(from + written);
                 if outcome == DecoderResult::InputEmpty {
                     return Ok(());
@@ -161,7 +175,10 @@ impl Text {
         };
         let line = self.line + count_line_ends(&buffer[..valid]);
         let origin = if self.given.is_some() { "as the config says" } else { "as the text before it is" };
-        bail!("line {line}: a byte is not valid {}, {origin}; the file is damaged or mixed, or needs another encoding setting", encoding.name())
+        bail!(
+            "line {line}: a byte is not valid {}, {origin}; the file is damaged or mixed, or needs another encoding setting",
+            encoding.name()
+        )
     }
 }
 

@@ -38,7 +38,11 @@ impl OpenFile {
     pub fn new(job: &Job, want: &Want, index: usize, blob: Result<Blob>) -> Result<Self> {
         let (load, blob) = (&job.loads[index], blob?.hold_if_small()?);
         let from_row = if index == job.start.0 { job.start.1 } else { load.from_row };
-        let reader = Reader::open(&blob, &job.layout.spec.read, &Want { sheets: load.file.sheets.clone(), skip: from_row, ..want.clone() })?;
+        let reader = Reader::open(
+            &blob,
+            &job.layout.spec.read,
+            &Want { sheets: load.file.sheets.clone(), skip: from_row, ..want.clone() },
+        )?;
         let reading = Reader::reading(&reader.findings()).into();
         Ok(Self { reader, context: Arc::new(FileContext::new(blob, &load.file)), from_row, reading })
     }
@@ -50,12 +54,23 @@ impl OpenFile {
                 Ok(Some(mut chunk)) => {
                     chunk.start_at(self.from_row);
                     if chunk.rows() > 0 {
-                        return Step::Chunk { chunk, context: Arc::clone(&self.context), content: reader.digest(), reading: Arc::clone(&self.reading) };
+                        return Step::Chunk {
+                            chunk,
+                            context: Arc::clone(&self.context),
+                            content: reader.digest(),
+                            reading: Arc::clone(&self.reading),
+                        };
                     }
                 }
                 Ok(None) => {
                     let (findings, evidence) = (reader.findings(), self.context.evidence());
-                    return Step::End(Event::Done { rows: reader.rows(), content: reader.digest(), tail: reader.tail(), findings, evidence });
+                    return Step::End(Event::Done {
+                        rows: reader.rows(),
+                        content: reader.digest(),
+                        tail: reader.tail(),
+                        findings,
+                        evidence,
+                    });
                 }
                 Err(error) => return Step::End(Event::Unreadable { error, is_cut_ahead: false }),
             }
@@ -85,7 +100,15 @@ impl Feeder {
             skip: 0,
             threads: job.threads,
         };
-        Self { job: Arc::clone(job), want, bookings: Some(bookings), prefetch: Prefetch::default(), index: job.start.0, open: None, rows_left: job.most_rows }
+        Self {
+            job: Arc::clone(job),
+            want,
+            bookings: Some(bookings),
+            prefetch: Prefetch::default(),
+            index: job.start.0,
+            open: None,
+            rows_left: job.most_rows,
+        }
     }
 
     /// The next task, and where to answer. It waits while the queue is full.
@@ -139,7 +162,10 @@ impl Feeder {
 
     fn gather_small_files(&mut self) -> Task {
         let (mut files, mut bytes) = (Vec::new(), 0);
-        while self.is_small(self.index) && files.len() < MOST_FILES_IN_A_TASK && bytes <= self.job.chunk_bytes as u64 / 2 {
+        while self.is_small(self.index)
+            && files.len() < MOST_FILES_IN_A_TASK
+            && bytes <= self.job.chunk_bytes as u64 / 2
+        {
             bytes += self.job.loads[self.index].file.file.meta.size;
             files.push((self.index, self.prefetch.take(&self.job, self.index)));
             self.index += 1;

@@ -42,10 +42,25 @@ pub struct Job {
 
 pub enum Event {
     /// The output up to `end` holds the rows of the file from `first_row` on.
-    Rows { end: usize, first_row: u64, content: Digest, piece: Piece, reading: Option<String> },
-    Done { rows: u64, content: Digest, tail: Tail, findings: Vec<Finding>, evidence: Votes },
+    Rows {
+        end: usize,
+        first_row: u64,
+        content: Digest,
+        piece: Piece,
+        reading: Option<String>,
+    },
+    Done {
+        rows: u64,
+        content: Digest,
+        tail: Tail,
+        findings: Vec<Finding>,
+        evidence: Votes,
+    },
     /// `is_cut_ahead` says that later chunks of the file may follow, and must not be used.
-    Unreadable { error: anyhow::Error, is_cut_ahead: bool },
+    Unreadable {
+        error: anyhow::Error,
+        is_cut_ahead: bool,
+    },
 }
 
 /// Output, and the events that it belongs to, each with the index of its load.

@@ -42,7 +42,9 @@ impl Prefetch {
             }
             self.next += 1;
         }
-        let Some((_, fetch)) = self.started.pop_front_if(|(started, _)| *started == index) else { return Ok(blob_of(job, index)) };
+        let Some((_, fetch)) = self.started.pop_front_if(|(started, _)| *started == index) else {
+            return Ok(blob_of(job, index));
+        };
         self.bytes -= job.loads[index].file.file.meta.size;
         fetch.join().unwrap_or_else(|_| Err(anyhow!("its download stopped")))
     }

@@ -21,7 +21,9 @@ pub fn work(job: &Job, feeder: &Mutex<Feeder>, spares: &Spares) {
         let Some((task, answer)) = lock(feeder).next() else { return };
         let mut courier = Courier { job, spares, answer, delivery: Delivery::default() };
         let is_wanted = match task {
-            Task::Files(files) => files.into_iter().try_for_each(|(index, blob)| courier.whole_file(&want, index, blob)).is_some(),
+            Task::Files(files) => {
+                files.into_iter().try_for_each(|(index, blob)| courier.whole_file(&want, index, blob)).is_some()
+            }
             Task::Step(index, step) => {
                 courier.take(index, step, true);
                 true
@@ -95,7 +97,8 @@ impl Courier<'_> {
             bytes.truncate(memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1));
         }
         let told = piece.halt.as_ref().map(|_| reading.to_string());
-        events.push((index, Event::Rows { end: bytes.len(), first_row: chunk.first_row, content, piece, reading: told }));
+        events
+            .push((index, Event::Rows { end: bytes.len(), first_row: chunk.first_row, content, piece, reading: told }));
         let Err(error) = outcome else { return next };
         events.push((index, Event::Unreadable { error: anyhow!("{} {reading}", describe(&error)), is_cut_ahead }));
         Next::File

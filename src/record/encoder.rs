@@ -8,7 +8,8 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::coerce::{self, Outcome};
 use super::file::OwnBytes;
-use super::layout::{OutputField, REJECT_COLUMNS};
+use super::layout::REJECT_COLUMNS;
+use super::quick::{Line, NO_CELL, Step};
 use super::{FileContext, Layout, Tally};
 use crate::config::choices::BadValues;
 use crate::error::excerpt;
@@ -16,9 +17,7 @@ use crate::json_text::{write_key, write_string, write_string_without_nul};
 use crate::row::{Cell, Flaw, Header, Kind, Row, RowSink};
 use crate::schema::own::FILE_PATH;
 use crate::schema::votes::{Question, Spelling};
-use crate::schema::{Binding, Fate};
-
-const NO_CELL: usize = usize::MAX;
+use crate::schema::{Binding, Column, Fate};
 
 /// Why the encoder stopped before a row.
 pub enum Halt {
@@ -53,14 +52,13 @@ pub struct Encoder<'a> {
     rows_before: u64,
     own: Option<OwnBytes>,
     binding: Binding,
-    /// For each output field, the cell that fills it.
-    cell_of: Vec<usize>,
+    /// One for each output field.
+    steps: Vec<Step<'a>>,
+    line: Line,
     /// The cells under the header that fill no field but may need attention.
     loose_cells: Vec<usize>,
     /// The header's cells, and those past it that an open header has columns for.
     width: usize,
-    /// The shortcuts know nothing of `null_values` or date formats.
-    is_quick: bool,
     spellings: Vec<[Option<Spelling>; 2]>,
     /// The members of `_rescued_data`, each with a comma after it.
     rescued: Vec<u8>,
@@ -76,10 +74,16 @@ impl<'a> Encoder<'a> {
             rows_before,
             own: None,
             binding: Binding::default(),
-            cell_of: Vec::new(),
+            steps: layout
+                .fields
+                .iter()
+                .map(|field| {
+                    Step::new(&field.key, &layout.columns.list[field.column], field.is_key, &layout.spec.typing)
+                })
+                .collect(),
+            line: Line::default(),
             loose_cells: Vec::new(),
             width: 0,
-            is_quick: layout.spec.typing.null_values.is_empty(),
             spellings: Vec::new(),
             rescued: Vec::new(),
         }
@@ -88,15 +92,17 @@ impl<'a> Encoder<'a> {
     fn bind(&mut self, header: &Header, width: usize) {
         let layout = self.layout;
         let beyond: Vec<String> = (header.len()..width).map(|cell| header.positional_name(cell)).collect();
-        let names = header.fields().map(|field| (field.name, field.blank)).chain(beyond.iter().map(|name| (name.as_str(), true)));
+        let names = header
+            .fields()
+            .map(|field| (field.name, field.blank))
+            .chain(beyond.iter().map(|name| (name.as_str(), true)));
         layout.columns.bind(names, &mut self.binding);
         self.width = width;
-        self.cell_of.clear();
-        self.cell_of.resize(layout.fields.len(), NO_CELL);
+        self.steps.iter_mut().for_each(|step| step.cell = NO_CELL);
         self.loose_cells.clear();
         for (cell, column) in self.binding.column_of.iter().enumerate() {
             match column.map(|column| (layout.field_of[column], layout.columns.list[column].fate)) {
-                Some((Some(field), _)) => self.cell_of[field] = cell,
+                Some((Some(field), _)) => self.steps[field].cell = cell,
                 Some((None, Fate::Deselected | Fate::LeftOut)) => {}
                 _ => self.loose_cells.push(cell),
             }
@@ -113,19 +119,31 @@ impl<'a> Encoder<'a> {
         if self.layout.spec.bad_values == BadValues::Rescue {
             return Ok(());
         }
-        Err(Fault::Halt(Halt::Refused(format!("{}: {}; bad_values: rescue would keep it and go on", self.place(header, row), what()))))
+        Err(Fault::Halt(Halt::Refused(format!(
+            "{}: {}; bad_values: rescue would keep it and go on",
+            self.place(header, row),
+            what()
+        ))))
     }
 
     fn rescue(&mut self, header: &Header, row: &Row, name: &str, text: &[u8], what: impl FnOnce() -> String) {
         write_key(&mut self.rescued, name);
         write_string(&mut self.rescued, text);
         self.rescued.push(b',');
-        let example = self.piece.tally.rescued.first.is_none().then(|| format!("{}: {}", self.place(header, row), what()));
+        let example =
+            self.piece.tally.rescued.first.is_none().then(|| format!("{}: {}", self.place(header, row), what()));
         self.piece.tally.rescued.note(|| example.unwrap_or_default());
     }
 
     /// Rescues text that belongs to no known column, unless it might be a deselected one's.
-    fn rescue_unplaced(&mut self, header: &Header, row: &Row, name: &str, text: &[u8], what: impl Fn() -> String) -> Result<(), Fault> {
+    fn rescue_unplaced(
+        &mut self,
+        header: &Header,
+        row: &Row,
+        name: &str,
+        text: &[u8],
+        what: impl Fn() -> String,
+    ) -> Result<(), Fault> {
         self.tolerate(header, row, &what)?;
         if self.layout.withholds {
             self.count(header, row, |tally| &mut tally.withheld);
@@ -147,9 +165,17 @@ impl<'a> Encoder<'a> {
         if header.open && row.cells.len() > self.width {
             self.bind(header, row.cells.len());
         }
-        let has_value = |cell: usize| row.cells.get(cell).is_some_and(|&cell| !row.is_empty(cell) && !layout.spec.typing.means_null(row.text(cell)));
+        let has_value = |cell: usize| {
+            row.cells
+                .get(cell)
+                .is_some_and(|&cell| !row.is_empty(cell) && !layout.spec.typing.means_null(row.text(cell)))
+        };
         let is_named = |cell: usize| cell < header.len() && !header.field(cell).blank;
-        let is_unknown = |&cell: &usize| cell < header.len() && self.binding.column_of[cell].is_none() && (is_named(cell) || has_value(cell) && !layout.spec.drop_unnamed);
+        let is_unknown = |&cell: &usize| {
+            cell < header.len()
+                && self.binding.column_of[cell].is_none()
+                && (is_named(cell) || has_value(cell) && !layout.spec.drop_unnamed)
+        };
         if self.loose_cells.iter().any(is_unknown) || header.sheet.is_some() && !layout.has_sheets {
             return Err(Fault::Halt(Halt::Unknown));
         }
@@ -157,14 +183,31 @@ impl<'a> Encoder<'a> {
             match self.binding.column_of.get(cell).copied().flatten().map(|column| &layout.columns.list[column]) {
                 Some(column) if column.fate == Fate::Refused && (is_named(cell) || has_value(cell)) => {
                     let place = self.place(header, row);
-                    return Err(Fault::Halt(Halt::Refused(format!("{place}: column {} is new; new_columns: add or rescue would take it", column.name))));
+                    return Err(Fault::Halt(Halt::Refused(format!(
+                        "{place}: column {} is new; new_columns: add or rescue would take it",
+                        column.name
+                    ))));
                 }
                 _ if !has_value(cell) => {}
-                Some(column) => self.rescue(header, row, &column.name, &raw_text(row, row.cells[cell]), || format!("column {} is new", column.name)),
+                Some(column) => self.rescue(header, row, &column.name, &raw_text(row, row.cells[cell]), || {
+                    format!("column {} is new", column.name)
+                }),
                 None if layout.spec.drop_unnamed => {}
                 None => {
-                    let what = || format!("it has {} fields, and the header {}", header.position(row.cells.len() - 1), header.position(header.len().max(1) - 1));
-                    self.rescue_unplaced(header, row, &format!("_c{}", header.position(cell)), row.text(row.cells[cell]), what)?;
+                    let what = || {
+                        format!(
+                            "it has {} fields, and the header {}",
+                            header.position(row.cells.len() - 1),
+                            header.position(header.len().max(1) - 1)
+                        )
+                    };
+                    self.rescue_unplaced(
+                        header,
+                        row,
+                        &format!("_c{}", header.position(cell)),
+                        row.text(row.cells[cell]),
+                        what,
+                    )?;
                 }
             }
         }
@@ -174,11 +217,17 @@ impl<'a> Encoder<'a> {
                 self.tolerate(header, row, || "it has a stray quote; check quotechar and escapechar".to_owned())?;
                 self.count(header, row, |tally| &mut tally.stray_quotes);
             }
-            Flaw::Unparsed if layout.reject_opening.is_some() => return Err(Fault::Reject("it is no JSON object".to_owned())),
-            Flaw::Unparsed => self.rescue_unplaced(header, row, "_raw", &row.source[row.raw.clone()], || "it is no JSON object".to_owned())?,
+            Flaw::Unparsed if layout.reject_opening.is_some() => {
+                return Err(Fault::Reject("it is no JSON object".to_owned()));
+            }
+            Flaw::Unparsed => self.rescue_unplaced(header, row, "_raw", &row.source[row.raw.clone()], || {
+                "it is no JSON object".to_owned()
+            })?,
         }
         if row.cells.len() < header.required {
-            self.tolerate(header, row, || format!("it has {} fields, and the header {}", row.cells.len(), header.required))?;
+            self.tolerate(header, row, || {
+                format!("it has {} fields, and the header {}", row.cells.len(), header.required)
+            })?;
             self.count(header, row, |tally| &mut tally.short_rows);
         }
         Ok(())
@@ -186,31 +235,38 @@ impl<'a> Encoder<'a> {
 
     /// A value that no shortcut takes.
     #[inline(never)]
-    fn unusual_value(&mut self, header: &Header, row: &Row, index: usize, cell: Cell) -> Result<(), Fault> {
-        let (layout, file, position) = (self.layout, self.file, self.cell_of[index]);
-        let field = &layout.fields[index];
+    fn unusual_value(&mut self, header: &Header, row: &Row, index: usize) -> Result<(), Fault> {
+        let (layout, file, position) = (self.layout, self.file, self.steps[index].cell);
+        let (field, cell) = (&layout.fields[index], row.cells.get(position).copied().unwrap_or_default());
+        let column = &layout.columns.list[field.column];
         self.spellings.resize(layout.fields.len(), [None; 2]);
         let known = &mut self.spellings[index];
         let mut spelling = |question: Question| {
-            let name = || if position < header.len() { header.field(position).name.to_owned() } else { header.positional_name(position) };
-            *known[question as usize].get_or_insert_with(|| file.spelling(layout, question, header.sheet.as_deref(), &name()))
+            let name = || {
+                if position < header.len() {
+                    header.field(position).name.to_owned()
+                } else {
+                    header.positional_name(position)
+                }
+            };
+            *known[question as usize]
+                .get_or_insert_with(|| file.spelling(layout, question, header.sheet.as_deref(), &name()))
         };
-        let outcome = coerce::fully(self.out, field, cell, row.text(cell), &layout.spec, &mut spelling);
+        let outcome = coerce::fully(self.out, column, cell, row.text(cell), &layout.spec, &mut spelling);
         if matches!(outcome, Outcome::Null | Outcome::Misfit(_)) {
             self.out.extend_from_slice(b"null");
         }
-        let name = &layout.columns.list[field.column].name;
         if outcome == Outcome::Written || outcome == Outcome::Null && !field.is_key {
             return Ok(());
         }
         let text = raw_text(row, cell);
-        let what = || describe(name, field, &text, outcome);
+        let what = || describe(column, field.is_key, &text, outcome);
         match outcome {
             Outcome::Null | Outcome::Misfit(_) if field.is_key => return Err(Fault::Reject(what())),
             Outcome::Altered(_) => {}
             _ => self.tolerate(header, row, what)?,
         }
-        self.rescue(header, row, name, &text, what);
+        self.rescue(header, row, &column.name, &text, what);
         Ok(())
     }
 
@@ -218,20 +274,18 @@ impl<'a> Encoder<'a> {
     fn record(&mut self, header: &Header, row: &Row) -> Result<(), Fault> {
         let layout = self.layout;
         let is_ordinary = row.flaw == Flaw::None && (header.required..=self.width).contains(&row.cells.len());
-        let is_idle = |&cell: &usize| (cell >= header.len() || header.field(cell).blank) && row.cells.get(cell).is_none_or(|&cell| row.is_empty(cell));
+        let is_idle = |&cell: &usize| {
+            (cell >= header.len() || header.field(cell).blank)
+                && row.cells.get(cell).is_none_or(|&cell| row.is_empty(cell))
+        };
         if !is_ordinary || !self.loose_cells.iter().all(is_idle) || header.sheet.is_some() && !layout.has_sheets {
             self.check_shape(header, row)?;
         }
         self.out.extend_from_slice(&layout.opening);
-        for (index, field) in layout.fields.iter().enumerate() {
-            field.key.write(self.out);
-            let cell = row.cells.get(self.cell_of[index]).copied().unwrap_or_default();
-            let is_null = cell.kind == Kind::Null || cell.kind == Kind::Text && cell.start == cell.end;
-            if is_null && !field.is_key {
-                self.out.extend_from_slice(b"null");
-            } else if is_null || !self.is_quick || field.date_format.is_some() || !coerce::quickly(self.out, field.kind, cell, row.onward(cell), &layout.spec) {
-                self.unusual_value(header, row, index, cell)?;
-            }
+        let mut next = 0;
+        while let Some(index) = self.line.write(self.out, &self.steps, next, row) {
+            self.unusual_value(header, row, index)?;
+            next = index + 1;
         }
         let own = self.own.get_or_insert_with(|| self.file.own_bytes(layout, header.sheet.as_deref()));
         if let Some(key) = &own.null_key {
@@ -249,7 +303,9 @@ impl<'a> Encoder<'a> {
         }
         self.out.extend_from_slice(&own.after_rescued);
         if let Some((added, rest)) = &own.numbered {
-            self.out.extend_from_slice(itoa::Buffer::new().format(self.rows_before + self.piece.rows + 1 + added).as_bytes());
+            self.out.extend_from_slice(
+                itoa::Buffer::new().format(self.rows_before + self.piece.rows + 1 + added).as_bytes(),
+            );
             self.out.extend_from_slice(rest);
         }
         Ok(())
@@ -259,11 +315,15 @@ impl<'a> Encoder<'a> {
     fn reject(&mut self, header: &Header, row: &Row, reason: &str) -> Option<Halt> {
         let place = self.place(header, row);
         let Some(opening) = &self.layout.reject_opening else {
-            return Some(Halt::Refused(format!("{place}: {reason}; rejects: true would send such rows to a stream of their own")));
+            return Some(Halt::Refused(format!(
+                "{place}: {reason}; rejects: true would send such rows to a stream of their own"
+            )));
         };
         let start = self.out.len();
         let [path, number, why, raw] = REJECT_COLUMNS.map(|(name, _)| name);
-        let known = serde_json::json!({path: self.file.path(), number: self.rows_before + self.piece.rows + 1, why: reason}).to_string();
+        let known =
+            serde_json::json!({path: self.file.path(), number: self.rows_before + self.piece.rows + 1, why: reason})
+                .to_string();
         self.out.extend_from_slice(opening);
         self.out.extend_from_slice(&known.as_bytes()[1..known.len() - 1]);
         self.out.push(b',');
@@ -310,7 +370,11 @@ impl RowSink for Encoder<'_> {
 
 fn raw_text<'a>(row: &Row<'a>, cell: Cell) -> Cow<'a, [u8]> {
     let text = row.text(cell);
-    if cell.kind == Kind::Binary && str::from_utf8(text).is_err() { BASE64.encode(text).into_bytes().into() } else { text.into() }
+    if cell.kind == Kind::Binary && str::from_utf8(text).is_err() {
+        BASE64.encode(text).into_bytes().into()
+    } else {
+        text.into()
+    }
 }
 
 /// The row as written or, for a binary format, as a JSON object of texts.
@@ -320,20 +384,27 @@ fn raw_row<'a>(header: &Header, row: &Row<'a>) -> Cow<'a, [u8]> {
     }
     let filled = row.cells.iter().enumerate().filter(|(_, cell)| cell.kind != Kind::Null);
     let pairs = filled.map(|(index, &cell)| {
-        let name = if index < header.len() { header.field(index).name.to_owned() } else { header.positional_name(index) };
+        let name =
+            if index < header.len() { header.field(index).name.to_owned() } else { header.positional_name(index) };
         (name, String::from_utf8_lossy(&raw_text(row, cell)).into_owned())
     });
     pairs.collect::<serde_json::Value>().to_string().into_bytes().into()
 }
 
-fn describe(name: &str, field: &OutputField, text: &[u8], outcome: Outcome) -> String {
-    let (column, value, kind) = (if field.is_key { "the key column" } else { "column" }, excerpt(text), field.kind.name());
+fn describe(Column { name, kind, .. }: &Column, is_key: bool, text: &[u8], outcome: Outcome) -> String {
+    let (column, value, kind) = (if is_key { "the key column" } else { "column" }, excerpt(text), kind.name());
     match outcome {
         Outcome::Altered(how) => format!("{column} {name}: {value} {how}"),
         Outcome::Damaged => format!("{column} {name}: {value} holds a value that JSON cannot"),
-        Outcome::Misfit(Some(Question::Mark)) => format!("{column} {name}: {value} may have another decimal mark (set decimal)"),
-        Outcome::Misfit(Some(Question::Order)) => format!("{column} {name}: {value} may have day and month in another order (set date_order)"),
-        Outcome::Misfit(None) => format!("{column} {name}: {value} is no {kind} (see schema_overrides and null_values)"),
+        Outcome::Misfit(Some(Question::Mark)) => {
+            format!("{column} {name}: {value} may have another decimal mark (set decimal)")
+        }
+        Outcome::Misfit(Some(Question::Order)) => {
+            format!("{column} {name}: {value} may have day and month in another order (set date_order)")
+        }
+        Outcome::Misfit(None) => {
+            format!("{column} {name}: {value} is no {kind} (see schema_overrides and null_values)")
+        }
         Outcome::Null | Outcome::Written => format!("{column} {name} has no value"),
     }
 }

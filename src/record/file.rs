@@ -47,12 +47,16 @@ impl FileContext {
             return Spelling::settle(typing, [Votes::NONE; 3]);
         }
         let span = Span { from: 0, rows: typing.sample_span, until: Some(question) };
-        let sample = self.searches[question as usize].get_or_init(|| Sample::take(&self.blob, &self.sheets, &layout.spec, span));
+        let sample =
+            self.searches[question as usize].get_or_init(|| Sample::take(&self.blob, &self.sheets, &layout.spec, span));
         Spelling::settle(typing, [sample.evidence_of(sheet, header), sample.evidence(), layout.evidence])
     }
 
     pub fn evidence(&self) -> Votes {
-        self.searches.iter().filter_map(OnceLock::get).fold(Votes::NONE, |evidence, sample| evidence | sample.evidence())
+        self.searches
+            .iter()
+            .filter_map(OnceLock::get)
+            .fold(Votes::NONE, |evidence, sample| evidence | sample.evidence())
     }
 
     pub fn own_bytes(&self, layout: &Layout, sheet: Option<&str>) -> OwnBytes {
@@ -69,7 +73,9 @@ impl FileContext {
                     (own.after_rescued, offset) = (std::mem::take(&mut bytes), Some(added));
                     continue;
                 }
-                Own::Captured => layout.spec.path_columns.as_ref().and_then(|columns| columns.value(self.path(), &column.name)),
+                Own::Captured => {
+                    layout.spec.path_columns.as_ref().and_then(|columns| columns.value(self.path(), &column.name))
+                }
                 Own::FileDate => self.date.map(iso),
                 Own::FilePath => Some(self.path().to_owned()),
                 Own::Modified => Some(iso(self.blob.file.meta.modified.to_utc())),
@@ -80,7 +86,8 @@ impl FileContext {
                 Some(text) => write_string(&mut bytes, text.replace('\0', "").as_bytes()),
                 None => {
                     bytes.extend_from_slice(b"null");
-                    own.null_key = own.null_key.or_else(|| layout.keys.iter().find(|key| **key == column.name).cloned());
+                    own.null_key =
+                        own.null_key.or_else(|| layout.keys.iter().find(|key| **key == column.name).cloned());
                 }
             }
         }

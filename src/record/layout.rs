@@ -4,33 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::config::TableSpec;
-use crate::json_text::{append, write_key, write_string};
-use crate::scalar::date_format::DateFormat;
+use crate::json_text::{write_key, write_string};
 use crate::schema::own::{FILE_PATH, OwnColumn};
 use crate::schema::votes::Votes;
 use crate::schema::{Columns, Fate, TableSchema, Type};
 
-pub const REJECT_COLUMNS: [(&str, Type); 4] = [(FILE_PATH, Type::String), ("_file_row", Type::Integer), ("reason", Type::String), ("raw", Type::String)];
-
-/// Bytes that are copied often, padded so that they can be copied as a block.
-#[derive(Default)]
-pub struct Snippet {
-    padded: Vec<u8>,
-    len: usize,
-}
-
-impl Snippet {
-    pub fn new(mut bytes: Vec<u8>) -> Self {
-        let len = bytes.len();
-        bytes.resize(len.max(32), 0);
-        Self { padded: bytes, len }
-    }
-
-    #[inline(always)]
-    pub fn write(&self, out: &mut Vec<u8>) {
-        append(out, &self.padded, self.len);
-    }
-}
+pub const REJECT_COLUMNS: [(&str, Type); 4] =
+    [(FILE_PATH, Type::String), ("_file_row", Type::Integer), ("reason", Type::String), ("raw", Type::String)];
 
 /// What surrounds each record.
 pub struct Envelope<'a> {
@@ -45,12 +25,9 @@ pub struct Envelope<'a> {
 
 pub struct OutputField {
     /// Its key, with the comma before it.
-    pub key: Snippet,
+    pub key: Vec<u8>,
     pub column: usize,
-    pub kind: Type,
-    pub forced: bool,
     pub is_key: bool,
-    pub date_format: Option<DateFormat>,
 }
 
 pub struct Layout {
@@ -81,18 +58,12 @@ fn record_opening(stream: &str, version: Option<u64>) -> Vec<u8> {
 impl Layout {
     pub fn new(schema: &TableSchema, envelope: &Envelope) -> Self {
         let (mut fields, mut field_of) = (Vec::new(), vec![None; schema.columns.list.len()]);
-        for (index, column) in schema.columns.list.iter().enumerate().filter(|(_, column)| column.fate == Fate::Output) {
+        for (index, column) in schema.columns.list.iter().enumerate().filter(|(_, column)| column.fate == Fate::Output)
+        {
             let mut key = if fields.is_empty() { Vec::new() } else { b",".to_vec() };
             write_key(&mut key, &column.name);
             field_of[index] = Some(fields.len());
-            fields.push(OutputField {
-                key: Snippet::new(key),
-                column: index,
-                kind: column.kind,
-                forced: column.forced,
-                is_key: schema.keys.contains(&column.name),
-                date_format: column.date_format.clone(),
-            });
+            fields.push(OutputField { key, column: index, is_key: schema.keys.contains(&column.name) });
         }
         Self {
             spec: Arc::clone(&schema.spec),
@@ -113,7 +84,7 @@ impl Layout {
 
     /// About how long a record is even when its row is empty.
     pub fn least_record_bytes(&self) -> usize {
-        self.opening.len() + self.fields.iter().map(|field| field.key.len + 4).sum::<usize>() + 32 * self.own.len()
+        self.opening.len() + self.fields.iter().map(|field| field.key.len() + 4).sum::<usize>() + 32 * self.own.len()
     }
 
     /// The headers whose values go nowhere.

@@ -6,6 +6,7 @@ mod coerce;
 mod encoder;
 mod file;
 mod layout;
+mod quick;
 mod tally;
 
 pub use self::encoder::{Encoder, Halt, Piece};

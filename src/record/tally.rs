@@ -52,6 +52,8 @@ impl Tally {
             (&self.stray_quotes, "row(s) have a stray quote, which was taken as text"),
             (&self.withheld, "raw text(s) were withheld, since they may hold a deselected column"),
         ];
-        counts.into_iter().filter_map(|(count, what)| Some(format!("{} {what}; the first: {}", count.count, count.first.as_ref()?)))
+        counts
+            .into_iter()
+            .filter_map(|(count, what)| Some(format!("{} {what}; the first: {}", count.count, count.first.as_ref()?)))
     }
 }

@@ -27,9 +27,16 @@ impl Admission<'_> {
 }
 
 /// `entry_has_loaded` is as of the start of the run, so that a first run admits all its tables.
-pub fn admit<'a>(entry: &Entry, table: &Table, catalog: Option<&'a Catalog>, state: &State, entry_has_loaded: bool) -> Admission<'a> {
+pub fn admit<'a>(
+    entry: &Entry,
+    table: &Table,
+    catalog: Option<&'a Catalog>,
+    state: &State,
+    entry_has_loaded: bool,
+) -> Admission<'a> {
     let listed = catalog.and_then(|catalog| catalog.find(&entry.key, &table.source, &table.name));
-    let is_reviewed = entry.new_tables == NewTables::Review && entry_has_loaded && !state.bookmarks.contains_key(&table.name);
+    let is_reviewed =
+        entry.new_tables == NewTables::Review && entry_has_loaded && !state.bookmarks.contains_key(&table.name);
     let is_approved = entry.new_tables == NewTables::Review && entry.approved_tables.contains(&table.name);
     match listed {
         _ if !entry.spec_for(&table.name).selected => Admission::Deselected,

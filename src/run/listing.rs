@@ -31,16 +31,19 @@ pub struct Archives {
 
 /// One listing for each entry. Entries with the same source share theirs.
 pub fn list_all(config: &Config) -> Vec<Result<Arc<Listed>>> {
-    let is_alike = |a: &Entry, b: &Entry| a.location == b.location && a.selector.listing_prefix() == b.selector.listing_prefix();
+    let is_alike =
+        |a: &Entry, b: &Entry| a.location == b.location && a.selector.listing_prefix() == b.selector.listing_prefix();
     let mut listings: Vec<Result<Arc<Listed>>> = Vec::new();
     for entry in &config.entries {
-        let sharers: Vec<usize> = (0..config.entries.len()).filter(|&other| is_alike(entry, &config.entries[other])).collect();
+        let sharers: Vec<usize> =
+            (0..config.entries.len()).filter(|&other| is_alike(entry, &config.entries[other])).collect();
         listings.push(match listings.get(sharers[0]) {
             Some(earlier) => earlier.as_ref().map(Arc::clone).map_err(|error| anyhow!(describe(error))),
             None => {
                 let enters = |folder: &str| sharers.iter().any(|&other| config.entries[other].selector.enters(folder));
                 let scope = Scope { prefix: entry.selector.listing_prefix(), enters: &enters };
-                contain(|| list(entry, &scope, config.threads)).with_context(|| format!("cannot list {}", entry.location.shown))
+                contain(|| list(entry, &scope, config.threads))
+                    .with_context(|| format!("cannot list {}", entry.location.shown))
             }
         });
     }
@@ -55,7 +58,12 @@ fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
 }
 
 /// The files that an entry selects. An archive that cannot be opened is added to `faults`.
-pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>, faults: &mut Vec<String>) -> Result<(Vec<Arc<File>>, Archives)> {
+pub fn select(
+    entry: &Entry,
+    listed: &Listed,
+    settled: &HashSet<Stamp>,
+    faults: &mut Vec<String>,
+) -> Result<(Vec<Arc<File>>, Archives)> {
     let (mut selected, mut to_open, mut archives) = (Vec::new(), Vec::new(), Archives::default());
     for file in listed.files.iter().filter(|file| listed.is_one_file || !is_litter(file.path())) {
         if !archive::is_archive(file.path()) || file.meta.size == 0 {
@@ -68,7 +76,10 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>, faults: 
     }
     let open = |file: &&Arc<File>| contain(|| archive::members(Blob::new(&listed.store, file), entry.spec.read.limits));
     for (file, members) in to_open.iter().zip(parallel::map(&to_open, listed.store.traits().fetches, open)) {
-        let Ok(members) = members.inspect_err(|error| faults.push(format!("{}: {}", file.path(), describe(error)))) else { continue };
+        let Ok(members) = members.inspect_err(|error| faults.push(format!("{}: {}", file.path(), describe(error))))
+        else {
+            continue;
+        };
         archives.opened.push(Stamp::of(file));
         // Whoever selects an archive by its own name means what is in it.
         let takes_all = entry.selector.names_archive(file.path())?;
@@ -86,7 +97,8 @@ pub fn sheets_of(entry: &Entry, store: &Arc<dyn Store>, files: &[Arc<File>]) -> 
     let options = &entry.spec.read;
     parallel::map(files, store.traits().fetches.min(4), |file| {
         let is_likely = options.format == Format::Excel || file.is_named_as_workbook() || file.extension().is_empty();
-        let may_be_one = matches!(options.format, Format::Detect | Format::Excel) && (is_likely || entry.location.scheme == Scheme::Local);
+        let may_be_one = matches!(options.format, Format::Detect | Format::Excel)
+            && (is_likely || entry.location.scheme == Scheme::Local);
         match (may_be_one && file.meta.size > 0).then(|| excel::sheet_names(&Blob::new(store, file), options)) {
             // Any other file's fault belongs to its own table, and is met when that loads.
             Some(Err(_)) if !is_likely => Ok(None),

@@ -44,9 +44,21 @@ pub struct Loader<'a, 'o> {
 type Restart = (usize, u64);
 
 impl<'a, 'o> Loader<'a, 'o> {
-    pub fn new(subject: Subject<'a>, plan: Plan<'a>, schema: TableSchema, output: &'a mut Output<'o>, state: &'a mut State, summary: &'a mut Summary) -> Self {
-        let from_row = |index: usize| if let Verdict::Load { from_row, .. } = plan.verdicts[index] { from_row } else { 0 };
-        let loads = plan.order.iter().map(|&index| Load { file: subject.table.files[index].clone(), from_row: from_row(index) }).collect();
+    pub fn new(
+        subject: Subject<'a>,
+        plan: Plan<'a>,
+        schema: TableSchema,
+        output: &'a mut Output<'o>,
+        state: &'a mut State,
+        summary: &'a mut Summary,
+    ) -> Self {
+        let from_row =
+            |index: usize| if let Verdict::Load { from_row, .. } = plan.verdicts[index] { from_row } else { 0 };
+        let loads = plan
+            .order
+            .iter()
+            .map(|&index| Load { file: subject.table.files[index].clone(), from_row: from_row(index) })
+            .collect();
         let clock = chrono::Utc::now().timestamp_millis().unsigned_abs();
         let version = plan.rebuild.is_some().then(|| clock.max(plan.bookmark.generation.saturating_add(1)));
         Self {
@@ -79,7 +91,11 @@ impl<'a, 'o> Loader<'a, 'o> {
         self.record_copies();
         if self.subject.spec().sync.mode != SyncMode::Rebuild {
             self.plan.advance_horizon();
-            self.plan.planner.sweep(&self.subject.table.files, &self.subject.source.archives.closed, &mut self.plan.ledger);
+            self.plan.planner.sweep(
+                &self.subject.table.files,
+                &self.subject.source.archives.closed,
+                &mut self.plan.ledger,
+            );
         }
         self.save();
         outcome
@@ -91,7 +107,8 @@ impl<'a, 'o> Loader<'a, 'o> {
         if is_known || self.schema.wanted_keys().is_empty() && !self.subject.table.files.is_empty() {
             self.announce()?;
         }
-        let progress = Progress::start(&self.subject.table.name, self.loads.iter().map(|load| load.file.file.meta.size).sum());
+        let progress =
+            Progress::start(&self.subject.table.name, self.loads.iter().map(|load| load.file.file.meta.size).sum());
         let mut start = self.start_of(0);
         while let Some(at) = start.take() {
             let mut pipeline = Pipeline::start(self.job(at))?;
@@ -109,7 +126,8 @@ impl<'a, 'o> Loader<'a, 'o> {
                 pipeline.recycle(bytes);
             }
         }
-        self.summary.hit_limit = self.rows_left == Some(0) && self.loads.last().is_some_and(|load| !self.plan.ledger.holds(&load.file.file));
+        self.summary.hit_limit =
+            self.rows_left == Some(0) && self.loads.last().is_some_and(|load| !self.plan.ledger.holds(&load.file.file));
         Ok(())
     }
 
@@ -149,7 +167,14 @@ impl<'a, 'o> Loader<'a, 'o> {
         self.subject.table.rejects.iter().filter(|_| is_first).try_for_each(|stream| self.output.rejects_schema(stream))
     }
 
-    fn commit(&mut self, index: usize, event: Event, bytes: &[u8], written: &mut usize, progress: &Progress) -> Result<Option<Restart>> {
+    fn commit(
+        &mut self,
+        index: usize,
+        event: Event,
+        bytes: &[u8],
+        written: &mut usize,
+        progress: &Progress,
+    ) -> Result<Option<Restart>> {
         let load = &Arc::clone(&self.loads)[index];
         let file = &load.file.file;
         match event {
@@ -169,26 +194,37 @@ impl<'a, 'o> Loader<'a, 'o> {
                     Some(Halt::Refused(message)) => bail!("{message} {}", reading.unwrap_or_default()),
                     Some(Halt::Unknown) => return self.learn(index, first_row + piece.rows).map(Some),
                     // Its end comes next, and makes a better checkpoint.
-                    None if content.len == file.meta.size && file.meta.size <= self.subject.config.chunk_bytes as u64 => return Ok(None),
+                    None if content.len == file.meta.size
+                        && file.meta.size <= self.subject.config.chunk_bytes as u64 =>
+                    {
+                        return Ok(None);
+                    }
                     None => {}
                 }
             }
             Event::Done { rows, content, tail, findings, evidence } => {
                 self.plan.ledger.set(file, Record::new(file, content, rows, Some(tail)));
-                self.plan.bookmark.newest = self.plan.bookmark.newest.max(Some(self.plan.planner.moment(&load.file).seconds()));
+                self.plan.bookmark.newest =
+                    self.plan.bookmark.newest.max(Some(self.plan.planner.moment(&load.file).seconds()));
                 self.schema.evidence_for_later |= evidence;
                 self.summary.files += 1;
                 self.summary.note_findings(file.path(), findings);
                 self.files_since_checkpoint += 1;
                 self.bytes_done += file.meta.size;
             }
-            Event::Unreadable { error, .. } if !self.subject.spec().skip_unreadable || crate::interrupt::requested() => {
+            Event::Unreadable { error, .. }
+                if !self.subject.spec().skip_unreadable || crate::interrupt::requested() =>
+            {
                 bail!("{}: {}; invalid_format_action: ignore would skip the file", file.path(), describe(&error))
             }
             Event::Unreadable { error, is_cut_ahead } => {
                 self.has_unreadable = true;
                 self.summary.skip(Reason::Unreadable, file.path());
-                self.summary.warnings.insert(format!("skipped {}, to be tried again next run: {}", file.path(), describe(&error)));
+                self.summary.warnings.insert(format!(
+                    "skipped {}, to be tried again next run: {}",
+                    file.path(),
+                    describe(&error)
+                ));
                 return Ok(is_cut_ahead.then(|| self.start_of(index + 1).unwrap_or((index + 1, 0))));
             }
         }
@@ -230,10 +266,14 @@ impl<'a, 'o> Loader<'a, 'o> {
             self.summary.warnings.insert("the rebuild is not activated, since a file is unreadable".to_owned());
             return Ok(());
         }
-        let shape = |saved: &crate::schema::SavedSchema| saved.columns.iter().map(|column| (column.name.clone(), column.kind)).collect::<Vec<_>>();
+        let shape = |saved: &crate::schema::SavedSchema| {
+            saved.columns.iter().map(|column| (column.name.clone(), column.kind)).collect::<Vec<_>>()
+        };
         let (old, new) = (shape(&self.plan.bookmark.schema), shape(&self.schema.save()));
         if !old.is_empty() && old != new {
-            self.summary.warnings.insert("the columns of its files have changed; the new schema replaces the old".to_owned());
+            self.summary
+                .warnings
+                .insert("the columns of its files have changed; the new schema replaces the old".to_owned());
         }
         self.announce()?;
         self.output.activate(&self.subject.table.name, version)?;
@@ -245,7 +285,8 @@ impl<'a, 'o> Loader<'a, 'o> {
     fn record_copies(&mut self) {
         let Plan { copies, ledger, .. } = &mut self.plan;
         let whole = ledger.records.values().filter(|record| record.tail.is_some() && !copies.is_empty());
-        let loaded: foldhash::HashMap<u64, (u64, Option<Tail>)> = whole.map(|record| (record.content.hash, (record.rows, record.tail))).collect();
+        let loaded: foldhash::HashMap<u64, (u64, Option<Tail>)> =
+            whole.map(|record| (record.content.hash, (record.rows, record.tail))).collect();
         for &(index, content) in copies.iter() {
             if let Some(&(rows, tail)) = loaded.get(&content.hash) {
                 let file = &self.subject.table.files[index].file;

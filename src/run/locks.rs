@@ -23,17 +23,24 @@ pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
                     _ if mark.mode != entry.mode => ("mode", mark.mode.to_string()),
                     layout => ("layout", layout.map_or("not set".to_owned(), |layout| layout.to_string())),
                 };
-                return Err(usage!("{key}: Tables of this source are already imported, so the {what} cannot change (it was {was}). {START_AFRESH}"));
+                return Err(usage!(
+                    "{key}: Tables of this source are already imported, so the {what} cannot change (it was {was}). {START_AFRESH}"
+                ));
             }
             Some(_) => {}
             None => {
                 if let Some((old, _)) = removed.iter().find(|(_, mark)| mark.selection == hex(entry.selection_hash)) {
-                    return Err(usage!("{key}: Imported tables keep their name; only the label can change (it was {old}). {START_AFRESH}"));
+                    return Err(usage!(
+                        "{key}: Imported tables keep their name; only the label can change (it was {old}). {START_AFRESH}"
+                    ));
                 }
             }
         }
     }
-    Ok(removed.iter().map(|(key, _)| format!("{key}: this entry is no longer in the config; its state is kept")).collect())
+    Ok(removed
+        .iter()
+        .map(|(key, _)| format!("{key}: this entry is no longer in the config; its state is kept"))
+        .collect())
 }
 
 pub fn entry_mark(entry: &Entry) -> EntryMark {
@@ -56,14 +63,18 @@ fn circumstances(entry: &Entry, state: &State) -> String {
 pub fn settled_archives(entry: &Entry, state: &State) -> Result<HashSet<Stamp>> {
     let mut specs = entry.per_table.values().chain([&entry.spec]);
     let needs_only_new_files = specs.all(|spec| matches!(spec.sync.mode, SyncMode::Incremental | SyncMode::FileDate));
-    let mark = state.entries.get(&entry.key).filter(|mark| needs_only_new_files && mark.archives_settled_for == circumstances(entry, state));
+    let mark = state
+        .entries
+        .get(&entry.key)
+        .filter(|mark| needs_only_new_files && mark.archives_settled_for == circumstances(entry, state));
     Ok(mark.map(|mark| decode_stamps(&mark.archives)).transpose()?.into_iter().flatten().collect())
 }
 
 /// Notes the archives that the next run need not open. `unfinished` are the stamps of files that still have to load.
 pub fn settle_archives(source: &Source, unfinished: &HashSet<Stamp>, state: &mut State) {
     let all = source.archives.closed.iter().chain(&source.archives.opened);
-    let mut settled: Vec<Stamp> = all.filter(|stamp| !unfinished.contains(stamp) && source.faults.is_empty()).copied().collect();
+    let mut settled: Vec<Stamp> =
+        all.filter(|stamp| !unfinished.contains(stamp) && source.faults.is_empty()).copied().collect();
     settled.sort_unstable();
     let archives_settled_for = if settled.is_empty() { String::new() } else { circumstances(&source.entry, state) };
     if let Some(mark) = state.entries.get_mut(&source.entry.key) {

@@ -32,15 +32,26 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     /// Goes by the listing alone, as if nothing had loaded.
     pub fn afresh(subject: Subject<'a>) -> Self {
-        let mut plan = Self::unjudged(subject, Bookmark::new(&subject.source.entry.key, &subject.table.source), Ledger::default());
+        let mut plan =
+            Self::unjudged(subject, Bookmark::new(&subject.source.entry.key, &subject.table.source), Ledger::default());
         plan.verdicts = plan.planner.judge(&subject.table.files, &plan.ledger);
         plan
     }
 
     fn unjudged(subject: Subject<'a>, bookmark: Bookmark, ledger: Ledger) -> Self {
         let spec = subject.spec();
-        let planner = Planner { options: &spec.sync, dated: spec.file_dates.is_set(), now: Nanos::now(), horizon: None };
-        let mut plan = Self { planner, verdicts: Vec::new(), order: Vec::new(), copies: Vec::new(), bookmark, ledger, rebuild: None, warnings: Vec::new() };
+        let planner =
+            Planner { options: &spec.sync, dated: spec.file_dates.is_set(), now: Nanos::now(), horizon: None };
+        let mut plan = Self {
+            planner,
+            verdicts: Vec::new(),
+            order: Vec::new(),
+            copies: Vec::new(),
+            bookmark,
+            ledger,
+            rebuild: None,
+            warnings: Vec::new(),
+        };
         plan.advance_horizon();
         plan
     }
@@ -50,7 +61,8 @@ impl<'a> Plan<'a> {
         let fresh = Bookmark::new(&subject.source.entry.key, &table.source);
         let saved = state.bookmarks.get(&table.name).unwrap_or(&fresh);
         let ledger = if options.mode == SyncMode::Full { Ledger::default() } else { Ledger::decode(&saved.files)? };
-        let mut plan = Self::unjudged(subject, Bookmark { source: table.source.clone(), ..saved.without_files() }, ledger);
+        let mut plan =
+            Self::unjudged(subject, Bookmark { source: table.source.clone(), ..saved.without_files() }, ledger);
         if let Some(until) = state.loaded_until(&table.name)?.filter(|_| options.mode != SyncMode::Full) {
             for file in table.files.iter().filter(|file| file.file.meta.modified.to_utc() <= until.to_utc()) {
                 plan.ledger.set(&file.file, Record::new(&file.file, Digest::default(), 0, Some(Tail::Sealed)));
@@ -76,7 +88,8 @@ impl<'a> Plan<'a> {
     /// The horizon only ever moves forward.
     pub fn advance_horizon(&mut self) {
         let newest = self.bookmark.newest.map(|seconds| Nanos::new(seconds, 0).min(self.planner.now));
-        let by_lookback = newest.zip(self.planner.options.lookback_days).map(|(newest, days)| newest.minus_days(days).seconds());
+        let by_lookback =
+            newest.zip(self.planner.options.lookback_days).map(|(newest, days)| newest.minus_days(days).seconds());
         self.bookmark.horizon = self.bookmark.horizon.max(by_lookback);
         let applies = self.planner.options.mode != SyncMode::Rebuild;
         self.planner.horizon = self.bookmark.horizon.filter(|_| applies).map(|seconds| Nanos::new(seconds, 0));
@@ -84,21 +97,29 @@ impl<'a> Plan<'a> {
 
     /// Forgotten files load as new ones do, so a reload resumes like any other load.
     fn forget_for_reload(&mut self, subject: Subject) -> Vec<usize> {
-        let Some((glob, token)) = self.planner.options.reload.as_ref().filter(|(_, token)| !self.bookmark.reload_tokens.contains(token)) else {
+        let Some((glob, token)) =
+            self.planner.options.reload.as_ref().filter(|(_, token)| !self.bookmark.reload_tokens.contains(token))
+        else {
             return Vec::new();
         };
         self.bookmark.reload_tokens.push(token.clone());
         let files = &subject.table.files;
-        let chosen: Vec<usize> = (0..files.len()).filter(|&index| glob.is_match(files[index].file.path()) && self.ledger.get(&files[index].file).is_some()).collect();
+        let chosen: Vec<usize> = (0..files.len())
+            .filter(|&index| glob.is_match(files[index].file.path()) && self.ledger.get(&files[index].file).is_some())
+            .collect();
         chosen.iter().for_each(|&index| self.ledger.forget(&files[index].file));
         chosen
     }
 
     fn compare_changed(&mut self, subject: Subject) -> Result<()> {
         let (files, spec) = (&subject.table.files, subject.spec());
-        let wanted = self.verdicts.iter().enumerate().filter_map(|(index, verdict)| if let Verdict::Compare { len } = verdict { Some((index, *len)) } else { None });
+        let wanted = self.verdicts.iter().enumerate().filter_map(|(index, verdict)| {
+            if let Verdict::Compare { len } = verdict { Some((index, *len)) } else { None }
+        });
         let wanted: Vec<(usize, u64)> = wanted.collect();
-        let hash = |&(index, len): &(usize, u64)| interrupt::check().and_then(|()| contain(|| fingerprint(&subject.blob(&files[index]), len, &spec.read)));
+        let hash = |&(index, len): &(usize, u64)| {
+            interrupt::check().and_then(|()| contain(|| fingerprint(&subject.blob(&files[index]), len, &spec.read)))
+        };
         for (&(index, _), outcome) in wanted.iter().zip(parallel::map(&wanted, subject.store.traits().fetches, hash)) {
             let file = &files[index];
             let record = *self.ledger.get(&file.file).context("only a loaded file is compared")?;
@@ -119,19 +140,30 @@ impl<'a> Plan<'a> {
 
     fn consider_rebuild(&mut self, subject: Subject) -> Result<()> {
         let files = &subject.table.files;
-        let skipped = |why: Reason| self.verdicts.iter().position(|verdict| *verdict == Verdict::Skip(why)).map(|index| files[index].file.path());
+        let skipped = |why: Reason| {
+            self.verdicts
+                .iter()
+                .position(|verdict| *verdict == Verdict::Skip(why))
+                .map(|index| files[index].file.path())
+        };
         if let Some(path) = skipped(Reason::Empty) {
             bail!("{path} has no bytes, so the table is not rebuilt; remove the file or leave it out with exclude");
         }
         let members: Vec<usize> = (0..files.len()).filter(|&index| self.verdicts[index].is_part_of_table()).collect();
         let built_with = hex(subject.spec().reading_hash ^ subject.listed.map_or(0, |listed| listed.choices_hash()));
-        let is_current = self.bookmark.built_with == built_with && members.len() == self.ledger.records.len() && !members.iter().any(|&index| self.verdicts[index].loads());
+        let is_current = self.bookmark.built_with == built_with
+            && members.len() == self.ledger.records.len()
+            && !members.iter().any(|&index| self.verdicts[index].loads());
         let obstacle = skipped(Reason::TooYoung).map(|path| format!("{path} is younger than min_age_seconds"));
-        let obstacle = obstacle.or_else(|| (skipped(Reason::Unreadable).is_some() || !subject.source.faults.is_empty()).then(|| "a file is unreadable".to_owned()));
+        let obstacle = obstacle.or_else(|| {
+            (skipped(Reason::Unreadable).is_some() || !subject.source.faults.is_empty())
+                .then(|| "a file is unreadable".to_owned())
+        });
         if is_current || members.is_empty() {
             return Ok(());
         }
-        let verdict = if obstacle.is_some() { Verdict::Skip(Reason::RebuildWaits) } else { Verdict::whole(Reason::Rebuild) };
+        let verdict =
+            if obstacle.is_some() { Verdict::Skip(Reason::RebuildWaits) } else { Verdict::whole(Reason::Rebuild) };
         members.iter().for_each(|&index| self.verdicts[index] = verdict);
         match obstacle {
             Some(obstacle) => self.warnings.push(format!("the table is not rebuilt yet: {obstacle}")),
@@ -146,7 +178,9 @@ impl<'a> Plan<'a> {
         let candidates = plan::possible_copies(files, &self.verdicts, &self.order, &self.ledger);
         let hashed = parallel::map(&candidates, subject.store.traits().fetches, |&index| {
             let len = files[index].file.meta.size;
-            let (hash, _) = interrupt::check().and_then(|()| contain(|| fingerprint(&subject.blob(&files[index]), len, &subject.spec().read))).ok()?;
+            let (hash, _) = interrupt::check()
+                .and_then(|()| contain(|| fingerprint(&subject.blob(&files[index]), len, &subject.spec().read)))
+                .ok()?;
             Some((index, Digest { len, hash }))
         });
         self.copies = plan::copies(hashed.into_iter().flatten().collect(), &self.ledger);

@@ -25,11 +25,16 @@ pub struct Sampled {
 impl Sampled {
     /// Only the tap's own columns.
     pub fn empty(subject: Subject) -> Result<Self> {
-        Ok(Self { schema: TableSchema::new(subject.spec(), &Default::default(), None, &[], false)?, samples: Vec::new() })
+        Ok(Self {
+            schema: TableSchema::new(subject.spec(), &Default::default(), None, &[], false)?,
+            samples: Vec::new(),
+        })
     }
 
     pub fn faults<'a>(&'a self, subject: Subject<'a>) -> impl Iterator<Item = String> {
-        let describe = move |(index, sample): &(usize, Sample)| Some(format!("{}: {}", subject.table.files[*index].file.path(), describe(sample.fault.as_ref()?)));
+        let describe = move |(index, sample): &(usize, Sample)| {
+            Some(format!("{}: {}", subject.table.files[*index].file.path(), describe(sample.fault.as_ref()?)))
+        };
         self.samples.iter().filter_map(describe)
     }
 }
@@ -53,7 +58,11 @@ fn candidates(subject: Subject, plan: &Plan) -> Vec<usize> {
     if plan.rebuild.is_some() || !plan.bookmark.schema.columns.is_empty() {
         return plan.order.clone();
     }
-    let with = |wanted: &dyn Fn(Verdict) -> bool| (0..files.len()).filter(|&index| wanted(plan.verdicts[index]) && files[index].file.meta.size > 0).collect::<Vec<_>>();
+    let with = |wanted: &dyn Fn(Verdict) -> bool| {
+        (0..files.len())
+            .filter(|&index| wanted(plan.verdicts[index]) && files[index].file.meta.size > 0)
+            .collect::<Vec<_>>()
+    };
     let mut chosen = with(&|verdict| verdict.is_part_of_table() || verdict == Verdict::Skip(Reason::OtherShard));
     if chosen.is_empty() {
         chosen = with(&|_| true);
@@ -64,10 +73,12 @@ fn candidates(subject: Subject, plan: &Plan) -> Vec<usize> {
 
 pub fn schema(subject: Subject, plan: &Plan, readers: usize) -> Result<Sampled> {
     let (spec, candidates) = (subject.spec(), candidates(subject, plan));
-    let take = |&index: &usize| (index, sample(subject, &subject.table.files[index], Span::first(spec.typing.sample_span)));
+    let take =
+        |&index: &usize| (index, sample(subject, &subject.table.files[index], Span::first(spec.typing.sample_span)));
     let chosen = spread(&candidates, spec.typing.sampled_files);
     let mut samples = parallel::map(&chosen, readers.min(subject.readers()), take);
-    let shows_columns = |(_, sample): &(usize, Sample)| sample.sections.iter().any(|section| !section.columns.is_empty());
+    let shows_columns =
+        |(_, sample): &(usize, Sample)| sample.sections.iter().any(|section| !section.columns.is_empty());
     for substitute in candidates.iter().rev().filter(|index| !chosen.contains(index)).take(MOST_SUBSTITUTES) {
         if samples.iter().any(shows_columns) {
             break;
@@ -76,9 +87,11 @@ pub fn schema(subject: Subject, plan: &Plan, readers: usize) -> Result<Sampled> 
     }
     crate::interrupt::check()?;
     let gathered: Vec<&Sample> = samples.iter().map(|(_, sample)| sample).collect();
-    let is_rebuilt = plan.rebuild.is_some() || plan.bookmark.schema.columns.is_empty() && spec.sync.mode == crate::config::choices::SyncMode::Rebuild;
+    let is_rebuilt = plan.rebuild.is_some()
+        || plan.bookmark.schema.columns.is_empty() && spec.sync.mode == crate::config::choices::SyncMode::Rebuild;
     let paths = || some_of(samples.iter().map(|(index, _)| subject.table.files[*index].file.path()), 5);
-    let schema = TableSchema::new(spec, &plan.bookmark.schema, subject.listed, &gathered, is_rebuilt).with_context(paths)?;
+    let schema =
+        TableSchema::new(spec, &plan.bookmark.schema, subject.listed, &gathered, is_rebuilt).with_context(paths)?;
     Ok(Sampled { schema, samples })
 }
 
@@ -97,10 +110,15 @@ pub fn check_alike(subject: Subject, plan: &Plan) -> Result<Option<String>> {
         }
         let shape = |section: &crate::schema::sample::Section| {
             let has_names = section.columns.iter().any(|column| !column.blank);
-            let columns = section.columns.iter().filter(|column| column.blank != has_names).map(|column| spec.naming.base(&column.header).to_lowercase());
+            let columns = section
+                .columns
+                .iter()
+                .filter(|column| column.blank != has_names)
+                .map(|column| spec.naming.base(&column.header).to_lowercase());
             (head.format.unwrap_or_default().to_string(), columns.collect())
         };
-        let shapes: Vec<Shape> = head.sections.iter().map(shape).filter(|(_, columns): &Shape| !columns.is_empty()).collect();
+        let shapes: Vec<Shape> =
+            head.sections.iter().map(shape).filter(|(_, columns): &Shape| !columns.is_empty()).collect();
         head.fault.map_or(Ok(shapes), |fault| Err(fault.context(files[index].file.path().to_owned())))
     });
     // Each shape with how many files have it, and the place of the first.
@@ -115,6 +133,8 @@ pub fn check_alike(subject: Subject, plan: &Plan) -> Result<Option<String>> {
     let mut kinds: Vec<_> = kinds.into_iter().collect();
     kinds.sort_by_key(|(_, (count, first))| (std::cmp::Reverse(*count), *first));
     let [usual, .., odd] = kinds.as_slice() else { return Ok(None) };
-    let tell = |((format, columns), (_, place)): &(Shape, (usize, usize))| format!("{} is {format} with {}", files[plan.order[*place]].file.path(), some_of(columns, 20));
+    let tell = |((format, columns), (_, place)): &(Shape, (usize, usize))| {
+        format!("{} is {format} with {}", files[plan.order[*place]].file.path(), some_of(columns, 20))
+    };
     anyhow::bail!("a rebuild needs files that are alike, but {}, while {}", tell(odd), tell(usual))
 }

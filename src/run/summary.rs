@@ -52,18 +52,27 @@ impl Summary {
     /// What was detected, or with `warnings` what was skipped and assumed.
     pub fn findings(&self, warnings: bool) -> impl Iterator<Item = String> {
         let chosen = self.findings.iter().filter(move |((is_warning, _), _)| *is_warning == warnings);
-        chosen.map(|((_, text), (count, first))| if *count == 1 { format!("{text} [{first}]") } else { format!("{text} [{count} files, such as {first}]") })
+        chosen.map(|((_, text), (count, first))| {
+            if *count == 1 { format!("{text} [{first}]") } else { format!("{text} [{count} files, such as {first}]") }
+        })
     }
 
     pub fn all_warnings(&self) -> Vec<String> {
         let listed = |why: Reason, heading: &str| {
             let (count, paths) = self.skipped.get(&why)?;
             let more = count - paths.len() as u64;
-            Some(format!("{heading}: {}{}", some_of(paths, paths.len()), if more > 0 { format!(" and {more} more") } else { String::new() }))
+            Some(format!(
+                "{heading}: {}{}",
+                some_of(paths, paths.len()),
+                if more > 0 { format!(" and {more} more") } else { String::new() }
+            ))
         };
-        let skipped = [listed(Reason::NoDate, "Files Skipped (no date)"), listed(Reason::Empty, "Files Skipped (no bytes)")];
+        let skipped =
+            [listed(Reason::NoDate, "Files Skipped (no date)"), listed(Reason::Empty, "Files Skipped (no bytes)")];
         let mut all: Vec<String> = self.warnings.iter().take(MOST_WARNINGS).cloned().collect();
-        all.extend(self.warnings.len().checked_sub(MOST_WARNINGS + 1).map(|more| format!("and {} more warnings", more + 1)));
+        all.extend(
+            self.warnings.len().checked_sub(MOST_WARNINGS + 1).map(|more| format!("and {} more warnings", more + 1)),
+        );
         all.extend(self.findings(true).chain(skipped.into_iter().flatten()).chain(self.tally.warnings()));
         all
     }
@@ -81,11 +90,21 @@ impl Summary {
 
     pub fn line(&self, table: &str, succeeded: bool) -> String {
         let skipped: u64 = self.skipped.values().map(|(count, _)| count).sum();
-        let reasons: Vec<String> = self.skipped.iter().map(|(why, (count, _))| format!("{count} {}", why.text())).collect();
+        let reasons: Vec<String> =
+            self.skipped.iter().map(|(why, (count, _))| format!("{count} {}", why.text())).collect();
         let reasons = if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) };
         let Tally { records, rescued, rejected, .. } = &self.tally;
         let rejected = if rejected.count > 0 { format!(", {} rejected", rejected.count) } else { String::new() };
-        let ending = if !succeeded { "; FAILED" } else if self.hit_limit { "; stopped at max_records_per_run" } else { "" };
-        format!("{table}: {} file(s) loaded, {skipped} skipped{reasons}, {records} row(s), {} rescued value(s){rejected}{ending}", self.files, rescued.count)
+        let ending = if !succeeded {
+            "; FAILED"
+        } else if self.hit_limit {
+            "; stopped at max_records_per_run"
+        } else {
+            ""
+        };
+        format!(
+            "{table}: {} file(s) loaded, {skipped} skipped{reasons}, {records} row(s), {} rescued value(s){rejected}{ending}",
+            self.files, rescued.count
+        )
     }
 }

@@ -34,10 +34,15 @@ pub struct Source {
 impl Source {
     /// What to say if nothing matches, and whether a sync fails for it.
     pub fn no_match(&self, state: &State) -> Option<(String, bool)> {
-        if self.store.is_err() || !self.files.is_empty() || !self.archives.closed.is_empty() || !self.faults.is_empty() {
+        if self.store.is_err() || !self.files.is_empty() || !self.archives.closed.is_empty() || !self.faults.is_empty()
+        {
             return None;
         }
-        let seen = if self.seen.is_empty() { "no file was seen".to_owned() } else { format!("seen: {}", some_of(&self.seen, 5)) };
+        let seen = if self.seen.is_empty() {
+            "no file was seen".to_owned()
+        } else {
+            format!("seen: {}", some_of(&self.seen, 5))
+        };
         let fails = self.entry.location.scheme == Scheme::Local && !state.has_loaded(&self.entry.key);
         let what = if fails { "No file matches this group" } else { "No file matches yet; files may arrive later" };
         Some((format!("{what} (in {}; {seen})", self.entry.location.shown), fails))
@@ -71,18 +76,28 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
             remarks.extend(dated.map_err(|error| error.context(table.name.clone()))?);
         }
         source.findings.extend(remarks.into_iter().map(Finding::note));
-        let unused = source.entry.per_table.keys().filter(|name| !source.tables.iter().any(|table| table.name == **name) && !state.bookmarks.contains_key(*name));
-        source.findings.extend(unused.map(|name| Finding::warning(format!("per_table names \"{name}\", which is no table so far"), None)));
+        let unused = source.entry.per_table.keys().filter(|name| {
+            !source.tables.iter().any(|table| table.name == **name) && !state.bookmarks.contains_key(*name)
+        });
+        source.findings.extend(
+            unused.map(|name| Finding::warning(format!("per_table names \"{name}\", which is no table so far"), None)),
+        );
     }
     Ok(sources)
 }
 
-fn find_tables(source: &mut Source, listed: &Listed, settled: &foldhash::HashSet<crate::state::ledger::Stamp>) -> Result<Arc<dyn Store>> {
+fn find_tables(
+    source: &mut Source,
+    listed: &Listed,
+    settled: &foldhash::HashSet<crate::state::ledger::Stamp>,
+) -> Result<Arc<dyn Store>> {
     let entry = &source.entry;
     (source.files, source.archives) = select(entry, listed, settled, &mut source.faults)?;
     source.seen = listed.files.iter().take(100).map(|file| file.path().to_owned()).collect();
     source.seen.sort();
-    let mut sheets = if mapping::needs_sheets(entry) { sheets_of(entry, &listed.store, &source.files) } else { Vec::new() }.into_iter();
+    let mut sheets =
+        if mapping::needs_sheets(entry) { sheets_of(entry, &listed.store, &source.files) } else { Vec::new() }
+            .into_iter();
     let matched = source.files.iter().filter_map(|file| match sheets.next().transpose() {
         Ok(names) => Some((Arc::clone(file), names.flatten())),
         Err(error) => {
@@ -113,19 +128,25 @@ fn note_overlap(sources: &mut [Source]) {
     all.iter().flatten().for_each(|address| *counts.entry(*address).or_default() += 1);
     for (source, own) in sources.iter_mut().zip(&all) {
         let shared = own.iter().filter(|address| counts[address] > 1).count();
-        source.findings.extend((shared > 0).then(|| Finding::warning(format!("{shared} matching file(s) also match another group"), None)));
+        source.findings.extend(
+            (shared > 0).then(|| Finding::warning(format!("{shared} matching file(s) also match another group"), None)),
+        );
     }
 }
 
 /// A name comes from the config, else the state, else the catalog, and only then from the source.
 fn name_tables(sources: &mut [Source], state: &State, catalog: Option<&Catalog>) -> Result<()> {
     let marks = state.bookmarks.iter();
-    let loaded: BTreeMap<(&str, &str), &String> = marks.clone().map(|(name, mark)| ((mark.entry.as_str(), mark.source.as_str()), name)).collect();
+    let loaded: BTreeMap<(&str, &str), &String> =
+        marks.clone().map(|(name, mark)| ((mark.entry.as_str(), mark.source.as_str()), name)).collect();
     let mut taken: HashSet<String> = marks.flat_map(|(name, mark)| [name.clone(), mark.rejects.clone()]).collect();
     for entry in sources.iter().map(|source| &source.entry).filter(|entry| entry.makes_one_table()) {
         let owner = state.bookmarks.get(&entry.key).map(|mark| &mark.entry).filter(|owner| **owner != entry.key);
         if let Some(owner) = owner {
-            return Err(usage!("Table name \"{}\" is used by another group, {owner}, which has loaded it. Choose another name. {START_AFRESH}", entry.key));
+            return Err(usage!(
+                "Table name \"{}\" is used by another group, {owner}, which has loaded it. Choose another name. {START_AFRESH}",
+                entry.key
+            ));
         }
         taken.insert(entry.key.clone());
     }
@@ -136,7 +157,12 @@ fn name_tables(sources: &mut [Source], state: &State, catalog: Option<&Catalog>)
             let from_state = || loaded.get(&(entry.key.as_str(), table.source.as_str())).map(|name| (*name).clone());
             let listed = || catalog?.by_origin(&entry.key, &table.source).map(|listed| listed.name.clone());
             let from_catalog = || listed().filter(|name| names::is_valid(name) && taken.insert(name.clone()));
-            table.name = entry.makes_one_table().then(|| entry.key.clone()).or_else(from_state).or_else(from_catalog).unwrap_or_default();
+            table.name = entry
+                .makes_one_table()
+                .then(|| entry.key.clone())
+                .or_else(from_state)
+                .or_else(from_catalog)
+                .unwrap_or_default();
             owners.push(index);
             tables.push(table);
         }
@@ -147,7 +173,8 @@ fn name_tables(sources: &mut [Source], state: &State, catalog: Option<&Catalog>)
     for Source { entry, tables, .. } in sources {
         tables.sort_by(|a, b| a.name.cmp(&b.name));
         for table in tables.iter_mut().filter(|table| entry.spec_for(&table.name).rejects) {
-            let known = state.bookmarks.get(&table.name).map(|mark| mark.rejects.clone()).filter(|name| !name.is_empty());
+            let known =
+                state.bookmarks.get(&table.name).map(|mark| mark.rejects.clone()).filter(|name| !name.is_empty());
             table.rejects = Some(known.unwrap_or_else(|| names::claim(&names::for_rejects(&table.name), &mut taken)));
         }
     }

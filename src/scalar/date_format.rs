@@ -10,7 +10,8 @@ const YEAR: usize = 0;
 const MONTH: usize = 1;
 const DAY: usize = 2;
 const HOUR: usize = 3;
-const TOKENS: [(&str, usize); 7] = [("yyyy", YEAR), ("yy", YEAR), ("MM", MONTH), ("dd", DAY), ("HH", HOUR), ("mm", 4), ("ss", 5)];
+const TOKENS: [(&str, usize); 7] =
+    [("yyyy", YEAR), ("yy", YEAR), ("MM", MONTH), ("dd", DAY), ("HH", HOUR), ("mm", 4), ("ss", 5)];
 
 #[derive(Clone, Debug, PartialEq)]
 enum Part {

@@ -31,9 +31,14 @@ impl Nanos {
         let read = |moment: Moment| {
             let utc = to_utc(moment.day.under(None)?, moment.clock, Tz::UTC)?;
             let fraction = moment.clock.unwrap_or_default().fraction.iter().chain(&[b'0'; 9]).take(9);
-            Some(Self::new(utc.and_utc().timestamp(), fraction.fold(0, |nanos, digit| nanos * 10 + i64::from(digit - b'0'))))
+            Some(Self::new(
+                utc.and_utc().timestamp(),
+                fraction.fold(0, |nanos, digit| nanos * 10 + i64::from(digit - b'0')),
+            ))
         };
-        Moment::parse(text.trim().as_bytes()).and_then(read).with_context(|| format!("\"{text}\" is not a moment such as 2025-01-15T00:00:00Z"))
+        Moment::parse(text.trim().as_bytes())
+            .and_then(read)
+            .with_context(|| format!("\"{text}\" is not a moment such as 2025-01-15T00:00:00Z"))
     }
 
     /// Cut to microseconds, which is what warehouses keep.

@@ -56,7 +56,8 @@ impl<'a> Number<'a> {
         while let [b'0', b'0'..=b'9', ..] = digits {
             digits = &digits[1..];
         }
-        let number = Self::parse(digits, Mark::Point).filter(|number| number.separator.is_empty() && !number.negative && digits[0] != b'+')?;
+        let number = Self::parse(digits, Mark::Point)
+            .filter(|number| number.separator.is_empty() && !number.negative && digits[0] != b'+')?;
         Some(Self { negative: text[0] == b'-', ..number })
     }
 
@@ -165,24 +166,6 @@ pub fn is_plain_integer(text: &[u8]) -> bool {
     }
 }
 
-/// Whether the text is valid JSON as it stands, and means the same whatever the file's mark is.
-#[inline(always)]
-pub fn is_plain_number(text: &[u8]) -> bool {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    let whole = count_digits(digits);
-    if whole == 0 || whole > 18 || whole > 1 && digits[0] == b'0' {
-        return false;
-    }
-    match &digits[whole..] {
-        [] => true,
-        [b'.', fraction @ ..] => {
-            let could_be_thousands = fraction.len() == 3 && whole <= 3 && digits[0] != b'0';
-            !fraction.is_empty() && !could_be_thousands && fraction.iter().all(u8::is_ascii_digit)
-        }
-        _ => false,
-    }
-}
-
 pub fn is_ipv4(text: &[u8]) -> bool {
     str::from_utf8(text).is_ok_and(|text| text.parse::<std::net::Ipv4Addr>().is_ok())
 }
@@ -199,10 +182,14 @@ mod tests {
 
     #[test]
     fn digits_stay_as_written() {
-        for (text, want) in [("0.10", "0.10"), ("+5.", "5"), (".5", "0.5"), ("4E-05", "4E-05"), ("−1,234.50", "-1234.50")] {
+        for (text, want) in
+            [("0.10", "0.10"), ("+5.", "5"), (".5", "0.5"), ("4E-05", "4E-05"), ("−1,234.50", "-1234.50")]
+        {
             assert_eq!(json(text, Mark::Point).as_deref(), Some(want));
         }
-        for (text, want) in [("12,5", "12.5"), ("1.234,50", "1234.50"), ("1\u{a0}234", "1234"), ("1'000'000", "1000000")] {
+        for (text, want) in
+            [("12,5", "12.5"), ("1.234,50", "1234.50"), ("1\u{a0}234", "1234"), ("1'000'000", "1000000")]
+        {
             assert_eq!(json(text, Mark::Comma).as_deref(), Some(want));
         }
     }

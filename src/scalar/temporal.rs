@@ -25,7 +25,9 @@ impl Day {
             (Self::Known(date), _) => Some(date),
             (Self::Ordered { day_first, .. }, Some(Order::DayFirst)) => day_first,
             (Self::Ordered { month_first, .. }, Some(Order::MonthFirst)) => month_first,
-            (Self::Ordered { day_first, month_first, shows_order }, None) => day_first.or(month_first).filter(|_| shows_order),
+            (Self::Ordered { day_first, month_first, shows_order }, None) => {
+                day_first.or(month_first).filter(|_| shows_order)
+            }
         }
     }
 }
@@ -101,7 +103,17 @@ impl<'a> Cursor<'a> {
 
     fn month_name(&mut self) -> Option<u32> {
         const MONTHS: [&str; 12] = [
-            "january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november",
+            "january",
+            "february",
+            "march",
+            "april",
+            "may",
+            "june",
+            "july",
+            "august",
+            "september",
+            "october",
+            "november",
             "december",
         ];
         self.0.first().filter(|byte| byte.is_ascii_alphabetic())?;
@@ -278,27 +290,6 @@ pub fn iso(utc: NaiveDateTime) -> String {
     String::from_utf8_lossy(&out).into_owned()
 }
 
-#[inline(always)]
-fn two_digits(tens: u8, ones: u8) -> u32 {
-    let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
-    if tens < 10 && ones < 10 { u32::from(tens * 10 + ones) } else { 100 }
-}
-
-/// Whether the bytes are a real date in the form `2025-01-15`.
-#[inline(always)]
-pub fn is_iso_date(text: &[u8; 10]) -> bool {
-    let &[a, b, c, d, b'-', e, f, b'-', g, h] = text else { return false };
-    let (century, year, month, day) = (two_digits(a, b), two_digits(c, d), two_digits(e, f), two_digits(g, h));
-    century < 100 && year < 100 && date((century * 100 + year) as i32, month, day).is_some()
-}
-
-/// Whether the bytes are a real time in the form `08:30:00`.
-#[inline(always)]
-pub fn is_iso_time(text: &[u8; 8]) -> bool {
-    let &[a, b, b':', c, d, b':', e, f] = text else { return false };
-    two_digits(a, b) < 24 && two_digits(c, d) < 60 && two_digits(e, f) < 60
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -310,14 +301,25 @@ mod tests {
 
     #[test]
     fn spellings_of_one_day() {
-        for text in ["2025-01-15", "2025/1/15", "15.01.2025", "1/15/2025", "1/15/25", "15 Jan 2025", "15-JAN-25", "January 15, 2025"] {
+        for text in [
+            "2025-01-15",
+            "2025/1/15",
+            "15.01.2025",
+            "1/15/2025",
+            "1/15/25",
+            "15 Jan 2025",
+            "15-JAN-25",
+            "January 15, 2025",
+        ] {
             assert_eq!(read(text, None, Tz::UTC).as_deref(), Some("2025-01-15T00:00:00Z"), "{text}");
         }
     }
 
     #[test]
     fn spellings_of_one_time() {
-        for text in ["2025-01-15 13:30", "1/15/2025 1:30:00 PM", "2025-01-15T15:30:00+02:00", "2025-01-15 08:30:00 -0500"] {
+        for text in
+            ["2025-01-15 13:30", "1/15/2025 1:30:00 PM", "2025-01-15T15:30:00+02:00", "2025-01-15 08:30:00 -0500"]
+        {
             assert_eq!(read(text, None, Tz::UTC).as_deref(), Some("2025-01-15T13:30:00Z"), "{text}");
         }
     }
@@ -333,7 +335,9 @@ mod tests {
 
     #[test]
     fn what_is_no_moment() {
-        for text in ["2025-02-30", "0000-01-01", "1.2.10", "2025-01-15 25:00", "2025-01-15T", "0001-01-01T00:00:00+01:00"] {
+        for text in
+            ["2025-02-30", "0000-01-01", "1.2.10", "2025-01-15 25:00", "2025-01-15T", "0001-01-01T00:00:00+01:00"]
+        {
             assert_eq!(read(text, Some(Order::DayFirst), Tz::UTC), None, "{text}");
         }
         assert_eq!(read("2025-03-30 02:30", None, Tz::Europe__Berlin), None);

@@ -107,7 +107,11 @@ impl Columns {
     /// The column that a user means by its name or by its header.
     pub fn find(&self, naming: &Naming, name: &str) -> Option<usize> {
         let by_base = || self.by_base.get(&matching_key(&naming.base(name)))?.first().copied();
-        self.list.iter().position(|column| column.name == name).or_else(|| self.with_header(name).first().copied()).or_else(by_base)
+        self.list
+            .iter()
+            .position(|column| column.name == name)
+            .or_else(|| self.with_header(name).first().copied())
+            .or_else(by_base)
     }
 
     /// Binds the headers that are known as they are spelled. Those with one column choose first.
@@ -137,7 +141,10 @@ impl Columns {
     pub fn resolve(&mut self, naming: &Naming, claims: &[Claim]) -> Vec<usize> {
         let mut binding = Binding::default();
         self.bind(claims.iter().map(|claim| (claim.header, claim.blank)), &mut binding);
-        let mut open: Vec<(usize, String)> = (0..claims.len()).filter(|&cell| binding.column_of[cell].is_none()).map(|cell| (cell, naming.base(claims[cell].header))).collect();
+        let mut open: Vec<(usize, String)> = (0..claims.len())
+            .filter(|&cell| binding.column_of[cell].is_none())
+            .map(|cell| (cell, naming.base(claims[cell].header)))
+            .collect();
         open.sort_by_key(|(cell, _)| claims[*cell].blank);
         // `Price` may stand for `Price ($)`, but only where nothing fits better.
         for exactly in [true, false] {
@@ -145,7 +152,9 @@ impl Columns {
                 let own = naming.distinction(claims[*cell].header);
                 let fits = |&index: &usize| {
                     let mut others = self.list[index].headers.iter().map(|header| naming.distinction(header));
-                    others.all(|other| other == own || !exactly && !base.is_empty() && (own.is_empty() || other.is_empty()))
+                    others.all(|other| {
+                        other == own || !exactly && !base.is_empty() && (own.is_empty() || other.is_empty())
+                    })
                 };
                 binding.claim(*cell, self.by_base.get(&matching_key(base)).into_iter().flatten().copied().filter(fits));
                 binding.column_of[*cell].is_none()
@@ -155,7 +164,10 @@ impl Columns {
         for only_free in [true, false] {
             open.retain(|(cell, base)| {
                 let Claim { name, position, .. } = claims[*cell];
-                let name = name.map(str::to_owned).or(Some(base.clone()).filter(|base| !base.is_empty())).unwrap_or_else(|| format!("column_{position}"));
+                let name = name
+                    .map(str::to_owned)
+                    .or(Some(base.clone()).filter(|base| !base.is_empty()))
+                    .unwrap_or_else(|| format!("column_{position}"));
                 let waits = only_free && self.taken.contains(&names::cut(&name, names::LONGEST).to_lowercase());
                 if !waits {
                     binding.column_of[*cell] = Some(self.add(Column { name, base: base.clone(), ..Column::default() }));

@@ -40,14 +40,25 @@ fn legacy(header: &str) -> String {
 }
 
 impl Naming {
-    pub fn new<'a>(style: Option<ColumnNames>, compat: bool, rename: BTreeMap<String, String>, path_columns: impl Iterator<Item = &'a str>) -> Result<Self> {
+    pub fn new<'a>(
+        style: Option<ColumnNames>,
+        compat: bool,
+        rename: BTreeMap<String, String>,
+        path_columns: impl Iterator<Item = &'a str>,
+    ) -> Result<Self> {
         let mut reserved: Vec<String> = reserved_names(compat).map(str::to_owned).collect();
         for name in path_columns.map(str::to_lowercase) {
-            ensure!(!reserved.contains(&name) && name.len() <= crate::names::LONGEST, "path_columns: a group cannot be named {name}");
+            ensure!(
+                !reserved.contains(&name) && name.len() <= crate::names::LONGEST,
+                "path_columns: a group cannot be named {name}"
+            );
             reserved.push(name);
         }
         for (header, name) in &rename {
-            ensure!(!name.trim().is_empty() && !reserved.contains(&name.to_lowercase()), "rename.{header}: a column cannot be named \"{name}\"");
+            ensure!(
+                !name.trim().is_empty() && !reserved.contains(&name.to_lowercase()),
+                "rename.{header}: a column cannot be named \"{name}\""
+            );
         }
         let style = match style {
             Some(ColumnNames::Keep) => Style::Keep,
@@ -64,7 +75,10 @@ impl Naming {
     fn renamed(&self, header: &str) -> Option<&String> {
         let is_alike = |other: &str| snake(other) == snake(header) && symbols(other) == symbols(header);
         let as_named = || self.rename.get(&snake(header));
-        self.rename.get(header).or_else(|| self.rename.iter().find(|(other, _)| is_alike(other)).map(|(_, name)| name)).or_else(as_named)
+        self.rename
+            .get(header)
+            .or_else(|| self.rename.iter().find(|(other, _)| is_alike(other)).map(|(_, name)| name))
+            .or_else(as_named)
     }
 
     /// The name before it is cut or made distinct. It is empty for a header of symbols only.
@@ -79,10 +93,19 @@ impl Naming {
 
     /// What tells `Price ($)` from `Price (€)`, though both ask for `price`.
     pub fn distinction(&self, header: &str) -> String {
-        if matches!(self.style, Style::Legacy) || self.renamed(header).is_some() { String::new() } else { symbols(header) }
+        if matches!(self.style, Style::Legacy) || self.renamed(header).is_some() {
+            String::new()
+        } else {
+            symbols(header)
+        }
     }
 }
 
 fn symbols(header: &str) -> String {
-    header.chars().filter(|&c| !is_word(c) && !c.is_whitespace() && !c.is_control() && !"-.,:;/\\()[]{}'\"?!*\u{feff}".contains(c)).collect()
+    header
+        .chars()
+        .filter(|&c| {
+            !is_word(c) && !c.is_whitespace() && !c.is_control() && !"-.,:;/\\()[]{}'\"?!*\u{feff}".contains(c)
+        })
+        .collect()
 }

@@ -23,7 +23,8 @@ pub enum Own {
 
 type Definition = (&'static str, Type, Own);
 
-const ALWAYS: [Definition; 2] = [("_file_date", Type::DateTime, Own::FileDate), (RESCUED_DATA, Type::String, Own::Rescued)];
+const ALWAYS: [Definition; 2] =
+    [("_file_date", Type::DateTime, Own::FileDate), (RESCUED_DATA, Type::String, Own::Rescued)];
 const LINEAGE: [Definition; 4] = [
     (FILE_PATH, Type::String, Own::FilePath),
     ("_file_row", Type::Integer, Own::Row(0)),
@@ -51,7 +52,8 @@ pub fn reserved_names(compat: bool) -> impl Iterator<Item = &'static str> {
 pub fn own_columns(spec: &TableSpec, has_sheets: bool) -> Vec<OwnColumn> {
     let lineage: &[Definition] = if spec.compat { &LEGACY_LINEAGE } else { &LINEAGE };
     let lineage = lineage.iter().filter(|(.., value)| spec.lineage && (has_sheets || *value != Own::Sheet));
-    let captured = spec.path_columns.iter().flat_map(|columns| columns.names()).map(|name| (name, Type::String, Own::Captured));
+    let captured =
+        spec.path_columns.iter().flat_map(|columns| columns.names()).map(|name| (name, Type::String, Own::Captured));
     let all = captured.chain(ALWAYS.iter().chain(lineage).copied());
     all.map(|(name, kind, value)| OwnColumn { name: name.to_owned(), kind, value }).collect()
 }

@@ -83,18 +83,29 @@ impl Sample {
 
     pub fn evidence_of(&self, sheet: Option<&str>, header: &str) -> Votes {
         let section = self.sections.iter().find(|section| section.sheet.as_deref() == sheet);
-        let columns = section.into_iter().flat_map(|section| section.by_header.get(header).into_iter().flatten().map(|&index| &section.columns[index]));
+        let columns = section.into_iter().flat_map(|section| {
+            section.by_header.get(header).into_iter().flatten().map(|&index| &section.columns[index])
+        });
         columns.fold(Votes::NONE, |evidence, column| evidence | column.votes.evidence())
     }
 
     /// The type of one of this sample's columns, given the evidence of its file and of the table.
-    pub fn infer(section: &Section, column: &SampledColumn, spec: &TableSpec, [file, table]: [Votes; 2]) -> Option<Result<Type, Question>> {
+    pub fn infer(
+        section: &Section,
+        column: &SampledColumn,
+        spec: &TableSpec,
+        [file, table]: [Votes; 2],
+    ) -> Option<Result<Type, Question>> {
         if let Some(declared) = column.declared {
             return Some(Ok(declared));
         }
         let spelling = Spelling::settle(&spec.typing, [column.votes, file, table]);
         // A mark that the user gave leaves nothing in doubt.
-        column.votes.infer(spelling, if spec.typing.mark.is_some() { Votes::NONE } else { file }, section.comma_separated)
+        column.votes.infer(
+            spelling,
+            if spec.typing.mark.is_some() { Votes::NONE } else { file },
+            section.comma_separated,
+        )
     }
 }
 
@@ -130,7 +141,8 @@ impl Sampler<'_> {
     }
 
     fn is_done(&self) -> bool {
-        self.sample.rows >= self.span.rows && self.span.until.is_none_or(|question| self.sample.evidence().answers(question))
+        self.sample.rows >= self.span.rows
+            && self.span.until.is_none_or(|question| self.sample.evidence().answers(question))
     }
 
     /// Gives the next cell of the rows a column: the first of that header which no other cell has.
@@ -141,7 +153,16 @@ impl Sampler<'_> {
         let index = known.iter().copied().find(is_free).unwrap_or(section.columns.len());
         if index == section.columns.len() {
             let position = header.position(self.slots.len());
-            section.columns.push(SampledColumn { header: name.to_owned(), position, blank, declared, votes: Votes::NONE, has_value: false, lists_objects: false, last_cell: 0 });
+            section.columns.push(SampledColumn {
+                header: name.to_owned(),
+                position,
+                blank,
+                declared,
+                votes: Votes::NONE,
+                has_value: false,
+                lists_objects: false,
+                last_cell: 0,
+            });
             section.by_header.entry(name.to_owned()).or_default().push(index);
         }
         section.columns[index].last_cell = self.slots.len();
@@ -152,7 +173,11 @@ impl Sampler<'_> {
 impl RowSink for Sampler<'_> {
     fn header(&mut self, header: &Header) {
         if self.sample.sections.last().is_none_or(|section| section.sheet != header.sheet) {
-            self.sample.sections.push(Section { sheet: header.sheet.clone(), comma_separated: header.comma_separated, ..Section::default() });
+            self.sample.sections.push(Section {
+                sheet: header.sheet.clone(),
+                comma_separated: header.comma_separated,
+                ..Section::default()
+            });
         }
         self.has_header = true;
         self.slots.clear();
@@ -180,6 +205,10 @@ impl RowSink for Sampler<'_> {
             }
         }
         self.sample.rows += 1;
-        if self.span.until.is_none() && self.sample.rows >= self.span.rows { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.span.until.is_none() && self.sample.rows >= self.span.rows {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }

@@ -54,7 +54,8 @@ impl ListedTable {
     /// Stands for what the user has chosen in the catalog; 0 if nothing.
     pub fn choices_hash(&self) -> u64 {
         let chosen = self.columns.iter().filter(|column| column.changed || !column.selected);
-        let choices: BTreeMap<_, _> = chosen.map(|column| (&column.name, column.kind.filter(|_| column.selected))).collect();
+        let choices: BTreeMap<_, _> =
+            chosen.map(|column| (&column.name, column.kind.filter(|_| column.selected))).collect();
         if choices.is_empty() && self.keys.is_none() {
             return 0;
         }
@@ -92,7 +93,13 @@ pub struct TableSchema {
 
 impl TableSchema {
     /// With `rebuilds`, the saved columns lend only their names and their deselection.
-    pub fn new(spec: &Arc<TableSpec>, saved: &SavedSchema, listed: Option<&ListedTable>, samples: &[&Sample], rebuilds: bool) -> Result<Self> {
+    pub fn new(
+        spec: &Arc<TableSpec>,
+        saved: &SavedSchema,
+        listed: Option<&ListedTable>,
+        samples: &[&Sample],
+        rebuilds: bool,
+    ) -> Result<Self> {
         let has_loaded = !rebuilds && saved.columns.iter().any(|column| column.kind.is_some());
         let mut schema = Self {
             spec: Arc::clone(spec),
@@ -125,17 +132,29 @@ impl TableSchema {
         // A header that `rename` or `column_names` now sends elsewhere is no longer this column's.
         headers.retain(|header| self.spec.naming.base(header).trim().to_lowercase() == base.trim().to_lowercase());
         let fate = if saved.deselected { Fate::Deselected } else { Fate::Undecided };
-        self.columns.add(Column { name: saved.name.clone(), base, headers, fate, loaded: saved.kind.filter(|_| !forget_type), ..Column::default() });
+        self.columns.add(Column {
+            name: saved.name.clone(),
+            base,
+            headers,
+            fate,
+            loaded: saved.kind.filter(|_| !forget_type),
+            ..Column::default()
+        });
     }
 
     /// Discovery has no state and may have named a column otherwise, so they are matched by header.
     fn follow_catalog(&mut self, listed: &ListedTable) {
         let spec = Arc::clone(&self.spec);
-        let (own, source): (Vec<_>, Vec<_>) = listed.columns.iter().partition(|column| spec.naming.reserved().contains(&column.name.to_lowercase()));
+        let (own, source): (Vec<_>, Vec<_>) =
+            listed.columns.iter().partition(|column| spec.naming.reserved().contains(&column.name.to_lowercase()));
         self.has_sheets |= own.iter().any(|column| column.name == SHEET);
         self.deselected_own = own.iter().filter(|column| !column.selected).map(|column| column.name.clone()).collect();
-        let (with_headers, without): (Vec<_>, Vec<_>) = source.into_iter().partition(|column| !column.headers.is_empty());
-        let claims: Vec<_> = with_headers.iter().map(|column| Claim { header: &column.headers[0], blank: false, position: 0, name: Some(&column.name) }).collect();
+        let (with_headers, without): (Vec<_>, Vec<_>) =
+            source.into_iter().partition(|column| !column.headers.is_empty());
+        let claims: Vec<_> = with_headers
+            .iter()
+            .map(|column| Claim { header: &column.headers[0], blank: false, position: 0, name: Some(&column.name) })
+            .collect();
         let mut indexes = self.columns.resolve(&spec.naming, &claims);
         for column in &without {
             let known = self.columns.list.iter().position(|known| known.name == column.name);
@@ -154,10 +173,21 @@ impl TableSchema {
         let (spec, mut seen) = (Arc::clone(&self.spec), BTreeSet::new());
         self.evidence = samples.iter().fold(self.evidence, |evidence, sample| evidence | sample.evidence());
         let mut open_questions = Vec::new();
-        for (sample, section) in samples.iter().flat_map(|sample| sample.sections.iter().map(move |section| (sample, section))) {
+        for (sample, section) in
+            samples.iter().flat_map(|sample| sample.sections.iter().map(move |section| (sample, section)))
+        {
             self.has_sheets |= section.sheet.is_some();
-            let sampled: Vec<_> = section.real_columns().filter(|column| !(column.blank && spec.drop_unnamed)).collect();
-            let claims: Vec<_> = sampled.iter().map(|column| Claim { header: &column.header, blank: column.blank, position: column.position, name: None }).collect();
+            let sampled: Vec<_> =
+                section.real_columns().filter(|column| !(column.blank && spec.drop_unnamed)).collect();
+            let claims: Vec<_> = sampled
+                .iter()
+                .map(|column| Claim {
+                    header: &column.header,
+                    blank: column.blank,
+                    position: column.position,
+                    name: None,
+                })
+                .collect();
             let evidence = [sample.evidence(), self.evidence];
             for (index, sampled) in self.columns.resolve(&spec.naming, &claims).into_iter().zip(sampled) {
                 seen.insert(index);
@@ -181,9 +211,18 @@ impl TableSchema {
     fn keep_only(&mut self, seen: &BTreeSet<usize>) {
         let old = std::mem::replace(&mut self.columns, Columns::new(&self.spec.naming));
         let mut listed = std::mem::take(&mut self.listed);
-        for (index, column) in old.list.into_iter().enumerate().filter(|(index, column)| seen.contains(index) || column.fate == Fate::Deselected) {
+        for (index, column) in old
+            .list
+            .into_iter()
+            .enumerate()
+            .filter(|(index, column)| seen.contains(index) || column.fate == Fate::Deselected)
+        {
             let kept = self.columns.add(column);
-            self.listed.extend(listed.remove(&index).map(|listed| (kept, ListedColumn { kind: listed.kind.filter(|_| listed.changed), ..listed })));
+            self.listed.extend(
+                listed
+                    .remove(&index)
+                    .map(|listed| (kept, ListedColumn { kind: listed.kind.filter(|_| listed.changed), ..listed })),
+            );
         }
     }
 
@@ -201,13 +240,23 @@ impl TableSchema {
         let spec = Arc::clone(&self.spec);
         let find = |name: &str| self.columns.find(&spec.naming, name);
         let own = own_columns(&spec, true);
-        let source_keys: Vec<usize> = self.wanted_keys().iter().filter(|key| !own.iter().any(|own| own.name == **key)).filter_map(|key| find(key)).collect();
-        let overrides: BTreeMap<usize, _> = spec.typing.overrides.iter().filter_map(|(name, chosen)| Some((find(name)?, chosen))).collect();
-        for &key in source_keys.iter().filter(|&&key| self.columns.list[key].fate == Fate::Deselected).collect::<Vec<_>>() {
+        let source_keys: Vec<usize> = self
+            .wanted_keys()
+            .iter()
+            .filter(|key| !own.iter().any(|own| own.name == **key))
+            .filter_map(|key| find(key))
+            .collect();
+        let overrides: BTreeMap<usize, _> =
+            spec.typing.overrides.iter().filter_map(|(name, chosen)| Some((find(name)?, chosen))).collect();
+        for &key in
+            source_keys.iter().filter(|&&key| self.columns.list[key].fate == Fate::Deselected).collect::<Vec<_>>()
+        {
             self.columns.list[key].fate = Fate::Undecided;
         }
         let withholds = self.withholds();
-        for (index, column) in self.columns.list.iter_mut().enumerate().filter(|(_, column)| column.fate == Fate::Undecided) {
+        for (index, column) in
+            self.columns.list.iter_mut().enumerate().filter(|(_, column)| column.fate == Fate::Undecided)
+        {
             let listed = self.listed.get(&index);
             let is_new = self.is_fixed && column.loaded.is_none() && (self.has_loaded || listed.is_none());
             column.fate = match spec.new_columns {
@@ -218,9 +267,15 @@ impl TableSchema {
                 _ => Fate::Output,
             };
             if column.fate == Fate::LeftOut {
-                self.warnings.insert(format!("column {} is left out: the catalog deselects some columns and does not list this one", column.name));
+                self.warnings.insert(format!(
+                    "column {} is left out: the catalog deselects some columns and does not list this one",
+                    column.name
+                ));
             }
-            let chosen = overrides.get(&index).map(|chosen| chosen.kind).or(listed.filter(|listed| listed.changed).and_then(|listed| listed.kind));
+            let chosen = overrides
+                .get(&index)
+                .map(|chosen| chosen.kind)
+                .or(listed.filter(|listed| listed.changed).and_then(|listed| listed.kind));
             let found = column.loaded.or(listed.and_then(|listed| listed.kind)).or(column.sampled).unwrap_or_default();
             column.forced = chosen.is_some();
             column.date_format = overrides.get(&index).and_then(|chosen| chosen.date_format.clone());
@@ -235,7 +290,9 @@ impl TableSchema {
 
     /// Takes in a sample of rows that hold something unknown. Returns whether anything was learnt.
     pub fn learn(&mut self, sample: Sample) -> Result<bool> {
-        let knowledge = |schema: &Self| (schema.has_sheets, schema.columns.list.iter().map(|column| column.headers.len()).sum::<usize>());
+        let knowledge = |schema: &Self| {
+            (schema.has_sheets, schema.columns.list.iter().map(|column| column.headers.len()).sum::<usize>())
+        };
         let before = knowledge(self);
         self.absorb(&[&sample])?;
         self.decide();
@@ -249,13 +306,20 @@ impl TableSchema {
         let mut keys = Vec::new();
         for key in self.wanted_keys() {
             let source = || self.columns.find(&self.spec.naming, key).map(|index| &self.columns.list[index].name);
-            let Some(name) = own.iter().map(|own| &own.name).find(|name| *name == key && *name != RESCUED_DATA).or_else(source) else {
-                bail!("key_properties: there is no column \"{key}\"; the columns are {}", some_of(self.output().map(|column| &column.name), 30));
+            let Some(name) =
+                own.iter().map(|own| &own.name).find(|name| *name == key && *name != RESCUED_DATA).or_else(source)
+            else {
+                bail!(
+                    "key_properties: there is no column \"{key}\"; the columns are {}",
+                    some_of(self.output().map(|column| &column.name), 30)
+                );
             };
             keys.extend((!keys.contains(name)).then(|| name.clone()));
         }
         self.keys = keys;
-        for name in self.spec.typing.overrides.keys().filter(|name| self.columns.find(&self.spec.naming, name).is_none()) {
+        for name in
+            self.spec.typing.overrides.keys().filter(|name| self.columns.find(&self.spec.naming, name).is_none())
+        {
             self.warnings.insert(format!("schema_overrides names \"{name}\", which is no source column so far"));
         }
         Ok(())
@@ -287,7 +351,8 @@ impl TableSchema {
     }
 
     pub fn to_json_schema(&self) -> Value {
-        let described = self.properties().into_iter().map(|(name, kind)| (kind.to_json_schema(!self.keys.contains(&name)), name));
+        let described =
+            self.properties().into_iter().map(|(name, kind)| (kind.to_json_schema(!self.keys.contains(&name)), name));
         let mut schema = json!({"type": "object", "properties": described.map(|(schema, name)| (name, schema)).collect::<Map<_, _>>()});
         if let Some(label) = &self.spec.label {
             schema["title"] = label.as_str().into();
@@ -304,6 +369,10 @@ impl TableSchema {
             kind: if column.fate == Fate::Output { Some(column.kind) } else { column.loaded },
             deselected: column.fate == Fate::Deselected,
         });
-        SavedSchema { columns: columns.collect(), sheets: self.has_sheets, spelling: (self.evidence | self.evidence_for_later).to_saved() }
+        SavedSchema {
+            columns: columns.collect(),
+            sheets: self.has_sheets,
+            spelling: (self.evidence | self.evidence_for_later).to_saved(),
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::Type;
 use crate::config::Typing;
 use crate::row::Kind;
 use crate::scalar::number::{Mark, Number, is_ipv4, is_plain_integer};
-use crate::scalar::temporal::{Day, Moment, Order, is_iso_date};
+use crate::scalar::temporal::{Day, Moment, Order};
 use crate::scalar::{boolean, is_null_marker, trim};
 
 /// A set of the kinds of value seen. Its lowest four bits are evidence of a spelling, which state keeps.
@@ -80,7 +80,9 @@ impl Spelling {
     pub fn settle(typing: &Typing, evidence: [Votes; 3]) -> Self {
         let nearest = |bits: u32| evidence.iter().map(|votes| votes.0 & bits).find(|&found| found != 0).unwrap_or(0);
         let mark = [(POINT, Mark::Point), (COMMA, Mark::Comma)].into_iter().find(|(bit, _)| *bit == nearest(MARKS));
-        let order = [(DAY_FIRST, Order::DayFirst), (MONTH_FIRST, Order::MonthFirst)].into_iter().find(|(bit, _)| *bit == nearest(ORDERS));
+        let order = [(DAY_FIRST, Order::DayFirst), (MONTH_FIRST, Order::MonthFirst)]
+            .into_iter()
+            .find(|(bit, _)| *bit == nearest(ORDERS));
         Self {
             mark: typing.mark.or(mark.map(|(_, mark)| mark)),
             order: typing.order.or(order.map(|(_, order)| order)),
@@ -99,7 +101,11 @@ impl Votes {
             // A typed string keeps its type unless it is an ISO date, but an override may yet need its evidence.
             Kind::String => match of_text(trim(text)) {
                 0 => 0,
-                dated @ (DATE | DATE_TIME) if text.first_chunk().is_some_and(is_iso_date) => dated,
+                dated @ (DATE | DATE_TIME)
+                    if matches!(text, [b'0'..=b'9', _, _, _, b'-', b'0'..=b'9', _, b'-', _, b'0'..=b'9', ..]) =>
+                {
+                    dated
+                }
                 other => other & (MARKS | ORDERS) | TEXT,
             },
             Kind::Integer => INTEGER,

@@ -20,7 +20,8 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 const SMALL_STATE: u64 = 16 << 10;
 
 pub fn rejects_schema() -> Value {
-    let properties: Map<_, _> = REJECT_COLUMNS.iter().map(|(name, kind)| ((*name).to_owned(), kind.to_json_schema(true))).collect();
+    let properties: Map<_, _> =
+        REJECT_COLUMNS.iter().map(|(name, kind)| ((*name).to_owned(), kind.to_json_schema(true))).collect();
     json!({"type": "object", "properties": properties})
 }
 
@@ -53,7 +54,12 @@ pub struct Output<'a> {
 }
 
 impl<'a> Output<'a> {
-    pub fn new(out: Box<dyn Write + 'a>, batches: Option<Batches>, checkpoint_rows: u64, state: &State) -> Result<Self> {
+    pub fn new(
+        out: Box<dyn Write + 'a>,
+        batches: Option<Batches>,
+        checkpoint_rows: u64,
+        state: &State,
+    ) -> Result<Self> {
         Ok(Self {
             out: BufWriter::with_capacity(256 << 10, out),
             batches,
@@ -113,7 +119,9 @@ impl<'a> Output<'a> {
         }
         let mut from = lines.start;
         for reject in rejects.iter().chain([&(lines.end..lines.end)]) {
-            self.guarded(|output| output.batches.as_mut().map_or(Ok(()), |batches| batches.add(&bytes[from..reject.start])))?;
+            self.guarded(|output| {
+                output.batches.as_mut().map_or(Ok(()), |batches| batches.add(&bytes[from..reject.start]))
+            })?;
             self.write(&bytes[reject.clone()])?;
             from = reject.end;
         }
@@ -140,7 +148,9 @@ impl<'a> Output<'a> {
             self.last_state = Vec::new();
             self.last_state = state_message(state)?;
         }
-        self.guarded(|output| output.out.write_all(&output.last_state).and_then(|()| output.out.flush()).context(CANNOT_WRITE))?;
+        self.guarded(|output| {
+            output.out.write_all(&output.last_state).and_then(|()| output.out.flush()).context(CANNOT_WRITE)
+        })?;
         (self.rows, self.bytes, self.checkpointed_at) = (0, 0, Instant::now());
         announced.map(|()| self.last_state.len())
     }

@@ -80,10 +80,16 @@ impl Ledger {
             bytes.extend_from_slice(&key.to_le_bytes());
             bytes.extend_from_slice(&record.stamp.0.to_le_bytes()[..STAMP_BYTES]);
             bytes.extend_from_slice(&record.content.hash.to_le_bytes());
-            bytes.push(record.tail.map_or(PARTIAL, |tail| tail as u8) | if record.missing_since > 0 { IS_MISSING } else { 0 });
+            bytes.push(
+                record.tail.map_or(PARTIAL, |tail| tail as u8) | if record.missing_since > 0 { IS_MISSING } else { 0 },
+            );
             let hashed = record.tail.is_none().then_some(record.content.len);
             let missing = Some(u64::from(record.missing_since)).filter(|&day| day > 0);
-            [record.size, record.rows].into_iter().chain(hashed).chain(missing).for_each(|number| write_varint(&mut bytes, number));
+            [record.size, record.rows]
+                .into_iter()
+                .chain(hashed)
+                .chain(missing)
+                .for_each(|number| write_varint(&mut bytes, number));
         }
         seal(bytes)
     }
@@ -104,7 +110,8 @@ impl Ledger {
 }
 
 fn read_record(rest: &mut &[u8]) -> Option<(u64, Record)> {
-    let (key, stamp, hash, flags) = (read_fixed(rest, 8)?, read_fixed(rest, STAMP_BYTES)?, read_fixed(rest, 8)?, read_fixed(rest, 1)? as u8);
+    let (key, stamp, hash, flags) =
+        (read_fixed(rest, 8)?, read_fixed(rest, STAMP_BYTES)?, read_fixed(rest, 8)?, read_fixed(rest, 1)? as u8);
     let tail = [Tail::Sealed, Tail::Closed, Tail::Open].get(usize::from(flags & PARTIAL)).copied();
     let (size, rows) = (read_varint(rest)?, read_varint(rest)?);
     let len = if tail.is_none() { read_varint(rest)? } else { size };
@@ -146,7 +153,8 @@ fn seal(mut bytes: Vec<u8>) -> String {
 }
 
 pub(super) fn unseal(text: &str) -> Result<Vec<u8>> {
-    let mut bytes = BASE64.decode(text).ok().filter(|bytes| bytes.len() >= 4).context("its list of files cannot be decoded")?;
+    let mut bytes =
+        BASE64.decode(text).ok().filter(|bytes| bytes.len() >= 4).context("its list of files cannot be decoded")?;
     let checksum = bytes.split_off(bytes.len() - 4);
     ensure!(checksum == (xxh3_64(&bytes) as u32).to_le_bytes(), "its list of files fails its checksum");
     Ok(bytes)
@@ -160,9 +168,19 @@ mod tests {
     fn a_ledger_survives_its_encoding_in_48_bytes_a_file() {
         let (mut random, mut ledger) = (fastrand::Rng::with_seed(3), Ledger::default());
         for index in 0..500 {
-            let (size, tail) = (random.u64(..30 << 30), [Some(Tail::Sealed), Some(Tail::Closed), Some(Tail::Open)][index % 3].filter(|_| index > 0));
+            let (size, tail) = (
+                random.u64(..30 << 30),
+                [Some(Tail::Sealed), Some(Tail::Closed), Some(Tail::Open)][index % 3].filter(|_| index > 0),
+            );
             let content = Digest { len: if tail.is_some() { size } else { 7 }, hash: random.u64(..) };
-            let record = Record { stamp: Stamp(random.u64(..1 << 48)), size, content, rows: random.u64(..1 << 28), tail, missing_since: 20_000 * (index % 2) as u16 };
+            let record = Record {
+                stamp: Stamp(random.u64(..1 << 48)),
+                size,
+                content,
+                rows: random.u64(..1 << 28),
+                tail,
+                missing_since: 20_000 * (index % 2) as u16,
+            };
             ledger.records.insert(random.u64(..), record);
         }
         let text = ledger.encode();

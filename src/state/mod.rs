@@ -19,7 +19,8 @@ use crate::scalar::Nanos;
 use crate::schema::SavedSchema;
 
 const VERSION: u64 = 1;
-pub const START_AFRESH: &str = "To start afresh, empty the tables in the target and run without this state (meltano run --full-refresh)";
+pub const START_AFRESH: &str =
+    "To start afresh, empty the tables in the target and run without this state (meltano run --full-refresh)";
 
 #[derive(Clone, Serialize)]
 pub struct State {
@@ -105,18 +106,28 @@ impl Default for State {
 
 impl State {
     pub fn parse(text: &str, compat: bool) -> Result<Self> {
-        let damaged = |error: anyhow::Error| usage!("the state is damaged: {}. Restore an earlier one. {START_AFRESH}", describe(&error));
+        let damaged = |error: anyhow::Error| {
+            usage!("the state is damaged: {}. Restore an earlier one. {START_AFRESH}", describe(&error))
+        };
         let mut keys = unwrap(text).map_err(damaged)?;
         if let Some(version) = keys.get("version").and_then(Value::as_u64).filter(|&version| version > VERSION) {
-            return Err(usage!("the state has format version {version}, from a newer tap-lakefiles; this one reads version {VERSION}. Upgrade the tap"));
+            return Err(usage!(
+                "the state has format version {version}, from a newer tap-lakefiles; this one reads version {VERSION}. Upgrade the tap"
+            ));
         }
-        let legacy: Map<_, _> = keys.iter().filter(|(_, value)| value["modified_since"].is_string()).map(|(key, value)| (key.clone(), value.clone())).collect();
+        let legacy: Map<_, _> = keys
+            .iter()
+            .filter(|(_, value)| value["modified_since"].is_string())
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
         keys.retain(|key, _| !legacy.contains_key(key));
         let mut state = Self { legacy, ..Self::read(keys).map_err(damaged)? };
         state.legacy.retain(|table, _| !state.bookmarks.contains_key(table));
         for table in state.legacy.keys() {
             if !compat {
-                return Err(usage!("the state of \"{table}\" is that of tap-spreadsheets-anywhere; set compat: \"tap-spreadsheets-anywhere\" to take it over"));
+                return Err(usage!(
+                    "the state of \"{table}\" is that of tap-spreadsheets-anywhere; set compat: \"tap-spreadsheets-anywhere\" to take it over"
+                ));
             }
             state.loaded_until(table).with_context(|| format!("{table}.modified_since")).map_err(damaged)?;
         }
@@ -130,7 +141,11 @@ impl State {
         }
         ensure!(keys.remove("version") == Some(VERSION.into()), "it has no valid format version");
         let mut part = |key: &str| keys.remove(key).with_context(|| format!("it lacks \"{key}\""));
-        let state = Self { bookmarks: serde_json::from_value(part("bookmarks")?)?, entries: serde_json::from_value(part("entries")?)?, ..Self::default() };
+        let state = Self {
+            bookmarks: serde_json::from_value(part("bookmarks")?)?,
+            entries: serde_json::from_value(part("entries")?)?,
+            ..Self::default()
+        };
         if let Some(key) = keys.keys().next() {
             bail!("it has the unknown key \"{key}\"");
         }
@@ -138,7 +153,9 @@ impl State {
             ledger::unseal(&bookmark.files).with_context(|| format!("table {table}"))?;
             ensure!(state.entries.contains_key(&bookmark.entry), "table {table} belongs to no entry");
         }
-        state.entries.iter().try_for_each(|(entry, mark)| ledger::unseal(&mark.archives).map(drop).with_context(|| format!("entry {entry}")))?;
+        state.entries.iter().try_for_each(|(entry, mark)| {
+            ledger::unseal(&mark.archives).map(drop).with_context(|| format!("entry {entry}"))
+        })?;
         Ok(state)
     }
 
@@ -163,7 +180,9 @@ impl State {
 
 /// Takes a state bare, inside its STATE message, or as `meltano state get` prints it.
 fn unwrap(text: &str) -> Result<Map<String, Value>> {
-    let Value::Object(mut keys) = serde_json::from_str(text).context("it is not valid JSON")? else { bail!("it is not a JSON object") };
+    let Value::Object(mut keys) = serde_json::from_str(text).context("it is not valid JSON")? else {
+        bail!("it is not a JSON object")
+    };
     let wrapper = if keys.get("type") == Some(&"STATE".into()) { "value" } else { "singer_state" };
     match keys.remove(wrapper) {
         Some(Value::Object(inner)) => Ok(inner),

@@ -69,10 +69,15 @@ impl Reason {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
-    Load { from_row: u64, why: Reason },
+    Load {
+        from_row: u64,
+        why: Reason,
+    },
     Skip(Reason),
     /// It depends on the hash of the file's first bytes.
-    Compare { len: u64 },
+    Compare {
+        len: u64,
+    },
 }
 
 impl Verdict {
@@ -117,11 +122,25 @@ impl Planner<'_> {
         let is_unfinished = || ledger.get(&file.file).is_some_and(|record| record.tail.is_none());
         Some(match () {
             () if file.date.is_none() && (by_date || options.mode == SyncMode::Latest && self.dated) => Reason::NoDate,
-            () if options.start.is_some_and(|start| if by_date { self.moment(file) < start } else { meta.modified <= start }) => Reason::BeforeStart,
-            () if self.horizon.is_some_and(|horizon| self.moment(file) < horizon) && !is_unfinished() => Reason::PastLookback,
-            () if options.min_age_seconds > 0 && meta.modified > self.now.minus_seconds(options.min_age_seconds) => Reason::TooYoung,
+            () if options
+                .start
+                .is_some_and(|start| if by_date { self.moment(file) < start } else { meta.modified <= start }) =>
+            {
+                Reason::BeforeStart
+            }
+            () if self.horizon.is_some_and(|horizon| self.moment(file) < horizon) && !is_unfinished() => {
+                Reason::PastLookback
+            }
+            () if options.min_age_seconds > 0 && meta.modified > self.now.minus_seconds(options.min_age_seconds) => {
+                Reason::TooYoung
+            }
             () if meta.size == 0 => Reason::Empty,
-            () if options.shard.is_some_and(|shard| xxh3_64_with_seed(meta.path.as_bytes(), SHARD_SEED) % shard.count != shard.index) => Reason::OtherShard,
+            () if options.shard.is_some_and(|shard| {
+                xxh3_64_with_seed(meta.path.as_bytes(), SHARD_SEED) % shard.count != shard.index
+            }) =>
+            {
+                Reason::OtherShard
+            }
             () => return None,
         })
     }
@@ -131,10 +150,14 @@ impl Planner<'_> {
         let (size, on_change) = (file.file.meta.size, self.options.on_change);
         match record.tail {
             Some(_) if record.stamp == Stamp::of(&file.file) => Verdict::Skip(Reason::Loaded),
-            None if record.stamp == Stamp::of(&file.file) => Verdict::Load { from_row: record.rows, why: Reason::Unfinished },
+            None if record.stamp == Stamp::of(&file.file) => {
+                Verdict::Load { from_row: record.rows, why: Reason::Unfinished }
+            }
             Some(_) if on_change == OnChange::Ignore => Verdict::Skip(Reason::ChangeIgnored),
             _ if size == record.size => Verdict::Compare { len: record.content.len },
-            tail if size > record.size && on_change == OnChange::Append && tail != Some(Tail::Sealed) => Verdict::Compare { len: record.content.len },
+            tail if size > record.size && on_change == OnChange::Append && tail != Some(Tail::Sealed) => {
+                Verdict::Compare { len: record.content.len }
+            }
             _ => Verdict::whole(Reason::Changed),
         }
     }
@@ -163,14 +186,16 @@ impl Planner<'_> {
         let today = self.now.day();
         let is_past = |file: &TableFile| self.horizon.is_some_and(|horizon| self.moment(file) < horizon);
         let listed: HashMap<u64, bool> = files.iter().map(|file| (key_of(file.file.path()), is_past(file))).collect();
-        ledger.records.retain(|key, record| match listed.get(key).copied().or(unlisted.contains(&record.stamp).then_some(false)) {
-            Some(is_past) => {
-                record.missing_since = 0;
-                !is_past || record.tail.is_none()
-            }
-            None => {
-                record.missing_since = if record.missing_since == 0 { today } else { record.missing_since };
-                today.saturating_sub(record.missing_since) < DAYS_REMEMBERED
+        ledger.records.retain(|key, record| {
+            match listed.get(key).copied().or(unlisted.contains(&record.stamp).then_some(false)) {
+                Some(is_past) => {
+                    record.missing_since = 0;
+                    !is_past || record.tail.is_none()
+                }
+                None => {
+                    record.missing_since = if record.missing_since == 0 { today } else { record.missing_since };
+                    today.saturating_sub(record.missing_since) < DAYS_REMEMBERED
+                }
             }
         });
     }
@@ -182,7 +207,9 @@ pub fn compare(file: &TableFile, record: &Record, hash: u64, next_byte: Option<u
         _ if hash != record.content.hash => Verdict::whole(Reason::Changed),
         None => Verdict::Load { from_row: record.rows, why: Reason::Unfinished },
         Some(_) if file.file.meta.size == record.size => Verdict::Skip(Reason::Touched),
-        Some(Tail::Open) if !matches!(next_byte, Some(b'\n' | b'\r')) => Verdict::Load { from_row: record.rows.saturating_sub(1), why: Reason::Appended },
+        Some(Tail::Open) if !matches!(next_byte, Some(b'\n' | b'\r')) => {
+            Verdict::Load { from_row: record.rows.saturating_sub(1), why: Reason::Appended }
+        }
         Some(_) => Verdict::Load { from_row: record.rows, why: Reason::Appended },
     }
 }

@@ -96,7 +96,9 @@ impl Read for Download {
                     self.backoff.reset();
                     return Ok(count);
                 }
-                Err(error) => self.backoff.wait_or_fail(error).map_err(|error| io::Error::other(SourceFault(describe(&error))))?,
+                Err(error) => {
+                    self.backoff.wait_or_fail(error).map_err(|error| io::Error::other(SourceFault(describe(&error))))?
+                }
             }
         }
         Ok(0)

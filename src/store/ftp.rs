@@ -74,7 +74,12 @@ fn resolve_folder(client: &mut Client, path: &str) -> Result<Option<String>> {
 
 fn inspect_file(client: &mut Client, on_server: &str, path: String) -> Result<FileMeta> {
     let size = client.size(on_server).map_err(fault)? as u64;
-    Ok(FileMeta { path: path.into(), size, modified: modified(client, on_server)?.unwrap_or_default(), ..FileMeta::default() })
+    Ok(FileMeta {
+        path: path.into(),
+        size,
+        modified: modified(client, on_server)?.unwrap_or_default(),
+        ..FileMeta::default()
+    })
 }
 
 /// For a link, whose own size and time say nothing of its target.
@@ -98,9 +103,16 @@ fn read_folder(client: &mut Client, folder: &Folder) -> Result<Vec<Item>> {
             (Some("cdir" | "pdir"), ..) => {}
             _ if name == "." || name == ".." => {}
             (Some("file"), Some(size), Some(modified)) => {
-                items.push(Item::File(FileMeta { path: format!("{}{name}", folder.path).into(), size, modified, ..FileMeta::default() }));
+                items.push(Item::File(FileMeta {
+                    path: format!("{}{name}", folder.path).into(),
+                    size,
+                    modified,
+                    ..FileMeta::default()
+                }));
             }
-            (Some("dir"), ..) => items.push(Item::Folder { name: name.to_owned(), real: folder.on_server(name).into() }),
+            (Some("dir"), ..) => {
+                items.push(Item::Folder { name: name.to_owned(), real: folder.on_server(name).into() })
+            }
             _ => items.push(inspect(client, folder, name)?),
         }
     }
@@ -137,12 +149,15 @@ impl Ftp {
 
     fn log_in(&self) -> Result<Client> {
         let (location, timeout) = (&self.location, self.location.storage.timeout);
-        let mut addresses = (location.host.as_str(), location.port.unwrap_or(21)).to_socket_addrs().map_err(temporary)?;
+        let mut addresses =
+            (location.host.as_str(), location.port.unwrap_or(21)).to_socket_addrs().map_err(temporary)?;
         let first = dial(addresses.next().context("the server's name has no address")?, timeout);
-        let socket = addresses.fold(first, |socket, address| socket.or_else(|_| dial(address, timeout))).map_err(temporary)?;
+        let socket =
+            addresses.fold(first, |socket, address| socket.or_else(|_| dial(address, timeout))).map_err(temporary)?;
         let is_ipv6 = socket.peer_addr().is_ok_and(|address| address.is_ipv6());
         let client = Client::connect_with_stream(socket).map_err(fault)?;
-        let mut client = client.passive_stream_builder(move |address| dial(address, timeout).map_err(FtpError::ConnectionError));
+        let mut client =
+            client.passive_stream_builder(move |address| dial(address, timeout).map_err(FtpError::ConnectionError));
         client.set_mode(if is_ipv6 { Mode::ExtendedPassive } else { Mode::Passive });
         client.set_passive_nat_workaround(true);
         if location.scheme == Scheme::Ftps {
@@ -189,7 +204,8 @@ impl Store for Ftp {
             let file = self.retrying(|client| inspect_file(client, self.root(), last_segment(self.root()).to_owned()));
             return file.map(Listing::of_one).context("no such folder or file");
         };
-        let files = walk(Path::new(&root), scope, FETCHES, |folder| self.retrying(|client| read_folder(client, folder)))?;
+        let files =
+            walk(Path::new(&root), scope, FETCHES, |folder| self.retrying(|client| read_folder(client, folder)))?;
         Ok(Listing { files, is_one_file: false })
     }
 
@@ -204,7 +220,8 @@ impl Store for Ftp {
             client.resume_transfer(request.range.start.try_into()?).map_err(fault)?;
         }
         let data = client.retr_as_stream(&path).map_err(fault)?;
-        let (idle, expected, to_the_end) = (Arc::clone(&self.idle), request.expectation(), request.range.end == request.file.size);
+        let (idle, expected, to_the_end) =
+            (Arc::clone(&self.idle), request.expectation(), request.range.end == request.file.size);
         Ok(Box::new(Transfer {
             data: Some(data),
             finish: Some(Box::new(move |mut data| {

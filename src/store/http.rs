@@ -33,7 +33,8 @@ pub struct Http {
 
 /// The fault in a status that may pass, with the wait that the server asks for.
 pub fn passing_fault(status: StatusCode, headers: &HeaderMap) -> Option<Temporary> {
-    let passes = status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED || matches!(status.as_u16(), 408 | 429);
+    let passes =
+        status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED || matches!(status.as_u16(), 408 | 429);
     let wait = text(headers, header::RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
     passes.then(|| Temporary { cause: format!("HTTP {status}"), wait })
 }
@@ -59,9 +60,12 @@ fn version(response: &Response) -> Option<&str> {
 
 /// Where the body starts within the file, and the size of the whole.
 fn extent(response: &Response) -> (u64, Option<u64>) {
-    let range = text(response.headers(), header::CONTENT_RANGE).and_then(|range| range.strip_prefix("bytes ")?.split_once('/'));
+    let range =
+        text(response.headers(), header::CONTENT_RANGE).and_then(|range| range.strip_prefix("bytes ")?.split_once('/'));
     match range.filter(|_| response.status() != StatusCode::OK) {
-        Some((span, total)) => (span.split('-').next().and_then(|start| start.parse().ok()).unwrap_or(0), total.parse().ok()),
+        Some((span, total)) => {
+            (span.split('-').next().and_then(|start| start.parse().ok()).unwrap_or(0), total.parse().ok())
+        }
         None => (0, response.content_length().filter(|_| response.status() == StatusCode::OK)),
     }
 }
@@ -73,10 +77,20 @@ impl Http {
         let mut headers = HeaderMap::new();
         for (name, value) in &location.storage.headers {
             let context = || format!("storage.headers.{name} is not a valid header");
-            headers.insert(name.parse::<HeaderName>().with_context(context)?, HeaderValue::from_str(value).with_context(context)?);
+            headers.insert(
+                name.parse::<HeaderName>().with_context(context)?,
+                HeaderValue::from_str(value).with_context(context)?,
+            );
         }
         let client = Client::builder().user_agent(crate::USER_AGENT).redirect(redirect::Policy::none()).build()?;
-        Ok(Self { location: location.clone(), url, headers, client, serves_ranges: OnceLock::new(), copy: OnceLock::new() })
+        Ok(Self {
+            location: location.clone(),
+            url,
+            headers,
+            client,
+            serves_ranges: OnceLock::new(),
+            copy: OnceLock::new(),
+        })
     }
 
     /// Follows redirects by hand, so that no header or password reaches another server.
@@ -84,7 +98,10 @@ impl Http {
         let mut url = self.url.clone();
         for _ in 0..MOST_REDIRECTS {
             let mut call = self.client.get(url.clone());
-            let upgraded = url.host() == self.url.host() && url.scheme() == "https" && url.port().is_none() && self.url.port().is_none();
+            let upgraded = url.host() == self.url.host()
+                && url.scheme() == "https"
+                && url.port().is_none()
+                && self.url.port().is_none();
             if url.origin() == self.url.origin() || upgraded {
                 call = call.headers(self.headers.clone());
                 if let Some(user) = &self.location.user {
@@ -102,7 +119,9 @@ impl Http {
             match text(response.headers(), header::LOCATION).filter(|_| status.is_redirection()) {
                 Some(next) => url = url.join(next).context("the server redirects to an invalid URL")?,
                 None if status.is_success() || status == StatusCode::RANGE_NOT_SATISFIABLE => return Ok(response),
-                None if matches!(status.as_u16(), 401 | 403) => anyhow::bail!("HTTP {status}; check the URL's login and storage.headers"),
+                None if matches!(status.as_u16(), 401 | 403) => {
+                    anyhow::bail!("HTTP {status}; check the URL's login and storage.headers")
+                }
                 None => anyhow::bail!("HTTP {status}"),
             }
         }
@@ -116,7 +135,8 @@ impl Http {
     /// Asks for one byte and not for HEAD, which signed URLs refuse.
     fn probe(&self) -> Result<FileMeta> {
         let response = self.get(Some("bytes=0-0".to_owned()))?;
-        let modified = text(response.headers(), header::LAST_MODIFIED).and_then(|time| chrono::DateTime::parse_from_rfc2822(time).ok());
+        let modified = text(response.headers(), header::LAST_MODIFIED)
+            .and_then(|time| chrono::DateTime::parse_from_rfc2822(time).ok());
         let name = percent_encoding::percent_decode_str(last_segment(self.url.path())).decode_utf8_lossy();
         let mut file = FileMeta {
             path: if name.is_empty() { "index".into() } else { name.into() },

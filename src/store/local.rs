@@ -51,7 +51,8 @@ fn inspect(folder: &Folder, entry: &DirEntry, scope: &Scope) -> io::Result<Optio
         return Ok(Some(Item::Folder { name, real: entry.path() }));
     }
     // A broken link is listed, so that selecting it is an error and not a silence.
-    let metadata = if kind.is_symlink() { fs::metadata(entry.path()).or_else(|_| entry.metadata()) } else { entry.metadata() }?;
+    let metadata =
+        if kind.is_symlink() { fs::metadata(entry.path()).or_else(|_| entry.metadata()) } else { entry.metadata() }?;
     if metadata.is_dir() {
         return Ok(Some(Item::Folder { name, real: entry.path().canonicalize()? }));
     }

@@ -44,7 +44,9 @@ impl Streamed {
         let (sender, pieces) = mpsc::channel(READ_AHEAD);
         RUNTIME.spawn(async move {
             let mut stream = std::pin::pin!(stream);
-            while let Some(piece) = tokio::time::timeout(timeout, stream.next()).await.unwrap_or_else(|_| Some(Err(stalled(timeout)))) {
+            while let Some(piece) =
+                tokio::time::timeout(timeout, stream.next()).await.unwrap_or_else(|_| Some(Err(stalled(timeout))))
+            {
                 let failed = piece.is_err();
                 if sender.send(piece).await.is_err() || failed {
                     break;

@@ -31,7 +31,12 @@ pub enum Item {
     Folder { name: String, real: PathBuf },
 }
 
-pub fn walk(root: &Path, scope: &Scope, threads: usize, read: impl Fn(&Folder) -> Result<Vec<Item>> + Sync) -> Result<Vec<FileMeta>> {
+pub fn walk(
+    root: &Path,
+    scope: &Scope,
+    threads: usize,
+    read: impl Fn(&Folder) -> Result<Vec<Item>> + Sync,
+) -> Result<Vec<FileMeta>> {
     let mut files = Vec::new();
     let mut level = vec![Folder { path: String::new(), real: root.to_owned(), left_behind: Vec::new(), alone: true }];
     while !level.is_empty() {

@@ -46,7 +46,12 @@ pub fn group(entry: &Entry, files: impl Iterator<Item = Matched>) -> Vec<Table> 
         if entry.crawl {
             let folder = file.path().rsplit_once('/').map_or("", |(folder, _)| folder);
             let top = entry.location.shown.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-            grouping.add(&format!("{folder}/"), if folder.is_empty() { entry.name.as_deref().unwrap_or(top) } else { folder }, &file, whole.clone());
+            grouping.add(
+                &format!("{folder}/"),
+                if folder.is_empty() { entry.name.as_deref().unwrap_or(top) } else { folder },
+                &file,
+                whole.clone(),
+            );
         } else {
             let captured = entry.selector.captured_table(file.path()).unwrap_or_default();
             grouping.add(&captured, &captured, &file, whole.clone());

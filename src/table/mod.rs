@@ -48,7 +48,10 @@ pub struct PathColumns(Regex);
 
 impl PathColumns {
     pub fn new(regex: Regex) -> Result<Self> {
-        ensure!(regex.capture_names().flatten().next().is_some(), "it needs a named group, as in region=(?<region>\\w+)");
+        ensure!(
+            regex.capture_names().flatten().next().is_some(),
+            "it needs a named group, as in region=(?<region>\\w+)"
+        );
         Ok(Self(regex))
     }
 

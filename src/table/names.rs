@@ -11,7 +11,8 @@ pub fn is_valid(name: &str) -> bool {
 
 pub fn slug(title: &str) -> String {
     let ascii = deunicode::deunicode_with_tofu(title, "_").to_ascii_lowercase();
-    let words: Vec<&str> = ascii.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> =
+        ascii.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
     if words.is_empty() { "table".to_owned() } else { cut(&words.join("_"), LONGEST).to_owned() }
 }
 
@@ -19,7 +20,9 @@ pub fn slug(title: &str) -> String {
 /// Returns the place in `tables` of each that had to take a suffix, and a warning for it.
 pub fn derive(tables: &mut [&mut Table], taken: &mut HashSet<String>) -> Vec<(usize, String)> {
     let mut order: Vec<usize> = (0..tables.len()).filter(|&index| tables[index].name.is_empty()).collect();
-    order.sort_by_cached_key(|&index| tables[index].files.iter().map(|file| file.age()).min().map(|(time, path)| (time, path.to_owned())));
+    order.sort_by_cached_key(|&index| {
+        tables[index].files.iter().map(|file| file.age()).min().map(|(time, path)| (time, path.to_owned()))
+    });
     // Those whose slug is free go first, so that no `_2` takes another table's own name.
     order.retain(|&index| {
         let wanted = slug(&tables[index].title);
@@ -31,7 +34,13 @@ pub fn derive(tables: &mut [&mut Table], taken: &mut HashSet<String>) -> Vec<(us
         let table = &mut *tables[index];
         let wanted = slug(&table.title);
         table.name = claim(&wanted, taken);
-        (index, format!("\"{}\" has the same slug as another table ({wanted}), so it is named {}", table.source, table.name))
+        (
+            index,
+            format!(
+                "\"{}\" has the same slug as another table ({wanted}), so it is named {}",
+                table.source, table.name
+            ),
+        )
     };
     order.into_iter().map(suffix).collect()
 }
@@ -51,7 +60,10 @@ mod tests {
 
     #[test]
     fn any_title_gives_a_valid_name() {
-        assert_eq!([slug("Größe Q1"), slug("Продажи"), slug("売上"), slug("%")], ["grosse_q1", "prodazhi", "mai_shang", "table"]);
+        assert_eq!(
+            [slug("Größe Q1"), slug("Продажи"), slug("売上"), slug("%")],
+            ["grosse_q1", "prodazhi", "mai_shang", "table"]
+        );
         assert!(is_valid(&slug(&"é".repeat(100))));
     }
 }

@@ -36,7 +36,9 @@ fn is_hidden(name: &str) -> bool {
 
 pub fn is_litter(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    let ends_with = |end: &str| name.len() >= end.len() && name.as_bytes()[name.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes());
+    let ends_with = |end: &str| {
+        name.len() >= end.len() && name.as_bytes()[name.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes())
+    };
     path.split('/').any(is_hidden)
         || name.starts_with("~$")
         || matches!(name, "" | "_SUCCESS" | "Thumbs.db" | "desktop.ini")
@@ -49,20 +51,29 @@ pub(super) fn subject<'a>(pattern: &Regex, path: &'a str) -> Cow<'a, str> {
 }
 
 fn matches(pattern: &Regex, path: &str) -> Result<bool> {
-    pattern.is_match(&*subject(pattern, path)).with_context(|| format!("the pattern {pattern} is too complex for the path {path}"))
+    pattern
+        .is_match(&*subject(pattern, path))
+        .with_context(|| format!("the pattern {pattern} is too complex for the path {path}"))
 }
 
 fn literal_start(pattern: &str) -> String {
     let Some(rest) = pattern.strip_prefix('^').filter(|_| !pattern.contains('|')) else { return String::new() };
     let literal = &rest[..rest.find(|c: char| !c.is_alphanumeric() && !"/_-= ".contains(c)).unwrap_or(rest.len())];
     // A quantifier may follow, and make the last character optional.
-    let certain = literal.char_indices().last().filter(|_| rest[literal.len()..].starts_with(['?', '*', '{'])).map_or(literal, |(last, _)| &literal[..last]);
+    let certain = literal
+        .char_indices()
+        .last()
+        .filter(|_| rest[literal.len()..].starts_with(['?', '*', '{']))
+        .map_or(literal, |(last, _)| &literal[..last]);
     certain.trim_start_matches('/').to_owned()
 }
 
 fn glob_folders(text: &str) -> (Vec<GlobMatcher>, bool) {
     let segments: Vec<&str> = text.trim_start_matches('/').split('/').collect();
-    let folders: Vec<_> = segments[..segments.len() - 1].iter().map_while(|segment| glob(segment).ok().filter(|_| !segment.contains("**"))).collect();
+    let folders: Vec<_> = segments[..segments.len() - 1]
+        .iter()
+        .map_while(|segment| glob(segment).ok().filter(|_| !segment.contains("**")))
+        .collect();
     let is_whole = folders.len() == segments.len() - 1 && !text.contains("**");
     (folders, is_whole)
 }
@@ -83,7 +94,12 @@ impl Selector {
             starts_with: lower(&raw.starts_with),
             contains: lower(&raw.contains),
             ends_with: lower(&raw.ends_with),
-            extensions: raw.extensions.iter().flatten().map(|end| end.trim_start_matches(['*', '.']).to_lowercase()).collect(),
+            extensions: raw
+                .extensions
+                .iter()
+                .flatten()
+                .map(|end| end.trim_start_matches(['*', '.']).to_lowercase())
+                .collect(),
             exclude: raw.exclude.as_deref().map(Regex::new).transpose().context("exclude")?,
         })
     }
@@ -114,7 +130,11 @@ impl Selector {
     pub fn enters(&self, folder: &str) -> bool {
         let (folders, is_whole) = &self.glob_folders;
         let segments = || folder.trim_end_matches('/').split('/');
-        let excludes_all = |exclude: &Regex| !exclude.as_str().contains(['$', '?']) && !exclude.as_str().contains("\\b") && matches(exclude, folder).unwrap_or(false);
+        let excludes_all = |exclude: &Regex| {
+            !exclude.as_str().contains(['$', '?'])
+                && !exclude.as_str().contains("\\b")
+                && matches(exclude, folder).unwrap_or(false)
+        };
         !segments().any(is_hidden)
             && (folder.starts_with(&self.anchor) || self.anchor.starts_with(folder))
             && segments().zip(folders).all(|(segment, wanted)| wanted.is_match(segment))
@@ -149,7 +169,8 @@ impl Selector {
         }
         let name = name.to_lowercase();
         let (stem, extension) = split_name(&name);
-        let has_extension = |wanted: &String| wanted == extension || name.strip_suffix(wanted).is_some_and(|rest| rest.ends_with('.'));
+        let has_extension =
+            |wanted: &String| wanted == extension || name.strip_suffix(wanted).is_some_and(|rest| rest.ends_with('.'));
         name.starts_with(&self.starts_with)
             && name.contains(&self.contains)
             && (stem.ends_with(&self.ends_with) || self.ends_with.contains('.') && name.ends_with(&self.ends_with))
@@ -164,9 +185,18 @@ impl Selector {
         parts.extend(self.pattern.as_ref().map(ToString::to_string));
         parts.extend(self.glob.as_ref().map(|glob| glob.glob().regex().trim_start_matches("(?-u)").to_owned()));
         if !self.takes_name("\0") {
-            let middle = if self.contains.is_empty() { String::new() } else { format!("(?=[^/]*{})", escape(&self.contains)) };
-            let ends = if self.extensions.is_empty() { "\\w+".to_owned() } else { self.extensions.iter().map(|end| escape(end)).collect::<Vec<_>>().join("|") };
-            parts.push(format!("(?i)(^|/){middle}{}[^/]*{}\\.({ends})(\\.(gz|zst|bz2|xz))?$", escape(&self.starts_with), escape(&self.ends_with)));
+            let middle =
+                if self.contains.is_empty() { String::new() } else { format!("(?=[^/]*{})", escape(&self.contains)) };
+            let ends = if self.extensions.is_empty() {
+                "\\w+".to_owned()
+            } else {
+                self.extensions.iter().map(|end| escape(end)).collect::<Vec<_>>().join("|")
+            };
+            parts.push(format!(
+                "(?i)(^|/){middle}{}[^/]*{}\\.({ends})(\\.(gz|zst|bz2|xz))?$",
+                escape(&self.starts_with),
+                escape(&self.ends_with)
+            ));
         }
         let taken = if parts.is_empty() { ".*".to_owned() } else { parts.join("  and  ") };
         self.exclude.as_ref().map_or(taken.clone(), |exclude| format!("{taken}  but not  {exclude}"))
@@ -179,7 +209,9 @@ mod tests {
 
     #[test]
     fn folders_that_cannot_match_are_not_entered() {
-        let enters = |keys: serde_json::Value, folder| Selector::new(&serde_json::from_value(keys).unwrap(), false).unwrap().enters(folder);
+        let enters = |keys: serde_json::Value, folder| {
+            Selector::new(&serde_json::from_value(keys).unwrap(), false).unwrap().enters(folder)
+        };
         for (keys, entered, left_out) in [
             (serde_json::json!({"glob": "2025-*/*.csv"}), "2025-01/", "2025-01/old/"),
             (serde_json::json!({"glob": "in/**/a.csv"}), "in/x/y/", "out/"),

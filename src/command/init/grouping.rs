@@ -13,11 +13,14 @@ pub type Columns = BTreeSet<String>;
 
 /// A few numbered files may be different tables; many are a series.
 const MOST_FILES_COMPARED: usize = 12;
-const GENERIC_NAMES: [&str; 9] = ["", "data", "part", "part_c", "part_c_snappy", "part_snappy", "export", "file", "output"];
+const GENERIC_NAMES: [&str; 9] =
+    ["", "data", "part", "part_c", "part_c_snappy", "part_snappy", "export", "file", "output"];
 
 /// What differs between the files of a series: identifiers and numbers.
-static VARYING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?<id>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,})|(?<key>\w+=)[^/]+/|[0-9]+").expect("a valid pattern"));
+static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?<id>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,})|(?<key>\w+=)[^/]+/|[0-9]+")
+        .expect("a valid pattern")
+});
 
 pub struct Group<'a> {
     pub name: String,
@@ -72,7 +75,11 @@ fn steady_words(text: &str) -> String {
         let is_in_word = whole.len() < 3 && text[..whole.start()].ends_with(|c: char| c.is_alphabetic() && c != 'T');
         if is_in_word { whole.as_str().to_owned() } else { " ".to_owned() }
     });
-    text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty() && *word != "t").collect::<Vec<_>>().join("_")
+    text.to_lowercase()
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty() && *word != "t")
+        .collect::<Vec<_>>()
+        .join("_")
 }
 
 fn are_alike(a: &Columns, b: &Columns) -> bool {
@@ -95,18 +102,35 @@ fn describe<'a>(pattern: String, files: Vec<&'a TableFile>, columns: Columns, to
     Group { name, files, patterns: BTreeSet::from([pattern]), folder, columns }
 }
 
-pub fn group<'a>(files: &[&'a TableFile], top: &str, columns_of: &dyn Fn(&TableFile) -> Result<Columns>, left_out: &mut Vec<String>) -> Vec<Group<'a>> {
+pub fn group<'a>(
+    files: &[&'a TableFile],
+    top: &str,
+    columns_of: &dyn Fn(&TableFile) -> Result<Columns>,
+    left_out: &mut Vec<String>,
+) -> Vec<Group<'a>> {
     let mut by_template: BTreeMap<String, Vec<&TableFile>> = BTreeMap::new();
     files.iter().for_each(|file| by_template.entry(template(file.file.path())).or_default().push(file));
     let mut groups: Vec<Group> = Vec::new();
     for (pattern, mut files) in by_template {
         files.sort_by_key(|file| file.age());
         let is_few = files.len() <= MOST_FILES_COMPARED;
-        let mut read = |file: &&'a TableFile| columns_of(file).inspect_err(|error| left_out.push(format!("{} ({error})", file.file.path()))).ok().map(|columns| (*file, columns));
-        let readable: Vec<_> = files.iter().rev().take(if is_few { files.len() } else { 3 }).filter_map(&mut read).collect();
+        let mut read = |file: &&'a TableFile| {
+            columns_of(file)
+                .inspect_err(|error| left_out.push(format!("{} ({error})", file.file.path())))
+                .ok()
+                .map(|columns| (*file, columns))
+        };
+        let readable: Vec<_> =
+            files.iter().rev().take(if is_few { files.len() } else { 3 }).filter_map(&mut read).collect();
         let Some((_, newest)) = readable.first() else { continue };
-        let found = if is_few && (readable.len() < files.len() || !readable.iter().all(|(_, columns)| are_alike(columns, newest))) {
-            readable.into_iter().rev().map(|(file, columns)| describe(escape(file.file.path()), vec![file], columns, top)).collect()
+        let found = if is_few
+            && (readable.len() < files.len() || !readable.iter().all(|(_, columns)| are_alike(columns, newest)))
+        {
+            readable
+                .into_iter()
+                .rev()
+                .map(|(file, columns)| describe(escape(file.file.path()), vec![file], columns, top))
+                .collect()
         } else {
             vec![describe(pattern, files, newest.clone(), top)]
         };
@@ -119,7 +143,11 @@ pub fn group<'a>(files: &[&'a TableFile], top: &str, columns_of: &dyn Fn(&TableF
 /// folder of their own or the first word of their names.
 fn merge_or_add<'a>(groups: &mut Vec<Group<'a>>, new: Group<'a>) {
     let first_word = |group: &Group| group.name.split('_').next().unwrap_or_default().to_owned();
-    let joint_name = |old: &Group| match old.columns == new.columns && old.folder == new.folder && !old.is_series() && !new.is_series() {
+    let joint_name = |old: &Group| match old.columns == new.columns
+        && old.folder == new.folder
+        && !old.is_series()
+        && !new.is_series()
+    {
         _ if old.name == new.name && are_alike(&old.columns, &new.columns) => Some(old.name.clone()),
         true if first_word(old) == first_word(&new) => Some(first_word(old)),
         true if !old.folder.is_empty() => Some(old.folder.clone()),

@@ -20,7 +20,8 @@ use crate::state::State;
 use crate::table::{TableFile, detect_format, names};
 
 const PASSWORD_VARIABLE: &str = "LAKEFILES_PASSWORD";
-const NO_DATA: [&str; 16] = ["md", "pdf", "doc", "docx", "pptx", "html", "xml", "png", "jpg", "jpeg", "gif", "py", "sh", "yml", "yaml", "log"];
+const NO_DATA: [&str; 16] =
+    ["md", "pdf", "doc", "docx", "pptx", "html", "xml", "png", "jpg", "jpeg", "gif", "py", "sh", "yml", "yaml", "log"];
 
 pub fn init(path: &str) -> Result<()> {
     let config = Config::new(&json!({"tables": [{"name": "all", "path": path}]}))?;
@@ -29,17 +30,29 @@ pub fn init(path: &str) -> Result<()> {
     let store = source.store.as_ref().map_err(|error| anyhow!(describe(error)))?;
     let subject = Subject { config: &config, source, store, table: &source.tables[0], listed: None };
     let mut left_out = source.faults.clone();
-    let is_data = |file: &&TableFile| file.file.meta.size > 0 && !NO_DATA.contains(&file.file.extension().as_str()) && !file.file.name().to_lowercase().starts_with("readme");
+    let is_data = |file: &&TableFile| {
+        file.file.meta.size > 0
+            && !NO_DATA.contains(&file.file.extension().as_str())
+            && !file.file.name().to_lowercase().starts_with("readme")
+    };
     let (files, others): (Vec<&TableFile>, Vec<_>) = subject.table.files.iter().partition(is_data);
     left_out.extend(others.iter().map(|file| file.file.path().to_owned()));
 
     let look = |file: &TableFile| sampling::sample(subject, file, Span::first(20));
     let top = source.entry.location.shown.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
     let groups = grouping::group(&files, top, &|file| columns_of(subject, &look(file)), &mut left_out);
-    ensure!(!groups.is_empty(), "no readable file was found in {}; seen: {}", source.entry.location.shown, some_of(&left_out, 5));
+    ensure!(
+        !groups.is_empty(),
+        "no readable file was found in {}; seen: {}",
+        source.entry.location.shown,
+        some_of(&left_out, 5)
+    );
 
     let mut taken = HashSet::new();
-    let entries: Vec<Value> = groups.iter().map(|group| entry(source, store, group, names::claim(&names::slug(&group.name), &mut taken), &look)).collect();
+    let entries: Vec<Value> = groups
+        .iter()
+        .map(|group| entry(source, store, group, names::claim(&names::slug(&group.name), &mut taken), &look))
+        .collect();
     if !left_out.is_empty() {
         log::warn(format!("left out: {}", some_of(&left_out, 10)));
     }
@@ -68,17 +81,28 @@ fn defaults(source: &Source) -> Map<String, Value> {
     if storage.password.is_some() && *scheme != Scheme::Http {
         log::warn(format!("the password is left out: set the environment variable {PASSWORD_VARIABLE}"));
         defaults.insert("storage".to_owned(), json!({"password": {"env": PASSWORD_VARIABLE}}));
-    } else if query.is_some() || storage.password.is_some() || storage.sas_token.is_some() || storage.secret_access_key.is_some() {
+    } else if query.is_some()
+        || storage.password.is_some()
+        || storage.sas_token.is_some()
+        || storage.secret_access_key.is_some()
+    {
         log::warn("the URL's login and query are secrets and are left out: add them to path or storage");
     }
-    let broken: Vec<String> = source.faults.iter().filter_map(|fault| fault.split_once(": ")).map(|(path, _)| regex::escape(path)).collect();
+    let broken: Vec<String> =
+        source.faults.iter().filter_map(|fault| fault.split_once(": ")).map(|(path, _)| regex::escape(path)).collect();
     if !broken.is_empty() {
         defaults.insert("exclude".to_owned(), format!("^({})$", broken.join("|")).into());
     }
     defaults
 }
 
-fn entry(source: &Source, store: &Arc<dyn crate::store::Store>, group: &Group, name: String, look: &dyn Fn(&TableFile) -> Sample) -> Value {
+fn entry(
+    source: &Source,
+    store: &Arc<dyn crate::store::Store>,
+    group: &Group,
+    name: String,
+    look: &dyn Fn(&TableFile) -> Sample,
+) -> Value {
     let location = &source.entry.location;
     let mut entry = json!({"name": name, "path": location.shown});
     if location.scheme != Scheme::Http {
@@ -101,14 +125,21 @@ fn entry(source: &Source, store: &Arc<dyn crate::store::Store>, group: &Group, n
     }
     let newest = group.newest();
     let sample = look(newest);
-    let lists: Vec<_> = sample.sections.iter().flat_map(|section| section.columns.iter().filter(|column| column.lists_objects)).collect();
+    let lists: Vec<_> = sample
+        .sections
+        .iter()
+        .flat_map(|section| section.columns.iter().filter(|column| column.lists_objects))
+        .collect();
     match (sample.format, lists.as_slice()) {
         (Some(Format::Json), [list]) if sample.rows == 1 && newest.file.extension() == "json" => {
             account.push(format!("records under \"{}\"", list.header));
             entry["json_path"] = list.header.as_str().into();
         }
         (Some(Format::Excel), _) => {
-            if let Some(Ok(Some(sheets @ [_, _, ..]))) = sheets_of(&source.entry, store, &[Arc::clone(&newest.file)]).first().map(|found| found.as_ref().map(Option::as_deref)) {
+            if let Some(Ok(Some(sheets @ [_, _, ..]))) = sheets_of(&source.entry, store, &[Arc::clone(&newest.file)])
+                .first()
+                .map(|found| found.as_ref().map(Option::as_deref))
+            {
                 account.push(format!("one table for each sheet ({})", some_of(sheets, 5)));
                 entry["excel_layout"] = "union_by_sheet".into();
             }

@@ -92,7 +92,13 @@ pub fn preview(inputs: &Inputs, form: Form) -> Result<()> {
 
 fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
     let (entry, state) = (&source.entry, &inputs.state);
-    let texts = |is_warning: bool| source.findings.iter().filter(move |finding| finding.is_warning == is_warning).map(|finding| finding.text.clone());
+    let texts = |is_warning: bool| {
+        source
+            .findings
+            .iter()
+            .filter(move |finding| finding.is_warning == is_warning)
+            .map(|finding| finding.text.clone())
+    };
     let mut group = Group {
         name: entry.key.clone(),
         label: entry.spec.label.clone(),
@@ -101,7 +107,10 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
         file_count: source.files.len(),
         table_count: source.tables.iter().filter(|table| !table.files.is_empty()).count(),
         error: source.store.as_ref().err().map(|error| redact(&describe(error))),
-        warnings: texts(true).chain(source.faults.iter().cloned()).chain(source.no_match(state).map(|(message, _)| message)).collect(),
+        warnings: texts(true)
+            .chain(source.faults.iter().cloned())
+            .chain(source.no_match(state).map(|(message, _)| message))
+            .collect(),
         detected: texts(false).collect(),
         ..Group::default()
     };
@@ -137,7 +146,13 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
     group
 }
 
-fn look_at(subject: Subject, state: &State, verdicts: &mut Vec<Verdict>, summary: &mut Summary, view: Option<&mut TableView>) -> Result<()> {
+fn look_at(
+    subject: Subject,
+    state: &State,
+    verdicts: &mut Vec<Verdict>,
+    summary: &mut Summary,
+    view: Option<&mut TableView>,
+) -> Result<()> {
     let files = &subject.table.files;
     let mut plan = Plan::new(subject, state)?;
     summary.note_verdicts(files, &plan.verdicts);
@@ -148,7 +163,9 @@ fn look_at(subject: Subject, state: &State, verdicts: &mut Vec<Verdict>, summary
     verdicts.clone_from(&plan.verdicts);
     let Some(view) = view else { return Ok(()) };
     if plan.order.is_empty() {
-        plan.order.extend((0..files.len()).filter(|&index| files[index].file.meta.size > 0).max_by_key(|&index| files[index].age()));
+        plan.order.extend(
+            (0..files.len()).filter(|&index| files[index].file.meta.size > 0).max_by_key(|&index| files[index].age()),
+        );
     }
     let sampled = sampling::schema(subject, &plan, usize::MAX)?;
     summary.warnings.extend(sampled.faults(subject));
@@ -160,9 +177,12 @@ fn look_at(subject: Subject, state: &State, verdicts: &mut Vec<Verdict>, summary
     }
     let (mut messages, mut scratch_state, mut of_rows) = (Vec::new(), State::default(), Summary::default());
     let mut output = Output::new(Box::new(&mut messages), None, u64::MAX, &scratch_state)?;
-    let mut loader = Loader::new(subject, plan, sampled.schema, &mut output, &mut scratch_state, &mut of_rows).limited_to(MOST_ROWS);
+    let mut loader =
+        Loader::new(subject, plan, sampled.schema, &mut output, &mut scratch_state, &mut of_rows).limited_to(MOST_ROWS);
     let outcome = loader.run();
-    view.columns = Some(loader.schema.properties().into_iter().map(|(name, kind)| ColumnView { name, kind: kind.name() }).collect());
+    view.columns = Some(
+        loader.schema.properties().into_iter().map(|(name, kind)| ColumnView { name, kind: kind.name() }).collect(),
+    );
     drop(loader);
     drop(output);
     summary.warnings.append(&mut of_rows.warnings);
@@ -202,8 +222,12 @@ fn count_layouts(source: &Source, store: &Arc<dyn crate::store::Store>) -> Optio
     let is_workbook = |file: &&Arc<crate::input::File>| source.entry.layout.is_some() || file.is_named_as_workbook();
     let books: Vec<_> = source.files.iter().filter(is_workbook).cloned().collect();
     let sheets = sheets_of(&source.entry, store, &books);
-    let opened: Vec<mapping::Matched> = books.into_iter().zip(sheets).filter_map(|(file, names)| Some((file, Some(names.ok()??)))).collect();
-    let layouts = [ExcelLayout::EachSheet, ExcelLayout::UnionBySheet, ExcelLayout::UnionInWorkbook, ExcelLayout::UnionAll];
-    let count = |layout: ExcelLayout| (layout.to_string(), mapping::by_layout(layout, &Sheets::All, opened.iter().cloned()).len());
+    let opened: Vec<mapping::Matched> =
+        books.into_iter().zip(sheets).filter_map(|(file, names)| Some((file, Some(names.ok()??)))).collect();
+    let layouts =
+        [ExcelLayout::EachSheet, ExcelLayout::UnionBySheet, ExcelLayout::UnionInWorkbook, ExcelLayout::UnionAll];
+    let count = |layout: ExcelLayout| {
+        (layout.to_string(), mapping::by_layout(layout, &Sheets::All, opened.iter().cloned()).len())
+    };
     (!opened.is_empty()).then(|| layouts.map(count).into())
 }

@@ -45,7 +45,10 @@ fn width_of(text: &str) -> usize {
 impl Screen {
     fn table(&self) -> Table {
         let mut table = Table::new();
-        table.load_style(presets::UTF8_FULL_CONDENSED).set_content_arrangement(ContentArrangement::Dynamic).set_width(self.width as u16);
+        table
+            .load_style(presets::UTF8_FULL_CONDENSED)
+            .set_content_arrangement(ContentArrangement::Dynamic)
+            .set_width(self.width as u16);
         if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
             table.force_no_tty();
         }
@@ -75,7 +78,12 @@ impl Screen {
     }
 
     fn group(&mut self, group: &Group) {
-        self.line(&format!("{}: {} file(s), {} table(s)", group.label.as_ref().unwrap_or(&group.name), group.file_count, group.table_count));
+        self.line(&format!(
+            "{}: {} file(s), {} table(s)",
+            group.label.as_ref().unwrap_or(&group.name),
+            group.file_count,
+            group.table_count
+        ));
         self.line(&format!("in {}, matching {}", group.path, group.pattern));
         if !group.files.is_empty() {
             self.files(group);
@@ -97,11 +105,22 @@ impl Screen {
 
     fn files(&mut self, group: &Group) {
         let mut table = self.table();
-        table.set_header(["file", "date", "table", "action"].map(|title| Cell::new(title).add_attribute(Attribute::Bold)));
+        table.set_header(
+            ["file", "date", "table", "action"].map(|title| Cell::new(title).add_attribute(Attribute::Bold)),
+        );
         for file in &group.files {
             let date = file.date.as_deref().unwrap_or_default().trim_end_matches("T00:00:00Z");
-            let action = Cell::new(format!("{}: {}", file.action, file.reason)).fg(if file.action == "load" { Color::Green } else { Color::DarkGrey });
-            table.add_row([Cell::new(harmless(&file.path)), Cell::new(date), Cell::new(harmless(&file.tables.join(", "))), action]);
+            let action = Cell::new(format!("{}: {}", file.action, file.reason)).fg(if file.action == "load" {
+                Color::Green
+            } else {
+                Color::DarkGrey
+            });
+            table.add_row([
+                Cell::new(harmless(&file.path)),
+                Cell::new(date),
+                Cell::new(harmless(&file.tables.join(", "))),
+                action,
+            ]);
         }
         self.show(&table);
         if let more @ 1.. = group.file_count.saturating_sub(group.files.len()) {
@@ -115,23 +134,35 @@ impl Screen {
         self.line(&format!("table {} ({} file(s))", view.name, view.file_count));
         let parse = |row| serde_json::from_str::<BTreeMap<String, &RawValue>>(RawValue::get(row)).unwrap_or_default();
         let rows: Vec<_> = view.rows.iter().flatten().map(|row| parse(row)).collect();
-        let rescued: Vec<BTreeMap<String, String>> = rows.iter().map(|row| serde_json::from_str(&plain(row.get(RESCUED_DATA))).unwrap_or_default()).collect();
-        let (own, source): (Vec<&ColumnView>, Vec<_>) = view.columns.iter().flatten().partition(|column| reserved_names(true).any(|name| name == column.name));
+        let rescued: Vec<BTreeMap<String, String>> =
+            rows.iter().map(|row| serde_json::from_str(&plain(row.get(RESCUED_DATA))).unwrap_or_default()).collect();
+        let (own, source): (Vec<&ColumnView>, Vec<_>) =
+            view.columns.iter().flatten().partition(|column| reserved_names(true).any(|name| name == column.name));
         let room = WIDEST_CELL.min(self.width - 4);
         let column = |column: &ColumnView| {
             let title = format!("{}\n{}", shortened(&column.name, self.width - 4), column.kind);
-            let align = if matches!(column.kind, "integer" | "number") { CellAlignment::Right } else { CellAlignment::Left };
+            let align =
+                if matches!(column.kind, "integer" | "number") { CellAlignment::Right } else { CellAlignment::Left };
             let values = rows.iter().zip(&rescued).map(|(row, rescued)| match rescued.get(&column.name) {
                 Some(raw) => Cell::new(shortened(&format!("{RESCUED_MARK}{raw}"), room)).fg(Color::Yellow),
                 None => Cell::new(shortened(&plain(row.get(&column.name)), room)),
             });
-            [Cell::new(title).add_attribute(Attribute::Bold)].into_iter().chain(values).map(|cell| cell.set_alignment(align)).collect::<Vec<Cell>>()
+            [Cell::new(title).add_attribute(Attribute::Bold)]
+                .into_iter()
+                .chain(values)
+                .map(|cell| cell.set_alignment(align))
+                .collect::<Vec<Cell>>()
         };
-        let has_loose = rescued.iter().flat_map(BTreeMap::keys).any(|key| !view.columns.iter().flatten().any(|column| column.name == *key) && key != "_file_path");
-        let shown = source.into_iter().chain(own.iter().copied().filter(|column| column.name == RESCUED_DATA && has_loose));
+        let has_loose = rescued
+            .iter()
+            .flat_map(BTreeMap::keys)
+            .any(|key| !view.columns.iter().flatten().any(|column| column.name == *key) && key != "_file_path");
+        let shown =
+            source.into_iter().chain(own.iter().copied().filter(|column| column.name == RESCUED_DATA && has_loose));
         let mut blocks: Vec<(usize, Vec<Vec<Cell>>)> = Vec::new();
         for cells in shown.map(column) {
-            let needed = 3 + cells.iter().flat_map(|cell| cell.content().lines().map(width_of).max()).max().unwrap_or(0);
+            let needed =
+                3 + cells.iter().flat_map(|cell| cell.content().lines().map(width_of).max()).max().unwrap_or(0);
             match blocks.last_mut().filter(|(used, _)| used + needed <= self.width) {
                 Some((used, block)) => {
                     *used += needed;

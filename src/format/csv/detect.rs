@@ -54,7 +54,13 @@ impl<'a> Trial<'a> {
             rows.push(GridRow { cells: first_cell..fields.cells.len(), after_gap: std::mem::take(&mut after_gap) });
             ends.push(at);
         }
-        let grid = Grid { source: bytes, scratch: fields.scratch, cells: fields.cells, rows, is_whole: is_last && at >= bytes.len() };
+        let grid = Grid {
+            source: bytes,
+            scratch: fields.scratch,
+            cells: fields.cells,
+            rows,
+            is_whole: is_last && at >= bytes.len(),
+        };
         Self { dialect, grid, ends, flawed_rows }
     }
 
@@ -113,7 +119,8 @@ impl<'a> Trial<'a> {
 
     fn typed_share(&self) -> f64 {
         let below_header = self.grid.rows.len().min(1)..self.grid.rows.len();
-        let (typed, all) = self.texts(below_header).fold((0, 0), |(typed, all), text| (typed + usize::from(is_typed(text)), all + 1));
+        let (typed, all) =
+            self.texts(below_header).fold((0, 0), |(typed, all), text| (typed + usize::from(is_typed(text)), all + 1));
         typed as f64 / all.max(1) as f64
     }
 
@@ -128,16 +135,41 @@ impl<'a> Trial<'a> {
             let is_even = count * 10 >= below * 9 && count >= 2 && first_wide * 2 < count && !is_one_typed_column;
             let typed = self.typed_share();
             let is_quoted = self.grid.source.windows(3).take(4096).any(|three| three == [b'"', delimiter, b'"']);
-            return is_even && (!matches!(delimiter, b' ' | b':') || is_quoted || typed > 0.9 && first_wide == 0 && delimiter == b' ' || width > 2 && typed > 0.25 && (delimiter == b' ' || width > 3));
+            return is_even
+                && (!matches!(delimiter, b' ' | b':')
+                    || is_quoted
+                    || typed > 0.9 && first_wide == 0 && delimiter == b' '
+                    || width > 2 && typed > 0.25 && (delimiter == b' ' || width > 3));
         }
         if width == 1 || first_wide == 0 {
             return width > 1;
         }
-        let is_prose = self.texts(first_wide..self.grid.rows.len()).filter(|text| text.starts_with(b" ")).count() >= count * (width - 1);
-        let wide_rows = self.widths().filter(|&width| width > 1).count();
+        !is_one_typed_column && (self.is_table_below_titles(first_wide) || self.is_table_among_notes(one_column))
+    }
+
+    /// `Smith, John` is one value, so a delimiter that a space always follows needs more than even rows.
+    fn is_table_below_titles(&self, first_wide: usize) -> bool {
+        let ((width, count), rows) = (self.usual_width(), self.grid.rows.len());
+        let (below, wide_rows) = (rows - first_wide, self.widths().filter(|&width| width > 1).count());
+        let is_prose =
+            self.texts(first_wide..rows).filter(|text| text.starts_with(b" ")).count() >= count * (width - 1);
         let has_names = !self.texts(first_wide..first_wide + 1).any(is_typed);
         let is_set_apart = self.grid.rows[first_wide].after_gap || has_names && self.typed_share() > 0.2;
-        wide_rows >= 2 && wide_rows * 10 >= below * 7 && !is_one_typed_column && (is_set_apart || !is_prose && (count * 10 >= below * 8 || wide_rows > 20))
+        wide_rows >= 2
+            && wide_rows * 10 >= below * 7
+            && (is_set_apart || !is_prose && (count * 10 >= below * 8 || wide_rows > 20))
+    }
+
+    /// A report or a dump: wide rows between lines of text, whose first line is plainly no column's name.
+    fn is_table_among_notes(&self, one_column: &Trial) -> bool {
+        let is_tight = |index: &usize| {
+            self.grid.rows[*index].cells.len() > 2 && !self.texts(*index..index + 1).all(|text| text.contains(&b' '))
+        };
+        let tight: Vec<usize> = (0..self.grid.rows.len()).filter(is_tight).collect();
+        let Some(&first) = tight.first() else { return false };
+        let has_notes = self.grid.rows[..=first].iter().any(|row| row.after_gap)
+            || self.texts(0..first).any(|text| text.starts_with(b"#"));
+        one_column.flawed_rows > self.flawed_rows + 1 || has_notes && tight.len() * 2 >= self.grid.rows.len() - first
     }
 
     fn score(&self, extension: &str) -> f64 {
@@ -151,7 +183,14 @@ impl<'a> Trial<'a> {
             _ => 0.85,
         };
         let header_agrees = if self.widths().next() == Some(width as usize) { 1.0 } else { 0.9 };
-        self.evenness() * self.cleanliness() * (1.0 - 0.3 / width) * prior * header_agrees
+        let splits_values = (0..self.grid.rows.len())
+            .any(|index| self.texts(index..index + 1).filter(|text| !text.is_empty()).count() > 1);
+        self.evenness()
+            * self.cleanliness()
+            * (1.0 - 0.3 / width)
+            * prior
+            * header_agrees
+            * if splits_values { 1.0 } else { 0.4 }
     }
 
     /// Whether some column has most of its values, and two at least, wrapped in `quote`.
@@ -159,7 +198,9 @@ impl<'a> Trial<'a> {
         let rows = self.grid.rows.len();
         (0..self.usual_width().0).any(|column| {
             let wrapped = (0..rows).map(|index| self.grid.row(index)).filter(|row| {
-                row.cells.get(column).is_some_and(|&cell| matches!(row.text(cell), [first, .., last] if *first == quote && *last == quote))
+                row.cells.get(column).is_some_and(
+                    |&cell| matches!(row.text(cell), [first, .., last] if *first == quote && *last == quote),
+                )
             });
             wrapped.count() >= (rows / 2 + 1).max(2)
         })
@@ -174,15 +215,22 @@ fn is_typed(text: &[u8]) -> bool {
 fn settle_quoting<'a>(base: Dialect, bytes: &'a [u8], is_last: bool, options: &ReadOptions) -> Trial<'a> {
     let mut best = Trial::new(base, bytes, is_last);
     let seen = &bytes[..best.ends.last().map_or(bytes.len(), |&end| bytes.len().min(end + 4096))];
-    let holds = |parts: &[&[u8]]| memchr::memchr(parts[0][0], seen).is_some() && memmem::find(seen, &parts.concat()).is_some();
+    let holds =
+        |parts: &[&[u8]]| memchr::memchr(parts[0][0], seen).is_some() && memmem::find(seen, &parts.concat()).is_some();
     let delimiter = best.dialect.delimiter.clone();
-    let opens_a_field = |at: usize| at == 0 || matches!(seen[at - 1], b'\n' | b'\r') || seen[..at].ends_with(&delimiter);
+    let opens_a_field =
+        |at: usize| at == 0 || matches!(seen[at - 1], b'\n' | b'\r') || seen[..at].ends_with(&delimiter);
     if options.quote.is_none() && memchr::memchr_iter(b'\'', seen).any(opens_a_field) {
         let escape = best.dialect.escape.or((options.escape.is_none() && holds(&[b"\\'"])).then_some(b'\\'));
         let other = Trial::new(Dialect { quote: Some(b'\''), escape, ..best.dialect.clone() }, bytes, is_last);
-        let keeps_rows = other.flawed_rows * 4 <= other.grid.rows.len() && other.grid.rows.len() * 10 >= best.grid.rows.len() * 7;
+        let is_common =
+            memchr::memchr_iter(b'\'', seen).filter(|&at| opens_a_field(at)).count() * 2 >= best.grid.rows.len();
+        let keeps_rows = (is_common || other.flawed_rows * 4 <= other.grid.rows.len())
+            && other.grid.rows.len() * 10 >= best.grid.rows.len() * 7;
         let is_wrapped = best.has_column_wrapped_in(b'\'') && !memchr::memchr_iter(b'"', seen).any(opens_a_field);
-        if other.evenness() > best.evenness() && (keeps_rows || other.is_flawless()) || other.evenness() >= best.evenness() && is_wrapped {
+        if other.evenness() > best.evenness() && (keeps_rows || other.is_flawless())
+            || other.evenness() >= best.evenness() && is_wrapped
+        {
             best = other;
         }
     }
@@ -192,7 +240,11 @@ fn settle_quoting<'a>(base: Dialect, bytes: &'a [u8], is_last: bool, options: &R
     let padded = !is_perfect && delimiter != b" " && holds(&[b" ", &quote]);
     for (wanted, escape, padded) in [(escaped, Some(b'\\'), false), (padded, None, true)] {
         if wanted {
-            let other = Trial::new(Dialect { escape: escape.or(best.dialect.escape), padded, ..best.dialect.clone() }, bytes, is_last);
+            let other = Trial::new(
+                Dialect { escape: escape.or(best.dialect.escape), padded, ..best.dialect.clone() },
+                bytes,
+                is_last,
+            );
             if other.evenness() > best.evenness() && other.flawed_rows <= best.flawed_rows {
                 best = other;
             }
@@ -201,7 +253,13 @@ fn settle_quoting<'a>(base: Dialect, bytes: &'a [u8], is_last: bool, options: &R
     best
 }
 
-pub fn detect<'a>(bytes: &'a [u8], is_last: bool, delimiter: Option<&[u8]>, extension: &str, options: &ReadOptions) -> Trial<'a> {
+pub fn detect<'a>(
+    bytes: &'a [u8],
+    is_last: bool,
+    delimiter: Option<&[u8]>,
+    extension: &str,
+    options: &ReadOptions,
+) -> Trial<'a> {
     let with = |delimiter: &[u8]| {
         let quote = options.quote.unwrap_or(Some(b'"')).filter(|quote| !delimiter.contains(quote));
         let dialect = Dialect {
@@ -219,7 +277,8 @@ pub fn detect<'a>(bytes: &'a [u8], is_last: bool, delimiter: Option<&[u8]>, exte
     }
     let is_free = |byte: &u8| ![options.quote.flatten(), options.escape.flatten()].contains(&Some(*byte));
     let first_line = &bytes[..memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())];
-    let mut in_first_line = USUAL_DELIMITERS.into_iter().filter(is_free).filter(|&byte| memchr::memchr(byte, first_line).is_some());
+    let mut in_first_line =
+        USUAL_DELIMITERS.into_iter().filter(is_free).filter(|&byte| memchr::memchr(byte, first_line).is_some());
     // Most files are settled here, at the cost of one reading.
     if let (Some(only), None) = (in_first_line.next(), in_first_line.next()) {
         let trial = with(&[only]);
@@ -228,7 +287,14 @@ pub fn detect<'a>(bytes: &'a [u8], is_last: bool, delimiter: Option<&[u8]>, exte
         }
     }
     let one_column = with(ONE_COLUMN);
-    let candidates = USUAL_DELIMITERS.into_iter().chain(RARE_DELIMITERS).filter(is_free).filter(|&byte| memchr::memchr(byte, bytes).is_some());
-    let scored = candidates.map(|byte| with(&[byte])).filter(|trial| trial.is_credible(&one_column)).map(|trial| (trial.score(extension), trial));
+    let candidates = USUAL_DELIMITERS
+        .into_iter()
+        .chain(RARE_DELIMITERS)
+        .filter(is_free)
+        .filter(|&byte| memchr::memchr(byte, bytes).is_some());
+    let scored = candidates
+        .map(|byte| with(&[byte]))
+        .filter(|trial| trial.is_credible(&one_column))
+        .map(|trial| (trial.score(extension), trial));
     scored.reduce(|best, other| if other.0 > best.0 { other } else { best }).map_or(one_column, |(_, trial)| trial)
 }

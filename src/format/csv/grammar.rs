@@ -35,9 +35,16 @@ pub struct Incomplete {
 const INCOMPLETE: Incomplete = Incomplete { open_quote: None };
 
 enum Quoted {
-    Closed { close: usize, end: usize, has_escapes: bool, has_loose_quotes: bool },
+    Closed {
+        close: usize,
+        end: usize,
+        has_escapes: bool,
+        has_loose_quotes: bool,
+    },
     /// The opening quote is text. `ran_out` says that more bytes might have closed it.
-    Stray { ran_out: bool },
+    Stray {
+        ran_out: bool,
+    },
 }
 
 /// A buffer of rows under a dialect.
@@ -150,10 +157,15 @@ impl<'a> Lexer<'a> {
         loop {
             let rest = self.bytes.get(at..).unwrap_or_default();
             // Only a field that stays on its line may hold loose quotes, as in "a 5" nail".
-            let found = if has_loose_quotes { memchr3(quote, b'\n', b'\r', rest) } else { memchr2(quote, escape, rest) };
+            let found =
+                if has_loose_quotes { memchr3(quote, b'\n', b'\r', rest) } else { memchr2(quote, escape, rest) };
             let Some(found) = found.map(|found| at + found) else {
                 let is_final = self.is_last || open < self.given_up;
-                return if is_final { Ok(Quoted::Stray { ran_out: true }) } else { Err(Incomplete { open_quote: Some(open) }) };
+                return if is_final {
+                    Ok(Quoted::Stray { ran_out: true })
+                } else {
+                    Err(Incomplete { open_quote: Some(open) })
+                };
             };
             if self.bytes[found] != quote && has_loose_quotes {
                 return Ok(Quoted::Stray { ran_out: false });
@@ -181,7 +193,8 @@ impl<'a> Lexer<'a> {
         let (first, second) = (doubled.or(*escape).unwrap_or(b'"'), escape.or(doubled).unwrap_or(b'"'));
         while let Some(at) = memchr2(first, second, text) {
             let next = text.get(at + 1).copied();
-            let is_escape = next == Some(text[at]) || Some(text[at]) == *escape && next.is_some() && (next == *quote || next == Some(delimiter[0]));
+            let is_escape = next == Some(text[at])
+                || Some(text[at]) == *escape && next.is_some() && (next == *quote || next == Some(delimiter[0]));
             let skipped = usize::from(is_escape);
             out.extend_from_slice(&text[..at]);
             out.push(text[at + skipped]);
@@ -205,6 +218,11 @@ impl<'a> Lexer<'a> {
         let mut quoted = None;
         specials.skip_to(start);
         loop {
+            if plain && length == 1 {
+                specials.take_firsts(|at| {
+                    fields.cells.push(Cell::new(Kind::Text, std::mem::replace(&mut field, at + 1)..at, true))
+                });
+            }
             let at = specials.next().unwrap_or(self.bytes.len()).min(self.bytes.len());
             let byte = self.bytes.get(at).copied();
             let is_delimiter = byte == Some(first) && (length == 1 || self.is_delimiter_at(at));
@@ -254,7 +272,9 @@ impl<'a> Lexer<'a> {
                 let cell = match has_escapes || !spaces.is_empty() {
                     true => self.unescaped_cell(open + 1..close, true, spaces, fields),
                     // The search finds the closing quote of a plain field, if it is the usual one.
-                    false => Cell::new(Kind::Text, open + 1..close, find_json_special(self.bytes, open + 1) == Some(close)),
+                    false => {
+                        Cell::new(Kind::Text, open + 1..close, find_json_special(self.bytes, open + 1) == Some(close))
+                    }
                 };
                 Ok(Some((cell, end)))
             }
@@ -276,7 +296,9 @@ impl<'a> Lexer<'a> {
         if self.is_comment(start) {
             return Ok((self.line(start)?, false));
         }
-        let is_text = |at: usize| self.bytes.get(at).is_some_and(|&byte| byte > b' ' && byte != delimiter[0] && Some(byte) != *quote);
+        let is_text = |at: usize| {
+            self.bytes.get(at).is_some_and(|&byte| byte > b' ' && byte != delimiter[0] && Some(byte) != *quote)
+        };
         let starts_with_text = is_text(start) || self.bytes.get(start).copied() == *quote && is_text(start + 1);
         if !starts_with_text || delimiter.len() > 1 || escape.is_some() || *padded {
             fields.clear();
@@ -302,6 +324,8 @@ impl<'a> Lexer<'a> {
     /// Whether the line below an open quote looks like a row of its own.
     pub fn has_row_below(&self, open_quote: usize) -> bool {
         let below = self.line(open_quote).and_then(|end| Ok(end.next..self.line(end.next)?.text));
-        below.is_ok_and(|line| self.dialect.delimiter == ONE_COLUMN || memchr(self.dialect.delimiter[0], &self.bytes[line]).is_some())
+        below.is_ok_and(|line| {
+            self.dialect.delimiter == ONE_COLUMN || memchr(self.dialect.delimiter[0], &self.bytes[line]).is_some()
+        })
     }
 }

@@ -45,7 +45,12 @@ fn lookahead(limits: Limits) -> usize {
 }
 
 /// Runs `attempt` on the pending text, with more of it each time that it is not enough.
-fn with_enough<T>(text: &mut Text, dialect: &Dialect, limits: Limits, mut attempt: impl FnMut(Lexer) -> Result<T, Incomplete>) -> Result<T> {
+fn with_enough<T>(
+    text: &mut Text,
+    dialect: &Dialect,
+    limits: Limits,
+    mut attempt: impl FnMut(Lexer) -> Result<T, Incomplete>,
+) -> Result<T> {
     let mut given_up = 0;
     loop {
         let lexer = Lexer { given_up, ..Lexer::new(dialect, text.pending(), text.is_exhausted()) };
@@ -70,8 +75,11 @@ fn take_separator_line(text: &mut Text) -> Option<Vec<u8>> {
     let pending = text.pending();
     let length = memchr::memchr2(b'\n', b'\r', &pending[..pending.len().min(64)])?;
     let line = pending[..length].strip_prefix(b"\"").unwrap_or(&pending[..length]);
-    let [separator, rest @ ..] = line.get(4..).filter(|_| line[..4].eq_ignore_ascii_case(b"sep="))? else { return None };
-    let separator = Some(*separator).filter(|byte| byte.is_ascii() && *byte != b'"' && rest.iter().all(|other| other == byte || *other == b'"'))?;
+    let [separator, rest @ ..] = line.get(4..).filter(|_| line[..4].eq_ignore_ascii_case(b"sep="))? else {
+        return None;
+    };
+    let separator = Some(*separator)
+        .filter(|byte| byte.is_ascii() && *byte != b'"' && rest.iter().all(|other| other == byte || *other == b'"'))?;
     text.take(length + 1 + usize::from(pending[length..].starts_with(b"\r\n")));
     Some(vec![separator])
 }
@@ -83,7 +91,10 @@ pub(super) fn open(mut text: Text, extension: &str, options: &ReadOptions, want:
     let mut fields = Fields::default();
     if let Some(count @ 1..) = options.skip_initial {
         // Titles need not be valid CSV, but a quoted one may span lines.
-        let dialect = Dialect { comment: None, ..detect::detect(text.pending(), text.is_exhausted(), given.as_deref(), extension, options).dialect };
+        let dialect = Dialect {
+            comment: None,
+            ..detect::detect(text.pending(), text.is_exhausted(), given.as_deref(), extension, options).dialect
+        };
         for _ in 0..count {
             match with_enough(&mut text, &dialect, limits, |lexer| lexer.skip(0, &mut fields))?.0.next {
                 0 => break,
@@ -107,22 +118,39 @@ pub(super) fn open(mut text: Text, extension: &str, options: &ReadOptions, want:
             ensure!(!grid.rows.is_empty(), "line {}: {}", text.line, limits.check_row(usize::MAX).unwrap_err());
         }
         if options.format == Format::Detect && sniff::promises_other_than_csv(extension) && !grid.rows.is_empty() {
-            let is_table = grid.rows.len() > 1 && dialect.delimiter != ONE_COLUMN || extension == "xls" && (grid.rows.len() > 1 || dialect.delimiter != ONE_COLUMN);
+            let is_table = grid.rows.len() > 1 && dialect.delimiter != ONE_COLUMN
+                || extension == "xls" && (grid.rows.len() > 1 || dialect.delimiter != ONE_COLUMN);
             ensure!(is_table, "it is damaged: it is neither a valid .{extension} file nor a table of text");
         }
-        let head = grid.head(options, options.skip_initial.is_none(), |_| 0).with_context(|| format!("line {}", text.line))?;
+        let head =
+            grid.head(options, options.skip_initial.is_none(), |_| 0).with_context(|| format!("line {}", text.line))?;
         let row_start = |row: usize| row.checked_sub(1).map_or(0, |above| ends[above]);
         let last_row = row_start(head.rows.saturating_sub(1))..row_start(head.rows);
-        limits.check_row(bytes[last_row.clone()].trim_ascii().len()).with_context(|| format!("line {}", text.line_at(last_row.start)))?;
+        limits
+            .check_row(bytes[last_row.clone()].trim_ascii().len())
+            .with_context(|| format!("line {}", text.line_at(last_row.start)))?;
         break (dialect, head, last_row.end);
     };
     // A header with no line end may still be growing.
-    let tail = if text.take(data_start).last().is_none_or(|last| matches!(last, b'\n' | b'\r')) { Tail::Closed } else { Tail::Sealed };
+    let tail = if text.take(data_start).last().is_none_or(|last| matches!(last, b'\n' | b'\r')) {
+        Tail::Closed
+    } else {
+        Tail::Sealed
+    };
     let mut header = head.header;
     header.comma_separated = dialect.delimiter == b",";
     let shape = Arc::new(Shape { dialect, header, limits });
     let (chunk_bytes, chunk_rows) = (want.chunk_bytes, want.chunk_rows);
-    Ok(Box::new(CsvCutter { text, shape, findings: head.findings, chunk_bytes, chunk_rows, fields, has_cut: false, tail }))
+    Ok(Box::new(CsvCutter {
+        text,
+        shape,
+        findings: head.findings,
+        chunk_bytes,
+        chunk_rows,
+        fields,
+        has_cut: false,
+        tail,
+    }))
 }
 
 /// How many bytes make the next chunk, its data rows, and where a row that is too long starts.
@@ -145,8 +173,12 @@ impl Cutter for CsvCutter {
             let mut extent = Extent { bytes: 0, rows: 0, too_long: None };
             while extent.bytes < lexer.bytes.len().min(*chunk_bytes) && extent.rows < *chunk_rows {
                 match lexer.skip(extent.bytes, fields) {
-                    Ok((end, _)) if end.text - extent.bytes > shape.limits.row_bytes => return Ok(Extent { too_long: Some(extent.bytes), ..extent }),
-                    Ok((end, is_data)) => extent = Extent { bytes: end.next, rows: extent.rows + u64::from(is_data), ..extent },
+                    Ok((end, _)) if end.text - extent.bytes > shape.limits.row_bytes => {
+                        return Ok(Extent { too_long: Some(extent.bytes), ..extent });
+                    }
+                    Ok((end, is_data)) => {
+                        extent = Extent { bytes: end.next, rows: extent.rows + u64::from(is_data), ..extent }
+                    }
                     Err(incomplete) if extent.bytes == 0 => return Err(incomplete),
                     Err(_) => break,
                 }
@@ -161,11 +193,17 @@ impl Cutter for CsvCutter {
         if bytes.last().is_some_and(|last| !matches!(last, b'\n' | b'\r')) {
             // More text could turn a last blank row into data, but then no old row has grown.
             let last_line = bytes.rsplit(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
-            let is_data = Lexer::new(&shape.dialect, last_line, true).skip(0, &mut Fields::default()).is_ok_and(|(_, is_data)| is_data);
+            let is_data = Lexer::new(&shape.dialect, last_line, true)
+                .skip(0, &mut Fields::default())
+                .is_ok_and(|(_, is_data)| is_data);
             self.tail = if is_data { Tail::Open } else { Tail::Closed };
         }
         self.has_cut = true;
-        Ok(Some(Cut { rows: extent.rows, section: 0, body: Box::new(CsvRows { shape: Arc::clone(shape), bytes, first_line }) }))
+        Ok(Some(Cut {
+            rows: extent.rows,
+            section: 0,
+            body: Box::new(CsvRows { shape: Arc::clone(shape), bytes, first_line }),
+        }))
     }
 
     fn describe(&self) -> Vec<Finding> {
@@ -218,7 +256,11 @@ impl Rows for CsvRows {
             }
             index += 1;
         }
-        ensure!(index >= window.end, "line {}: the rows here cannot be told apart; set delimiter and quotechar", self.first_line);
+        ensure!(
+            index >= window.end,
+            "line {}: the rows here cannot be told apart; set delimiter and quotechar",
+            self.first_line
+        );
         Ok(())
     }
 }

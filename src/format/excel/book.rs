@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use calamine::{Data, DataRef, Dimensions, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsb, Xlsx};
 
 use super::cells::DateStyle;
+use super::plain::{PlainSheets, Progress};
 use crate::config::Limits;
 use crate::input::{Blob, RandomAccess, Seekable, Stream, archive};
 use crate::parallel::lock;
@@ -16,6 +17,7 @@ static LAST_USED: Mutex<Option<Book>> = Mutex::new(None);
 
 pub struct Book {
     sheets: Sheets<Seekable>,
+    plain: Option<PlainSheets>,
     /// The store's address and the file's stamp and path.
     identity: (usize, u64, Box<str>),
 }
@@ -40,17 +42,26 @@ impl Book {
             return Ok(book);
         }
         let bytes = RandomAccess::copy(stream)?;
-        let reader = Seekable::new(bytes.clone());
+        let mut plain = None;
         let sheets = if bytes.read(0..2)? == b"PK"[..] {
-            let directory = archive::open_directory(bytes, limits)?;
+            let directory = archive::open_directory(bytes.clone(), limits)?;
+            let reader = archive::with_agreeing_headers(bytes, &directory)?;
             let holds = |end: &[u8]| directory.file_names_raw().any(|name| name.to_ascii_lowercase().ends_with(end));
             match () {
                 () if holds(b"workbook.bin") => Sheets::Xlsb(Xlsb::new(reader).map_err(damaged)?),
-                () if holds(b"[content_types].xml") || holds(b"workbook.xml") => Sheets::Xlsx(Xlsx::new(reader).map_err(damaged)?),
+                () if holds(b"[content_types].xml") || holds(b"workbook.xml") => std::thread::scope(|scope| {
+                    let lane = scope.spawn(|| PlainSheets::open(directory.clone()));
+                    let book = Xlsx::new(reader).map_err(damaged);
+                    plain = lane.join().ok().flatten();
+                    book.map(Sheets::Xlsx)
+                })?,
                 () if holds(b"content.xml") => Sheets::Ods(Ods::new(reader).map_err(damaged)?),
-                () => bail!("it is a zip archive and no workbook; only a stored file named *.zip is opened as an archive"),
+                () => {
+                    bail!("it is a zip archive and no workbook; only a stored file named *.zip is opened as an archive")
+                }
             }
         } else {
+            let reader = Seekable::new(bytes);
             // An encrypted xlsx comes in the container of an xls, and only the xlsx reader knows it.
             let explain = |error| match Xlsx::new(reader.clone()) {
                 Err(locked @ calamine::XlsxError::Password) => damaged(locked),
@@ -58,7 +69,7 @@ impl Book {
             };
             Sheets::Xls(Xls::new(reader.clone()).map_err(explain)?)
         };
-        Ok(Self { sheets, identity })
+        Ok(Self { sheets, plain, identity })
     }
 
     pub fn keep_for_reuse(self) {
@@ -101,15 +112,38 @@ impl Book {
     /// Visits the filled cells row by row. xlsx and xlsb stream; calamine holds the others whole.
     pub fn cells(&mut self, name: &str, visit: &mut Visit) -> Result<ControlFlow<()>> {
         let mut stops = |at, value: &DataRef, style| {
-            let is_empty = matches!(value, DataRef::Empty | DataRef::SharedString("")) || matches!(value, DataRef::String(text) if text.is_empty());
-            anyhow::Ok(!is_empty && visit(at, value, style).with_context(|| format!("sheet \"{name}\", row {}", u64::from(at.0) + 1))?.is_break())
+            let is_empty = matches!(value, DataRef::Empty | DataRef::SharedString(""))
+                || matches!(value, DataRef::String(text) if text.is_empty());
+            anyhow::Ok(
+                !is_empty
+                    && visit(at, value, style)
+                        .with_context(|| format!("sheet \"{name}\", row {}", u64::from(at.0) + 1))?
+                        .is_break(),
+            )
         };
         match &mut self.sheets {
             Sheets::Xlsx(book) => {
+                let is_1904 = book.has_1904_epoch();
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
-                let styles: Vec<_> = reader.styles().iter().map(|style| DateStyle::of(style.number_format.as_ref())).collect();
+                let styles: Vec<_> =
+                    reader.styles().iter().map(|style| DateStyle::of(style.number_format.as_ref())).collect();
+                let mut done = None;
+                if let Some(plain) = &mut self.plain {
+                    match plain.cells(name, reader.styles(), is_1904, &mut |at, value, style| {
+                        stops(at, value, styles.get(style).copied().unwrap_or_default())
+                    })? {
+                        Progress::Ended(flow) => return Ok(flow),
+                        Progress::GaveUpAfter(last) => done = last,
+                    }
+                }
                 while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged)? {
-                    if stops(cell.get_position(), cell.get_value(), styles.get(style).copied().unwrap_or_default())? {
+                    if done.is_some() {
+                        done.take_if(|last| *last == cell.get_position());
+                    } else if stops(
+                        cell.get_position(),
+                        cell.get_value(),
+                        styles.get(style).copied().unwrap_or_default(),
+                    )? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }

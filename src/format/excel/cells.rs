@@ -55,7 +55,11 @@ pub fn render(value: &DataRef, style: DateStyle, out: &mut Vec<u8>) -> Cell {
         },
         DataRef::Error(error) => put(out, &error.to_string(), Kind::Error),
     };
-    Cell::new(kind, start..out.len(), matches!(value, DataRef::Int(_) | DataRef::Float(_) | DataRef::Bool(_) | DataRef::DateTime(_)))
+    Cell::new(
+        kind,
+        start..out.len(),
+        matches!(value, DataRef::Int(_) | DataRef::Float(_) | DataRef::Bool(_) | DataRef::DateTime(_)),
+    )
 }
 
 fn put(out: &mut Vec<u8>, text: &str, kind: Kind) -> Kind {
@@ -76,7 +80,8 @@ fn number(value: f64, out: &mut Vec<u8>) -> Kind {
 
 /// `07:30:00`; a duration may pass 24 hours.
 fn duration(millis: i64, out: &mut Vec<u8>) -> Kind {
-    let (sign, seconds, fraction) = (if millis < 0 { "-" } else { "" }, millis.unsigned_abs() / 1000, millis.unsigned_abs() % 1000);
+    let (sign, seconds, fraction) =
+        (if millis < 0 { "-" } else { "" }, millis.unsigned_abs() / 1000, millis.unsigned_abs() % 1000);
     // Writing to a vector cannot fail.
     let _ = write!(out, "{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     if fraction != 0 {
@@ -89,7 +94,8 @@ fn duration(millis: i64, out: &mut Vec<u8>) -> Kind {
 fn iso_duration(text: &str) -> Option<i64> {
     let (hours, rest) = text.strip_prefix("PT")?.split_once('H')?;
     let (minutes, seconds) = rest.strip_suffix('S')?.split_once('M')?;
-    let seconds = hours.parse::<f64>().ok()? * 3600.0 + minutes.parse::<f64>().ok()? * 60.0 + seconds.parse::<f64>().ok()?;
+    let seconds =
+        hours.parse::<f64>().ok()? * 3600.0 + minutes.parse::<f64>().ok()? * 60.0 + seconds.parse::<f64>().ok()?;
     Some((seconds * 1000.0).round() as i64)
 }
 
@@ -107,7 +113,9 @@ fn serial(value: &ExcelDateTime, style: DateStyle, out: &mut Vec<u8>) -> Kind {
         60 => None,
         _ => NaiveDate::from_ymd_opt(1899, 12, 30),
     };
-    let moment = epoch.zip(TimeDelta::try_milliseconds(millis)).and_then(|(epoch, span)| epoch.and_time(NaiveTime::MIN).checked_add_signed(span));
+    let moment = epoch
+        .zip(TimeDelta::try_milliseconds(millis))
+        .and_then(|(epoch, span)| epoch.and_time(NaiveTime::MIN).checked_add_signed(span));
     match moment.filter(|moment| days.is_finite() && in_range(moment.date())) {
         None => put(out, zmij::Buffer::new().format(days), Kind::Error),
         // A time that the format hides is still data.

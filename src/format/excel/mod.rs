@@ -3,6 +3,7 @@
 
 mod book;
 mod cells;
+mod plain;
 mod sheet;
 
 use std::sync::Arc;
@@ -54,7 +55,12 @@ pub fn sheet_names(blob: &Blob, options: &ReadOptions) -> Result<Option<Vec<Stri
     })
 }
 
-fn choose(book: &mut Book, sheets: &Sheets, options: &ReadOptions, report: &mut dyn FnMut(Finding)) -> Result<Vec<String>> {
+fn choose(
+    book: &mut Book,
+    sheets: &Sheets,
+    options: &ReadOptions,
+    report: &mut dyn FnMut(Finding),
+) -> Result<Vec<String>> {
     let all = book.sheets();
     let listed = |names: &mut dyn Iterator<Item = &String>| some_of(names.map(|name| format!("\"{name}\"")), 30);
     let every_name = listed(&mut all.iter().map(|(name, _)| name));
@@ -63,14 +69,17 @@ fn choose(book: &mut Book, sheets: &Sheets, options: &ReadOptions, report: &mut 
     }
     if let Some(wanted) = &options.worksheet_name {
         let exact = all.iter().find(|(name, _)| name == wanted);
-        let Some((name, _)) = exact.or_else(|| all.iter().find(|(name, _)| name.trim().to_lowercase() == wanted.trim().to_lowercase())) else {
+        let Some((name, _)) =
+            exact.or_else(|| all.iter().find(|(name, _)| name.trim().to_lowercase() == wanted.trim().to_lowercase()))
+        else {
             bail!("worksheet_name \"{wanted}\" is not in it; its sheets are {every_name}");
         };
         return Ok(vec![name.clone()]);
     }
     let mut chosen = Vec::new();
     for (name, is_visible) in &all {
-        let is_wanted = options.worksheet_pattern.as_ref().is_none_or(|pattern| pattern.is_match(name).unwrap_or(false));
+        let is_wanted =
+            options.worksheet_pattern.as_ref().is_none_or(|pattern| pattern.is_match(name).unwrap_or(false));
         if is_wanted && *is_visible && book.has_data(name)? {
             chosen.push(name.clone());
         }
@@ -79,7 +88,8 @@ fn choose(book: &mut Book, sheets: &Sheets, options: &ReadOptions, report: &mut 
         report(Finding::warning("no visible sheet has data or fits worksheet_pattern", Some(every_name)));
     }
     if *sheets == Sheets::First && options.worksheet_pattern.is_none() && chosen.len() > 1 {
-        let longest = chosen.iter().enumerate().rev().max_by_key(|(_, name)| book.rows_if_xls(name).filter(|_| options.compat));
+        let longest =
+            chosen.iter().enumerate().rev().max_by_key(|(_, name)| book.rows_if_xls(name).filter(|_| options.compat));
         let taken = chosen.remove(longest.map_or(0, |(index, _)| index));
         let others = format!("read \"{taken}\", left out {}", listed(&mut chosen.iter()));
         report(Finding::warning("only one sheet is read; set worksheet_name or excel_layout", Some(others)));

@@ -83,17 +83,40 @@ struct Gatherer<'a> {
     merges: Vec<Merge>,
 }
 
-pub fn walk(book: &mut Book, name: &str, section: usize, options: &ReadOptions, want: &Want, send: &mut dyn FnMut(Message) -> bool) -> Result<ControlFlow<()>> {
+pub fn walk(
+    book: &mut Book,
+    name: &str,
+    section: usize,
+    options: &ReadOptions,
+    want: &Want,
+    send: &mut dyn FnMut(Message) -> bool,
+) -> Result<ControlFlow<()>> {
     let mut coming = if options.fill_merged { book.merged_regions(name)? } else { Vec::new() };
     coming.sort_by_key(|region| std::cmp::Reverse(region.start));
-    let mut gatherer = Gatherer { name, section, options, want, send, block: Block::default(), header: None, row: 0, row_start: (0, 0), coming, merges: Vec::new() };
+    let mut gatherer = Gatherer {
+        name,
+        section,
+        options,
+        want,
+        send,
+        block: Block::default(),
+        header: None,
+        row: 0,
+        row_start: (0, 0),
+        coming,
+        merges: Vec::new(),
+    };
     let mut is_unwanted = false;
     let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, style| {
         ensure!(row >= gatherer.row && column < WIDEST, "the workbook is damaged: its cells are out of order");
         is_unwanted = gatherer.advance_to(row)?.is_break();
         let cell = cells::render(value, style, &mut gatherer.block.text);
         gatherer.block.cells.push((column, cell));
-        Ok(if is_unwanted || row > *options.cell_range.rows.end() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        Ok(if is_unwanted || row > *options.cell_range.rows.end() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
     })?;
     if is_unwanted || gatherer.advance_to(u32::MAX)?.is_break() {
         return Ok(ControlFlow::Break(()));
@@ -107,7 +130,8 @@ impl Gatherer<'_> {
         while self.row < row {
             self.fill_merged();
             self.end_row()?;
-            let is_full = self.block.text.len() >= self.want.chunk_bytes || self.block.rows.len() as u64 >= self.want.chunk_rows;
+            let is_full =
+                self.block.text.len() >= self.want.chunk_bytes || self.block.rows.len() as u64 >= self.want.chunk_rows;
             let is_ready = if self.header.is_some() { is_full } else { self.block.rows.len() >= HEAD_ROWS };
             if is_ready && self.flush(false)?.is_break() {
                 return Ok(ControlFlow::Break(()));
@@ -120,8 +144,10 @@ impl Gatherer<'_> {
 
     fn fill_merged(&mut self) {
         while let Some(region) = self.coming.pop_if(|region| region.start.0 <= self.row) {
-            let corner = self.block.cells[self.row_start.0..].iter().find(|(column, _)| (self.row, *column) == region.start);
-            self.merges.push(Merge { region, value: corner.map(|&(_, cell)| (cell, self.block.view().text(cell).to_vec())) });
+            let corner =
+                self.block.cells[self.row_start.0..].iter().find(|(column, _)| (self.row, *column) == region.start);
+            self.merges
+                .push(Merge { region, value: corner.map(|&(_, cell)| (cell, self.block.view().text(cell).to_vec())) });
         }
         let Block { text, cells, .. } = &mut self.block;
         for Merge { region, value } in &self.merges {
@@ -129,9 +155,14 @@ impl Gatherer<'_> {
             let copy = Cell::new(cell.kind, text.len()..text.len() + bytes.len(), cell.plain);
             text.extend_from_slice(bytes);
             // Before the row's own cells, so that a value hidden under the merge wins.
-            cells.splice(self.row_start.0..self.row_start.0, (region.start.1..=region.end.1.min(WIDEST)).map(|column| (column, copy)));
+            cells.splice(
+                self.row_start.0..self.row_start.0,
+                (region.start.1..=region.end.1.min(WIDEST)).map(|column| (column, copy)),
+            );
         }
-        self.merges.retain(|merge| merge.value.is_some() && merge.region.end.0 > self.row.max(merge.region.start.0) && self.row < 1 << 20);
+        self.merges.retain(|merge| {
+            merge.value.is_some() && merge.region.end.0 > self.row.max(merge.region.start.0) && self.row < 1 << 20
+        });
     }
 
     fn end_row(&mut self) -> Result<()> {
@@ -139,13 +170,16 @@ impl Gatherer<'_> {
         let range = &options.cell_range;
         options.limits.check_row(self.block.text.len() - first_byte)?;
         if range.given {
-            let row = self.block.cells.split_off(first_cell).into_iter().filter(|(column, _)| range.columns.contains(column));
+            let row =
+                self.block.cells.split_off(first_cell).into_iter().filter(|(column, _)| range.columns.contains(column));
             self.block.cells.extend(row.map(|(column, cell)| (column - range.columns.start(), cell)));
         }
         let (view, cells) = (self.block.view(), &self.block.cells[first_cell..]);
-        let skipped = u64::from(*range.rows.start()).saturating_add(options.skip_initial.unwrap_or(0) + options.skip_data_rows);
+        let skipped =
+            u64::from(*range.rows.start()).saturating_add(options.skip_initial.unwrap_or(0) + options.skip_data_rows);
         let first_text = cells.iter().find(|(_, cell)| !view.is_empty(*cell)).map(|(_, cell)| view.text(*cell));
-        let is_data = first_text.is_some_and(|text| options.comment_prefix.as_ref().is_none_or(|prefix| !text.starts_with(prefix)));
+        let is_data = first_text
+            .is_some_and(|text| options.comment_prefix.as_ref().is_none_or(|prefix| !text.starts_with(prefix)));
         if is_data && u64::from(self.row) >= skipped && range.rows.contains(&self.row) {
             self.block.rows.push((self.row, first_cell..self.block.cells.len()));
         } else {
@@ -156,13 +190,21 @@ impl Gatherer<'_> {
     }
 
     fn flush(&mut self, is_last: bool) -> Result<ControlFlow<()>> {
-        let next = Block { text: Vec::with_capacity(self.block.text.len()), cells: Vec::with_capacity(self.block.cells.len()), rows: Vec::new() };
+        let next = Block {
+            text: Vec::with_capacity(self.block.text.len()),
+            cells: Vec::with_capacity(self.block.cells.len()),
+            rows: Vec::new(),
+        };
         let block = std::mem::replace(&mut self.block, next);
         let (header, first) = match self.header.clone() {
             Some(header) => (header, 0),
             None => self.find_header(&block, is_last)?,
         };
-        let cut = Cut { rows: (block.rows.len() - first) as u64, section: self.section, body: Box::new(SheetRows { header, block, first }) };
+        let cut = Cut {
+            rows: (block.rows.len() - first) as u64,
+            section: self.section,
+            body: Box::new(SheetRows { header, block, first }),
+        };
         Ok(if (self.send)(Message::Cut(cut)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     }
 
@@ -176,7 +218,10 @@ impl Gatherer<'_> {
         }
         let range_given = self.options.cell_range.given;
         let leftmost = |rows: Range<usize>| {
-            let columns = block.rows[rows].iter().flat_map(|(_, cells)| &block.cells[cells.clone()]).map(|(column, _)| *column as usize);
+            let columns = block.rows[rows]
+                .iter()
+                .flat_map(|(_, cells)| &block.cells[cells.clone()])
+                .map(|(column, _)| *column as usize);
             columns.min().filter(|_| !range_given).unwrap_or(0)
         };
         let mut head = grid.head(self.options, self.options.skip_initial.is_none() && !range_given, leftmost)?;

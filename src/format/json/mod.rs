@@ -27,5 +27,7 @@ pub(super) fn open(text: Text, by_line: bool, options: &Arc<ReadOptions>, want: 
 }
 
 fn describe(format: &str, text: &Text) -> Vec<Finding> {
-    vec![Finding::note(text.detected_encoding().map_or_else(|| format.to_owned(), |name| format!("{format}, encoding {name}")))]
+    vec![Finding::note(
+        text.detected_encoding().map_or_else(|| format.to_owned(), |name| format!("{format}, encoding {name}")),
+    )]
 }

@@ -38,12 +38,14 @@ impl JsonPath {
         ensure!(!text.is_empty(), "it is empty");
         let mut path = Self { text: text.to_owned(), ..Self::default() };
         let dotted = format!("{}{text}", if text.starts_with(['.', '[']) { "" } else { "." });
-        let mut rest = text.strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '['])).unwrap_or(&dotted);
+        let mut rest =
+            text.strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '['])).unwrap_or(&dotted);
         while !rest.is_empty() {
             let descends = rest.starts_with("..");
             rest = rest.trim_start_matches('.');
             if rest.starts_with("[?") {
-                let filter = serde_json_path::JsonPath::parse(&format!("${rest}")).context("its filter is not valid")?;
+                let filter =
+                    serde_json_path::JsonPath::parse(&format!("${rest}")).context("its filter is not valid")?;
                 ensure!(!descends && rest.ends_with(']'), "a filter must be the last step, and cannot follow ..");
                 path.filter = Some(filter);
                 break;
@@ -65,7 +67,8 @@ impl JsonPath {
     /// Whether the path counts as found, as `items[*]` is by an empty list.
     pub fn is_found(&self, reached: Reached) -> bool {
         let awaits_wildcard = |index: usize| matches!(self.steps[index].test, Test::Any) && reached >> index & 1 == 1;
-        self.is_target(reached) || (0..self.steps.len()).any(|index| awaits_wildcard(index) && index + 1 == self.steps.len())
+        self.is_target(reached)
+            || (0..self.steps.len()).any(|index| awaits_wildcard(index) && index + 1 == self.steps.len())
     }
 
     pub fn follow(&self, reached: Reached, child: Child, is_top: bool) -> Reached {
@@ -87,7 +90,9 @@ impl JsonPath {
     /// A record that is no JSON passes, so that the reader reports it.
     pub fn keeps(&self, record: &[u8]) -> bool {
         let Some(filter) = &self.filter else { return true };
-        serde_json::from_slice(record).ok().is_none_or(|value| !filter.query(&serde_json::Value::Array(vec![value])).is_empty())
+        serde_json::from_slice(record)
+            .ok()
+            .is_none_or(|value| !filter.query(&serde_json::Value::Array(vec![value])).is_empty())
     }
 }
 
@@ -98,17 +103,21 @@ fn parse_test(text: &str) -> Result<(Test, &str)> {
         return Ok((if name == "*" { Test::Any } else { Test::Key(name.to_owned()) }, rest));
     };
     for quote in ['\'', '"'] {
-        if let Some((key, rest)) = inside.strip_prefix(quote).and_then(|quoted| quoted.split_once(&format!("{quote}]"))) {
+        if let Some((key, rest)) = inside.strip_prefix(quote).and_then(|quoted| quoted.split_once(&format!("{quote}]")))
+        {
             return Ok((Test::Key(key.to_owned()), rest));
         }
     }
     let (inside, rest) = inside.split_once(']').context("a [ is not closed")?;
-    let bound = |text: &str, default| if text.trim().is_empty() { Some(default) } else { text.trim().parse::<u64>().ok() };
+    let bound =
+        |text: &str, default| if text.trim().is_empty() { Some(default) } else { text.trim().parse::<u64>().ok() };
     let indexes = match inside.split_once(':') {
         _ if matches!(inside.trim(), "*" | "") => return Ok((Test::Any, rest)),
         Some((start, end)) => bound(start, 0).zip(bound(end, u64::MAX)),
         None => bound(inside, 0).map(|index| (index, index.saturating_add(1))),
     };
-    let Some((start, end)) = indexes else { bail!("[{inside}] cannot be followed in a stream; use a key, *, an index from 0 or a slice") };
+    let Some((start, end)) = indexes else {
+        bail!("[{inside}] cannot be followed in a stream; use a key, *, an index from 0 or a slice")
+    };
     Ok((Test::Indexes(start..end), rest))
 }

@@ -11,6 +11,7 @@ use crate::config::ReadOptions;
 use crate::error::excerpt;
 use crate::format::Rows;
 use crate::row::{Cell, Flaw, Header, Kind, Row, RowSink};
+use crate::scan::{mask_equal, window};
 
 pub struct Records {
     pub bytes: Bytes,
@@ -25,8 +26,8 @@ pub struct Records {
 struct Parser {
     cells: Vec<Cell>,
     scratch: Vec<u8>,
-    /// The last record's keys as written, with their quotes. Flattened keys have none.
-    keys: Vec<Range<usize>>,
+    /// What came before each value of the last record. A flattened record has none.
+    leads: Vec<Lead>,
     header: Header,
     /// The keys of the record being read.
     names: Vec<u8>,
@@ -53,32 +54,28 @@ impl Parser {
         Ok(end)
     }
 
-    /// Reads a record on the bet that its keys are the last one's, byte for byte. Returns its end.
+    /// Reads a record on the bet that all but its values is as in the last one, byte for byte. Returns its end.
     #[inline(always)]
-    fn same_shape(&mut self, bytes: &[u8], start: usize, depth: usize) -> Option<usize> {
-        let (mut at, mut separator) = (start, b'{');
-        for index in 0..self.keys.len() {
-            at = skip_space(bytes, expect(bytes, at, separator).ok()?);
-            let key = self.keys[index].clone();
-            if !starts_alike(bytes, key.start, at, key.len()) {
+    fn same_shape(&mut self, bytes: &[u8], mut at: usize, depth: usize) -> Option<usize> {
+        for index in 0..self.leads.len() {
+            let lead = &self.leads[index];
+            if !lead.is_at(bytes, at) {
                 return None;
             }
-            at = skip_space(bytes, expect(bytes, skip_space(bytes, at + key.len()), b':').ok()?);
-            at = skip_space(bytes, self.value(bytes, at, depth).ok()?);
-            separator = b',';
+            at = self.value(bytes, at + lead.span.len(), depth).ok()?;
         }
-        expect(bytes, at, b'}').ok().filter(|_| !self.keys.is_empty())
+        expect(bytes, skip_space(bytes, at), b'}').ok().filter(|_| !self.leads.is_empty())
     }
 
     /// Reads any record, lifting `flatten` levels of objects. Returns its end.
     fn any_shape(&mut self, bytes: &[u8], start: usize, depth: usize, flatten: usize) -> Result<usize, Fault> {
         self.cells.clear();
         self.scratch.clear();
-        self.keys.clear();
+        self.leads.clear();
         self.names.clear();
         self.name_ends.clear();
         // The names of the open objects, joined, and the length of that text at each level.
-        let (mut prefix, mut levels) = (Vec::new(), Vec::new());
+        let (mut prefix, mut levels, mut last_end) = (Vec::new(), Vec::new(), start);
         let mut at = skip_space(bytes, expect(bytes, start, b'{')?);
         if bytes.get(at) == Some(&b'}') {
             return Ok(at + 1);
@@ -94,15 +91,19 @@ impl Parser {
                 at = skip_space(bytes, at + 1);
                 continue;
             }
-            at = skip_space(bytes, self.value(bytes, at, depth - levels.len())?);
+            let lead = last_end..at;
+            last_end = self.value(bytes, at, depth - levels.len())?;
+            at = skip_space(bytes, last_end);
             // A null or empty object that would have been lifted leaves its columns null, and is none itself.
-            if levels.len() < flatten && self.cells.last().is_some_and(|cell| matches!(cell.kind, Kind::Null | Kind::Object)) {
+            if levels.len() < flatten
+                && self.cells.last().is_some_and(|cell| matches!(cell.kind, Kind::Null | Kind::Object))
+            {
                 self.cells.pop();
             } else {
                 self.names.extend_from_slice(&prefix);
                 syntax::unescape(&bytes[key.start + 1..key.end - 1], &mut self.names);
                 self.name_ends.push(self.names.len());
-                self.keys.extend((flatten == 0).then_some(key));
+                self.leads.extend((flatten == 0).then(|| Lead::new(bytes, lead)));
             }
             while bytes.get(at) == Some(&b'}') {
                 let Some(length) = levels.pop() else { return Ok(at + 1) };
@@ -126,12 +127,23 @@ impl Parser {
     }
 }
 
-#[inline(always)]
-fn starts_alike(bytes: &[u8], first: usize, second: usize, len: usize) -> bool {
-    let word = |at: usize| bytes.get(at..)?.first_chunk().copied().map(u128::from_le_bytes);
-    match (word(first), word(second)) {
-        (Some(a), Some(b)) if len <= 16 => (a ^ b) << (128 - 8 * len) == 0,
-        _ => bytes[second..].starts_with(&bytes[first..first + len]),
+/// The text between one value and the next: a comma or brace, a key, a colon and any spaces.
+struct Lead {
+    span: Range<usize>,
+    start: [u8; 32],
+    /// One bit for each byte of `start` that belongs to it.
+    mask: u32,
+}
+
+impl Lead {
+    fn new(bytes: &[u8], span: Range<usize>) -> Self {
+        Self { start: window(bytes, span.start), mask: u32::MAX >> 32usize.saturating_sub(span.len()), span }
+    }
+
+    #[inline(always)]
+    fn is_at(&self, bytes: &[u8], at: usize) -> bool {
+        mask_equal(&self.start, &window(bytes, at)) & self.mask == self.mask
+            && (self.span.len() <= 32 || bytes[at..].starts_with(&bytes[self.span.clone()]))
     }
 }
 
@@ -142,7 +154,9 @@ impl Rows for Records {
         sink.header(&parser.header);
         for span in &self.spans[window.start as usize..window.end as usize] {
             let (start, end) = (span.start as usize, span.end as usize);
-            let place = |at: usize| Row { source: &self.bytes, raw: at..at + 1, first_line: self.first_line, ..Row::default() }.place();
+            let place = |at: usize| {
+                Row { source: &self.bytes, raw: at..at + 1, first_line: self.first_line, ..Row::default() }.place()
+            };
             let mut flaw = Flaw::None;
             parser.cells.clear();
             parser.scratch.clear();
@@ -160,20 +174,31 @@ impl Rows for Records {
                 }
                 match outcome.and_then(|at| if at == end { Ok(()) } else { Err(Fault::Syntax(at)) }) {
                     Ok(()) => limits.check_columns(parser.cells.len()).with_context(|| place(start))?,
-                    Err(Fault::TooDeep) => bail!("{}: JSON is nested more than {} deep (max_json_depth)", place(start), limits.json_depth),
-                    Err(Fault::Syntax(at)) if !self.by_line => bail!("{}: not valid JSON at {}", place(at), excerpt(&record[at..])),
+                    Err(Fault::TooDeep) => {
+                        bail!("{}: JSON is nested more than {} deep (max_json_depth)", place(start), limits.json_depth)
+                    }
+                    Err(Fault::Syntax(at)) if !self.by_line => {
+                        bail!("{}: not valid JSON at {}", place(at), excerpt(&record[at..]))
+                    }
                     Err(Fault::Syntax(_)) => flaw = Flaw::Unparsed,
                 }
                 if flaw == Flaw::Unparsed {
                     parser.cells.clear();
-                    parser.keys.clear();
+                    parser.leads.clear();
                     parser.name_ends.clear();
                 }
                 if parser.update_header() {
                     sink.header(&parser.header);
                 }
             }
-            let row = Row { source: &self.bytes, scratch: &parser.scratch, cells: &parser.cells, raw: start..end, first_line: self.first_line, flaw };
+            let row = Row {
+                source: &self.bytes,
+                scratch: &parser.scratch,
+                cells: &parser.cells,
+                raw: start..end,
+                first_line: self.first_line,
+                flaw,
+            };
             if sink.row(&parser.header, &row).is_break() {
                 break;
             }

@@ -47,7 +47,10 @@ enum Step {
 /// The end of the value at `start`, by its brackets and quotes alone.
 fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
     if !matches!(bytes[start], b'{' | b'[' | b'"') {
-        return bytes[start + 1..].iter().position(|byte| b",]}[{\" \t\r\n".contains(byte)).map(|length| start + 1 + length);
+        return bytes[start + 1..]
+            .iter()
+            .position(|byte| b",]}[{\" \t\r\n".contains(byte))
+            .map(|length| start + 1 + length);
     }
     let (mut depth, mut in_string, mut escaped) = (0usize, false, usize::MAX);
     for block in (start..bytes.len()).step_by(64) {
@@ -74,7 +77,16 @@ fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
 impl StreamCutter {
     pub fn new(text: Text, options: &Arc<ReadOptions>, want: &Want) -> Self {
         let (options, want) = (Arc::clone(options), want.clone());
-        Self { text, options, want, whole_document: JsonPath::default(), open: Vec::new(), found: false, has_content: false, top_keys: Vec::new() }
+        Self {
+            text,
+            options,
+            want,
+            whole_document: JsonPath::default(),
+            open: Vec::new(),
+            found: false,
+            has_content: false,
+            top_keys: Vec::new(),
+        }
     }
 
     fn invalid(&self, at: usize) -> anyhow::Error {
@@ -87,7 +99,13 @@ impl StreamCutter {
         let path = self.options.json_path.as_ref().unwrap_or(&self.whole_document);
         let mut at = skip_space(bytes, from);
         if at == bytes.len() {
-            return Ok(if at > from { Step::To(at, None) } else if is_last && self.open.is_empty() { Step::End } else { Step::NeedsMore });
+            return Ok(if at > from {
+                Step::To(at, None)
+            } else if is_last && self.open.is_empty() {
+                Step::End
+            } else {
+                Step::NeedsMore
+            });
         }
         let (mut reached, mut in_records, mut key) = (JsonPath::START, false, Vec::new());
         if let Some(frame) = self.open.last() {
@@ -100,7 +118,9 @@ impl StreamCutter {
             }
             let mut child = Child::Index(frame.children);
             if frame.closer == b'}' && at < bytes.len() {
-                let Some(colon) = value_end(bytes, at).map(|end| skip_space(bytes, end)).filter(|&colon| colon < bytes.len()) else {
+                let Some(colon) =
+                    value_end(bytes, at).map(|end| skip_space(bytes, end)).filter(|&colon| colon < bytes.len())
+                else {
                     return Ok(Step::NeedsMore);
                 };
                 let end = syntax::string(bytes, at).map_err(|_| self.invalid(at))?.end;
@@ -116,7 +136,9 @@ impl StreamCutter {
         let mut frame = None;
         let step = if is_record || !matches!(first, b'{' | b'[') {
             let is_bare = !matches!(first, b'{' | b'[' | b'"');
-            let Some(end) = value_end(bytes, at).or((is_last && is_bare).then_some(bytes.len())) else { return Ok(Step::NeedsMore) };
+            let Some(end) = value_end(bytes, at).or((is_last && is_bare).then_some(bytes.len())) else {
+                return Ok(Step::NeedsMore);
+            };
             self.options.limits.check_row(end - at).with_context(|| format!("line {}", self.text.line_at(at)))?;
             if (is_bare || !is_record) && !syntax::scalar(bytes, at).is_ok_and(|value| value.end == end) {
                 return Err(self.invalid(at));
@@ -125,7 +147,11 @@ impl StreamCutter {
             Step::To(end, is_kept.then_some(at..end))
         } else {
             let deepest = self.options.limits.json_depth;
-            ensure!(self.open.len() < deepest, "line {}: JSON is nested more than {deepest} deep (max_json_depth)", self.text.line_at(at));
+            ensure!(
+                self.open.len() < deepest,
+                "line {}: JSON is nested more than {deepest} deep (max_json_depth)",
+                self.text.line_at(at)
+            );
             frame = Some(Frame { closer: first + 2, reached, holds_records: path.is_target(reached), children: 0 });
             Step::To(at + 1, None)
         };
@@ -147,13 +173,19 @@ impl StreamCutter {
             // A value that never closes is cut off, unless it is nested too deep to be read at all.
             let deepest = self.options.limits.json_depth;
             let start = memchr::memchr2(b'{', b'[', self.text.pending());
-            let fault = start.and_then(|start| syntax::nested(self.text.pending(), start, deepest, &mut Vec::new()).err());
-            ensure!(fault != Some(syntax::Fault::TooDeep), "line {line}: JSON is nested more than {deepest} deep (max_json_depth)");
+            let fault =
+                start.and_then(|start| syntax::nested(self.text.pending(), start, deepest, &mut Vec::new()).err());
+            ensure!(
+                fault != Some(syntax::Fault::TooDeep),
+                "line {line}: JSON is nested more than {deepest} deep (max_json_depth)"
+            );
             bail!("line {line}: the JSON is cut off or damaged: it ends inside a value");
         }
         let limits = self.options.limits;
         // The pending text also holds the comma, key and spaces before the value.
-        limits.check_row(pending.saturating_sub(4096)).with_context(|| format!("line {line}; if the records are in a list inside it, set json_path"))?;
+        limits
+            .check_row(pending.saturating_sub(4096))
+            .with_context(|| format!("line {line}; if the records are in a list inside it, set json_path"))?;
         self.text.fill((pending * 2).min(limits.row_bytes + 4097).max(self.want.chunk_bytes).max(pending + 1))
     }
 }
@@ -175,12 +207,21 @@ impl Cutter for StreamCutter {
                 Step::End => {
                     let path = self.options.json_path.as_ref().filter(|_| self.has_content && !self.found);
                     let Some(JsonPath { text, .. }) = path else { return Ok(None) };
-                    bail!("json_path \"{text}\" matches nothing; the keys at the top are {}", some_of(&self.top_keys, 10));
+                    bail!(
+                        "json_path \"{text}\" matches nothing; the keys at the top are {}",
+                        some_of(&self.top_keys, 10)
+                    );
                 }
             }
         }
         let (first_line, rows) = (self.text.line, spans.len() as u64);
-        let body = Records { bytes: self.text.take(at), spans, first_line, by_line: false, options: Arc::clone(&self.options) };
+        let body = Records {
+            bytes: self.text.take(at),
+            spans,
+            first_line,
+            by_line: false,
+            options: Arc::clone(&self.options),
+        };
         Ok(Some(Cut { rows, section: 0, body: Box::new(body) }))
     }
 

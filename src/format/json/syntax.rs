@@ -2,7 +2,7 @@
 
 use crate::row::Kind;
 use crate::scalar::count_digits;
-use crate::scan::find_json_special;
+use crate::scan::{find_json_special, mask_digits, window};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -86,8 +86,9 @@ pub fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
 
 #[inline(always)]
 fn number(bytes: &[u8], start: usize) -> Result<Value, Fault> {
-    let digits = |at: usize| match count_digits(&bytes[at.min(bytes.len())..]) {
+    let digits = |at: usize| match mask_digits(&window(bytes, at)).trailing_ones() as usize {
         0 => Err(Fault::Syntax(at)),
+        32 => Ok(at + count_digits(&bytes[at..])),
         count => Ok(at + count),
     };
     let first = start + usize::from(bytes[start] == b'-');
@@ -136,7 +137,8 @@ pub fn scalar(bytes: &[u8], at: usize) -> Result<Value, Fault> {
 pub fn nested(bytes: &[u8], start: usize, depth: usize, open: &mut Vec<u8>) -> Result<Value, Fault> {
     let (mut at, mut plain) = (start, true);
     let token = |value: Value, from: usize, plain: &mut bool| {
-        *plain &= !matches!(value.kind, Kind::Error | Kind::Broken) && (value.plain || memchr::memmem::find(&bytes[from..value.end], b"\\u0000").is_none());
+        *plain &= !matches!(value.kind, Kind::Error | Kind::Broken)
+            && (value.plain || memchr::memmem::find(&bytes[from..value.end], b"\\u0000").is_none());
         value.end
     };
     open.clear();
@@ -162,7 +164,11 @@ pub fn nested(bytes: &[u8], start: usize, depth: usize, open: &mut Vec<u8>) -> R
             open.pop();
             if open.is_empty() {
                 let kind = if bytes[start] == b'{' { Kind::Object } else { Kind::Array };
-                return Ok(Value { kind, end: at + 1, plain: plain && memchr::memchr2(b'\n', b'\r', &bytes[start..at]).is_none() });
+                return Ok(Value {
+                    kind,
+                    end: at + 1,
+                    plain: plain && memchr::memchr2(b'\n', b'\r', &bytes[start..at]).is_none(),
+                });
             }
             at = skip_space(bytes, at + 1);
         }
@@ -172,7 +178,8 @@ pub fn nested(bytes: &[u8], start: usize, depth: usize, open: &mut Vec<u8>) -> R
 
 /// Whether the text is one object or array, as `kind` says.
 pub fn is_valid(text: &[u8], kind: Kind, depth: usize) -> bool {
-    matches!(text.first(), Some(b'{' | b'[')) && nested(text, 0, depth, &mut Vec::new()).is_ok_and(|value| value.kind == kind && value.end == text.len())
+    matches!(text.first(), Some(b'{' | b'['))
+        && nested(text, 0, depth, &mut Vec::new()).is_ok_and(|value| value.kind == kind && value.end == text.len())
 }
 
 /// What [`mend`] had to change, beyond white space.
@@ -212,10 +219,31 @@ mod tests {
 
     #[test]
     fn it_accepts_what_serde_accepts() {
-        let pieces = ["[", "]", "{", "}", ",", ":", "\"a\"", "\"\\u00e9\\n\"", "1", "-0.5e3", "01", "true", "null", " ", "\"", "\\", "\"k\":"];
+        let pieces = [
+            "[",
+            "]",
+            "{",
+            "}",
+            ",",
+            ":",
+            "\"a\"",
+            "\"\\u00e9\\n\"",
+            "1",
+            "-0.5e3",
+            "01",
+            "true",
+            "null",
+            " ",
+            "\"",
+            "\\",
+            "\"k\":",
+        ];
         let (mut random, mut valid) = (fastrand::Rng::with_seed(2), 0);
         for _ in 0..30_000 {
-            let text = format!("[{}]", (0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>());
+            let text = format!(
+                "[{}]",
+                (0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>()
+            );
             let expected = serde_json::from_str::<serde_json::Value>(&text).ok();
             assert_eq!(is_valid(text.as_bytes(), Kind::Array, 128), expected.is_some(), "{text}");
             if expected.is_some() {

@@ -30,6 +30,8 @@ use crate::schema::Type;
 const DAMAGED: &str = "it is cut off or damaged";
 /// Decoded batches that one row group may be ahead of the workers.
 const BATCHES_AHEAD: usize = 12;
+/// A batch is rendered in slices of about this many cells, which stay in the processor's cache.
+const SLICE_CELLS: usize = 8192;
 const MOST_GROUPS_AT_ONCE: usize = 4;
 
 /// The footer, and the hash by which a Parquet file is known.
@@ -37,7 +39,10 @@ pub fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
     let size = bytes.len();
     let tail = bytes.read(size.saturating_sub(64 << 10)..size)?;
     ensure!(!tail.ends_with(b"PARE"), "it is encrypted Parquet, which is not supported");
-    let length = tail.strip_suffix(b"PAR1").and_then(<[u8]>::last_chunk).context("it is cut off or damaged: its Parquet footer is missing")?;
+    let length = tail
+        .strip_suffix(b"PAR1")
+        .and_then(<[u8]>::last_chunk)
+        .context("it is cut off or damaged: its Parquet footer is missing")?;
     let length = u64::from(u32::from_le_bytes(*length)) + 8;
     let footer = match (tail.len() as u64).checked_sub(length) {
         Some(start) => tail.slice(start as usize..tail.len() - 8),
@@ -87,11 +92,22 @@ pub(super) fn open(bytes: RandomAccess, options: &ReadOptions, want: &Want) -> R
     options.limits.check_inflation(bytes.len(), inflated)?;
     let footer_suffices = want.types_only && shape.roots.is_empty();
     let (mut groups, mut passed_over) = (0..if footer_suffices { 0 } else { all.len() }, 0);
-    while let Some(group) = all[groups.clone()].first().filter(|group| group.num_rows().unsigned_abs() <= want.skip - passed_over) {
+    while let Some(group) =
+        all[groups.clone()].first().filter(|group| group.num_rows().unsigned_abs() <= want.skip - passed_over)
+    {
         passed_over += group.num_rows().unsigned_abs();
         groups.start += 1;
     }
-    let cutter = ParquetCutter { bytes, metadata, shape, want: want.clone(), groups, decoding: VecDeque::new(), passed_over: Some(passed_over), rows: 0 };
+    let cutter = ParquetCutter {
+        bytes,
+        metadata,
+        shape,
+        want: want.clone(),
+        groups,
+        decoding: VecDeque::new(),
+        passed_over: Some(passed_over),
+        rows: 0,
+    };
     Ok((Box::new(cutter), hash))
 }
 
@@ -106,7 +122,9 @@ fn arrow_metadata(parquet: Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> 
         return Ok(metadata);
     }
     let fields = metadata.schema().fields().iter().enumerate().map(|(index, field)| match field.data_type() {
-        DataType::Timestamp(..) if is_int96(index) => Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
+        DataType::Timestamp(..) if is_int96(index) => {
+            Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())))
+        }
         _ => Field::clone(field),
     });
     Ok(ArrowReaderMetadata::try_new(parquet, options().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>()))))?)
@@ -114,7 +132,8 @@ fn arrow_metadata(parquet: Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> 
 
 impl Shape {
     fn new(metadata: &ArrowReaderMetadata, options: &ReadOptions, want: &Want) -> Self {
-        let mut shape = Self { header: Header::default(), slots: Vec::new(), roots: Vec::new(), limits: options.limits };
+        let mut shape =
+            Self { header: Header::default(), slots: Vec::new(), roots: Vec::new(), limits: options.limits };
         let roots = metadata.parquet_schema().root_schema().get_fields();
         for (root, field) in metadata.schema().fields().iter().enumerate() {
             let style = match roots[root].get_basic_info().logical_type_ref() {
@@ -126,7 +145,9 @@ impl Shape {
             while let Some((name, kind, steps)) = waiting.pop() {
                 if let (DataType::Struct(fields), true) = (kind, steps.len() < options.flatten_depth) {
                     let lifted = fields.iter().enumerate().rev();
-                    waiting.extend(lifted.map(|(index, field)| (format!("{name}__{}", field.name()), field.data_type(), [&steps[..], &[index]].concat())));
+                    waiting.extend(lifted.map(|(index, field)| {
+                        (format!("{name}__{}", field.name()), field.data_type(), [&steps[..], &[index]].concat())
+                    }));
                     continue;
                 }
                 let fits = *kind == DataType::UInt64 && steps.is_empty() && fits_signed(metadata, root);
@@ -148,7 +169,9 @@ fn fits_signed(metadata: &ArrowReaderMetadata, root: usize) -> bool {
     let schema = metadata.parquet_schema();
     let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == root);
     metadata.metadata().row_groups().iter().all(|group| match leaf.and_then(|leaf| group.column(leaf).statistics()) {
-        Some(Statistics::Int64(values)) => [values.min_opt(), values.max_opt()].iter().all(|bound| bound.is_some_and(|&bound| bound >= 0)),
+        Some(Statistics::Int64(values)) => {
+            [values.min_opt(), values.max_opt()].iter().all(|bound| bound.is_some_and(|&bound| bound >= 0))
+        }
         _ => false,
     })
 }
@@ -163,8 +186,12 @@ impl ParquetCutter {
     fn start_decoding(&mut self, index: usize) -> Result<()> {
         let group = self.metadata.metadata().row_group(index);
         let mask = ProjectionMask::roots(self.metadata.parquet_schema(), self.shape.roots.iter().copied());
-        let columns = group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf)).map(|(_, column)| column);
-        let spans = columns.clone().map(|column| column.byte_range()).map(|(start, length)| start..start.saturating_add(length));
+        let columns =
+            group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf)).map(|(_, column)| column);
+        let spans = columns
+            .clone()
+            .map(|column| column.byte_range())
+            .map(|(start, length)| start..start.saturating_add(length));
         let source = GroupSource::new(self.bytes.clone(), spans.collect(), self.want.types_only);
         let row_bytes = columns.map(decoded_size).fold(0, u64::saturating_add) / group.num_rows().unsigned_abs().max(1);
         let batch_rows = (self.want.chunk_bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.want.chunk_rows);
@@ -189,7 +216,8 @@ impl ParquetCutter {
 /// A dictionary makes long strings look small, so the writer's own count is better where there is one.
 fn decoded_size(column: &parquet::file::metadata::ColumnChunkMetaData) -> u64 {
     let longest_bound = column.statistics().and_then(Statistics::max_bytes_opt).map_or(8, <[u8]>::len) as i64;
-    let estimate = column.unencoded_byte_array_data_bytes().unwrap_or(column.num_values().saturating_mul(longest_bound));
+    let estimate =
+        column.unencoded_byte_array_data_bytes().unwrap_or(column.num_values().saturating_mul(longest_bound));
     estimate.max(column.uncompressed_size()).unsigned_abs()
 }
 
@@ -233,22 +261,36 @@ impl Rows for BatchRows {
         let Shape { header, slots, roots, limits } = &*self.shape;
         sink.header(header);
         let Some(batch) = self.batch.as_ref().filter(|_| !window.is_empty()) else { return Ok(()) };
-        let batch = batch.slice(window.start as usize, (window.end - window.start) as usize);
-        let (width, first) = (slots.len().max(1), self.rows_before + window.start + 1);
-        let (mut text, mut cells) = (Vec::with_capacity(batch.num_rows() * width * 12), vec![Cell::default(); batch.num_rows() * width]);
-        for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.is_read) {
-            let column = batch.column(roots.binary_search(&slot.root).ok().context(DAMAGED)?);
-            let rendered = render::column(column, &slot.steps, slot.style, &mut text, cells[index..].iter_mut().step_by(width));
-            rendered.with_context(|| format!("column {}", header.field(index).name))?;
-        }
-        ensure!(u32::try_from(text.len()).is_ok(), "row {first}: {}", limits.check_row(usize::MAX).unwrap_err());
-        for (number, cells) in (first..).zip(cells.chunks(width)) {
-            let row = Row { source: &text, cells: &cells[..slots.len()], first_line: number, ..Row::default() };
-            if text.len() > limits.row_bytes {
-                limits.check_row(cells.iter().map(|&cell| row.text(cell).len()).sum()).with_context(|| row.place())?;
+        let (width, step) = (slots.len().max(1), (SLICE_CELLS / slots.len().max(1)).max(16));
+        let (mut text, mut cells) = (Vec::new(), Vec::new());
+        for start in window.clone().step_by(step) {
+            let rows = start as usize..(start as usize + step).min(window.end as usize);
+            let first = self.rows_before + start + 1;
+            text.clear();
+            cells.clear();
+            cells.resize(rows.len() * width, Cell::default());
+            for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.is_read) {
+                let column = batch.column(roots.binary_search(&slot.root).ok().context(DAMAGED)?);
+                let rendered = render::column(
+                    &column.slice(rows.start, rows.len()),
+                    &slot.steps,
+                    slot.style,
+                    &mut text,
+                    cells[index..].chunks_mut(width).map(|row| &mut row[0]),
+                );
+                rendered.with_context(|| format!("column {}", header.field(index).name))?;
             }
-            if sink.row(header, &row).is_break() {
-                break;
+            ensure!(u32::try_from(text.len()).is_ok(), "row {first}: {}", limits.check_row(usize::MAX).unwrap_err());
+            for (number, cells) in (first..).zip(cells.chunks(width)) {
+                let row = Row { source: &text, cells: &cells[..slots.len()], first_line: number, ..Row::default() };
+                if text.len() > limits.row_bytes {
+                    limits
+                        .check_row(cells.iter().map(|&cell| row.text(cell).len()).sum())
+                        .with_context(|| row.place())?;
+                }
+                if sink.row(header, &row).is_break() {
+                    return Ok(());
+                }
             }
         }
         Ok(())

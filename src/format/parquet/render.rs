@@ -43,13 +43,20 @@ pub fn declared_type(kind: &DataType, style: Style) -> Option<Type> {
 /// Writes the value of a row, which is not null, and gives its kind.
 type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Kind + 'a>;
 
-pub fn column<'a>(mut array: &ArrayRef, steps: &[usize], style: Style, text: &mut Vec<u8>, cells: impl Iterator<Item = &'a mut Cell>) -> Result<()> {
+pub fn column<'a>(
+    mut array: &ArrayRef,
+    steps: &[usize],
+    style: Style,
+    text: &mut Vec<u8>,
+    cells: impl Iterator<Item = &'a mut Cell>,
+) -> Result<()> {
     let mut nulls = Vec::from_iter(array.logical_nulls());
     for &step in steps {
         array = array.as_struct().column(step);
         nulls.extend(array.logical_nulls());
     }
-    let present = cells.enumerate().filter(|(row, _)| !nulls.iter().any(|nulls| nulls.is_null(*row)));
+    let nulls = nulls.into_iter().reduce(|a, b| (a.inner() & b.inner()).into());
+    let present = cells.enumerate().filter(|(row, _)| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)));
     if let Some(strings) = array.as_string_opt::<i32>() {
         let (offsets, base) = (strings.value_offsets(), text.len());
         let place = |row: usize| base + (offsets[row] - offsets[0]) as usize;
@@ -68,7 +75,10 @@ pub fn column<'a>(mut array: &ArrayRef, steps: &[usize], style: Style, text: &mu
     Ok(())
 }
 
-fn each<'a, T: ArrowPrimitiveType>(array: &'a dyn Array, write: impl Fn(T::Native, &mut Vec<u8>) -> Kind + 'a) -> Writer<'a> {
+fn each<'a, T: ArrowPrimitiveType>(
+    array: &'a dyn Array,
+    write: impl Fn(T::Native, &mut Vec<u8>) -> Kind + 'a,
+) -> Writer<'a> {
     let values = array.as_primitive::<T>().values();
     Box::new(move |row, out| write(values[row], out))
 }
@@ -112,7 +122,9 @@ fn out_of_range(value: i64, out: &mut Vec<u8>) -> Kind {
 }
 
 fn date(days: i32, out: &mut Vec<u8>) -> Kind {
-    let Some(date) = NaiveDate::from_epoch_days(days).filter(|&date| in_range(date)) else { return out_of_range(days.into(), out) };
+    let Some(date) = NaiveDate::from_epoch_days(days).filter(|&date| in_range(date)) else {
+        return out_of_range(days.into(), out);
+    };
     write_date(out, date);
     Kind::Date
 }
@@ -135,7 +147,8 @@ fn timestamp<const PER_SECOND: i64>(is_utc: bool) -> impl Fn(i64, &mut Vec<u8>) 
 
 fn time<const PER_SECOND: i64>(ticks: i64, out: &mut Vec<u8>) -> Kind {
     let (seconds, nanos) = split::<PER_SECOND>(ticks);
-    let time = u32::try_from(seconds).ok().and_then(|seconds| NaiveTime::from_num_seconds_from_midnight_opt(seconds, nanos));
+    let time =
+        u32::try_from(seconds).ok().and_then(|seconds| NaiveTime::from_num_seconds_from_midnight_opt(seconds, nanos));
     let Some(time) = time else { return out_of_range(ticks, out) };
     write_time(out, time);
     Kind::String
@@ -153,7 +166,9 @@ fn binary(bytes: &[u8], style: Style, out: &mut Vec<u8>) -> Kind {
 fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
     Ok(match array.data_type() {
         DataType::Null => Box::new(|_, _| Kind::Null),
-        DataType::Boolean => Box::new(|row, out| put(out, if array.as_boolean().value(row) { "true" } else { "false" }, Kind::Boolean)),
+        DataType::Boolean => {
+            Box::new(|row, out| put(out, if array.as_boolean().value(row) { "true" } else { "false" }, Kind::Boolean))
+        }
         DataType::Int8 => each::<Int8Type>(array, integer),
         DataType::Int16 => each::<Int16Type>(array, integer),
         DataType::Int32 => each::<Int32Type>(array, integer),
@@ -165,13 +180,25 @@ fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
         DataType::Float16 => each::<Float16Type>(array, |value, out| float(value.to_f32(), out)),
         DataType::Float32 => each::<Float32Type>(array, float),
         DataType::Float64 => each::<Float64Type>(array, float),
-        &DataType::Decimal128(_, scale) => each::<Decimal128Type>(array, move |value, out| decimal(itoa::Buffer::new().format(value), scale, out)),
-        &DataType::Decimal256(_, scale) => each::<Decimal256Type>(array, move |value, out| decimal(&value.to_string(), scale, out)),
+        &DataType::Decimal128(_, scale) => {
+            each::<Decimal128Type>(array, move |value, out| decimal(itoa::Buffer::new().format(value), scale, out))
+        }
+        &DataType::Decimal256(_, scale) => {
+            each::<Decimal256Type>(array, move |value, out| decimal(&value.to_string(), scale, out))
+        }
         DataType::Date32 => each::<Date32Type>(array, date),
-        DataType::Timestamp(TimeUnit::Millisecond, zone) => each::<TimestampMillisecondType>(array, timestamp::<1000>(zone.is_some())),
-        DataType::Timestamp(TimeUnit::Microsecond, zone) => each::<TimestampMicrosecondType>(array, timestamp::<1_000_000>(zone.is_some())),
-        DataType::Timestamp(TimeUnit::Nanosecond, zone) => each::<TimestampNanosecondType>(array, timestamp::<1_000_000_000>(zone.is_some())),
-        DataType::Time32(TimeUnit::Millisecond) => each::<Time32MillisecondType>(array, |ticks, out| time::<1000>(ticks.into(), out)),
+        DataType::Timestamp(TimeUnit::Millisecond, zone) => {
+            each::<TimestampMillisecondType>(array, timestamp::<1000>(zone.is_some()))
+        }
+        DataType::Timestamp(TimeUnit::Microsecond, zone) => {
+            each::<TimestampMicrosecondType>(array, timestamp::<1_000_000>(zone.is_some()))
+        }
+        DataType::Timestamp(TimeUnit::Nanosecond, zone) => {
+            each::<TimestampNanosecondType>(array, timestamp::<1_000_000_000>(zone.is_some()))
+        }
+        DataType::Time32(TimeUnit::Millisecond) => {
+            each::<Time32MillisecondType>(array, |ticks, out| time::<1000>(ticks.into(), out))
+        }
         DataType::Time64(TimeUnit::Microsecond) => each::<Time64MicrosecondType>(array, time::<1_000_000>),
         DataType::Time64(TimeUnit::Nanosecond) => each::<Time64NanosecondType>(array, time::<1_000_000_000>),
         DataType::Interval(IntervalUnit::MonthDayNano) => each::<IntervalMonthDayNanoType>(array, |span, out| {
@@ -179,13 +206,19 @@ fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
         }),
         DataType::Utf8 => Box::new(|row, out| put(out, array.as_string::<i32>().value(row), Kind::String)),
         DataType::Binary => Box::new(move |row, out| binary(array.as_binary::<i32>().value(row), style, out)),
-        DataType::FixedSizeBinary(_) => Box::new(move |row, out| binary(array.as_fixed_size_binary().value(row), style, out)),
+        DataType::FixedSizeBinary(_) => {
+            Box::new(move |row, out| binary(array.as_fixed_size_binary().value(row), style, out))
+        }
         DataType::List(_) => {
-            let (offsets, item) = (array.as_list::<i32>().value_offsets(), json_writer(array.as_list::<i32>().values())?);
-            Box::new(move |row, out| sequence(out, Kind::Array, offsets[row] as usize..offsets[row + 1] as usize, &item))
+            let (offsets, item) =
+                (array.as_list::<i32>().value_offsets(), json_writer(array.as_list::<i32>().values())?);
+            Box::new(move |row, out| {
+                sequence(out, Kind::Array, offsets[row] as usize..offsets[row + 1] as usize, &item)
+            })
         }
         DataType::Struct(fields) => {
-            let values = array.as_struct().columns().iter().map(|column| json_writer(column)).collect::<Result<Vec<_>>>()?;
+            let values =
+                array.as_struct().columns().iter().map(|column| json_writer(column)).collect::<Result<Vec<_>>>()?;
             Box::new(move |row, out| {
                 sequence(out, Kind::Object, 0..values.len(), |index, out| {
                     write_key(out, fields[index].name());
@@ -195,7 +228,8 @@ fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
         }
         DataType::Map(..) => {
             let map = array.as_map();
-            let (offsets, key, value) = (map.value_offsets(), writer(map.keys(), Style::Text)?, json_writer(map.values())?);
+            let (offsets, key, value) =
+                (map.value_offsets(), writer(map.keys(), Style::Text)?, json_writer(map.values())?);
             Box::new(move |row, out| {
                 sequence(out, Kind::Object, offsets[row] as usize..offsets[row + 1] as usize, |entry, out| {
                     let start = out.len();
@@ -242,7 +276,9 @@ fn json_writer(array: &dyn Array) -> Result<impl Fn(usize, &mut Vec<u8>) + '_> {
         let start = out.len();
         if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             out.extend_from_slice(b"null");
-        } else if let kind @ (Kind::String | Kind::Date | Kind::DateTime | Kind::Binary | Kind::Broken) = write(row, out) {
+        } else if let kind @ (Kind::String | Kind::Date | Kind::DateTime | Kind::Binary | Kind::Broken) =
+            write(row, out)
+        {
             quote(out, start, kind);
         }
     })

@@ -42,14 +42,20 @@ impl GroupSource {
             kept.end = if joins { next.end } else { kept.end };
             joins
         });
-        Self { bytes, lanes: columns.into_iter().map(|span| Lane { span, block: Mutex::default() }).collect(), block_bytes }
+        Self {
+            bytes,
+            lanes: columns.into_iter().map(|span| Lane { span, block: Mutex::default() }).collect(),
+            block_bytes,
+        }
     }
 
     /// At least `length` bytes from `start`.
     fn at_least(&self, start: u64, length: u64) -> Result<Bytes> {
         let end = start.saturating_add(length);
         let lane = self.lanes.get(self.lanes.partition_point(|lane| lane.span.end <= start));
-        let Some(lane) = lane.filter(|lane| lane.span.start <= start && end <= lane.span.end) else { return self.bytes.read(start..end) };
+        let Some(lane) = lane.filter(|lane| lane.span.start <= start && end <= lane.span.end) else {
+            return self.bytes.read(start..end);
+        };
         let (block_start, block) = &mut *lock(&lane.block);
         if start < *block_start || end > *block_start + block.len() as u64 {
             let from = if lane.span.end - lane.span.start <= self.block_bytes { lane.span.start } else { start };

@@ -56,7 +56,8 @@ fn scratch_file(folder: &PathBuf) -> Result<NamedTempFile> {
 
 impl Batches {
     pub fn new(options: &BatchOptions, threads: usize) -> Result<Self> {
-        let scratch = if options.root.scheme == Scheme::Local { PathBuf::from(&options.root.path) } else { std::env::temp_dir() };
+        let scratch =
+            if options.root.scheme == Scheme::Local { PathBuf::from(&options.root.path) } else { std::env::temp_dir() };
         std::fs::create_dir_all(&scratch).with_context(|| format!("{CANNOT_WRITE}: {}", scratch.display()))?;
         let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()) as u32;
         Ok(Self {
@@ -89,7 +90,14 @@ impl Batches {
             crate::log::info(format!("{stream}: its batches are JSONL, since it has nested columns"));
         }
         let (store, scratch) = (Arc::clone(&self.store), self.scratch.clone());
-        self.packing = Some(Arc::new(Packing { store, scratch, stream: stream.to_owned(), columns, format, compression: self.compression }));
+        self.packing = Some(Arc::new(Packing {
+            store,
+            scratch,
+            stream: stream.to_owned(),
+            columns,
+            format,
+            compression: self.compression,
+        }));
     }
 
     pub fn add(&mut self, mut lines: &[u8]) -> Result<()> {
@@ -99,7 +107,8 @@ impl Batches {
                 closed => closed.insert((BufWriter::new(scratch_file(&self.scratch)?), 0)),
             };
             let room = usize::try_from(self.most_rows - *rows).unwrap_or(usize::MAX);
-            let (count, last) = memchr::memchr_iter(b'\n', lines).take(room).enumerate().last().context("a record has no line end")?;
+            let (count, last) =
+                memchr::memchr_iter(b'\n', lines).take(room).enumerate().last().context("a record has no line end")?;
             file.write_all(&lines[..=last]).context(CANNOT_WRITE)?;
             *rows += count as u64 + 1;
             lines = &lines[last + 1..];
@@ -118,7 +127,8 @@ impl Batches {
         while self.packers.iter().filter(|packer| !packer.is_finished()).count() >= self.threads {
             std::thread::sleep(std::time::Duration::from_millis(1));
         }
-        self.packers.push_back(std::thread::Builder::new().spawn(move || packing.pack(lines, &name).context(CANNOT_WRITE))?);
+        self.packers
+            .push_back(std::thread::Builder::new().spawn(move || packing.pack(lines, &name).context(CANNOT_WRITE))?);
         Ok(())
     }
 
@@ -137,11 +147,14 @@ impl Packing {
         let (file, extension) = match (self.format, self.compression) {
             (BatchFormat::Jsonl, BatchCompression::None) => (lines, "jsonl"),
             (BatchFormat::Jsonl, BatchCompression::Gzip) => {
-                let mut packed = flate2::write::GzEncoder::new(scratch_file(&self.scratch)?, flate2::Compression::fast());
+                let mut packed =
+                    flate2::write::GzEncoder::new(scratch_file(&self.scratch)?, flate2::Compression::fast());
                 std::io::copy(&mut BufReader::with_capacity(256 << 10, lines.reopen()?), &mut packed)?;
                 (packed.finish()?, "jsonl.gz")
             }
-            (BatchFormat::Parquet, compression) => (parquet::convert(&lines, scratch_file(&self.scratch)?, &self.columns, compression)?, "parquet"),
+            (BatchFormat::Parquet, compression) => {
+                (parquet::convert(&lines, scratch_file(&self.scratch)?, &self.columns, compression)?, "parquet")
+            }
         };
         let url = self.store.put(&format!("{name}.{extension}"), file)?;
         let encoding = json!({"format": self.format, "compression": self.compression});

@@ -10,12 +10,15 @@ use crate::secret;
 
 pub fn connect(location: &Location) -> Result<MicrosoftAzure> {
     let mut storage = location.storage.clone();
-    let has_credentials = |storage: &Storage| storage.account_key.is_some() || storage.sas_token.is_some() || storage.anonymous;
-    let from_environment = || std::env::var("AZURE_STORAGE_CONNECTION_STRING").ok().filter(|_| !has_credentials(&storage));
+    let has_credentials =
+        |storage: &Storage| storage.account_key.is_some() || storage.sas_token.is_some() || storage.anonymous;
+    let from_environment =
+        || std::env::var("AZURE_STORAGE_CONNECTION_STRING").ok().filter(|_| !has_credentials(&storage));
     if let Some(text) = storage.connection_string.clone().or_else(from_environment) {
         read_connection_string(&text, &mut storage);
     }
-    let builder = if has_credentials(&storage) { MicrosoftAzureBuilder::new() } else { MicrosoftAzureBuilder::from_env() };
+    let builder =
+        if has_credentials(&storage) { MicrosoftAzureBuilder::new() } else { MicrosoftAzureBuilder::from_env() };
     let variable = |names: &[&str]| names.iter().find_map(|name| std::env::var(name).ok());
     let account = storage.account.or_else(|| variable(&["AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT"]));
     let account = account.context("name the storage account in storage.account or in a connection string")?;
@@ -29,7 +32,11 @@ pub fn connect(location: &Location) -> Result<MicrosoftAzure> {
         .with_http_connector(transport.clone());
     let key = storage.account_key.or_else(|| variable(&["AZURE_STORAGE_KEY"]).filter(|_| storage.sas_token.is_none()));
     let endpoint = storage.endpoint.as_deref().map(checked_endpoint).transpose()?;
-    for (setting, value) in [(AzureConfigKey::AccessKey, key), (AzureConfigKey::SasKey, storage.sas_token), (AzureConfigKey::Endpoint, endpoint)] {
+    for (setting, value) in [
+        (AzureConfigKey::AccessKey, key),
+        (AzureConfigKey::SasKey, storage.sas_token),
+        (AzureConfigKey::Endpoint, endpoint),
+    ] {
         if let Some(value) = value {
             builder = builder.with_config(setting, value);
         }

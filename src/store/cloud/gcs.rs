@@ -25,5 +25,7 @@ pub fn connect(location: &Location) -> Result<GoogleCloudStorage> {
         builder = builder.with_base_url(&checked_endpoint(endpoint)?);
     }
     // The library's message may quote the key, or what was meant to be one.
-    builder.build().map_err(|_| anyhow!("cannot read the Google credentials; check storage.service_account and GOOGLE_APPLICATION_CREDENTIALS"))
+    builder.build().map_err(|_| {
+        anyhow!("cannot read the Google credentials; check storage.service_account and GOOGLE_APPLICATION_CREDENTIALS")
+    })
 }

@@ -61,7 +61,8 @@ fn summarise(text: &str) -> String {
     let Some((_, reply)) = text.split_once("status code: ") else { return text.to_owned() };
     let element = |name: &str| reply.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next();
     let status = reply.split(':').next().unwrap_or(reply);
-    let hint = ["401", "403"].iter().any(|code| status.starts_with(code)).then_some("check the credentials and their rights");
+    let hint =
+        ["401", "403"].iter().any(|code| status.starts_with(code)).then_some("check the credentials and their rights");
     let parts: Vec<&str> = [Some(status), element("Code"), element("Message"), hint].into_iter().flatten().collect();
     format!("HTTP {}", parts.join(": "))
 }
@@ -125,7 +126,8 @@ impl Cloud {
 
     fn find_one_object(&self) -> Option<FileMeta> {
         let key = Some(&self.location.path).filter(|key| !key.is_empty() && !key.ends_with('/'))?;
-        let object = self.call(async || self.bucket.head(&disguise(key)).await).ok().filter(|object| object.size > 0)?;
+        let object =
+            self.call(async || self.bucket.head(&disguise(key)).await).ok().filter(|object| object.size > 0)?;
         Some(describe_object(last_segment(key), &object))
     }
 }
@@ -133,7 +135,9 @@ impl Cloud {
 /// Some tools mark a folder with an empty object of the folder's name.
 fn without_folder_markers(mut files: Vec<FileMeta>) -> Vec<FileMeta> {
     if files.iter().any(|file| file.size == 0) {
-        let above = |file: &FileMeta| file.path.match_indices('/').map(|(at, _)| file.path[..at].to_owned()).collect::<Vec<_>>();
+        let above = |file: &FileMeta| {
+            file.path.match_indices('/').map(|(at, _)| file.path[..at].to_owned()).collect::<Vec<_>>()
+        };
         let folders: std::collections::HashSet<String> = files.iter().flat_map(above).collect();
         files.retain(|file| file.size > 0 || !(folders.contains(&*file.path) || file.path.ends_with("_$folder$")));
     }
@@ -183,7 +187,9 @@ impl Store for Cloud {
             while let count @ 1.. = Read::read(&mut source, &mut buffer)? {
                 request(patience, async { upload.put(buffer[..count].to_vec().into()).await.map_err(fault) })?;
             }
-            request(patience, async { upload.shutdown().await.map_err(|error| error.downcast().map_or_else(Into::into, fault)) })
+            request(patience, async {
+                upload.shutdown().await.map_err(|error| error.downcast().map_or_else(Into::into, fault))
+            })
         })?;
         Ok(format!("{}/{name}", self.location.shown.trim_end_matches('/')))
     }

@@ -39,7 +39,11 @@ pub fn connect(location: &Location) -> Result<AmazonS3> {
     block_on(async {
         let configured_region = configured_region(storage).await;
         let sdk = sdk_config(storage, configured_region.as_deref().unwrap_or("us-east-1")).await;
-        let endpoint = storage.endpoint.clone().or_else(|| variable("AWS_ENDPOINT_URL_S3")).or_else(|| sdk.endpoint_url().map(str::to_owned));
+        let endpoint = storage
+            .endpoint
+            .clone()
+            .or_else(|| variable("AWS_ENDPOINT_URL_S3"))
+            .or_else(|| sdk.endpoint_url().map(str::to_owned));
         let mut region = configured_region;
         // The user's default region need not be the bucket's, and S3 refuses a wrong one.
         if endpoint.is_none() && storage.region.is_none() {
@@ -81,7 +85,12 @@ async fn configured_region(storage: &Storage) -> Option<String> {
         profile = profile.profile_name(name);
     }
     let chain = RegionProviderChain::first_try(storage.region.clone().map(Region::new));
-    chain.or_else(EnvironmentVariableRegionProvider::new()).or_else(profile.build()).region().await.map(|region| region.to_string())
+    chain
+        .or_else(EnvironmentVariableRegionProvider::new())
+        .or_else(profile.build())
+        .region()
+        .await
+        .map(|region| region.to_string())
 }
 
 async fn sdk_config(storage: &Storage, region: &str) -> SdkConfig {
@@ -97,7 +106,8 @@ async fn sdk_config(storage: &Storage, region: &str) -> SdkConfig {
         loader = loader.profile_name(name).credentials_provider(provider);
     }
     if let (Some(key), Some(secret)) = (&storage.access_key_id, &storage.secret_access_key) {
-        loader = loader.credentials_provider(Credentials::new(key, secret, storage.session_token.clone(), None, "storage"));
+        loader =
+            loader.credentials_provider(Credentials::new(key, secret, storage.session_token.clone(), None, "storage"));
     }
     if storage.anonymous {
         loader = loader.no_credentials();
@@ -129,10 +139,12 @@ impl CredentialProvider for Chain {
         }
         let failure = |cause: String| object_store::Error::Generic {
             store: "S3",
-            source: format!("no usable AWS credentials ({cause}); set them in storage, or set storage.anonymous").into(),
+            source: format!("no usable AWS credentials ({cause}); set them in storage, or set storage.anonymous")
+                .into(),
         };
         let provider = self.provider.as_ref().ok_or_else(|| failure("none are configured".to_owned()))?;
-        let fresh = provider.provide_credentials().await.map_err(|error| failure(crate::error::describe(&error.into())))?;
+        let fresh =
+            provider.provide_credentials().await.map_err(|error| failure(crate::error::describe(&error.into())))?;
         secret::register(fresh.secret_access_key());
         fresh.session_token().inspect(|token| secret::register(token));
         let credential = Arc::new(AwsCredential {

@@ -12,7 +12,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use object_store::ClientOptions;
 use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
 use object_store::azure::{AzureAuthorizer, AzureCredential, AzureCredentialProvider};
-use object_store::client::{HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService};
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
+};
 use object_store::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::bytes::{Captures, Regex};
@@ -24,7 +26,8 @@ const DISGUISE: &str = "LakefilesOddKey";
 const ENCODED_IN_KEYS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
 
 pub fn disguise(key: &str) -> Path {
-    let faithful = Path::parse(key).ok().filter(|path| path.as_ref() == key && key.trim() == key && !key.contains(DISGUISE));
+    let faithful =
+        Path::parse(key).ok().filter(|path| path.as_ref() == key && key.trim() == key && !key.contains(DISGUISE));
     faithful.unwrap_or_else(|| Path::from(format!("{DISGUISE}{}", BASE64.encode(key))))
 }
 
@@ -79,7 +82,8 @@ impl Transport {
         let Some(start) = url[..end].find(DISGUISE) else { return Ok(()) };
         let disguised = percent_encoding::percent_decode_str(&url[start..end]).decode_utf8_lossy();
         let key = reveal(&disguised);
-        *request.uri_mut() = format!("{}{}{}", &url[..start], utf8_percent_encode(&key, ENCODED_IN_KEYS), &url[end..]).parse()?;
+        *request.uri_mut() =
+            format!("{}{}{}", &url[..start], utf8_percent_encode(&key, ENCODED_IN_KEYS), &url[end..]).parse()?;
         if let Some(signer) = self.signer.get() {
             signer.sign(request).await?;
         }
@@ -88,7 +92,8 @@ impl Transport {
 }
 
 fn disguise_listing(xml: &[u8]) -> Vec<u8> {
-    static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(<Key>|<Blob>\s*<Name>)([^<]*)").expect("a valid pattern"));
+    static KEY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(<Key>|<Blob>\s*<Name>)([^<]*)").expect("a valid pattern"));
     let replace = |found: &Captures| {
         let escaped = String::from_utf8_lossy(&found[2]);
         let path = quick_xml::escape::unescape(&escaped).map(|key| disguise(&key));
@@ -101,7 +106,9 @@ fn disguise_listing(xml: &[u8]) -> Vec<u8> {
 #[async_trait]
 impl HttpService for Transport {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        self.undisguise(&mut request).await.map_err(|error| HttpError::new_boxed(HttpErrorKind::Unknown, error.into()))?;
+        self.undisguise(&mut request)
+            .await
+            .map_err(|error| HttpError::new_boxed(HttpErrorKind::Unknown, error.into()))?;
         let mut query = request.uri().query().unwrap_or_default().split('&');
         let is_listing = query.any(|pair| pair == "list-type=2" || pair == "comp=list");
         let response = self.client.call(request).await?;

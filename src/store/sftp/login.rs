@@ -67,7 +67,9 @@ impl HostCheck {
         let storage = &location.storage;
         let mut check = Self { known: Vec::new(), fingerprint: None, accept_unknown: storage.accept_unknown_host };
         match storage.host_key.as_deref().map(str::trim) {
-            Some(fingerprint) if fingerprint.starts_with("SHA256:") => check.fingerprint = Some(fingerprint.trim_end_matches('=').to_owned()),
+            Some(fingerprint) if fingerprint.starts_with("SHA256:") => {
+                check.fingerprint = Some(fingerprint.trim_end_matches('=').to_owned())
+            }
             Some(line) => {
                 let key = line.split_whitespace().find_map(|word| keys::parse_public_key_base64(word).ok());
                 check.known.push(key.context("storage.host_key is neither a public key nor a SHA256: fingerprint")?);
@@ -75,7 +77,9 @@ impl HostCheck {
             None => {
                 let file = expand_home(storage.known_hosts.as_deref().unwrap_or("~/.ssh/known_hosts"));
                 let found = keys::known_hosts::known_host_keys_path(&location.host, port, &file);
-                check.known.extend(found.with_context(|| format!("cannot read {}", file.display()))?.into_iter().map(|(_, key)| key));
+                check.known.extend(
+                    found.with_context(|| format!("cannot read {}", file.display()))?.into_iter().map(|(_, key)| key),
+                );
             }
         }
         Ok(check)
@@ -117,14 +121,21 @@ fn private_keys(storage: &Storage) -> Result<Vec<PrivateKey>> {
         return Ok(vec![keys::decode_secret_key(&text.replace("\\n", "\n"), passphrase).context(HINT)?]);
     }
     if let Some(path) = &storage.private_key_path {
-        return Ok(vec![keys::load_secret_key(expand_home(path), passphrase).with_context(|| format!("{path}: {HINT}"))?]);
+        return Ok(vec![
+            keys::load_secret_key(expand_home(path), passphrase).with_context(|| format!("{path}: {HINT}"))?,
+        ]);
     }
-    let usual = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"].into_iter().filter(|_| storage.password.is_none());
+    let usual =
+        ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"].into_iter().filter(|_| storage.password.is_none());
     Ok(usual.filter_map(|path| keys::load_secret_key(expand_home(path), passphrase).ok()).collect())
 }
 
 async fn log_in(ssh: &mut Handle<HostCheck>, location: &Location) -> Result<()> {
-    let user = location.user.clone().or_else(|| std::env::var("USER").ok()).context("name the user, as in sftp://user@host/dir")?;
+    let user = location
+        .user
+        .clone()
+        .or_else(|| std::env::var("USER").ok())
+        .context("name the user, as in sftp://user@host/dir")?;
     let storage = &location.storage;
     for key in private_keys(storage)? {
         let hash = rsa_hash(ssh, key.public_key()).await?;
@@ -136,12 +147,19 @@ async fn log_in(ssh: &mut Handle<HostCheck>, location: &Location) -> Result<()> 
         Some(password) => by_password(ssh, &user, password).await?,
         None => by_agent(ssh, &user).await?,
     };
-    anyhow::ensure!(accepted, "authentication failed: the server refused the login of \"{user}\"; check the password, private key or agent");
+    anyhow::ensure!(
+        accepted,
+        "authentication failed: the server refused the login of \"{user}\"; check the password, private key or agent"
+    );
     Ok(())
 }
 
 async fn rsa_hash(ssh: &Handle<HostCheck>, key: &PublicKey) -> Result<Option<HashAlg>> {
-    Ok(if key.algorithm().is_rsa() { ssh.best_supported_rsa_hash().await?.unwrap_or(Some(HashAlg::Sha256)) } else { None })
+    Ok(if key.algorithm().is_rsa() {
+        ssh.best_supported_rsa_hash().await?.unwrap_or(Some(HashAlg::Sha256))
+    } else {
+        None
+    })
 }
 
 async fn by_password(ssh: &mut Handle<HostCheck>, user: &str, password: &str) -> Result<bool> {
@@ -149,7 +167,9 @@ async fn by_password(ssh: &mut Handle<HostCheck>, user: &str, password: &str) ->
         return Ok(true);
     };
     // Some servers take a password only as the answer to a prompt. One that takes it plainly has refused it.
-    if remaining_methods.contains(&russh::MethodKind::Password) || !remaining_methods.contains(&russh::MethodKind::KeyboardInteractive) {
+    if remaining_methods.contains(&russh::MethodKind::Password)
+        || !remaining_methods.contains(&russh::MethodKind::KeyboardInteractive)
+    {
         return Ok(false);
     }
     let mut challenge = ssh.authenticate_keyboard_interactive_start(user, None).await?;

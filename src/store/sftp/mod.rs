@@ -62,7 +62,12 @@ impl Connection {
         Ok(items)
     }
 
-    async fn inspect(&self, folder: &Folder, name: String, mut attributes: FileAttributes) -> Result<Option<Item>, SftpError> {
+    async fn inspect(
+        &self,
+        folder: &Folder,
+        name: String,
+        mut attributes: FileAttributes,
+    ) -> Result<Option<Item>, SftpError> {
         let mut real = folder.on_server(&name);
         if attributes.file_type().is_symlink() {
             match self.sftp.stat(&real).await {
@@ -169,7 +174,9 @@ impl Store for Sftp {
             return Ok(Listing::of_one(describe(last_segment(&self.root).to_owned(), &attributes)));
         }
         let root = self.retrying(async |connection| connection.resolve(&self.root).await)?;
-        let files = walk(Path::new(&root), scope, FETCHES / 2, |folder| self.retrying(async |connection| connection.read_folder(folder).await))?;
+        let files = walk(Path::new(&root), scope, FETCHES / 2, |folder| {
+            self.retrying(async |connection| connection.read_folder(folder).await)
+        })?;
         Ok(Listing { files, is_one_file: false })
     }
 
