@@ -1,0 +1,54 @@
+version: 1
+project_id: tap-lakefiles
+send_anonymous_usage_stats: false
+default_environment: dev
+environments:
+- name: dev
+plugins:
+  extractors:
+  - name: tap-lakefiles
+    namespace: tap_lakefiles
+    pip_url: .
+    executable: tap-lakefiles
+    capabilities: [about, activate-version, batch, catalog, discover, state, structured-logging]
+    # A cached catalog would hide new tables and columns.
+    use_cached_catalog: false
+    settings:
+    - name: tables
+      kind: array
+      sensitive: true
+      description: The sources. Marked sensitive because a path or its storage may hold credentials.
+    - name: defaults
+      kind: object
+      sensitive: true
+      description: Entry keys that apply to every entry, such as storage.
+    - name: compat
+      kind: string
+      description: Set to tap-spreadsheets-anywhere to keep that tap's configs, state and tables.
+    - name: threads
+      kind: integer
+      description: Worker threads.
+    - name: checkpoint_rows
+      kind: integer
+      description: Rows between STATE messages.
+    - name: batch_config
+      kind: object
+      sensitive: true
+      description: Send BATCH messages instead of RECORDs.
+    - name: shard
+      kind: string
+      description: Take a stable share of each table's files, such as 2/8.
+    config:
+      tables:
+      - name: orders
+        path: sample_configs/data/orders
+        key_properties: [Order ID]
+        file_date_format: yyyyMMdd
+  loaders:
+  - name: target-jsonl
+    namespace: target_jsonl
+    pip_url: target-jsonl
+    executable: target-jsonl
+    config:
+      destination_path: output
+      do_timestamp_file: false

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Runs every test that this machine can, and says what it left out. It needs Rust and Python 3.11.
+# .ci/install-tools installs the servers and targets for the rest.
+set -euo pipefail
+cd "$(dirname "$0")"
+export PYTHONDONTWRITEBYTECODE=1
+
+cargo test --locked
+export LAKEFILES_TAP="${CARGO_TARGET_DIR:-$PWD/target}/debug/tap-lakefiles"
+python3 tests/contract/run.py "$LAKEFILES_TAP"
+python3 tests/services/run.py

@@ -1,0 +1,99 @@
+//! The grammar of CSV, and what is detected about it.
+
+use serde_json::{Value, json};
+
+use crate::support::Lake;
+
+#[test]
+fn cutter_and_workers_agree_with_the_csv_crate() {
+    let pieces = ["a", "é", "配", " ", ",", ";", "\"", "\"\"", "\n", "\r\n", "\r", "\\", "'", "1", "\t"];
+    let mut random = fastrand::Rng::with_seed(5);
+    for round in 0..24 {
+        let (delimiter, width) = (b",;\t"[round % 3], random.usize(1..6));
+        let mut writer = csv::WriterBuilder::new()
+            .delimiter(delimiter)
+            .quote_style([csv::QuoteStyle::Necessary, csv::QuoteStyle::Always][round % 2])
+            .terminator([csv::Terminator::CRLF, csv::Terminator::Any(b'\n')][round / 2 % 2])
+            .from_writer(Vec::new());
+        let names: Vec<String> = (0..width).map(|index| format!("c{index}")).collect();
+        writer.write_record(&names).unwrap();
+        for _ in 0..150 {
+            writer.write_record((0..width).map(|_| (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>())).unwrap();
+        }
+        let bytes = writer.into_inner().unwrap();
+        let records = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(&bytes[..]).into_records().map(Result::unwrap);
+        let row = |record: csv::StringRecord| names.iter().zip(&record).map(|(name, text)| (name, Some(text).filter(|text| !text.is_empty()))).collect::<Value>();
+        let expected: Value = records.filter(|record| record.iter().any(|text| !text.trim_ascii().is_empty())).map(row).collect();
+        let run = Lake::with("a.csv", &bytes).run(json!({
+            "delimiter": char::from(delimiter), "quotechar": "\"", "escapechar": "", "header": true, "skip_initial": 0, "prefer_schema_as_string": true,
+            "top": {"threads": random.usize(1..5)}, "flags": ["--chunk-bytes", random.usize(1..2000).to_string()],
+        }));
+        assert_eq!(run.rows(), expected, "round {round}");
+        assert_eq!(run.column("_file_row"), (1..=expected.as_array().unwrap().len()).collect::<Value>());
+    }
+}
+
+#[test]
+fn dialects_are_found() {
+    for (text, expected) in [
+        ("id,v\n1,'a, b'\n2,'c'\n", json!(["a, b", "c"])),
+        ("id,v\n1,'tis\n2,dogs'\n3,x\n", json!(["'tis", "dogs'", "x"])),
+        ("id, v, w\n1, \"a, b\", 2\n2, \"c\", 3\n", json!(["a, b", "c"])),
+        ("id;v\n1;a,b,c\n2;d,e,f\n", json!(["a,b,c", "d,e,f"])),
+        ("id,v\n1,a\\,b\n2,c\n3,d\n", json!(["a,b", "c", "d"])),
+        ("id,v\n1,\"C:\\dir\\\"\n2,\"x\"\n", json!(["C:\\dir\\", "x"])),
+        ("v\nOkafor, Ada\nTanaka, Mei\n", json!(["Okafor, Ada", "Tanaka, Mei"])),
+        ("v\n1,5\n2,25\n", json!([1.5, 2.25])),
+        ("id v w\n1 2.5 3\n4 5.5 6\n", json!([2.5, 5.5])),
+        ("\"sep=|\"\nid|v\n1|a,b\n", json!(["a,b"])),
+        ("id,v\n1,\"a 5\" nail\"\n2,\"b\"c\n", json!(["a 5\" nail", "\"b\"c"])),
+    ] {
+        assert_eq!(Lake::with("a.csv", text).sync(json!({})).column("v"), expected, "{text}");
+    }
+}
+
+#[test]
+fn titles_and_headers_are_found() {
+    for (text, expected) in [
+        ("Report,Sales\nMade,2025-01-31\n\nid,v,w\n1,x,2\n2,y,3\n", json!({"id": 1, "v": "x", "w": 2})),
+        ("Report\nfirst,last\nAda,Okafor\nMei,Tanaka\n", json!({"first": "Ada", "last": "Okafor"})),
+        ("land,2023,2024\nDE,1,2\nFR,3,4\n", json!({"land": "DE", "2023": 1, "2024": 2})),
+        (",v\n0,x\n1,y\n", json!({"column_1": 0, "v": "x"})),
+        ("left,,right,\nx,y,x,y\n1,2,3,4\n5,6,7,8\n", json!({"left_x": 1, "left_y": 2, "right_x": 3, "right_y": 4})),
+        ("id,v,w,z\n1,,,\n2,a,b,c\n3,a,b,c\n", json!({"id": 1, "v": null, "w": null, "z": null})),
+        ("Probe 7\n1.5,2\n2.5,3\n3.5,4\n", json!({"column_1": 1.5, "column_2": 2})),
+    ] {
+        assert_eq!(Lake::with("a.csv", text).sync(json!({})).rows()[0], expected, "{text}");
+    }
+}
+
+#[test]
+fn what_is_given_is_obeyed() {
+    let lake = Lake::with("a.csv", "a||b\nkg||cm\n1||\"x||y\"\n");
+    assert_eq!(lake.sync(json!({"delimiter": "||", "header_rows": 2})).rows(), json!([{"a_kg": 1, "b_cm": "x||y"}]));
+    let run = lake.sync(json!({"delimiter": "||", "quotechar": "", "field_names": ["p", "q"], "header": true, "skip_initial": 1}));
+    assert_eq!((run.rows(), run.rescued()), (json!([{"p": 1, "q": "\"x"}]), json!([{"_c3": "y\""}])));
+}
+
+#[test]
+fn a_stray_quote_swallows_nothing_in_a_long_file() {
+    let text = format!("id,v\n1,\"open\n{}", "2,plain\n".repeat(60_000));
+    let values = Lake::with("a.csv", text).run(json!({})).exits(0, &["stray quote", "line 2"]).column("v");
+    assert_eq!((values.as_array().unwrap().len(), &values[0]), (60_001, &json!("\"open")));
+}
+
+#[test]
+fn lone_signs_are_read_as_western() {
+    let run = Lake::with("a.csv", b"id,v\n1,1001 \xB7 Cash\n2,\xA310\n").sync(json!({}));
+    assert_eq!(run.column("v"), json!(["1001 · Cash", "£10"]));
+}
+
+#[test]
+fn findings_are_logged_once_for_all_files() {
+    let lake = Lake::new();
+    for index in 0..30 {
+        lake.put(&format!("{index}.csv"), format!("Report {index}\n\nid;v\n1;x\n2;y\n"));
+    }
+    let run = lake.sync(json!({}));
+    assert_eq!((run.err.matches("title row").count(), run.err.matches("30 files").count()), (1, 2), "{}", run.err);
+}

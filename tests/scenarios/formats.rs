@@ -1,0 +1,121 @@
+//! JSON, Parquet and compressed files.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use crate::support::{Lake, deselect, fixture, gzip, zip};
+
+#[test]
+fn json_paths_are_followed_in_a_stream() {
+    let lake = Lake::with("a.json", r#"{"a.b": [{"id": 9}], "pages": [{"rows": [{"id": 1}, {"id": 2}]}, {"skip": "]}\"", "rows": [{"id": 3}]}], "none": []}"#);
+    for (path, ids) in [
+        ("a.b", json!([9])),
+        ("pages[*].rows", json!([1, 2, 3])),
+        ("$..rows[*]", json!([1, 2, 3])),
+        ("$['pages'][1].rows", json!([3])),
+        ("$.pages[*].rows[?(@.id > 1)]", json!([2, 3])),
+        ("$.none[*]", json!([])),
+    ] {
+        assert_eq!(lake.sync(json!({"json_path": path})).column("id"), ids, "{path}");
+    }
+    lake.run(json!({"json_path": "pages[-1]"})).exits(2, &["json_path"]);
+}
+
+#[test]
+fn odd_json_values_spoil_only_their_field() {
+    let run = Lake::with("a.jsonl", concat!(
+        r#"{"n": 1.5, "s": "ok", "o": {"k": 1}, "big": 1}"#, "\n",
+        r#"{"n": NaN, "s": "a\u0000b", "o": {"k": -Infinity}, "big": 18446744073709551616}"#, "\n",
+        r#"{"n": 2, "s": "\ud800", "o": {"k": "\ud83d\ude00"}}"#,
+    )).sync(json!({}));
+    assert_eq!(run.rows()[1], json!({"n": null, "s": "ab", "o": {"k": null}, "big": "18446744073709551616"}));
+    assert_eq!(run.rescued(), json!([null, {"n": "NaN", "s": "a\0b", "o": "{\"k\": -Infinity}"}, {"s": "\\ud800"}]));
+    assert_eq!(run.rows()[2]["o"], json!({"k": "😀"}));
+}
+
+#[test]
+fn pretty_json_comes_out_on_one_line_with_its_digits() {
+    let run = Lake::with("a.json", "[\n {\"o\": {\n  \"x\": [1.10,\n 2]\n }, \"a\": 1, \"a\": 2},\n 7\n]").sync(json!({}));
+    assert!(run.out.contains(r#""o":{"x":[1.10,2]},"a":1,"a_2":2"#), "{}", run.out);
+    assert_eq!(run.rescued(), json!([null, {"_raw": "7"}]));
+}
+
+#[test]
+fn damaged_json_fails_its_table() {
+    for text in ["[{\"id\": 1}, {\"id\"", "[{\"id\": 1} {\"id\": 2}]", "[{\"id\": 1},]", "[{\"id\": 1}] x", "[{\"id\": 01}]", "not json"] {
+        let run = Lake::with("a.json", text).sync(json!({}));
+        run.exits(1, &["a.json"]);
+    }
+}
+
+#[test]
+fn formats_go_by_the_bytes() {
+    let lake = Lake::with("a.xls", "id\tv\n1\tx\n");
+    lake.put("b.csv", r#"[{"id": 2}]"#).put("c.dat", gzip(&fixture("three_groups.parquet"))).put("d.csv", "[id],[v]\n4,x\n");
+    let ids = lake.run(json!({})).column("id");
+    assert_eq!((&ids[0], &ids[1], &ids[3001], &ids[3002]), (&json!(1), &json!(2), &json!(3000), &json!(4)));
+    Lake::with("a.xls", "<html><table></table>").run(json!({})).exits(1, &["a.xls", "HTML"]);
+}
+
+#[test]
+fn parquet_types_that_the_footer_does_not_settle() {
+    let lake = Lake::with("a.parquet", fixture("odd_types.parquet"));
+    let run = lake.sync(json!({"timezone": "Europe/Berlin", "flatten_depth": 1}));
+    assert!(run.out.contains(r#""exact":-0.000000000000000000000000000000000000000012,"#));
+    let mut row = run.rows()[0].take();
+    row.as_object_mut().unwrap().remove("exact");
+    let expected = json!({
+        "huge": "18446744073709551615", "small": 7, "wide": format!("1{}", "0".repeat(30)), "uuid": "00000000-0000-0000-0000-0000000000ff",
+        "text": "é", "local": "2025-07-01T10:00:00Z", "nested": [1.5, null], "box__w": 1, "box__in": {"h": 2},
+    });
+    assert_eq!((row, run.rescued()), (expected, json!([{"nested": "[1.5,NaN]"}])));
+}
+
+#[test]
+fn a_deselected_parquet_column_is_not_read() {
+    let mut bytes = fixture("three_groups.parquet");
+    let catalog = deselect(Lake::with("a.parquet", &bytes).discover(json!({})), "id");
+    bytes[4..60].fill(0xFF);
+    let lake = Lake::with("a.parquet", bytes);
+    lake.run(json!({})).exits(1, &["a.parquet", "damaged"]);
+    assert_eq!(lake.run(json!({"catalog": catalog})).rows()[2999], json!({"v": "v2999"}));
+}
+
+#[test]
+fn every_codec_reads_and_every_cut_is_noticed() {
+    let text = b"id,v\n1,x\n2,y\n";
+    let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), Default::default());
+    bzip2.write_all(text).unwrap();
+    let packed = [gzip(text), zstd::encode_all(&text[..], 1).unwrap(), bzip2.finish().unwrap(), fixture("two_rows.csv.xz")];
+    for bytes in packed {
+        assert_eq!(Lake::with("a.csv", &bytes).sync(json!({})).column("id"), json!([1, 2]));
+        let run = Lake::with("a.csv", &bytes[..bytes.len() - 3]).run(json!({}));
+        assert_eq!(run.exits(1, &["a.csv", "cut off"]).state()["bookmarks"], json!({}));
+    }
+}
+
+#[test]
+fn a_locked_or_damaged_zip_member_is_named() {
+    let whole = zip(&[("b.csv", "id,v\n1,x\n")]);
+    let (mut locked, mut damaged) = (whole.clone(), whole.clone());
+    locked[6] |= 1;
+    damaged[37] ^= 0x10;
+    Lake::with("a.zip", locked).run(json!({})).exits(1, &["a.zip/b.csv", "password"]);
+    Lake::with("a.zip", damaged).run(json!({})).exits(1, &["a.zip/b.csv", "damaged"]);
+    Lake::with("a.zip", &whole[..40]).run(json!({})).exits(1, &["a.zip", "cut off"]);
+    assert_eq!(Lake::with("a.zip", whole).sync(json!({"pattern": "\\.zip$"})).column("id"), json!([1]));
+}
+
+#[test]
+fn damage_anywhere_in_a_binary_file_is_no_crash() {
+    let workbook = std::fs::read(crate::support::project_file("sample_configs/data/budget/North.xlsx")).unwrap();
+    let (lake, mut random) = (Lake::new(), fastrand::Rng::with_seed(6));
+    for (index, whole) in [fixture("odd_types.parquet"), workbook].iter().cycle().take(120).enumerate() {
+        let mut bytes = whole.clone();
+        bytes[random.usize(4..whole.len())] = random.u8(..);
+        lake.put(&format!("{index}.bin"), bytes);
+    }
+    let run = lake.run(json!({"name": null, "mode": "each_file"}));
+    assert!(run.exits(1, &["damaged"]).messages("RECORD").len() > 20 && !run.err.contains("panicked"));
+}

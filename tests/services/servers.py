@@ -1,0 +1,206 @@
+"""Starts real servers on loopback, with dummy credentials. Each is a context manager."""
+
+import base64
+import glob
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+import unittest
+from contextlib import contextmanager
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+TOOLS = Path(os.environ.get("LAKEFILES_TOOLS", Path.home() / ".cache/tap-lakefiles-tools"))
+TAP = os.environ.get("LAKEFILES_TAP", str(PROJECT / "target/debug/tap-lakefiles"))
+SECRET = "CANARY-secret"
+AZURE_KEY = base64.b64encode(b"CANARY" * 8).decode()
+
+# No client may look for real credentials, least of all at a cloud's metadata address.
+for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "SSH_AUTH"))]:
+    del os.environ[name]
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
+os.environ.update(MELTANO_SEND_ANONYMOUS_USAGE_STATS="false", MELTANO_CLI_DISABLE_VERSION_CHECK="true")
+
+
+def tool(path):
+    found = sorted(glob.glob(str(TOOLS / path)))
+    if not found:
+        raise unittest.SkipTest(f"the tests that need {Path(path).name}")
+    return found[-1]
+
+
+def python(code, *arguments):
+    """Runs code with the client libraries, which the tests themselves do not need."""
+    return subprocess.check_output([tool("python/bin/python"), "-c", code, *map(str, arguments)], text=True)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(check, what):
+    deadline = time.monotonic() + 90
+    while True:
+        try:
+            return check()
+        except (OSError, subprocess.CalledProcessError):
+            assert time.monotonic() < deadline, f"{what} did not start"
+            time.sleep(0.1)
+
+
+@contextmanager
+def serving(command, port, **options):
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    try:
+        wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close(), command[0])
+        yield port
+    finally:
+        process.kill()
+        process.wait()
+
+
+UPLOAD_S3 = """
+import boto3, json, pathlib, sys
+from concurrent.futures import ThreadPoolExecutor
+port, secret, folder, prefix = sys.argv[1:]
+s3 = boto3.client("s3", "us-east-1", endpoint_url=f"http://127.0.0.1:{port}", aws_access_key_id="tester", aws_secret_access_key=secret)
+if not s3.list_buckets()["Buckets"]:
+    for bucket in ("lake", "public"):
+        s3.create_bucket(Bucket=bucket)
+    rights = {"Effect": "Allow", "Principal": {"AWS": ["*"]}, "Action": ["s3:GetObject", "s3:ListBucket"], "Resource": ["arn:aws:s3:::public", "arn:aws:s3:::public/*"]}
+    s3.put_bucket_policy(Bucket="public", Policy=json.dumps({"Version": "2012-10-17", "Statement": [rights]}))
+bucket, _, prefix = prefix.partition("/")
+def put(file):
+    s3.put_object(Bucket=bucket, Key=prefix + str(file.relative_to(folder)).replace("|", "/"), Body=file.read_bytes())
+list(ThreadPoolExecutor(8).map(put, filter(pathlib.Path.is_file, pathlib.Path(folder).rglob("*"))))
+"""
+
+UPLOAD_AZURE = """
+import pathlib, sys
+from azure.storage.blob import ContainerClient
+text, folder, prefix = sys.argv[1:]
+container = ContainerClient.from_connection_string(text, "lake")
+if not container.exists():
+    container.create_container()
+for file in filter(pathlib.Path.is_file, pathlib.Path(folder).rglob("*")):
+    container.upload_blob(prefix + str(file.relative_to(folder)).replace("|", "/"), file.read_bytes(), overwrite=True)
+"""
+
+
+def upload_s3(port, folder, prefix):
+    """A | in a file's name stands for a /, so that keys can be odder than paths."""
+    python(UPLOAD_S3, port, SECRET, folder, prefix)
+
+
+def azure_connection(port, key=AZURE_KEY):
+    return f"DefaultEndpointsProtocol=http;AccountName=tester;AccountKey={key};BlobEndpoint=http://127.0.0.1:{port}/tester;"
+
+
+@contextmanager
+def minio():
+    port = free_port()
+    settings = {"MINIO_ROOT_USER": "tester", "MINIO_ROOT_PASSWORD": SECRET, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+    with tempfile.TemporaryDirectory() as data:
+        with serving([tool("conda/bin/minio"), "server", "--address", f"127.0.0.1:{port}", data], port, env=os.environ | settings):
+            wait_for(lambda: upload_s3(port, Path(data, "nothing"), "lake/"), "MinIO")
+            yield port
+
+
+def moto():
+    port = free_port()
+    return serving([tool("python/bin/moto_server"), "-H", "127.0.0.1", "-p", port], port)
+
+
+def azurite():
+    port = free_port()
+    command = [tool("node/node_modules/.bin/azurite-blob"), "--blobHost", "127.0.0.1", "--blobPort", port]
+    command += ["--inMemoryPersistence", "--skipApiVersionCheck", "--disableTelemetry", "--silent"]
+    return serving(command, port, env=os.environ | {"AZURITE_ACCOUNTS": f"tester:{AZURE_KEY}"})
+
+
+def openssh(keys):
+    """Writes the keys host, user and locked, whose passphrase is SECRET, into a folder."""
+    sshd, port = tool("/usr/sbin/sshd"), free_port()
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)
+    for name, kind, passphrase in (("host", "ed25519", ""), ("user", "ed25519", ""), ("locked", "rsa", SECRET)):
+        subprocess.check_call(["ssh-keygen", "-q", "-t", kind, "-a", "1", "-N", passphrase, "-f", keys / name])
+    settings = [f"ListenAddress=127.0.0.1:{port}", f"AuthorizedKeysFile={keys}/user.pub {keys}/locked.pub", "StrictModes=no"]
+    settings += ["PidFile=none", "Subsystem=sftp internal-sftp", "MaxStartups=100"]
+    return serving([sshd, "-D", "-f", os.devnull, "-h", keys / "host", *(f"-o{setting}" for setting in settings)], port)
+
+
+SFTP_BY_PASSWORD = """
+import asyncio, asyncssh, sys
+port, secret, key = sys.argv[1:]
+class Server(asyncssh.SSHServer):
+    def password_auth_supported(self): return True
+    def validate_password(self, user, password): return (user, password) == ("tester", secret)
+async def serve():
+    await asyncssh.listen("127.0.0.1", int(port), server_factory=Server, server_host_keys=[key], sftp_factory=True)
+    await asyncio.Event().wait()
+asyncio.run(serve())
+"""
+
+
+def sftp_by_password(host_key):
+    """OpenSSH takes only the passwords of real accounts."""
+    port = free_port()
+    return serving([tool("python/bin/python"), "-c", SFTP_BY_PASSWORD, port, SECRET, host_key], port)
+
+
+FTP = """
+import sys
+from pyftpdlib import authorizers, handlers, servers
+port, secret, root, certificate, cut_after = sys.argv[1:]
+handler = handlers.TLS_FTPHandler if certificate else handlers.FTPHandler
+handler.certfile, handler.tls_control_required, handler.tls_data_required = certificate, True, True
+handler.authorizer, handler.auth_failed_timeout, handler.use_sendfile = authorizers.DummyAuthorizer(), 0, False
+handler.authorizer.add_user("tester", secret, root)
+if int(cut_after):
+    del handler.proto_cmds["MLSD"]
+    class Cutting(handlers.DTPHandler):
+        def send(self, data):
+            if self.tot_bytes_sent > int(cut_after):
+                self.close()
+                return 0
+            return super().send(data)
+    handler.dtp_handler = Cutting
+servers.FTPServer(("127.0.0.1", int(port)), handler).serve_forever()
+"""
+
+
+def ftp(root, certificate="", cut_after=0):
+    """With cut_after it is a poor server: it has no MLSD, and drops each transfer after that many bytes."""
+    port = free_port()
+    return serving([tool("python/bin/python"), "-c", FTP, port, SECRET, root, certificate, cut_after], port)
+
+
+@contextmanager
+def postgres():
+    initdb, port = Path(tool("/usr/lib/postgresql/*/bin/initdb")), free_port()
+    owner = {"user": "postgres"} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as data:
+        if owner:
+            shutil.chown(data, "postgres")
+        options = {"cwd": data, "stdout": subprocess.DEVNULL, **owner}
+        subprocess.check_call([initdb, "-A", "trust", "-U", "tester", "-E", "UTF8", "--no-sync", "-D", data], **options)
+        control = [initdb.with_name("pg_ctl"), "-D", data, "-w"]
+        subprocess.check_call([*control, "-o", f"-h 127.0.0.1 -p {port} -k {data}", "-l", f"{data}/log", "start"], **options)
+        try:
+            yield port
+        finally:
+            subprocess.call([*control, "-m", "immediate", "stop"], **options)
+
+
+def postgres_settings(port, schema):
+    return {"host": "127.0.0.1", "port": port, "user": "tester", "password": "unused", "database": "postgres", "default_target_schema": schema}
+
+
+def sql(port, query):
+    command = [tool("/usr/lib/postgresql/*/bin/psql"), "-h", "127.0.0.1", "-p", str(port), "-U", "tester", "-d", "postgres", "-Atc", query]
+    return subprocess.check_output(command, text=True).splitlines()
