@@ -16,11 +16,18 @@ from pathlib import Path
 from dask.distributed import Client, as_completed
 
 
-def load_shard(tap: str, target: list[str], config: str, catalog: str, shard: str, state: str | None) -> tuple[str | None, bool]:
+def load_shard(
+    tap: str, target: list[str], config: str, catalog: str, shard: str, state: str | None
+) -> tuple[str | None, bool]:
     """Returns the last state that the target confirmed, and whether both programs succeeded."""
     with tempfile.TemporaryDirectory() as folder:
         command = [tap]
-        inputs = [("--config", config), ("--config", json.dumps({"shard": shard})), ("--catalog", catalog), ("--state", state)]
+        inputs = [
+            ("--config", config),
+            ("--config", json.dumps({"shard": shard})),
+            ("--catalog", catalog),
+            ("--state", state),
+        ]
         for number, (flag, text) in enumerate(inputs):
             if text is not None:
                 file = Path(folder, f"{number}.json")

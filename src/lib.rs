@@ -40,6 +40,7 @@ const NAME: &str = env!("CARGO_PKG_NAME");
 const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 
 pub fn main() -> ExitCode {
+    keep_freed_buffers();
     let cli = Cli::parse();
     if cli.wants_json_logs() {
         log::use_json();
@@ -55,6 +56,12 @@ pub fn main() -> ExitCode {
             ExitCode::from(if error::is_usage(&error) { 2 } else { 1 })
         }
     }
+}
+
+/// glibc hands freed memory back to the system until it has seen one large block freed. Chunks
+/// come and go by the thousand, and faulting their pages in again would cost a seventh of a load.
+fn keep_freed_buffers() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 fn run(cli: &Cli) -> Result<()> {

@@ -22,6 +22,7 @@ pub struct SampledColumn {
     pub has_value: bool,
     /// Some value is a list of objects, as the records of a JSON document are.
     pub lists_objects: bool,
+    has_not_finite: bool,
     /// The cell that it was last given to.
     last_cell: usize,
 }
@@ -96,7 +97,8 @@ impl Sample {
         spec: &TableSpec,
         [file, table]: [Votes; 2],
     ) -> Option<Result<Type, Question>> {
-        if let Some(declared) = column.declared {
+        let only_not_finite = (column.has_not_finite && column.votes == Votes::NONE).then_some(Type::Number);
+        if let Some(declared) = column.declared.or(only_not_finite) {
             return Some(Ok(declared));
         }
         let spelling = Spelling::settle(&spec.typing, [column.votes, file, table]);
@@ -161,6 +163,7 @@ impl Sampler<'_> {
                 votes: Votes::NONE,
                 has_value: false,
                 lists_objects: false,
+                has_not_finite: false,
                 last_cell: 0,
             });
             section.by_header.entry(name.to_owned()).or_default().push(index);
@@ -196,6 +199,7 @@ impl RowSink for Sampler<'_> {
             let (column, text) = (&mut section.columns[slot], row.text(cell));
             if !row.is_empty(cell) && !typing.means_null(text) {
                 column.has_value = true;
+                column.has_not_finite |= cell.kind == Kind::Error && !text.starts_with(b"#");
                 column.lists_objects |= cell.kind == Kind::Array && text[1..].trim_ascii_start().starts_with(b"{");
                 // The evidence of a column that is text already is of use only to a load.
                 let is_settled = cell.kind != Kind::Binary && self.span.until.is_none() && column.votes.is_text();

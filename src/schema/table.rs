@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::columns::Claim;
 use super::own::{OwnColumn, RESCUED_DATA, SHEET, own_columns};
 use super::sample::Sample;
-use super::votes::Votes;
+use super::votes::{Spelling, Votes};
 use super::{Column, Columns, Fate, Type};
 use crate::config::TableSpec;
 use crate::config::choices::{NewColumns, SyncMode};
@@ -191,6 +191,13 @@ impl TableSchema {
             let evidence = [sample.evidence(), self.evidence];
             for (index, sampled) in self.columns.resolve(&spec.naming, &claims).into_iter().zip(sampled) {
                 seen.insert(index);
+                if !spec.typing.all_strings
+                    && sampled
+                        .votes
+                        .assumes_point(Spelling::settle(&spec.typing, [sampled.votes, evidence[0], evidence[1]]))
+                {
+                    self.warnings.insert("values such as 1.234 are read as decimals; if the point groups thousands, set decimal to \",\"".to_owned());
+                }
                 let Some(inferred) = Sample::infer(section, sampled, &spec, evidence) else { continue };
                 open_questions.extend(inferred.err().map(|question| (index, question)));
                 let (column, kind) = (&mut self.columns.list[index], inferred.unwrap_or(Type::String));

@@ -154,6 +154,11 @@ impl Votes {
         self.has(if question == Question::Mark { MARKS } else { ORDERS })
     }
 
+    /// Whether `1.234` is read as a decimal only because nothing says otherwise.
+    pub fn assumes_point(self, spelling: Spelling) -> bool {
+        spelling.mark.is_none() && self.has(DOT_EITHER_WAY) && self.family() == Some(Family::Numeric)
+    }
+
     pub fn is_text(self) -> bool {
         self.has(TEXT)
     }

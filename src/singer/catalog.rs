@@ -34,8 +34,8 @@ pub fn describe_table(name: &str, entry: &str, source: &str, schema: &TableSchem
         let mut item = column_metadata(&name, schema.is_automatic(&name));
         if let Some(headers) = headers.get(&name) {
             item["metadata"][HEADERS] = json!(headers);
-            item["metadata"][TYPE] = json!(kind);
         }
+        item["metadata"][TYPE] = json!(kind);
         item
     });
     stream(

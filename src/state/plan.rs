@@ -231,3 +231,27 @@ pub fn copies(hashed: Vec<(usize, Digest)>, ledger: &Ledger) -> Vec<(usize, Dige
     let mut seen: HashSet<(u64, u64)> = loaded.map(|record| (record.size, record.content.hash)).collect();
     hashed.into_iter().filter(|(_, content)| !seen.insert((content.len, content.hash))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::input::File;
+    use crate::store::FileMeta;
+
+    #[test]
+    fn a_file_is_forgotten_once_it_has_been_gone_for_30_days() {
+        let file = File { meta: FileMeta { path: "a.csv".into(), size: 9, ..FileMeta::default() }, member: None };
+        let listed = [TableFile { file: Arc::new(file), sheets: Default::default(), date: None }];
+        let (options, mut ledger) = (SyncOptions::default(), Ledger::default());
+        ledger.set(&listed[0].file, Record::new(&listed[0].file, Digest::default(), 1, Some(Tail::Closed)));
+        for (day, is_listed, is_known) in
+            [(100, false, true), (129, true, true), (130, false, true), (159, false, true), (160, false, false)]
+        {
+            let planner = Planner { options: &options, dated: false, now: Nanos::new(day * 86_400, 0), horizon: None };
+            planner.sweep(&listed[..usize::from(is_listed)], &HashSet::default(), &mut ledger);
+            assert_eq!(ledger.holds(&listed[0].file), is_known, "day {day}");
+        }
+    }
+}

@@ -45,7 +45,9 @@ impl FileDates {
                 match detect_format(&files.iter().map(|file| self.subject(file)).collect::<Vec<_>>(), *order)? {
                     Some(format) => (format.clone(), Some(format!("file_date_format is {}", format.text))),
                     None => {
-                        return Ok((!files.is_empty()).then(|| "no date was found in the names of the files".to_owned()));
+                        return Ok(
+                            (!files.is_empty()).then(|| "no date was found in the names of the files".to_owned())
+                        );
                     }
                 }
             }

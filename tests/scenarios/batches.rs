@@ -22,7 +22,10 @@ fn every_state_follows_exactly_the_batches_that_it_claims() {
         if message["type"] == "BATCH" {
             announced += std::fs::read_to_string(path_of(&message)).unwrap().lines().count();
         } else if message["type"] == "STATE" {
-            assert_eq!(lake.run(json!({"state": message["value"]})).column("id"), (announced + 1..=200).collect::<Value>());
+            assert_eq!(
+                lake.run(json!({"state": message["value"]})).column("id"),
+                (announced + 1..=200).collect::<Value>()
+            );
         }
     }
     assert!(announced == 200 && run.messages("STATE").len() > 2);
@@ -30,8 +33,14 @@ fn every_state_follows_exactly_the_batches_that_it_claims() {
 
 #[test]
 fn parquet_batches_hold_the_same_values() {
-    let lake = Lake::with("a.csv", "id,total,day,at,ok,note\n1,91234567890123456.78,2025-01-15,2025-01-15 08:30:00.250,true,\"a \"\"é\"\"\"\n2,,,,,\n");
-    let batch = &lake.run(json!({"lineage": false, "top": {"batch_config": batch_config(&lake, "parquet", 10)}})).exits(0, &[]).messages("BATCH")[0];
+    let lake = Lake::with(
+        "a.csv",
+        "id,total,day,at,ok,note\n1,91234567890123456.78,2025-01-15,2025-01-15 08:30:00.250,true,\"a \"\"é\"\"\"\n2,,,,,\n",
+    );
+    let batch = &lake
+        .run(json!({"lineage": false, "top": {"batch_config": batch_config(&lake, "parquet", 10)}}))
+        .exits(0, &[])
+        .messages("BATCH")[0];
     let again = Lake::with("a.parquet", std::fs::read(path_of(batch)).unwrap()).run(json!({}));
     assert_eq!(again.rows(), lake.run(json!({})).rows());
     assert!(again.out.contains("91234567890123456.78"));
@@ -43,7 +52,10 @@ fn rebuilds_and_rejects_stay_records() {
     let keys = |sync| json!({"sync": sync, "key_properties": ["id"], "rejects": true, "top": {"batch_config": batch_config(&lake, "jsonl", 10)}});
     assert_eq!(lake.run(keys("rebuild")).counts(), json!({"t": 2, "t_rejects": 1}));
     let run = lake.run(keys("incremental"));
-    assert_eq!((run.counts(), std::fs::read_to_string(path_of(&run.messages("BATCH")[0])).unwrap().lines().count()), (json!({"t_rejects": 1}), 2));
+    assert_eq!(
+        (run.counts(), std::fs::read_to_string(path_of(&run.messages("BATCH")[0])).unwrap().lines().count()),
+        (json!({"t_rejects": 1}), 2)
+    );
 }
 
 #[test]

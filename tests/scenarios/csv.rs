@@ -18,12 +18,26 @@ fn cutter_and_workers_agree_with_the_csv_crate() {
         let names: Vec<String> = (0..width).map(|index| format!("c{index}")).collect();
         writer.write_record(&names).unwrap();
         for _ in 0..150 {
-            writer.write_record((0..width).map(|_| (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>())).unwrap();
+            writer
+                .write_record(
+                    (0..width).map(|_| {
+                        (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>()
+                    }),
+                )
+                .unwrap();
         }
         let bytes = writer.into_inner().unwrap();
-        let records = csv::ReaderBuilder::new().delimiter(delimiter).from_reader(&bytes[..]).into_records().map(Result::unwrap);
-        let row = |record: csv::StringRecord| names.iter().zip(&record).map(|(name, text)| (name, Some(text).filter(|text| !text.is_empty()))).collect::<Value>();
-        let expected: Value = records.filter(|record| record.iter().any(|text| !text.trim_ascii().is_empty())).map(row).collect();
+        let records =
+            csv::ReaderBuilder::new().delimiter(delimiter).from_reader(&bytes[..]).into_records().map(Result::unwrap);
+        let row = |record: csv::StringRecord| {
+            names
+                .iter()
+                .zip(&record)
+                .map(|(name, text)| (name, Some(text).filter(|text| !text.is_empty())))
+                .collect::<Value>()
+        };
+        let expected: Value =
+            records.filter(|record| record.iter().any(|text| !text.trim_ascii().is_empty())).map(row).collect();
         let run = Lake::with("a.csv", &bytes).run(json!({
             "delimiter": char::from(delimiter), "quotechar": "\"", "escapechar": "", "header": true, "skip_initial": 0, "prefer_schema_as_string": true,
             "top": {"threads": random.usize(1..5)}, "flags": ["--chunk-bytes", random.usize(1..2000).to_string()],
@@ -39,6 +53,8 @@ fn dialects_are_found() {
         ("id,v\n1,'a, b'\n2,'c'\n", json!(["a, b", "c"])),
         ("id,v\n1,'tis\n2,dogs'\n3,x\n", json!(["'tis", "dogs'", "x"])),
         ("id, v, w\n1, \"a, b\", 2\n2, \"c\", 3\n", json!(["a, b", "c"])),
+        ("id, v\n1, 00731\n2, x y\n", json!(["00731", "x y"])),
+        ("id,v\n1, a \n2, b\n", json!([" a ", " b"])),
         ("id;v\n1;a,b,c\n2;d,e,f\n", json!(["a,b,c", "d,e,f"])),
         ("id,v\n1,a\\,b\n2,c\n3,d\n", json!(["a,b", "c", "d"])),
         ("id,v\n1,\"C:\\dir\\\"\n2,\"x\"\n", json!(["C:\\dir\\", "x"])),
@@ -71,7 +87,9 @@ fn titles_and_headers_are_found() {
 fn what_is_given_is_obeyed() {
     let lake = Lake::with("a.csv", "a||b\nkg||cm\n1||\"x||y\"\n");
     assert_eq!(lake.sync(json!({"delimiter": "||", "header_rows": 2})).rows(), json!([{"a_kg": 1, "b_cm": "x||y"}]));
-    let run = lake.sync(json!({"delimiter": "||", "quotechar": "", "field_names": ["p", "q"], "header": true, "skip_initial": 1}));
+    let run = lake.sync(
+        json!({"delimiter": "||", "quotechar": "", "field_names": ["p", "q"], "header": true, "skip_initial": 1}),
+    );
     assert_eq!((run.rows(), run.rescued()), (json!([{"p": 1, "q": "\"x"}]), json!([{"_c3": "y\""}])));
 }
 

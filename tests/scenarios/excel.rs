@@ -9,10 +9,30 @@ pub fn workbook(rows: &str, strings: &str) -> Vec<u8> {
     let relation = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let formats: String = [0, 14, 22, 46, 164].map(|id| format!(r#"<xf numFmtId="{id}"/>"#)).concat();
     zip(&[
-        ("_rels/.rels", &format!(r#"<Relationships><Relationship Id="r" Type="{relation}/officeDocument" Target="xl/workbook.xml"/></Relationships>"#)),
-        ("xl/workbook.xml", &format!(r#"<workbook xmlns:r="{relation}"><sheets><sheet name="S" sheetId="1" r:id="r1"/></sheets></workbook>"#)),
-        ("xl/_rels/workbook.xml.rels", &format!(r#"<Relationships><Relationship Id="r1" Type="{relation}/worksheet" Target="worksheets/sheet1.xml"/></Relationships>"#)),
-        ("xl/styles.xml", &format!(r#"<styleSheet><numFmts><numFmt numFmtId="164" formatCode="0.00 &quot;days&quot;"/></numFmts><cellXfs>{formats}</cellXfs></styleSheet>"#)),
+        (
+            "_rels/.rels",
+            &format!(
+                r#"<Relationships><Relationship Id="r" Type="{relation}/officeDocument" Target="xl/workbook.xml"/></Relationships>"#
+            ),
+        ),
+        (
+            "xl/workbook.xml",
+            &format!(
+                r#"<workbook xmlns:r="{relation}"><sheets><sheet name="S" sheetId="1" r:id="r1"/></sheets></workbook>"#
+            ),
+        ),
+        (
+            "xl/_rels/workbook.xml.rels",
+            &format!(
+                r#"<Relationships><Relationship Id="r1" Type="{relation}/worksheet" Target="worksheets/sheet1.xml"/></Relationships>"#
+            ),
+        ),
+        (
+            "xl/styles.xml",
+            &format!(
+                r#"<styleSheet><numFmts><numFmt numFmtId="164" formatCode="0.00 &quot;days&quot;"/></numFmts><cellXfs>{formats}</cellXfs></styleSheet>"#
+            ),
+        ),
         ("xl/sharedStrings.xml", &format!("<sst>{strings}</sst>")),
         ("xl/worksheets/sheet1.xml", &format!("<worksheet><sheetData>{rows}</sheetData></worksheet>")),
     ])
@@ -26,30 +46,66 @@ fn text(at: &str, text: &str) -> String {
 fn dates_follow_the_format_of_their_cell() {
     let header = [text("C3", "day"), text("D3", "at"), text("E3", "took"), text("F3", "early")].concat();
     let cells = r#"<c r="C4" s="1"><v>45672</v></c><c r="D4" s="2"><v>45672</v></c><c r="E4" s="3"><v>1.5</v></c><c r="F4" s="1"><v>59</v></c>"#;
-    let run = Lake::with("a.csv", workbook(&format!(r#"<row r="3">{header}</row><row r="4">{cells}</row>"#), "")).sync(json!({}));
-    assert_eq!(run.rows(), json!([{"day": "2025-01-15", "at": "2025-01-15T00:00:00Z", "took": "36:00:00", "early": "1900-02-28"}]));
+    let run = Lake::with("a.csv", workbook(&format!(r#"<row r="3">{header}</row><row r="4">{cells}</row>"#), ""))
+        .sync(json!({}));
+    assert_eq!(
+        run.rows(),
+        json!([{"day": "2025-01-15", "at": "2025-01-15T00:00:00Z", "took": "36:00:00", "early": "1900-02-28"}])
+    );
 }
 
 /// A space between rows is enough to send a sheet down calamine's lane.
 #[test]
 fn the_fast_lane_reads_as_calamine_does() {
     let strings = "<si><t>a &amp; é</t></si><si><t xml:space=\"preserve\"> b </t></si><si><r><t>ri</t></r><r><t>ch</t></r></si><si><t>x_x000D_y</t></si>";
-    let plain = [r#" t="s"><v>0</v></c>"#, r#" t="s"><v>1</v></c>"#, "><v>12</v></c>", "><v>-1.5E-3</v></c>", r#" s="1"><v>45672</v></c>"#, r#" s="2"><v>45672.25</v></c>"#,
-        r#" t="b"><v>1</v></c>"#, "><f>A1+1</f><v>3</v></c>", r#"><f t="shared" si="0"/><v>4</v></c>"#, r#" s="1"/>"#, r#" t="inlineStr"><is><t>i &lt;</t></is></c>"#];
-    let unusual = [r#" t="s"><v>2</v></c>"#, r#" t="s"><v>3</v></c>"#, r#" t="e"><v>#N/A</v></c>"#, r#" s="3"><v>1.5</v></c>"#, r#" s="4"><v>2</v></c>"#, r#" t="str"><v>s</v></c>"#];
+    let plain = [
+        r#" t="s"><v>0</v></c>"#,
+        r#" t="s"><v>1</v></c>"#,
+        "><v>12</v></c>",
+        "><v>-1.5E-3</v></c>",
+        r#" s="1"><v>45672</v></c>"#,
+        r#" s="2"><v>45672.25</v></c>"#,
+        r#" t="b"><v>1</v></c>"#,
+        "><f>A1+1</f><v>3</v></c>",
+        r#"><f t="shared" si="0"/><v>4</v></c>"#,
+        r#" s="1"/>"#,
+        r#" t="inlineStr"><is><t>i &lt;</t></is></c>"#,
+    ];
+    let unusual = [
+        r#" t="s"><v>2</v></c>"#,
+        r#" t="s"><v>3</v></c>"#,
+        r#" t="e"><v>#N/A</v></c>"#,
+        r#" s="3"><v>1.5</v></c>"#,
+        r#" s="4"><v>2</v></c>"#,
+        r#" t="str"><v>s</v></c>"#,
+    ];
     let mut random = fastrand::Rng::with_seed(7);
     for odd_cell in unusual {
-        let mut cell = |row: usize, column: char| format!(r#"<c r="{column}{row}"{}"#, if (row, column) == (2400, 'B') { odd_cell } else { plain[random.usize(..plain.len())] });
-        let rows: Vec<String> = (1..2500).map(|row| format!(r#"<row r="{row}">{}</row>"#, ['A', 'B', 'C', 'D'].map(|column| cell(row, column)).concat())).collect();
+        let mut cell = |row: usize, column: char| {
+            format!(
+                r#"<c r="{column}{row}"{}"#,
+                if (row, column) == (2400, 'B') { odd_cell } else { plain[random.usize(..plain.len())] }
+            )
+        };
+        let rows: Vec<String> = (1..2500)
+            .map(|row| {
+                format!(r#"<row r="{row}">{}</row>"#, ['A', 'B', 'C', 'D'].map(|column| cell(row, column)).concat())
+            })
+            .collect();
         assert!(rows.concat().len() > 256 << 10);
-        let read = |gap| Lake::with("a.xlsx", workbook(&rows.join(gap), strings)).run(json!({"header": false, "prefer_schema_as_string": true})).rows();
+        let read = |gap| {
+            Lake::with("a.xlsx", workbook(&rows.join(gap), strings))
+                .run(json!({"header": false, "prefer_schema_as_string": true}))
+                .rows()
+        };
         assert!(read("") == read(" "), "{odd_cell}");
     }
 }
 
 #[test]
 fn headers_that_disagree_on_the_time_are_no_damage() {
-    let mut bytes = workbook(&format!(r#"<row r="1">{}</row><row r="2"><c r="A2"><v>1</v></c></row>"#, text("A1", "id")), "");
+    let mut bytes =
+        workbook(&format!(r#"<row r="1">{}</row><row r="2"><c r="A2"><v>1</v></c></row>"#, text("A1", "id")), "");
     bytes[10] ^= 1;
     assert_eq!(Lake::with("a.xlsx", bytes).sync(json!({})).column("id"), json!([1]));
 }
@@ -58,7 +114,11 @@ fn headers_that_disagree_on_the_time_are_no_damage() {
 fn other_kinds_of_workbook_read_alike() {
     for name in ["small.xls", "small.ods"] {
         let run = Lake::with(name, fixture(name)).sync(json!({}));
-        assert_eq!(run.rows(), json!([{"id": 1, "zip": "00731", "price": 0.1, "day": "2025-01-15", "opens": "07:30:00", "ok": true}]), "{name}");
+        assert_eq!(
+            run.rows(),
+            json!([{"id": 1, "zip": "00731", "price": 0.1, "day": "2025-01-15", "opens": "07:30:00", "ok": true}]),
+            "{name}"
+        );
     }
 }
 

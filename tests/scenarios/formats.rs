@@ -8,7 +8,10 @@ use crate::support::{Lake, deselect, fixture, gzip, zip};
 
 #[test]
 fn json_paths_are_followed_in_a_stream() {
-    let lake = Lake::with("a.json", r#"{"a.b": [{"id": 9}], "pages": [{"rows": [{"id": 1}, {"id": 2}]}, {"skip": "]}\"", "rows": [{"id": 3}]}], "none": []}"#);
+    let lake = Lake::with(
+        "a.json",
+        r#"{"a.b": [{"id": 9}], "pages": [{"rows": [{"id": 1}, {"id": 2}]}, {"skip": "]}\"", "rows": [{"id": 3}]}], "none": []}"#,
+    );
     for (path, ids) in [
         ("a.b", json!([9])),
         ("pages[*].rows", json!([1, 2, 3])),
@@ -24,11 +27,17 @@ fn json_paths_are_followed_in_a_stream() {
 
 #[test]
 fn odd_json_values_spoil_only_their_field() {
-    let run = Lake::with("a.jsonl", concat!(
-        r#"{"n": 1.5, "s": "ok", "o": {"k": 1}, "big": 1}"#, "\n",
-        r#"{"n": NaN, "s": "a\u0000b", "o": {"k": -Infinity}, "big": 18446744073709551616}"#, "\n",
-        r#"{"n": 2, "s": "\ud800", "o": {"k": "\ud83d\ude00"}}"#,
-    )).sync(json!({}));
+    let run = Lake::with(
+        "a.jsonl",
+        concat!(
+            r#"{"n": 1.5, "s": "ok", "o": {"k": 1}, "big": 1}"#,
+            "\n",
+            r#"{"n": NaN, "s": "a\u0000b", "o": {"k": -Infinity}, "big": 18446744073709551616}"#,
+            "\n",
+            r#"{"n": 2, "s": "\ud800", "o": {"k": "\ud83d\ude00"}}"#,
+        ),
+    )
+    .sync(json!({}));
     assert_eq!(run.rows()[1], json!({"n": null, "s": "ab", "o": {"k": null}, "big": "18446744073709551616"}));
     assert_eq!(run.rescued(), json!([null, {"n": "NaN", "s": "a\0b", "o": "{\"k\": -Infinity}"}, {"s": "\\ud800"}]));
     assert_eq!(run.rows()[2]["o"], json!({"k": "😀"}));
@@ -36,14 +45,22 @@ fn odd_json_values_spoil_only_their_field() {
 
 #[test]
 fn pretty_json_comes_out_on_one_line_with_its_digits() {
-    let run = Lake::with("a.json", "[\n {\"o\": {\n  \"x\": [1.10,\n 2]\n }, \"a\": 1, \"a\": 2},\n 7\n]").sync(json!({}));
+    let run =
+        Lake::with("a.json", "[\n {\"o\": {\n  \"x\": [1.10,\n 2]\n }, \"a\": 1, \"a\": 2},\n 7\n]").sync(json!({}));
     assert!(run.out.contains(r#""o":{"x":[1.10,2]},"a":1,"a_2":2"#), "{}", run.out);
     assert_eq!(run.rescued(), json!([null, {"_raw": "7"}]));
 }
 
 #[test]
 fn damaged_json_fails_its_table() {
-    for text in ["[{\"id\": 1}, {\"id\"", "[{\"id\": 1} {\"id\": 2}]", "[{\"id\": 1},]", "[{\"id\": 1}] x", "[{\"id\": 01}]", "not json"] {
+    for text in [
+        "[{\"id\": 1}, {\"id\"",
+        "[{\"id\": 1} {\"id\": 2}]",
+        "[{\"id\": 1},]",
+        "[{\"id\": 1}] x",
+        "[{\"id\": 01}]",
+        "not json",
+    ] {
         let run = Lake::with("a.json", text).sync(json!({}));
         run.exits(1, &["a.json"]);
     }
@@ -52,7 +69,9 @@ fn damaged_json_fails_its_table() {
 #[test]
 fn formats_go_by_the_bytes() {
     let lake = Lake::with("a.xls", "id\tv\n1\tx\n");
-    lake.put("b.csv", r#"[{"id": 2}]"#).put("c.dat", gzip(&fixture("three_groups.parquet"))).put("d.csv", "[id],[v]\n4,x\n");
+    lake.put("b.csv", r#"[{"id": 2}]"#)
+        .put("c.dat", gzip(&fixture("three_groups.parquet")))
+        .put("d.csv", "[id],[v]\n4,x\n");
     let ids = lake.run(json!({})).column("id");
     assert_eq!((&ids[0], &ids[1], &ids[3001], &ids[3002]), (&json!(1), &json!(2), &json!(3000), &json!(4)));
     Lake::with("a.xls", "<html><table></table>").run(json!({})).exits(1, &["a.xls", "HTML"]);
@@ -87,7 +106,8 @@ fn every_codec_reads_and_every_cut_is_noticed() {
     let text = b"id,v\n1,x\n2,y\n";
     let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), Default::default());
     bzip2.write_all(text).unwrap();
-    let packed = [gzip(text), zstd::encode_all(&text[..], 1).unwrap(), bzip2.finish().unwrap(), fixture("two_rows.csv.xz")];
+    let packed =
+        [gzip(text), zstd::encode_all(&text[..], 1).unwrap(), bzip2.finish().unwrap(), fixture("two_rows.csv.xz")];
     for bytes in packed {
         assert_eq!(Lake::with("a.csv", &bytes).sync(json!({})).column("id"), json!([1, 2]));
         let run = Lake::with("a.csv", &bytes[..bytes.len() - 3]).run(json!({}));

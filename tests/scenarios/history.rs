@@ -34,12 +34,16 @@ impl World {
     /// Times come from a small range, so files are often late or tied.
     fn change_a_file(&mut self) {
         let name = format!("{}.csv", self.random.u8(..6));
-        let old = self.files.get(&name).map(|(_, rows)| rows.clone()).or(self.delivered.get(&name).map(|known| known.content.clone()));
+        let old = self
+            .files
+            .get(&name)
+            .map(|(_, rows)| rows.clone())
+            .or(self.delivered.get(&name).map(|known| known.content.clone()));
         let rows = match (old, self.random.u8(..4)) {
             (Some(_), 0) if self.files.remove(&name).is_some() => {
- self.lake.remove(&name);
- return;
- }
+                self.lake.remove(&name);
+                return;
+            }
             (Some(same), 0 | 1) => same,
             (Some(start), 2) => [start, self.fresh_rows()].concat(),
             _ => self.fresh_rows(),
@@ -54,7 +58,8 @@ impl World {
         let mut files: Vec<_> = self.files.iter().collect();
         files.sort_by_key(|(name, (time, _))| (*time, *name));
         let owed_by = |(name, (_, rows)): (&String, &(u64, Vec<u64>))| {
-            let goes_on = |known: &&Delivered| *rows == known.content || self.appends && rows.starts_with(&known.content);
+            let goes_on =
+                |known: &&Delivered| *rows == known.content || self.appends && rows.starts_with(&known.content);
             let from = self.delivered.get(name).filter(goes_on).map_or(0, |known| known.rows);
             rows.iter().enumerate().skip(from).map(|(index, &id)| (name.clone(), index + 1, id)).collect::<Vec<_>>()
         };
@@ -74,7 +79,9 @@ impl World {
 
         let messages: Vec<Value> = run.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let seen = if self.random.bool() { messages.len() } else { self.random.usize(..=messages.len()) };
-        let Some(last_state) = messages[..seen].iter().rposition(|message| message["type"] == "STATE") else { return state };
+        let Some(last_state) = messages[..seen].iter().rposition(|message| message["type"] == "STATE") else {
+            return state;
+        };
         let committed = messages[..last_state].iter().filter(|message| message["type"] == "RECORD").count();
         for (name, rows, _) in owed.into_iter().take(committed) {
             self.delivered.insert(name.clone(), Delivered { content: self.files[&name].1.clone(), rows });
@@ -86,7 +93,14 @@ impl World {
 #[test]
 fn no_row_is_lost_and_none_repeated_beyond_the_last_state() {
     for seed in 0..10 {
-        let mut world = World { lake: Lake::new(), random: Rng::with_seed(seed), appends: seed % 2 == 1, files: BTreeMap::new(), delivered: BTreeMap::new(), last_id: 0 };
+        let mut world = World {
+            lake: Lake::new(),
+            random: Rng::with_seed(seed),
+            appends: seed % 2 == 1,
+            files: BTreeMap::new(),
+            delivered: BTreeMap::new(),
+            last_id: 0,
+        };
         let mut state = Value::Null;
         for _ in 0..20 {
             for _ in 0..world.random.u8(..4) {

@@ -37,7 +37,8 @@ fn a_bomb_is_refused_before_its_first_record() {
 
 /// Starts a sync, lets `meddle` change the files while the tap waits for its reader, then reads on.
 fn meddled(lake: &Lake, meddle: impl FnOnce()) -> Run {
-    let mut tap = lake.command(json!({"top": {"threads": 1}})).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut tap =
+        lake.command(json!({"top": {"threads": 1}})).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let (mut reader, mut out) = (BufReader::new(tap.stdout.take().unwrap()), String::new());
     reader.read_line(&mut out).unwrap();
     meddle();

@@ -27,12 +27,17 @@ fn the_published_schema_is_the_generated_one() {
 
 #[test]
 fn every_key_is_in_the_reference_and_every_setting_in_meltano_yml() {
-    let (schema, reference, meltano) = (&tap(&["--about", "--format", "json"]).json()["settings"], read("docs/config.md"), read("meltano.yml"));
-    let keys = |object: &Value| object["properties"].as_object().into_iter().flatten().map(|(key, _)| key.clone()).collect::<Vec<_>>();
+    let (schema, reference, meltano) =
+        (&tap(&["--about", "--format", "json"]).json()["settings"], read("docs/config.md"), read("meltano.yml"));
+    let keys = |object: &Value| {
+        object["properties"].as_object().into_iter().flatten().map(|(key, _)| key.clone()).collect::<Vec<_>>()
+    };
     for key in schema["$defs"].as_object().unwrap().values().chain([schema]).flat_map(keys) {
         assert!(reference.contains(&format!("`{key}`")), "docs/config.md lacks {key}");
     }
-    keys(schema).iter().for_each(|key| assert!(meltano.contains(&format!("- name: {key}\n")), "meltano.yml lacks {key}"));
+    keys(schema)
+        .iter()
+        .for_each(|key| assert!(meltano.contains(&format!("- name: {key}\n")), "meltano.yml lacks {key}"));
 }
 
 #[test]
@@ -52,8 +57,12 @@ fn every_sample_config_loads_its_tables() {
         "parquet": {"readings": 3},
         "tsv": {"stock": 3},
     });
-    let names = std::fs::read_dir(project_file("sample_configs")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let loaded = names.filter_map(|name| Some((name.strip_suffix(".json")?.to_owned(), tap(&["--config", &format!("sample_configs/{name}")]).counts())));
+    let names = std::fs::read_dir(project_file("sample_configs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let loaded = names.filter_map(|name| {
+        Some((name.strip_suffix(".json")?.to_owned(), tap(&["--config", &format!("sample_configs/{name}")]).counts()))
+    });
     assert_eq!(loaded.collect::<Value>(), expected);
 }
 
@@ -75,7 +84,8 @@ fn the_finds_of_the_fuzzer_pass() {
     let mut replayed = 0;
     for find in std::fs::read_dir(project_file("tests/fixtures/fuzz")).unwrap().map(|entry| entry.unwrap().path()) {
         let name = find.file_name().unwrap().to_string_lossy().into_owned();
-        let (_, parser) = tap_lakefiles::fuzzing::PARSERS.iter().find(|(parser, _)| name.starts_with(&format!("{parser}-"))).unwrap();
+        let (_, parser) =
+            tap_lakefiles::fuzzing::PARSERS.iter().find(|(parser, _)| name.starts_with(&format!("{parser}-"))).unwrap();
         parser(&std::fs::read(&find).unwrap());
         replayed += 1;
     }

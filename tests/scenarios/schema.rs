@@ -18,14 +18,20 @@ fn colliding_headers_keep_their_columns_across_runs_and_catalogs() {
 fn a_source_column_never_takes_an_own_name() {
     let run = Lake::with("a.csv", "_file_date,_FILE_ROW,%\nx,y,z\n").sync(json!({}));
     let record = &run.messages("RECORD")[0]["record"];
-    assert_eq!([&record["_file_date_2"], &record["_file_row_2"], &record["column_3"], &record["_file_row"]], [&json!("x"), &json!("y"), &json!("z"), &json!(1)]);
+    assert_eq!(
+        [&record["_file_date_2"], &record["_file_row_2"], &record["column_3"], &record["_file_row"]],
+        [&json!("x"), &json!("y"), &json!("z"), &json!(1)]
+    );
 }
 
 #[test]
 fn a_late_value_under_a_blank_name_is_a_new_column() {
     let lake = Lake::with("a.csv", "id,v,\n1,x,\n2,x,\n3,x,7\n4,x,7.5\n");
     let run = lake.sync(json!({"sample_rate": 1, "max_sampling_read": 2}));
-    assert_eq!((run.messages("SCHEMA").len(), run.type_of("column_3"), run.column("column_3")), (2, json!("number"), json!([null, null, 7, 7.5])));
+    assert_eq!(
+        (run.messages("SCHEMA").len(), run.type_of("column_3"), run.column("column_3")),
+        (2, json!("number"), json!([null, null, 7, 7.5]))
+    );
 }
 
 #[test]
@@ -51,11 +57,14 @@ fn a_rename_added_later_sends_the_header_to_its_new_column() {
 
 #[test]
 fn an_unknown_key_column_is_an_error_in_discovery_too() {
-    Lake::with("a.csv", "id,v\n1,x\n").run(json!({"key_properties": ["nope"], "flags": ["--discover"]})).exits(2, &["nope", "id, v"]);
+    Lake::with("a.csv", "id,v\n1,x\n")
+        .run(json!({"key_properties": ["nope"], "flags": ["--discover"]}))
+        .exits(2, &["nope", "id, v"]);
 }
 
 #[test]
 fn the_old_tap_loses_zeros_but_they_are_rescued() {
-    let run = Lake::with("a.csv", "Zip Code,v\n00731,x\n").sync(json!({"top": {"compat": "tap-spreadsheets-anywhere"}, "bad_values": "fail"}));
+    let run = Lake::with("a.csv", "Zip Code,v\n00731,x\n")
+        .sync(json!({"top": {"compat": "tap-spreadsheets-anywhere"}, "bad_values": "fail"}));
     assert_eq!((run.column("zip_code"), run.rescued()), (json!([731]), json!([{"zip_code": "00731"}])));
 }

@@ -10,7 +10,10 @@ fn a_mark_comes_from_the_column_the_file_or_the_table() {
     assert_eq!(values(&Lake::with("a.csv", "id;v\n1;1.234\n2;2,5\n")), json!([1234, 2.5]));
     assert_eq!(values(&Lake::with("a.csv", "w;v\n0,5;1.234\n")), json!([1234]));
     assert_eq!(values(Lake::with("a.csv", "id;v\n1;0,5\n").put("b.csv", "id;v\n2;1.234\n")), json!([0.5, 1234]));
-    assert_eq!(values(&Lake::with("a.csv", "id;v\n1;1.234\n")), json!([1.234]));
+    assert_eq!(
+        Lake::with("a.csv", "id;v\n1;1.234\n").sync(json!({})).exits(0, &["set decimal"]).column("v"),
+        json!([1.234])
+    );
 }
 
 #[test]
@@ -23,8 +26,12 @@ fn what_nothing_settles_stays_text_and_names_the_setting() {
 
 #[test]
 fn addresses_versions_and_lists_are_not_numbers() {
-    let run = Lake::with("a.csv", "ip,version,list,phone,price\n192.168.100.200,1.2.3,\"1,2\",555 123 456,0.5\n").sync(json!({}));
-    assert_eq!(run.rows(), json!([{"ip": "192.168.100.200", "version": "1.2.3", "list": "1,2", "phone": "555 123 456", "price": 0.5}]));
+    let run = Lake::with("a.csv", "ip,version,list,phone,price\n192.168.100.200,1.2.3,\"1,2\",555 123 456,0.5\n")
+        .sync(json!({}));
+    assert_eq!(
+        run.rows(),
+        json!([{"ip": "192.168.100.200", "version": "1.2.3", "list": "1,2", "phone": "555 123 456", "price": 0.5}])
+    );
 }
 
 #[test]

@@ -34,8 +34,13 @@ fn a_limit_resumes_inside_a_file_of_any_format() {
         let (lake, mut state, mut seen) = (Lake::new(), Value::Null, Vec::new());
         for expected in [1300, 1300, 400, 0] {
             // Touching the file between the halves must not start it again.
-            let run = lake.put(name, &bytes).run(json!({"max_records_per_run": 1300, "state": state, "field_names": ["id"]}));
-            assert_eq!((run.column("id").as_array().unwrap().len(), run.column("id")), (expected, run.column("_file_row")), "{name}");
+            let run =
+                lake.put(name, &bytes).run(json!({"max_records_per_run": 1300, "state": state, "field_names": ["id"]}));
+            assert_eq!(
+                (run.column("id").as_array().unwrap().len(), run.column("id")),
+                (expected, run.column("_file_row")),
+                "{name}"
+            );
             seen.extend(run.column("id").as_array().unwrap().clone());
             state = run.state();
         }
@@ -70,7 +75,9 @@ fn a_failed_rebuild_activates_nothing_and_the_next_has_a_greater_version() {
     assert!(failed.exits(1, &["b.csv"]).messages("ACTIVATE_VERSION").is_empty());
     let mended = lake.remove("b.csv").run(keys(failed.state()));
     assert_eq!(mended.column("id"), json!([1]));
-    assert!(mended.messages("ACTIVATE_VERSION")[0]["version"].as_u64() > failed.messages("RECORD")[0]["version"].as_u64());
+    assert!(
+        mended.messages("ACTIVATE_VERSION")[0]["version"].as_u64() > failed.messages("RECORD")[0]["version"].as_u64()
+    );
 }
 
 #[test]
@@ -78,7 +85,10 @@ fn a_rebuild_waits_for_a_young_file() {
     let lake = Lake::with("a.csv", "id,v\n1,x\n");
     std::fs::write(lake.path("b.csv"), "id,v\n2,x\n").unwrap();
     let run = lake.run(json!({"sync": "rebuild", "min_age_seconds": 600}));
-    assert!(run.exits(0, &["b.csv", "not rebuilt"]).messages("RECORD").is_empty() && run.messages("ACTIVATE_VERSION").is_empty());
+    assert!(
+        run.exits(0, &["b.csv", "not rebuilt"]).messages("RECORD").is_empty()
+            && run.messages("ACTIVATE_VERSION").is_empty()
+    );
 }
 
 #[test]
@@ -100,7 +110,13 @@ fn damaged_or_newer_state_exits_2() {
     };
     lake.run(json!({"state": edited("/version", json!(2))})).exits(2, &["newer"]);
     let cut = &good["bookmarks"]["t"]["files"].as_str().unwrap()[8..];
-    for state in [edited("/bookmarks/t/files", json!(cut)), edited("/bookmarks/t", json!({})), edited("/entries", json!({})), json!([1]), json!({"bookmarks": {"t": {"x": 1}}})] {
+    for state in [
+        edited("/bookmarks/t/files", json!(cut)),
+        edited("/bookmarks/t", json!({})),
+        edited("/entries", json!({})),
+        json!([1]),
+        json!({"bookmarks": {"t": {"x": 1}}}),
+    ] {
         assert!(lake.run(json!({"state": state})).exits(2, &["damaged", "start afresh"]).out.is_empty());
     }
 }

@@ -80,7 +80,8 @@ impl Lake {
     /// and `state`, `catalog` and `flags` go to the command line.
     pub fn command(&self, mut keys: Value) -> Command {
         let mut take = |key: &str| keys.as_object_mut().unwrap().remove(key).filter(|value| !value.is_null());
-        let (mut config, state, catalog, flags) = (take("top").unwrap_or(json!({})), take("state"), take("catalog"), take("flags"));
+        let (mut config, state, catalog, flags) =
+            (take("top").unwrap_or(json!({})), take("state"), take("catalog"), take("flags"));
         let mut entry = json!({"name": "t", "path": self.path("")});
         entry.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
         config["tables"] = json!([entry]);
@@ -109,7 +110,13 @@ impl Lake {
             keys["flags"] = json!(["--chunk-bytes", bytes]);
             self.run(keys)
         });
-        let rows = |run: &Run| run.out.lines().filter(|line| !line.contains(r#""type":"STATE""#) && !line.contains(r#""version""#)).map(str::to_owned).collect::<Vec<_>>();
+        let rows = |run: &Run| {
+            run.out
+                .lines()
+                .filter(|line| !line.contains(r#""type":"STATE""#) && !line.contains(r#""version""#))
+                .map(str::to_owned)
+                .collect::<Vec<_>>()
+        };
         assert_eq!(tiny.code, usual.code, "{}", tiny.err);
         assert!(usual.code != 0 || rows(&tiny) == rows(&usual), "the output depends on threads or chunks");
         usual
@@ -130,7 +137,11 @@ pub struct Run {
 impl Run {
     pub fn of(mut command: Command) -> Self {
         let done = command.output().unwrap();
-        let run = Self { code: done.status.code().unwrap(), out: String::from_utf8(done.stdout).unwrap(), err: String::from_utf8(done.stderr).unwrap() };
+        let run = Self {
+            code: done.status.code().unwrap(),
+            out: String::from_utf8(done.stdout).unwrap(),
+            err: String::from_utf8(done.stderr).unwrap(),
+        };
         assert!(run.code <= 2, "{}", run.err);
         run
     }
@@ -148,7 +159,11 @@ impl Run {
     }
 
     pub fn messages(&self, kind: &str) -> Vec<Value> {
-        self.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).filter(|message| message["type"] == kind).collect()
+        self.out
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .filter(|message| message["type"] == kind)
+            .collect()
     }
 
     #[track_caller]
@@ -161,7 +176,9 @@ impl Run {
     pub fn rows(&self) -> Value {
         let source_columns = |message: &Value| {
             let pairs = message["record"].as_object().unwrap().clone().into_iter();
-            pairs.filter(|(name, _)| !["_file_", "_rescued", "_sheet", "_smart"].iter().any(|own| name.starts_with(own))).collect::<Value>()
+            pairs
+                .filter(|(name, _)| !["_file_", "_rescued", "_sheet", "_smart"].iter().any(|own| name.starts_with(own)))
+                .collect::<Value>()
         };
         self.exits(0, &[]).messages("RECORD").iter().map(source_columns).collect()
     }

@@ -50,7 +50,9 @@ class Proxy:
             while data := client.recv(1 << 16):
                 self.requests.append(data.split(b"\r\n")[0])
                 if self.statuses:
-                    client.sendall(b"HTTP/1.1 %d Busy\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % self.statuses.pop())
+                    client.sendall(
+                        b"HTTP/1.1 %d Busy\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % self.statuses.pop()
+                    )
                     break
                 time.sleep(self.delay)
                 server.sendall(data)

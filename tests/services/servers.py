@@ -54,7 +54,9 @@ def wait_for(check, what):
 
 @contextmanager
 def serving(command, port, **options):
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    process = subprocess.Popen(
+        [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    )
     try:
         wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close(), command[0])
         yield port
@@ -103,9 +105,16 @@ def azure_connection(port, key=AZURE_KEY):
 @contextmanager
 def minio():
     port = free_port()
-    settings = {"MINIO_ROOT_USER": "tester", "MINIO_ROOT_PASSWORD": SECRET, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+    settings = {
+        "MINIO_ROOT_USER": "tester",
+        "MINIO_ROOT_PASSWORD": SECRET,
+        "MINIO_UPDATE": "off",
+        "MINIO_BROWSER": "off",
+    }
     with tempfile.TemporaryDirectory() as data:
-        with serving([tool("conda/bin/minio"), "server", "--address", f"127.0.0.1:{port}", data], port, env=os.environ | settings):
+        with serving(
+            [tool("conda/bin/minio"), "server", "--address", f"127.0.0.1:{port}", data], port, env=os.environ | settings
+        ):
             wait_for(lambda: upload_s3(port, Path(data, "nothing"), "lake/"), "MinIO")
             yield port
 
@@ -129,7 +138,11 @@ def openssh(keys):
         Path("/run/sshd").mkdir(exist_ok=True)
     for name, kind, passphrase in (("host", "ed25519", ""), ("user", "ed25519", ""), ("locked", "rsa", SECRET)):
         subprocess.check_call(["ssh-keygen", "-q", "-t", kind, "-a", "1", "-N", passphrase, "-f", keys / name])
-    settings = [f"ListenAddress=127.0.0.1:{port}", f"AuthorizedKeysFile={keys}/user.pub {keys}/locked.pub", "StrictModes=no"]
+    settings = [
+        f"ListenAddress=127.0.0.1:{port}",
+        f"AuthorizedKeysFile={keys}/user.pub {keys}/locked.pub",
+        "StrictModes=no",
+    ]
     settings += ["PidFile=none", "Subsystem=sftp internal-sftp", "MaxStartups=100"]
     return serving([sshd, "-D", "-f", os.devnull, "-h", keys / "host", *(f"-o{setting}" for setting in settings)], port)
 
@@ -190,7 +203,9 @@ def postgres():
         options = {"cwd": data, "stdout": subprocess.DEVNULL, **owner}
         subprocess.check_call([initdb, "-A", "trust", "-U", "tester", "-E", "UTF8", "--no-sync", "-D", data], **options)
         control = [initdb.with_name("pg_ctl"), "-D", data, "-w"]
-        subprocess.check_call([*control, "-o", f"-h 127.0.0.1 -p {port} -k {data}", "-l", f"{data}/log", "start"], **options)
+        subprocess.check_call(
+            [*control, "-o", f"-h 127.0.0.1 -p {port} -k {data}", "-l", f"{data}/log", "start"], **options
+        )
         try:
             yield port
         finally:
@@ -198,9 +213,28 @@ def postgres():
 
 
 def postgres_settings(port, schema):
-    return {"host": "127.0.0.1", "port": port, "user": "tester", "password": "unused", "database": "postgres", "default_target_schema": schema}
+    return {
+        "host": "127.0.0.1",
+        "port": port,
+        "user": "tester",
+        "password": "unused",
+        "database": "postgres",
+        "default_target_schema": schema,
+    }
 
 
 def sql(port, query):
-    command = [tool("/usr/lib/postgresql/*/bin/psql"), "-h", "127.0.0.1", "-p", str(port), "-U", "tester", "-d", "postgres", "-Atc", query]
+    command = [
+        tool("/usr/lib/postgresql/*/bin/psql"),
+        "-h",
+        "127.0.0.1",
+        "-p",
+        str(port),
+        "-U",
+        "tester",
+        "-d",
+        "postgres",
+        "-Atc",
+        query,
+    ]
     return subprocess.check_output(command, text=True).splitlines()

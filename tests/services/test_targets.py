@@ -28,19 +28,32 @@ class Warehouse:
         self.lake = Lake(TAP, self.enterContext(tempfile.TemporaryDirectory()))
         root = str(self.lake.root)
         self.tables = [
-            {"name": "orders", "path": root, "glob": "orders_*", "key_properties": ["Order ID"], "file_date_format": "yyyyMMdd"},
+            {
+                "name": "orders",
+                "path": root,
+                "glob": "orders_*",
+                "key_properties": ["Order ID"],
+                "file_date_format": "yyyyMMdd",
+            },
             {"path": root, "pattern": r"^more/(?<table>[a-z]+)_"},
             {"name": "stock", "path": root, "glob": "stock_*", "sync": "rebuild"},
         ]
 
     def test_the_life_of_a_drop_folder(self):
-        self.lake.put("orders_20250115.csv", ORDERS).put("more/events_1.jsonl", '{"id":1,"box":{"w":2},"tags":["a",1]}\n')
+        self.lake.put("orders_20250115.csv", ORDERS).put(
+            "more/events_1.jsonl", '{"id":1,"box":{"w":2},"tags":["a",1]}\n'
+        )
         self.lake.ids(stock_a=[1], stock_b=[2])
         self.load()
         columns = "select data_type from information_schema.columns where table_name = 'orders' and column_name = '{}'"
-        found = [self.query(columns.format(name))[0].lower() for name in ("order_id", "zip", "total", "gift", "day", "at")]
+        found = [
+            self.query(columns.format(name))[0].lower() for name in ("order_id", "zip", "total", "gift", "day", "at")
+        ]
         self.assertEqual(found, self.types)
-        self.assertEqual(self.query("select zip, at, _file_date from lake.orders where order_id = 1"), ["00731|2025-01-15 06:30:00|2025-01-15 00:00:00"])
+        self.assertEqual(
+            self.query("select zip, at, _file_date from lake.orders where order_id = 1"),
+            ["00731|2025-01-15 06:30:00|2025-01-15 00:00:00"],
+        )
         self.assertEqual(self.query(f"select count(*) from lake.orders where total = {self.exact_total}"), ["1"])
         (rescued,) = self.query("select _rescued_data from lake.orders where total is null")
         self.assertEqual(json.loads(rescued), {"total": "N/A", "_file_path": "orders_20250115.csv"})
@@ -49,7 +62,9 @@ class Warehouse:
         self.load()
         self.assertEqual(self.query("select count(*) from lake.events"), ["1"])
 
-        self.lake.put("orders_20250101.csv", "Order ID,zip,coupon\n3,01067,SPRING\n", mtime=1_000_000_000).ids(**{"more/refunds_1": [7]})
+        self.lake.put("orders_20250101.csv", "Order ID,zip,coupon\n3,01067,SPRING\n", mtime=1_000_000_000).ids(
+            **{"more/refunds_1": [7]}
+        )
         (self.lake.root / "stock_a.csv").unlink()
         self.load()
         self.assertEqual(self.query("select order_id, coupon from lake.orders order by 1"), ["1|", "2|", "3|SPRING"])
@@ -79,12 +94,17 @@ class MeltanoIntoPostgres(Warehouse, unittest.TestCase):
         del tap["pip_url"]
         tap.update(executable=TAP, config={"tables": self.tables, **(config or {})}, **extras)
         settings = servers.postgres_settings(self.port, "lake")
-        project["plugins"]["loaders"] = [{"name": "postgres", "namespace": "postgres", "executable": self.target, "config": settings}]
+        project["plugins"]["loaders"] = [
+            {"name": "postgres", "namespace": "postgres", "executable": self.target, "config": settings}
+        ]
         (self.lake.home / "meltano.yml").write_text(json.dumps(project))
         return run([self.meltano, "run", *flags, "tap-lakefiles", "postgres"], cwd=self.lake.home)
 
     def test_select_schema_metadata_and_a_full_refresh(self):
-        self.tables = [{"name": "orders", "path": str(self.lake.put("a.csv", ORDERS).root)}, {"name": "left_out", "path": str(self.lake.root)}]
+        self.tables = [
+            {"name": "orders", "path": str(self.lake.put("a.csv", ORDERS).root)},
+            {"name": "left_out", "path": str(self.lake.root)},
+        ]
         extras = {
             "select": ["orders.*", "!orders.zip"],
             "schema": {"orders": {"gift": {"type": ["string", "null"]}}},
@@ -94,16 +114,26 @@ class MeltanoIntoPostgres(Warehouse, unittest.TestCase):
         self.assertIn("1 file(s) loaded", self.load("--full-refresh", **extras).stderr)
         self.assertIn("0 file(s) loaded", self.load("--state-strategy", "merge", **extras).stderr)
         self.assertEqual(self.query("select gift from lake.orders order by order_id"), ["true", "false"])
-        self.assertEqual(self.query("select count(*) from information_schema.columns where column_name = 'zip' or table_name = 'left_out'"), ["0"])
+        self.assertEqual(
+            self.query(
+                "select count(*) from information_schema.columns where column_name = 'zip' or table_name = 'left_out'"
+            ),
+            ["0"],
+        )
 
     def test_batches(self):
         self.lake.put("a.csv", ORDERS)
         for format in ("jsonl", "parquet"):
             self.tables = [{"name": format, "path": str(self.lake.root)}]
-            batches = {"encoding": {"format": format, "compression": "gzip"}, "storage": {"root": f"file://{self.lake.home}/batches"}}
+            batches = {
+                "encoding": {"format": format, "compression": "gzip"},
+                "storage": {"root": f"file://{self.lake.home}/batches"},
+            }
             self.load(config={"batch_config": batches})
             found = self.query(f"select zip, total, gift, day, at from lake.{format} order by order_id")
-            self.assertEqual(found, ["00731|91234567890123456.78|t|2025-01-15|2025-01-15 06:30:00", "10115||f||"], format)
+            self.assertEqual(
+                found, ["00731|91234567890123456.78|t|2025-01-15|2025-01-15 06:30:00", "10115||f||"], format
+            )
 
 
 class IntoDuckdb(Warehouse, unittest.TestCase):
@@ -115,14 +145,20 @@ class IntoDuckdb(Warehouse, unittest.TestCase):
 
     def query(self, text):
         code = "import duckdb, sys\nfor row in duckdb.connect(sys.argv[1]).sql(sys.argv[2]).fetchall(): print(*('' if v is None else v for v in row), sep='|')"
-        return run([tool("target-duckdb/bin/python"), "-c", code, self.lake.home / "house.duckdb", text]).stdout.splitlines()
+        return run(
+            [tool("target-duckdb/bin/python"), "-c", code, self.lake.home / "house.duckdb", text]
+        ).stdout.splitlines()
 
     def load(self):
         settings = self.lake.home / "duckdb.json"
-        settings.write_text(json.dumps({"filepath": str(self.lake.home / "house.duckdb"), "default_target_schema": "lake"}))
+        settings.write_text(
+            json.dumps({"filepath": str(self.lake.home / "house.duckdb"), "default_target_schema": "lake"})
+        )
         tables = [{"name": None, **table} for table in self.tables]
         messages = self.lake.sync(tables=tables, state=self.state).ok().out
-        confirmed = run([tool("target-duckdb/bin/target-duckdb"), "--config", settings], input=messages, cwd=self.lake.home).stdout
+        confirmed = run(
+            [tool("target-duckdb/bin/target-duckdb"), "--config", settings], input=messages, cwd=self.lake.home
+        ).stdout
         self.state = json.loads(confirmed.splitlines()[-1])
 
 
@@ -137,7 +173,9 @@ class IntoJsonl(unittest.TestCase):
             out.mkdir()
             messages = run([TAP, "--config", config], cwd=PROJECT).stdout
             run([self.target], input=messages, cwd=out)
-            sent = [message["record"] for message in map(json.loads, messages.splitlines()) if message["type"] == "RECORD"]
+            sent = [
+                message["record"] for message in map(json.loads, messages.splitlines()) if message["type"] == "RECORD"
+            ]
             arrived = [json.loads(line) for file in sorted(out.iterdir()) for line in file.read_text().splitlines()]
             self.assertEqual(arrived, sent, config.name)
 
@@ -156,10 +194,27 @@ class IntoJsonl(unittest.TestCase):
         lake = Lake(TAP, self.home).ids(**{f"f{i}": [i] for i in range(30)})
         config = lake.command()[-1]
         for shard in (1, 2, 3):
-            (self.home / f"{shard}.json").write_text(json.dumps({"destination_path": f"out{shard}", "do_timestamp_file": False}))
-        command = [tool("python/bin/python"), PROJECT / "examples/shards.py", "--tap", TAP, "--config", config, "--states", "states", "--shards", 3]
+            (self.home / f"{shard}.json").write_text(
+                json.dumps({"destination_path": f"out{shard}", "do_timestamp_file": False})
+            )
+        command = [
+            tool("python/bin/python"),
+            PROJECT / "examples/shards.py",
+            "--tap",
+            TAP,
+            "--config",
+            config,
+            "--states",
+            "states",
+            "--shards",
+            3,
+        ]
         for count in (30, 31):
             run([*command, "--", self.target, "--config", "{shard}.json"], cwd=self.home, env=os.environ)
-            ids = [json.loads(line)["id"] for file in self.home.glob("out*/t.jsonl") for line in file.read_text().splitlines()]
+            ids = [
+                json.loads(line)["id"]
+                for file in self.home.glob("out*/t.jsonl")
+                for line in file.read_text().splitlines()
+            ]
             self.assertEqual((sorted(ids), len(list(self.home.glob("out*")))), (list(range(count)), 3))
             lake.ids(late=[30])

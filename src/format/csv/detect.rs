@@ -26,7 +26,7 @@ pub struct Trial<'a> {
 
 impl<'a> Trial<'a> {
     fn new(dialect: Dialect, bytes: &'a [u8], is_last: bool) -> Self {
-        let mut lexer = Lexer::new(&dialect, bytes, is_last);
+        let lexer = Lexer::new(&dialect, bytes, is_last);
         let (mut specials, mut fields) = (lexer.specials(0), Fields::default());
         let (mut rows, mut ends, mut flawed_rows, mut at, mut after_gap) = (Vec::new(), Vec::new(), 0, 0, false);
         while at < bytes.len() && rows.len() < HEAD_ROWS {
@@ -34,13 +34,9 @@ impl<'a> Trial<'a> {
             fields.flaw = Flaw::None;
             let end = match if is_comment { lexer.line(at) } else { lexer.split(at, &mut specials, &mut fields) } {
                 Ok(end) => end,
-                Err(incomplete) => {
+                Err(_) => {
                     fields.cells.truncate(first_cell);
-                    // An early quote that stays open over many rows would hide the whole head.
-                    let swallows_rows = |&open: &usize| rows.len() < 8 && lexer.has_row_below(open) && !rows.is_empty();
-                    let Some(open) = incomplete.open_quote.filter(swallows_rows) else { break };
-                    (lexer.given_up, specials) = (open + 1, lexer.specials(at));
-                    continue;
+                    break;
                 }
             };
             at = end.next;
@@ -193,6 +189,16 @@ impl<'a> Trial<'a> {
             * if splits_values { 1.0 } else { 0.4 }
     }
 
+    /// Whether one space follows every delimiter, in the header too, as in `id, name`.
+    fn is_padded_throughout(&self) -> bool {
+        let is_padded = |index: usize| {
+            let row = self.grid.row(index);
+            row.cells.len() > 1
+                && row.cells[1..].iter().all(|&cell| matches!(row.text(cell), [b' '] | [b' ', b'!'..=u8::MAX, ..]))
+        };
+        self.grid.rows.len() > 1 && (0..self.grid.rows.len()).all(is_padded)
+    }
+
     /// Whether some column has most of its values, and two at least, wrapped in `quote`.
     fn has_column_wrapped_in(&self, quote: u8) -> bool {
         let rows = self.grid.rows.len();
@@ -234,14 +240,21 @@ fn settle_quoting<'a>(base: Dialect, bytes: &'a [u8], is_last: bool, options: &R
             best = other;
         }
     }
+    if options.delimiter.is_none() && delimiter != b" " && best.is_padded_throughout() {
+        best = Trial::new(Dialect { padded: true, ..best.dialect }, bytes, is_last);
+    }
     let quote = [best.dialect.quote.unwrap_or(b'"')];
     let is_perfect = best.is_flawless();
     let escaped = options.escape.is_none() && !is_perfect && (holds(&[b"\\", &quote]) || holds(&[b"\\", &delimiter]));
-    let padded = !is_perfect && delimiter != b" " && holds(&[b" ", &quote]);
+    let padded = options.delimiter.is_none() && !is_perfect && delimiter != b" " && holds(&[b" ", &quote]);
     for (wanted, escape, padded) in [(escaped, Some(b'\\'), false), (padded, None, true)] {
         if wanted {
             let other = Trial::new(
-                Dialect { escape: escape.or(best.dialect.escape), padded, ..best.dialect.clone() },
+                Dialect {
+                    escape: escape.or(best.dialect.escape),
+                    padded: padded || best.dialect.padded,
+                    ..best.dialect.clone()
+                },
                 bytes,
                 is_last,
             );

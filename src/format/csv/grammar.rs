@@ -15,7 +15,7 @@ pub struct Dialect {
     pub delimiter: Vec<u8>,
     pub quote: Option<u8>,
     pub escape: Option<u8>,
-    /// Spaces may stand between a delimiter and an opening quote.
+    /// The spaces after a delimiter belong to it.
     pub padded: bool,
     /// A lone `\r` ends a row.
     pub universal_newlines: bool,
@@ -203,22 +203,19 @@ impl<'a> Lexer<'a> {
         out.extend_from_slice(text);
     }
 
-    #[inline(always)]
-    fn opens(&self, field: usize, at: usize) -> bool {
-        at == field || self.dialect.padded && self.bytes[field..at].iter().all(|&byte| byte == b' ')
-    }
-
     /// Adds the cells of the row at `start` to `fields`. `specials` must not be past `start`.
     #[inline(always)]
     pub fn split(&self, start: usize, specials: &mut Specials, fields: &mut Fields) -> Result<RowEnd, Incomplete> {
-        let Dialect { delimiter, quote, escape, .. } = self.dialect;
+        let Dialect { delimiter, quote, escape, padded, .. } = self.dialect;
         let (first, length) = (delimiter[0], delimiter.len());
         let (mut field, mut plain, mut has_escapes) = (start, true, false);
         // A quoted field's cell, which waits for the delimiter or line end that is known to come next.
         let mut quoted = None;
         specials.skip_to(start);
         loop {
-            if plain && length == 1 {
+            if *padded && plain && field > start {
+                field += self.bytes[field..].iter().take_while(|&&byte| byte == b' ').count();
+            } else if plain && length == 1 && !padded {
                 specials.take_firsts(|at| {
                     fields.cells.push(Cell::new(Kind::Text, std::mem::replace(&mut field, at + 1)..at, true))
                 });
@@ -243,7 +240,7 @@ impl<'a> Lexer<'a> {
                 continue;
             }
             plain = false;
-            if byte == *quote && self.opens(field, at) {
+            if byte == *quote && at == field {
                 if let Some((cell, end)) = self.quoted_cell(at, fields)? {
                     (quoted, has_escapes) = (Some(cell), true);
                     specials.skip_to(end);

@@ -207,7 +207,7 @@ impl Cutter for CsvCutter {
     }
 
     fn describe(&self) -> Vec<Finding> {
-        let Dialect { delimiter, quote, escape, .. } = &self.shape.dialect;
+        let Dialect { delimiter, quote, escape, padded, .. } = &self.shape.dialect;
         let mut text = match str::from_utf8(delimiter) {
             Ok(delimiter) => format!("CSV with delimiter {delimiter:?}"),
             Err(_) => "CSV of one column (delimiter says otherwise)".to_owned(),
@@ -215,6 +215,7 @@ impl Cutter for CsvCutter {
         for (setting, character) in [("quotechar", quote.filter(|&quote| quote != b'"')), ("escapechar", *escape)] {
             text.extend(character.map(|character| format!(", {setting} {}", char::from(character))));
         }
+        text += if *padded { ", spaces after it dropped" } else { "" };
         text.extend(self.text.detected_encoding().map(|name| format!(", encoding {name}")));
         [Finding::note(text)].into_iter().chain(self.findings.iter().cloned()).collect()
     }

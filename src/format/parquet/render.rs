@@ -167,7 +167,13 @@ fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
     Ok(match array.data_type() {
         DataType::Null => Box::new(|_, _| Kind::Null),
         DataType::Boolean => {
-            Box::new(|row, out| put(out, if array.as_boolean().value(row) { "true" } else { "false" }, Kind::Boolean))
+            let values = array.as_boolean().values();
+            Box::new(move |row, out| {
+                let (start, value) = (out.len(), values.value(row));
+                out.extend_from_slice(if value { b"true " } else { b"false" });
+                out.truncate(start + 5 - usize::from(value));
+                Kind::Boolean
+            })
         }
         DataType::Int8 => each::<Int8Type>(array, integer),
         DataType::Int16 => each::<Int16Type>(array, integer),

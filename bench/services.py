@@ -1,0 +1,73 @@
+#!/usr/bin/env python3
+"""Time the tap against real servers on loopback: services.py DIR [stores|targets]."""
+
+import json
+import shutil
+import sys
+import tempfile
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import servers
+from measure import best, measure
+from proxy import Proxy
+
+OBJECTS, LATENCY = 2000, 0.030
+TARGET_ROWS = 200_000
+
+
+def bucket(prefix: str, port: int) -> dict[str, Any]:
+    storage = {"endpoint": f"http://127.0.0.1:{port}", "access_key_id": "tester", "secret_access_key": servers.SECRET}
+    return {"path": f"s3://lake/{prefix}", "storage": storage}
+
+
+def stores(root: Path, scratch: Path) -> None:
+    for file in sorted((root / "small_files").iterdir())[:OBJECTS]:
+        shutil.copy(file, scratch)
+    with servers.minio() as port, Proxy(port) as proxy:
+        servers.upload_s3(port, scratch, "lake/small/")
+        servers.upload_s3(port, root / "csv", "lake/csv/")
+        proxy.delay = LATENCY
+        small = best(bucket("small", proxy.port))
+        assert int(small.out) > OBJECTS * 20
+        serial = OBJECTS * LATENCY
+        print(
+            f"{OBJECTS} objects: {small.seconds:.2f} s, 1/{serial / small.seconds:.0f} of the {serial:.0f} s of waiting in turn, {small.mib:.0f} MiB"
+        )
+        local, remote = best({"path": str(root / "csv")}), best(bucket("csv", port))
+        print(
+            f"csv from MinIO: {remote.seconds:.2f} s, {local.seconds / remote.seconds:.0%} of its local speed, {remote.mib:.0f} MiB"
+        )
+
+
+def targets(root: Path, scratch: Path) -> None:
+    with (root / "csv/orders.csv").open() as whole:
+        (scratch / "orders.csv").write_text("".join(islice(whole, TARGET_ROWS + 1)))
+    rates: dict[str, float] = {}
+    with servers.postgres() as port:
+        for way in ("record", "jsonl", "parquet"):
+            (scratch / "target.json").write_text(json.dumps(servers.postgres_settings(port, way)))
+            batches = {"encoding": {"format": way}, "storage": {"root": str(scratch / "batches")}}
+            target = f"{servers.tool('target-postgres/bin/target-postgres')} --config {scratch}/target.json 2>/dev/null"
+            run = measure(
+                {"path": str(scratch / "orders.csv")},
+                top={} if way == "record" else {"batch_config": batches},
+                reader=target,
+            )
+            assert servers.sql(port, f"select count(*) from {way}.orders") == [str(TARGET_ROWS)]
+            rates[way] = TARGET_ROWS / run.seconds
+            print(
+                f"into PostgreSQL by {way}: {rates[way]:.0f} rows a second, {rates[way] / rates['record']:.1f} times RECORD"
+            )
+
+
+def main() -> None:
+    for part in (stores, targets):
+        if part.__name__ in sys.argv[2:] or len(sys.argv) == 2:
+            with tempfile.TemporaryDirectory() as scratch:
+                part(Path(sys.argv[1]).resolve(), Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
