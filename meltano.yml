@@ -1,4 +1,3 @@
-version: 1
 project_id: tap-lakefiles
 send_anonymous_usage_stats: false
 default_environment: dev

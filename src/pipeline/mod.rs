@@ -46,7 +46,7 @@ pub enum Event {
         end: usize,
         first_row: u64,
         content: Digest,
-        piece: Piece,
+        piece: Box<Piece>,
         reading: Option<String>,
     },
     Done {

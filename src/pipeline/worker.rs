@@ -90,7 +90,7 @@ impl Courier<'_> {
         }
         let mut encoder = Encoder::new(&self.job.layout, &context, chunk.first_in_sheet, bytes);
         let outcome = chunk.read(&mut encoder);
-        let piece = encoder.piece;
+        let piece = Box::new(encoder.piece);
         let next = if piece.halt.is_some() { Next::Nothing } else { Next::Chunk };
         // A panic may have left half a record behind.
         if outcome.is_err() {

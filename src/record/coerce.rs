@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 
 use crate::config::TableSpec;
 use crate::format::json;
-use crate::json_text::{write_string, write_string_without_nul};
+use crate::json_text::write_string_without_nul;
 use crate::row::{Cell, Kind};
 use crate::scalar::number::{Mark, Number};
 use crate::scalar::temporal::{self, Clock, Day, Moment};
@@ -46,7 +46,7 @@ pub fn fully(
         (_, Kind::Text) if text.is_empty() => Outcome::Null,
         _ if spec.typing.means_null(text) => Outcome::Null,
         (_, Kind::Broken) => MISFIT,
-        (Type::Binary, Kind::Binary) => written(write_string(out, BASE64.encode(text).as_bytes())),
+        (Type::Binary, Kind::Binary) => written(out, &[b"\"", BASE64.encode(text).as_bytes(), b"\""]),
         (Type::String, Kind::Binary) if simdutf8::basic::from_utf8(text).is_err() => MISFIT,
         (Type::String | Type::Binary, _) if write_string_without_nul(out, text) => WITHOUT_NUL,
         (Type::String | Type::Binary, _) => Outcome::Written,
@@ -58,18 +58,18 @@ pub fn fully(
         (Type::Integer | Type::Number, _) if converts && spec.compat => legacy_number(out, column, trimmed),
         (Type::Integer | Type::Number, _) if converts => spelled_number(out, column, trimmed, spelling),
         (Type::Integer | Type::Number, Kind::Boolean) if spec.compat || column.forced => {
-            written(out.push(b'0' + u8::from(text == b"true")))
+            written(out, &[if text == b"true" { b"1" } else { b"0" }])
         }
         (Type::Boolean, Kind::Boolean | Kind::Integer | Kind::Text | Kind::String)
             if converts || cell.kind != Kind::String =>
         {
             boolean(trimmed, column.forced)
-                .map_or(MISFIT, |value| written(out.extend_from_slice(if value { b"true" } else { b"false" })))
+                .map_or(MISFIT, |value| written(out, &[if value { b"true" } else { b"false" }]))
         }
         (Type::Date | Type::DateTime, Kind::Text | Kind::String | Kind::Integer | Kind::Date | Kind::DateTime) => {
             moment(out, column, cell.kind, trimmed, spec, spelling)
         }
-        (Type::Object, Kind::Object) | (Type::Array, Kind::Array) if cell.plain => written(out.extend_from_slice(text)),
+        (Type::Object, Kind::Object) | (Type::Array, Kind::Array) if cell.plain => written(out, &[text]),
         (Type::Object, Kind::Object) | (Type::Array, Kind::Array) => nested(out, text),
         (Type::Object, _) if converts && json::is_valid(trimmed, Kind::Object, spec.read.limits.json_depth) => {
             nested(out, trimmed)
@@ -81,7 +81,8 @@ pub fn fully(
     }
 }
 
-fn written((): ()) -> Outcome {
+fn written(out: &mut Vec<u8>, parts: &[&[u8]]) -> Outcome {
+    parts.iter().for_each(|part| out.extend_from_slice(part));
     Outcome::Written
 }
 
@@ -99,12 +100,13 @@ fn number(out: &mut Vec<u8>, column: &Column, number: Option<Number>, is_typed: 
     if column.kind == Type::Integer {
         return number
             .to_integer()
-            .map_or(MISFIT, |value| written(out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes())));
+            .map_or(MISFIT, |value| written(out, &[itoa::Buffer::new().format(value).as_bytes()]));
     }
     if number.is_whole() && number.to_integer().is_none() && !is_typed && !column.forced {
         return MISFIT;
     }
-    written(number.write(out))
+    number.write(out);
+    Outcome::Written
 }
 
 fn spelled_number(
@@ -163,7 +165,7 @@ fn moment(
         }
         out.push(b'"');
         temporal::write_date(out, date);
-        return written(out.push(b'"'));
+        return written(out, &[b"\""]);
     }
     let Some(utc) = temporal::to_utc(date, clock, spec.typing.zone) else { return MISFIT };
     out.push(b'"');
@@ -172,5 +174,5 @@ fn moment(
         out.push(b'.');
         out.extend_from_slice(digits);
     }
-    written(out.extend_from_slice(b"Z\""))
+    written(out, &[b"Z\""])
 }

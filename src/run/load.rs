@@ -178,7 +178,7 @@ impl<'a, 'o> Loader<'a, 'o> {
         let load = &Arc::clone(&self.loads)[index];
         let file = &load.file.file;
         match event {
-            Event::Rows { end, first_row, content, piece, reading } => {
+            Event::Rows { end, first_row, content, mut piece, reading } => {
                 if piece.rows > 0 {
                     if self.announced.is_none() {
                         self.announce()?;
@@ -187,7 +187,7 @@ impl<'a, 'o> Loader<'a, 'o> {
                     self.output.rows(bytes, std::mem::replace(written, end)..end, &piece.rejects, piece.rows)?;
                     self.plan.ledger.set(file, Record::new(file, content, first_row + piece.rows, None));
                     self.rows_left = self.rows_left.map(|left| left - piece.rows);
-                    self.summary.tally.add(piece.tally);
+                    self.summary.tally.add(std::mem::take(&mut piece.tally));
                     progress.reach(self.bytes_done + content.len);
                 }
                 match piece.halt {

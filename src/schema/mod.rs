@@ -3,6 +3,7 @@
 //! [`Type`] and [`Fate`] from those, the config, the catalog and the state.
 
 mod columns;
+mod known;
 mod naming;
 pub mod own;
 pub mod sample;
@@ -13,8 +14,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::columns::{Binding, Column, Columns, Fate};
+pub use self::known::{ListedColumn, ListedTable, SavedSchema};
 pub use self::naming::Naming;
-pub use self::table::{ListedColumn, ListedTable, SavedSchema, TableSchema};
+pub use self::table::TableSchema;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

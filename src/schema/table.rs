@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::columns::Claim;
+use super::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
 use super::own::{OwnColumn, RESCUED_DATA, SHEET, own_columns};
 use super::sample::Sample;
 use super::votes::{Spelling, Votes};
@@ -15,63 +15,6 @@ use super::{Column, Columns, Fate, Type};
 use crate::config::TableSpec;
 use crate::config::choices::{NewColumns, SyncMode};
 use crate::error::some_of;
-
-/// What state remembers of a table's columns.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SavedSchema {
-    pub columns: Vec<SavedColumn>,
-    pub sheets: bool,
-    /// The decimal marks and date orders that its files have shown.
-    pub spelling: u8,
-}
-
-/// `base` and `headers` are left out where they are just the name.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SavedColumn {
-    pub name: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    base: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    headers: Option<Vec<String>>,
-    /// Null for a column that has never loaded.
-    #[serde(rename = "type")]
-    pub kind: Option<Type>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    deselected: bool,
-}
-
-/// What a catalog says of a table.
-#[derive(Clone, Debug, Default)]
-pub struct ListedTable {
-    pub columns: Vec<ListedColumn>,
-    /// Set only where the user changed them.
-    pub keys: Option<Vec<String>>,
-}
-
-impl ListedTable {
-    /// Stands for what the user has chosen in the catalog; 0 if nothing.
-    pub fn choices_hash(&self) -> u64 {
-        let chosen = self.columns.iter().filter(|column| column.changed || !column.selected);
-        let choices: BTreeMap<_, _> =
-            chosen.map(|column| (&column.name, column.kind.filter(|_| column.selected))).collect();
-        if choices.is_empty() && self.keys.is_none() {
-            return 0;
-        }
-        xxhash_rust::xxh3::xxh3_64(json!([choices, self.keys]).to_string().as_bytes())
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct ListedColumn {
-    pub name: String,
-    pub headers: Vec<String>,
-    pub kind: Option<Type>,
-    /// The type is not the one that discovery wrote.
-    pub changed: bool,
-    pub selected: bool,
-}
 
 pub struct TableSchema {
     pub spec: Arc<TableSpec>,

@@ -202,7 +202,7 @@ class S3(Bucket, unittest.TestCase):
         }
         return {"path": f"s3://lake/{self.folder}", "storage": storage}
 
-    def test_credentials_from_variables_profiles_and_roles(self):
+    def test_credentials_from_variables_and_profiles(self):
         self.lake.ids(a_20250115=[1])
         self.publish()
         endpoint = f"http://127.0.0.1:{self.port}"
@@ -214,8 +214,6 @@ class S3(Bucket, unittest.TestCase):
         )
         outranked = {**variables, "AWS_SECRET_ACCESS_KEY": "wrong", "AWS_CONFIG_FILE": str(profiles)}
         self.assertEqual(self.sync(storage={**self.no_keys, "profile": "work"}, env=outranked).column(), [1])
-        self.assertEqual(self.sync(storage={"role_arn": "arn:aws:iam::123456789012:role/reader"}).column(), [1])
-        self.assertTrue(any(request.startswith(b"POST") for request in self.proxy.requests))
         made = self.lake.call([TAP, "--init", f"s3://lake/{self.folder}"], variables).json()
         self.assertEqual(made["tables"][0]["file_date_format"], "yyyyMMdd")
 
@@ -243,8 +241,8 @@ class S3(Bucket, unittest.TestCase):
         )
 
 
-class OddKeysOnS3(OddKeys, unittest.TestCase):
-    """MinIO refuses such keys."""
+class S3OnMoto(OddKeys, unittest.TestCase):
+    """MinIO refuses odd keys, and has no roles."""
 
     env, setUp, publish, source = S3.env, OneFile.setUp, S3.publish, S3.source
     keys, call, sync = OneFile.keys, OneFile.call, OneFile.sync
@@ -252,6 +250,12 @@ class OddKeysOnS3(OddKeys, unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.port = cls.enterClassContext(servers.moto())
+
+    def test_a_role_is_assumed(self):
+        self.lake.ids(a=[1])
+        self.publish()
+        self.assertEqual(self.sync(storage={"role_arn": "arn:aws:iam::123456789012:role/reader"}).column(), [1])
+        self.assertTrue(self.proxy.requests[0].startswith(b"POST"))
 
 
 class Gcs(Bucket, unittest.TestCase):

@@ -124,7 +124,7 @@ class MeltanoIntoPostgres(Warehouse, unittest.TestCase):
     def test_batches(self):
         self.lake.put("a.csv", ORDERS)
         for format in ("jsonl", "parquet"):
-            self.tables = [{"name": format, "path": str(self.lake.root)}]
+            self.tables = [{"name": format, "path": str(self.lake.root), "exclude": format}]
             batches = {
                 "encoding": {"format": format, "compression": "gzip"},
                 "storage": {"root": f"file://{self.lake.home}/batches"},
@@ -137,8 +137,8 @@ class MeltanoIntoPostgres(Warehouse, unittest.TestCase):
 
 
 class IntoDuckdb(Warehouse, unittest.TestCase):
-    # This target stores numbers as doubles, and does not act on ACTIVATE_VERSION.
-    types = ["integer", "varchar", "double", "boolean", "date", "timestamp"]
+    # This target stores numbers as doubles and dates as text, and does not act on ACTIVATE_VERSION.
+    types = ["hugeint", "varchar", "double", "boolean", "varchar", "timestamp"]
     exact_total = "91234567890123456.78::double"
     current_stock = "select id from lake.stock where rowid = (select max(rowid) from lake.stock) and (select count(*) from lake.stock) = 3"
     state = None
@@ -152,7 +152,7 @@ class IntoDuckdb(Warehouse, unittest.TestCase):
     def load(self):
         settings = self.lake.home / "duckdb.json"
         settings.write_text(
-            json.dumps({"filepath": str(self.lake.home / "house.duckdb"), "default_target_schema": "lake"})
+            json.dumps({"filepath": str(self.lake.home / "house.duckdb"), "default_target_schema": "lake", "primary_key_required": False})
         )
         tables = [{"name": None, **table} for table in self.tables]
         messages = self.lake.sync(tables=tables, state=self.state).ok().out
@@ -180,14 +180,11 @@ class IntoJsonl(unittest.TestCase):
             self.assertEqual(arrived, sent, config.name)
 
     def test_the_projects_meltano_yml_runs(self):
-        """Nothing is installed: its plugins' environments are stood in for by the programs at hand."""
+        """Its plugins are found on the PATH, which spares a second build."""
         shutil.copy(PROJECT / "meltano.yml", self.home)
         shutil.copytree(PROJECT / "sample_configs", self.home / "sample_configs")
-        for kind, program in (("extractors", TAP), ("loaders", self.target)):
-            link = self.home / ".meltano" / kind / Path(program).name / "venv/bin" / Path(program).name
-            link.parent.mkdir(parents=True)
-            link.symlink_to(program)
-        run([tool("meltano/bin/meltano"), "run", "--no-install", "tap-lakefiles", "target-jsonl"], cwd=self.home)
+        env = os.environ | {"PATH": os.pathsep.join([str(Path(TAP).parent), str(Path(self.target).parent), os.environ["PATH"]])}
+        run([tool("meltano/bin/meltano"), "run", "--no-install", "tap-lakefiles", "target-jsonl"], cwd=self.home, env=env)
         self.assertEqual(len((self.home / "output/orders.jsonl").read_text().splitlines()), 5)
 
     def test_shards_on_a_local_cluster(self):

@@ -1,6 +1,7 @@
 //! Parquet. Row groups are decoded side by side into Arrow batches, and each batch is a cut.
 
 mod render;
+mod shape;
 mod source;
 
 use std::collections::VecDeque;
@@ -10,22 +11,19 @@ use std::sync::mpsc::{Receiver, sync_channel};
 
 use anyhow::{Context, Result, ensure};
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::{LogicalType, Type as Physical};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::statistics::Statistics;
 
-use self::render::Style;
+use self::shape::{Shape, arrow_metadata};
 use self::source::GroupSource;
 use super::{Cut, Cutter, Finding, Rows, Want};
-use crate::config::{Limits, ReadOptions};
+use crate::config::ReadOptions;
 use crate::error::contain;
 use crate::input::RandomAccess;
-use crate::row::{Cell, Header, Row, RowSink};
-use crate::schema::Type;
+use crate::row::{Cell, Row, RowSink};
 
 const DAMAGED: &str = "it is cut off or damaged";
 /// Decoded batches that one row group may be ahead of the workers.
@@ -50,23 +48,6 @@ pub fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
     };
     let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&footer, size);
     Ok((footer, hash))
-}
-
-/// One cell of each row: a column of the file, or a field lifted out of one.
-struct Slot {
-    root: usize,
-    /// The fields to follow down from the root.
-    steps: Vec<usize>,
-    style: Style,
-    is_read: bool,
-}
-
-struct Shape {
-    header: Header,
-    slots: Vec<Slot>,
-    /// The file's columns that are read, in order.
-    roots: Vec<usize>,
-    limits: Limits,
 }
 
 struct ParquetCutter {
@@ -109,71 +90,6 @@ pub(super) fn open(bytes: RandomAccess, options: &ReadOptions, want: &Want) -> R
         rows: 0,
     };
     Ok((Box::new(cutter), hash))
-}
-
-/// Goes by Parquet's own types, not by a writer's Arrow hints. INT96 is read in microseconds and as
-/// UTC, since nanoseconds end in 2262 and Spark's files are full of the year 9999.
-fn arrow_metadata(parquet: Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
-    let options = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let metadata = ArrowReaderMetadata::try_new(Arc::clone(&parquet), options()).context(DAMAGED)?;
-    let roots = metadata.parquet_schema().root_schema().get_fields();
-    let is_int96 = |index: usize| roots[index].is_primitive() && roots[index].get_physical_type() == Physical::INT96;
-    if !(0..roots.len()).any(is_int96) {
-        return Ok(metadata);
-    }
-    let fields = metadata.schema().fields().iter().enumerate().map(|(index, field)| match field.data_type() {
-        DataType::Timestamp(..) if is_int96(index) => {
-            Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())))
-        }
-        _ => Field::clone(field),
-    });
-    Ok(ArrowReaderMetadata::try_new(parquet, options().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>()))))?)
-}
-
-impl Shape {
-    fn new(metadata: &ArrowReaderMetadata, options: &ReadOptions, want: &Want) -> Self {
-        let mut shape =
-            Self { header: Header::default(), slots: Vec::new(), roots: Vec::new(), limits: options.limits };
-        let roots = metadata.parquet_schema().root_schema().get_fields();
-        for (root, field) in metadata.schema().fields().iter().enumerate() {
-            let style = match roots[root].get_basic_info().logical_type_ref() {
-                Some(LogicalType::Uuid) => Style::Uuid,
-                Some(LogicalType::Enum) => Style::Text,
-                _ => Style::Plain,
-            };
-            let mut waiting = vec![(field.name().clone(), field.data_type(), Vec::new())];
-            while let Some((name, kind, steps)) = waiting.pop() {
-                if let (DataType::Struct(fields), true) = (kind, steps.len() < options.flatten_depth) {
-                    let lifted = fields.iter().enumerate().rev();
-                    waiting.extend(lifted.map(|(index, field)| {
-                        (format!("{name}__{}", field.name()), field.data_type(), [&steps[..], &[index]].concat())
-                    }));
-                    continue;
-                }
-                let fits = *kind == DataType::UInt64 && steps.is_empty() && fits_signed(metadata, root);
-                let declared = if fits { Some(Type::Integer) } else { render::declared_type(kind, style) };
-                let is_read = if want.types_only { declared.is_none() } else { !want.unwanted.contains(&name) };
-                shape.header.push(&name, declared);
-                shape.slots.push(Slot { root, steps, style, is_read });
-                if is_read && shape.roots.last() != Some(&root) {
-                    shape.roots.push(root);
-                }
-            }
-        }
-        shape
-    }
-}
-
-/// Whether the statistics show that an unsigned column stays within 63 bits.
-fn fits_signed(metadata: &ArrowReaderMetadata, root: usize) -> bool {
-    let schema = metadata.parquet_schema();
-    let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == root);
-    metadata.metadata().row_groups().iter().all(|group| match leaf.and_then(|leaf| group.column(leaf).statistics()) {
-        Some(Statistics::Int64(values)) => {
-            [values.min_opt(), values.max_opt()].iter().all(|bound| bound.is_some_and(|&bound| bound >= 0))
-        }
-        _ => false,
-    })
 }
 
 impl ParquetCutter {

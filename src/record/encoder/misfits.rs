@@ -1,114 +1,22 @@
-//! Writes each row as one line of JSON, and deals with what does not fit.
+//! The encoder's cold half: values and rows that do not fit, and how they are rescued, rejected or refused.
 
 use std::borrow::Cow;
-use std::ops::{ControlFlow, Range};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::coerce::{self, Outcome};
-use super::file::OwnBytes;
-use super::layout::REJECT_COLUMNS;
-use super::quick::{Line, NO_CELL, Step};
-use super::{FileContext, Layout, Tally};
+use super::{Encoder, Fault, Halt};
 use crate::config::choices::BadValues;
 use crate::error::excerpt;
 use crate::json_text::{write_key, write_string, write_string_without_nul};
-use crate::row::{Cell, Flaw, Header, Kind, Row, RowSink};
-use crate::schema::own::FILE_PATH;
-use crate::schema::votes::{Question, Spelling};
-use crate::schema::{Binding, Column, Fate};
+use crate::record::REJECT_COLUMNS;
+use crate::record::coerce::{self, Outcome};
+use crate::record::tally::{Count, Tally};
+use crate::row::{Cell, Flaw, Header, Kind, Row};
+use crate::schema::votes::Question;
+use crate::schema::{Column, Fate};
 
-/// Why the encoder stopped before a row.
-pub enum Halt {
-    /// The row holds a header that the schema does not know.
-    Unknown,
-    /// The config says that this ends the table's load.
-    Refused(String),
-}
-
-/// The outcome of encoding one chunk.
-#[derive(Default)]
-pub struct Piece {
-    /// Rows dealt with, as records or as rejects.
-    pub rows: u64,
-    /// The lines in the output that belong to the stream of rejects.
-    pub rejects: Vec<Range<usize>>,
-    pub tally: Tally,
-    pub halt: Option<Halt>,
-}
-
-enum Fault {
-    Halt(Halt),
-    Reject(String),
-}
-
-pub struct Encoder<'a> {
-    layout: &'a Layout,
-    file: &'a FileContext,
-    out: &'a mut Vec<u8>,
-    pub piece: Piece,
-    /// The number of the last row before the chunk, within its sheet.
-    rows_before: u64,
-    own: Option<OwnBytes>,
-    binding: Binding,
-    /// One for each output field.
-    steps: Vec<Step<'a>>,
-    line: Line,
-    /// The cells under the header that fill no field but may need attention.
-    loose_cells: Vec<usize>,
-    /// The header's cells, and those past it that an open header has columns for.
-    width: usize,
-    spellings: Vec<[Option<Spelling>; 2]>,
-    /// The members of `_rescued_data`, each with a comma after it.
-    rescued: Vec<u8>,
-}
-
-impl<'a> Encoder<'a> {
-    pub fn new(layout: &'a Layout, file: &'a FileContext, rows_before: u64, out: &'a mut Vec<u8>) -> Self {
-        Self {
-            layout,
-            file,
-            out,
-            piece: Piece::default(),
-            rows_before,
-            own: None,
-            binding: Binding::default(),
-            steps: layout
-                .fields
-                .iter()
-                .map(|field| {
-                    Step::new(&field.key, &layout.columns.list[field.column], field.is_key, &layout.spec.typing)
-                })
-                .collect(),
-            line: Line::default(),
-            loose_cells: Vec::new(),
-            width: 0,
-            spellings: Vec::new(),
-            rescued: Vec::new(),
-        }
-    }
-
-    fn bind(&mut self, header: &Header, width: usize) {
-        let layout = self.layout;
-        let beyond: Vec<String> = (header.len()..width).map(|cell| header.positional_name(cell)).collect();
-        let names = header
-            .fields()
-            .map(|field| (field.name, field.blank))
-            .chain(beyond.iter().map(|name| (name.as_str(), true)));
-        layout.columns.bind(names, &mut self.binding);
-        self.width = width;
-        self.steps.iter_mut().for_each(|step| step.cell = NO_CELL);
-        self.loose_cells.clear();
-        for (cell, column) in self.binding.column_of.iter().enumerate() {
-            match column.map(|column| (layout.field_of[column], layout.columns.list[column].fate)) {
-                Some((Some(field), _)) => self.steps[field].cell = cell,
-                Some((None, Fate::Deselected | Fate::LeftOut)) => {}
-                _ => self.loose_cells.push(cell),
-            }
-        }
-    }
-
+impl Encoder<'_> {
     fn place(&self, header: &Header, row: &Row) -> String {
         let sheet = header.sheet.as_ref().map(|sheet| format!(", sheet \"{sheet}\"")).unwrap_or_default();
         format!("{}{sheet}, {}", self.file.path(), row.place())
@@ -153,14 +61,14 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    fn count(&mut self, header: &Header, row: &Row, which: impl Fn(&mut Tally) -> &mut super::tally::Count) {
+    fn count(&mut self, header: &Header, row: &Row, which: impl Fn(&mut Tally) -> &mut Count) {
         let place = which(&mut self.piece.tally).first.is_none().then(|| self.place(header, row));
         which(&mut self.piece.tally).note(|| place.unwrap_or_default());
     }
 
     /// Everything about a row but its fields' values.
     #[cold]
-    fn check_shape(&mut self, header: &Header, row: &Row) -> Result<(), Fault> {
+    pub(super) fn check_shape(&mut self, header: &Header, row: &Row) -> Result<(), Fault> {
         let layout = self.layout;
         if header.open && row.cells.len() > self.width {
             self.bind(header, row.cells.len());
@@ -235,7 +143,7 @@ impl<'a> Encoder<'a> {
 
     /// A value that no shortcut takes.
     #[inline(never)]
-    fn unusual_value(&mut self, header: &Header, row: &Row, index: usize) -> Result<(), Fault> {
+    pub(super) fn unusual_value(&mut self, header: &Header, row: &Row, index: usize) -> Result<(), Fault> {
         let (layout, file, position) = (self.layout, self.file, self.steps[index].cell);
         let (field, cell) = (&layout.fields[index], row.cells.get(position).copied().unwrap_or_default());
         let column = &layout.columns.list[field.column];
@@ -270,49 +178,8 @@ impl<'a> Encoder<'a> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn record(&mut self, header: &Header, row: &Row) -> Result<(), Fault> {
-        let layout = self.layout;
-        let is_ordinary = row.flaw == Flaw::None && (header.required..=self.width).contains(&row.cells.len());
-        let is_idle = |&cell: &usize| {
-            (cell >= header.len() || header.field(cell).blank)
-                && row.cells.get(cell).is_none_or(|&cell| row.is_empty(cell))
-        };
-        if !is_ordinary || !self.loose_cells.iter().all(is_idle) || header.sheet.is_some() && !layout.has_sheets {
-            self.check_shape(header, row)?;
-        }
-        self.out.extend_from_slice(&layout.opening);
-        let mut next = 0;
-        while let Some(index) = self.line.write(self.out, &self.steps, next, row) {
-            self.unusual_value(header, row, index)?;
-            next = index + 1;
-        }
-        let own = self.own.get_or_insert_with(|| self.file.own_bytes(layout, header.sheet.as_deref()));
-        if let Some(key) = &own.null_key {
-            return Err(Fault::Reject(format!("the key column {key} has no value")));
-        }
-        self.out.extend_from_slice(&own.before_rescued);
-        if self.rescued.is_empty() {
-            self.out.extend_from_slice(b"null");
-        } else {
-            self.rescued.insert(0, b'{');
-            write_key(&mut self.rescued, FILE_PATH);
-            write_string(&mut self.rescued, self.file.path().as_bytes());
-            self.rescued.push(b'}');
-            write_string(self.out, &self.rescued);
-        }
-        self.out.extend_from_slice(&own.after_rescued);
-        if let Some((added, rest)) = &own.numbered {
-            self.out.extend_from_slice(
-                itoa::Buffer::new().format(self.rows_before + self.piece.rows + 1 + added).as_bytes(),
-            );
-            self.out.extend_from_slice(rest);
-        }
-        Ok(())
-    }
-
     #[cold]
-    fn reject(&mut self, header: &Header, row: &Row, reason: &str) -> Option<Halt> {
+    pub(super) fn reject(&mut self, header: &Header, row: &Row, reason: &str) -> Option<Halt> {
         let place = self.place(header, row);
         let Some(opening) = &self.layout.reject_opening else {
             return Some(Halt::Refused(format!(
@@ -338,33 +205,6 @@ impl<'a> Encoder<'a> {
         self.piece.rejects.push(start..self.out.len());
         self.piece.tally.rejected.note(|| format!("{place}: {reason}"));
         None
-    }
-}
-
-impl RowSink for Encoder<'_> {
-    fn header(&mut self, header: &Header) {
-        self.bind(header, header.len());
-    }
-
-    fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {
-        let (start, rescued_before) = (self.out.len(), self.piece.tally.rescued.count);
-        self.rescued.clear();
-        match self.record(header, row) {
-            Ok(()) => self.piece.tally.records += 1,
-            Err(fault) => {
-                self.out.truncate(start);
-                self.piece.tally.rescued.rewind(rescued_before);
-                self.piece.halt = match fault {
-                    Fault::Halt(halt) => Some(halt),
-                    Fault::Reject(reason) => self.reject(header, row, &reason),
-                };
-                if self.piece.halt.is_some() {
-                    return ControlFlow::Break(());
-                }
-            }
-        }
-        self.piece.rows += 1;
-        ControlFlow::Continue(())
     }
 }
 

@@ -1,25 +1,25 @@
 //! Files on an FTP or FTPS server, over a small pool of connections.
 
+mod listing;
+
 use std::io::Read;
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use rustls_platform_verifier::BuilderVerifierExt;
-use suppaftp::list::ListParser;
 use suppaftp::types::FileType;
-use suppaftp::{FtpError, Mode, RustlsConnector, RustlsFtpStream as Client, Status};
+use suppaftp::{FtpError, Mode, RustlsConnector, RustlsFtpStream as Client, TransferStream};
 
+use self::listing::{Identities, inspect_file, modified, read_folder, resolve_folder};
 use super::http::connection_fault;
 use super::retry::{as_temporary, retry, temporary};
-use super::walk::{Folder, Item, walk};
-use super::{Body, Expectation, FileMeta, Listing, Request, Scope, Store, Traits, last_segment};
+use super::walk::walk;
+use super::{Body, Expectation, Listing, Request, Scope, Store, Traits, last_segment};
 use crate::config::{Location, Scheme};
 use crate::parallel::lock;
-use crate::scalar::Nanos;
-use crate::scalar::date_format::DateFormat;
 
 /// Servers often cap the connections of one user.
 const FETCHES: usize = 4;
@@ -55,86 +55,6 @@ fn dial(address: SocketAddr, timeout: Duration) -> std::io::Result<TcpStream> {
     socket.set_write_timeout(Some(timeout))?;
     socket.set_nodelay(true)?;
     Ok(socket)
-}
-
-/// `20250115083000`, with any fraction dropped.
-fn parse_time(text: &str) -> Option<Nanos> {
-    DateFormat::new("yyyyMMddHHmmss").ok()?.find(text).map(Nanos::from_utc)
-}
-
-fn modified(client: &mut Client, path: &str) -> Result<Option<Nanos>> {
-    let reply = unless_refused(client.custom_command(format!("MDTM {path}"), &[Status::File]))?;
-    Ok(reply.and_then(|reply| parse_time(&String::from_utf8_lossy(&reply.body))))
-}
-
-/// The folder's real path, or `None` if it is no folder.
-fn resolve_folder(client: &mut Client, path: &str) -> Result<Option<String>> {
-    unless_refused(client.cwd(path))?.map(|()| client.pwd().map_err(fault)).transpose()
-}
-
-fn inspect_file(client: &mut Client, on_server: &str, path: String) -> Result<FileMeta> {
-    let size = client.size(on_server).map_err(fault)? as u64;
-    Ok(FileMeta {
-        path: path.into(),
-        size,
-        modified: modified(client, on_server)?.unwrap_or_default(),
-        ..FileMeta::default()
-    })
-}
-
-/// For a link, whose own size and time say nothing of its target.
-fn inspect(client: &mut Client, folder: &Folder, name: &str) -> Result<Item> {
-    let on_server = folder.on_server(name);
-    Ok(match resolve_folder(client, &on_server)? {
-        Some(real) => Item::Folder { name: name.to_owned(), real: real.into() },
-        None => Item::File(inspect_file(client, &on_server, format!("{}{name}", folder.path))?),
-    })
-}
-
-fn read_folder(client: &mut Client, folder: &Folder) -> Result<Vec<Item>> {
-    client.cwd(folder.on_server("")).map_err(fault)?;
-    let Some(lines) = unless_refused(client.mlsd(None))? else { return read_folder_by_list(client, folder) };
-    let mut items = Vec::new();
-    for line in &lines {
-        let (facts, name) = line.split_once(' ').with_context(|| format!("cannot read the listing's line {line:?}"))?;
-        let facts = facts.to_ascii_lowercase();
-        let fact = |key: &str| facts.split(';').find_map(|fact| fact.strip_prefix(key));
-        match (fact("type="), fact("size=").and_then(|size| size.parse().ok()), fact("modify=").and_then(parse_time)) {
-            (Some("cdir" | "pdir"), ..) => {}
-            _ if name == "." || name == ".." => {}
-            (Some("file"), Some(size), Some(modified)) => {
-                items.push(Item::File(FileMeta {
-                    path: format!("{}{name}", folder.path).into(),
-                    size,
-                    modified,
-                    ..FileMeta::default()
-                }));
-            }
-            (Some("dir"), ..) => {
-                items.push(Item::Folder { name: name.to_owned(), real: folder.on_server(name).into() })
-            }
-            _ => items.push(inspect(client, folder, name)?),
-        }
-    }
-    Ok(items)
-}
-
-/// For servers without MLSD. Their listings round times, so each file is asked for its own.
-fn read_folder_by_list(client: &mut Client, folder: &Folder) -> Result<Vec<Item>> {
-    let mut items = Vec::new();
-    for line in client.list(None).map_err(fault)?.iter().filter(|line| !line.starts_with("total ")) {
-        let entry = ListParser::parse_posix(line).or_else(|_| ListParser::parse_dos(line));
-        let entry = entry.with_context(|| format!("cannot read the listing's line {line:?}"))?;
-        let name = entry.name();
-        if entry.is_file() {
-            let modified = modified(client, &folder.on_server(name))?.unwrap_or_else(|| entry.modified().into());
-            let path = format!("{}{name}", folder.path).into();
-            items.push(Item::File(FileMeta { path, size: entry.size() as u64, modified, ..FileMeta::default() }));
-        } else if name != "." && name != ".." {
-            items.push(inspect(client, folder, name)?);
-        }
-    }
-    Ok(items)
 }
 
 fn check_unchanged(client: &mut Client, path: &str, expected: Expectation) -> Result<()> {
@@ -204,8 +124,10 @@ impl Store for Ftp {
             let file = self.retrying(|client| inspect_file(client, self.root(), last_segment(self.root()).to_owned()));
             return file.map(Listing::of_one).context("no such folder or file");
         };
-        let files =
-            walk(Path::new(&root), scope, FETCHES, |folder| self.retrying(|client| read_folder(client, folder)))?;
+        let identities = Identities::default();
+        let files = walk(Path::new(&root), scope, FETCHES, |folder| {
+            self.retrying(|client| read_folder(client, folder, &identities))
+        })?;
         Ok(Listing { files, is_one_file: false })
     }
 
@@ -219,38 +141,48 @@ impl Store for Ftp {
         if request.range.start > 0 {
             client.resume_transfer(request.range.start.try_into()?).map_err(fault)?;
         }
-        let data = client.retr_as_stream(&path).map_err(fault)?;
+        let data = Some(client.retr_as_stream(&path).map_err(fault)?);
         let (idle, expected, to_the_end) =
             (Arc::clone(&self.idle), request.expectation(), request.range.end == request.file.size);
         Ok(Box::new(Transfer {
-            data: Some(data),
-            finish: Some(Box::new(move |mut data| {
-                // A transfer that is cut short leaves its connection in doubt, so that is not used again.
-                if !to_the_end || data.read(&mut [0]).is_ok_and(|more| more > 0) {
-                    return Ok(());
-                }
-                data.finish().map_err(fault)?;
-                check_unchanged(&mut client, &path, expected)?;
-                lock(&idle).push(client);
-                Ok(())
-            })),
+            client: Some(client),
+            data,
+            path,
+            expected,
+            to_the_end,
+            idle,
+            finish: TransferStream::finish,
         }))
     }
 }
 
 /// Generic because the library does not export the type of its data stream.
 struct Transfer<D> {
+    client: Option<Client>,
     data: Option<D>,
-    finish: Option<Box<dyn FnOnce(D) -> Result<()> + Send>>,
+    finish: fn(D) -> Result<(), FtpError>,
+    path: String,
+    expected: Expectation,
+    to_the_end: bool,
+    idle: Arc<Mutex<Vec<Client>>>,
 }
 
 impl<D: Read + Send> Body for Transfer<D> {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        if buffer.is_empty()
-            && let Some((data, finish)) = self.data.take().zip(self.finish.take())
+        let is_over = |data: &mut D| buffer.is_empty() && self.to_the_end && !matches!(data.read(&mut [0]), Ok(1..));
+        if let Some((data, mut client)) = self.data.take_if(is_over).and_then(|data| Some((data, self.client.take()?)))
         {
-            finish(data)?;
+            (self.finish)(data).map_err(fault)?;
+            check_unchanged(&mut client, &self.path, self.expected)?;
+            lock(&self.idle).push(client);
         }
-        self.data.as_mut().map_or(Ok(0), |data| data.read(buffer).map_err(temporary))
+        self.data.as_mut().filter(|_| !buffer.is_empty()).map_or(Ok(0), |data| data.read(buffer).map_err(temporary))
+    }
+}
+
+impl<D> Drop for Transfer<D> {
+    /// A transfer that is cut short would wait for a reply that may never come, so its connection goes first.
+    fn drop(&mut self) {
+        self.client.as_ref().map(|client| client.get_ref().shutdown(Shutdown::Both));
     }
 }

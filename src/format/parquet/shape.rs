@@ -1,0 +1,99 @@
+//! From a Parquet file's schema to a header, and to the columns that have to be read.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::basic::{LogicalType, Type as Physical};
+use parquet::file::metadata::ParquetMetaData;
+use parquet::file::statistics::Statistics;
+
+use super::DAMAGED;
+use super::render::{self, Style};
+use crate::config::{Limits, ReadOptions};
+use crate::format::Want;
+use crate::row::Header;
+use crate::schema::Type;
+
+/// One cell of each row: a column of the file, or a field lifted out of one.
+pub struct Slot {
+    pub root: usize,
+    /// The fields to follow down from the root.
+    pub steps: Vec<usize>,
+    pub style: Style,
+    pub is_read: bool,
+}
+
+pub struct Shape {
+    pub header: Header,
+    pub slots: Vec<Slot>,
+    /// The file's columns that are read, in order.
+    pub roots: Vec<usize>,
+    pub limits: Limits,
+}
+
+/// Goes by Parquet's own types, not by a writer's Arrow hints. INT96 is read in microseconds and as
+/// UTC, since nanoseconds end in 2262 and Spark's files are full of the year 9999.
+pub fn arrow_metadata(parquet: Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
+    let options = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let metadata = ArrowReaderMetadata::try_new(Arc::clone(&parquet), options()).context(DAMAGED)?;
+    let roots = metadata.parquet_schema().root_schema().get_fields();
+    let is_int96 = |index: usize| roots[index].is_primitive() && roots[index].get_physical_type() == Physical::INT96;
+    if !(0..roots.len()).any(is_int96) {
+        return Ok(metadata);
+    }
+    let fields = metadata.schema().fields().iter().enumerate().map(|(index, field)| match field.data_type() {
+        DataType::Timestamp(..) if is_int96(index) => {
+            Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())))
+        }
+        _ => Field::clone(field),
+    });
+    Ok(ArrowReaderMetadata::try_new(parquet, options().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>()))))?)
+}
+
+impl Shape {
+    pub fn new(metadata: &ArrowReaderMetadata, options: &ReadOptions, want: &Want) -> Self {
+        let mut shape =
+            Self { header: Header::default(), slots: Vec::new(), roots: Vec::new(), limits: options.limits };
+        let roots = metadata.parquet_schema().root_schema().get_fields();
+        for (root, field) in metadata.schema().fields().iter().enumerate() {
+            let style = match roots[root].get_basic_info().logical_type_ref() {
+                Some(LogicalType::Uuid) => Style::Uuid,
+                Some(LogicalType::Enum) => Style::Text,
+                _ => Style::Plain,
+            };
+            let mut waiting = vec![(field.name().clone(), field.data_type(), Vec::new())];
+            while let Some((name, kind, steps)) = waiting.pop() {
+                if let (DataType::Struct(fields), true) = (kind, steps.len() < options.flatten_depth) {
+                    let lifted = fields.iter().enumerate().rev();
+                    waiting.extend(lifted.map(|(index, field)| {
+                        (format!("{name}__{}", field.name()), field.data_type(), [&steps[..], &[index]].concat())
+                    }));
+                    continue;
+                }
+                let fits = *kind == DataType::UInt64 && steps.is_empty() && fits_signed(metadata, root);
+                let declared = if fits { Some(Type::Integer) } else { render::declared_type(kind, style) };
+                let is_read = if want.types_only { declared.is_none() } else { !want.unwanted.contains(&name) };
+                shape.header.push(&name, declared);
+                shape.slots.push(Slot { root, steps, style, is_read });
+                if is_read && shape.roots.last() != Some(&root) {
+                    shape.roots.push(root);
+                }
+            }
+        }
+        shape
+    }
+}
+
+/// Whether the statistics show that an unsigned column stays within 63 bits.
+fn fits_signed(metadata: &ArrowReaderMetadata, root: usize) -> bool {
+    let schema = metadata.parquet_schema();
+    let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == root);
+    metadata.metadata().row_groups().iter().all(|group| match leaf.and_then(|leaf| group.column(leaf).statistics()) {
+        Some(Statistics::Int64(values)) => {
+            [values.min_opt(), values.max_opt()].iter().all(|bound| bound.is_some_and(|&bound| bound >= 0))
+        }
+        _ => false,
+    })
+}

@@ -1,0 +1,65 @@
+//! What is known of a table's columns before any file is read: from the state, and from the catalog.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Type;
+
+/// What state remembers of a table's columns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SavedSchema {
+    pub columns: Vec<SavedColumn>,
+    pub sheets: bool,
+    /// The decimal marks and date orders that its files have shown.
+    pub spelling: u8,
+}
+
+/// `base` and `headers` are left out where they are just the name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SavedColumn {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) base: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) headers: Option<Vec<String>>,
+    /// Null for a column that has never loaded.
+    #[serde(rename = "type")]
+    pub kind: Option<Type>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) deselected: bool,
+}
+
+/// What a catalog says of a table.
+#[derive(Clone, Debug, Default)]
+pub struct ListedTable {
+    pub columns: Vec<ListedColumn>,
+    /// Set only where the user changed them.
+    pub keys: Option<Vec<String>>,
+}
+
+impl ListedTable {
+    /// Stands for what the user has chosen in the catalog; 0 if nothing.
+    pub fn choices_hash(&self) -> u64 {
+        let chosen = self.columns.iter().filter(|column| column.changed || !column.selected);
+        let choices: BTreeMap<_, _> =
+            chosen.map(|column| (&column.name, column.kind.filter(|_| column.selected))).collect();
+        if choices.is_empty() && self.keys.is_none() {
+            return 0;
+        }
+        xxhash_rust::xxh3::xxh3_64(json!([choices, self.keys]).to_string().as_bytes())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ListedColumn {
+    pub name: String,
+    pub headers: Vec<String>,
+    pub kind: Option<Type>,
+    /// The type is not the one that discovery wrote.
+    pub changed: bool,
+    pub selected: bool,
+}
