@@ -77,10 +77,10 @@ fn read_both_ways(data: &[u8], choices: &[serde_json::Value]) {
     let [whole, pieces] = [1 << 20, 1 + usize::from(choice >> 4)]
         .map(|size| read(&blob, &entry.spec.read, size).map(|rows| rows.0).map_err(|error| describe(&error)));
     for error in [&whole, &pieces].into_iter().filter_map(|outcome| outcome.as_ref().err()) {
-        assert!(
-            !error.contains("stopped the reader") && !error.contains("told apart") && !error.contains("inside a row"),
-            "{error}"
-        );
+        // An error may quote the file, which may hold any words.
+        let is_internal =
+            |words: &&str| error.contains(words) && !error.contains("JSON at") && !error.contains("json_path");
+        assert!(!["stopped the reader", "told apart", "inside a row"].iter().any(is_internal), "{error}");
     }
     assert_eq!(whole.ok(), pieces.ok());
 }

@@ -5,7 +5,7 @@ use crate::scan::find_json_special;
 /// Appends the first `len` bytes of `source`. Where `source` is long enough, a short text is copied
 /// as one block of a fixed size and then cut, which is much faster than a copy of its own length.
 #[inline(always)]
-fn append(out: &mut Vec<u8>, source: &[u8], len: usize) {
+pub fn append(out: &mut Vec<u8>, source: &[u8], len: usize) {
     match source.first_chunk::<32>() {
         Some(block) if len <= 32 => {
             let end = out.len() + len;

@@ -77,6 +77,17 @@ pub fn mask_any<const N: usize>(bytes: &[u8], at: usize, wanted: [u8; N]) -> u64
     mask_of(bytes, at, |lanes| wanted.iter().fold(u8x16::splat(0), |found, &byte| found | equal(lanes, byte)))
 }
 
+/// The first of `wanted`. For matches that lie close together it beats `memchr`, whose call costs more than its search.
+#[inline(always)]
+pub fn find_any<const N: usize>(bytes: &[u8], wanted: [u8; N]) -> Option<usize> {
+    let (blocks, rest) = bytes.as_chunks::<64>();
+    let in_blocks = blocks.iter().enumerate().find_map(|(index, block)| {
+        let found = mask_any(block, 0, wanted);
+        (found != 0).then(|| index * 64 + found.trailing_zeros() as usize)
+    });
+    in_blocks.or_else(|| Some(blocks.len() * 64 + rest.iter().position(|byte| wanted.contains(byte))?))
+}
+
 /// Yields, in order, the places of three chosen bytes and of every byte that JSON must escape.
 pub struct Specials<'a> {
     bytes: &'a [u8],

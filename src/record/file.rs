@@ -25,6 +25,8 @@ pub struct FileContext {
 pub struct OwnBytes {
     pub before_rescued: Vec<u8>,
     pub after_rescued: Vec<u8>,
+    /// Both of those around a null, for the usual row.
+    pub with_nothing_rescued: Vec<u8>,
     /// What to add to the row's number, and the bytes after it.
     pub numbered: Option<(u64, Vec<u8>)>,
     /// A key among them that has no value.
@@ -96,6 +98,7 @@ impl FileContext {
             Some(added) => own.numbered = Some((added, bytes)),
             None => own.after_rescued = bytes,
         }
+        own.with_nothing_rescued = [&own.before_rescued, &b"null"[..], &own.after_rescued].concat();
         own
     }
 }

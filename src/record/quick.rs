@@ -121,7 +121,9 @@ fn value(room: &mut [u8; 2 * BLOCK + 2], step: &Step, cell: Cell, row: &Row) -> 
         (Shortcut::Integer | Shortcut::Number, Kind::Integer)
         | (Shortcut::Number, Kind::Number)
         | (Shortcut::Boolean, Kind::Boolean) => true,
-        (Shortcut::Date, Kind::Text | Kind::String | Kind::Date) if len == 10 && is_date(&text, mask_digits(&text)) => {
+        (Shortcut::Date, Kind::Text | Kind::String | Kind::Date)
+            if len == 10 && (cell.kind == Kind::Date || is_date(&text, mask_digits(&text))) =>
+        {
             room[1..=BLOCK].copy_from_slice(&text);
             (room[0], room[11]) = (b'"', b'"');
             return Some(12);

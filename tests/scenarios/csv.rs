@@ -69,6 +69,13 @@ fn dialects_are_found() {
 }
 
 #[test]
+fn quotes_after_a_space_stay_text_with_advice() {
+    let lake = Lake::with("a.csv", "id, v\n1, \"a\"\n");
+    assert_eq!(lake.sync(json!({})).exits(0, &["follow a space"]).column("v"), json!([" \"a\""]));
+    assert_eq!(lake.sync(json!({"delimiter": ", "})).column("v"), json!(["a"]));
+}
+
+#[test]
 fn titles_and_headers_are_found() {
     for (text, expected) in [
         ("Report,Sales\nMade,2025-01-31\n\nid,v,w\n1,x,2\n2,y,3\n", json!({"id": 1, "v": "x", "w": 2})),

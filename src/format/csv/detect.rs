@@ -194,9 +194,16 @@ impl<'a> Trial<'a> {
         let is_padded = |index: usize| {
             let row = self.grid.row(index);
             row.cells.len() > 1
-                && row.cells[1..].iter().all(|&cell| matches!(row.text(cell), [b' '] | [b' ', b'!'..=u8::MAX, ..]))
+                && row.cells[1..]
+                    .iter()
+                    .all(|&cell| matches!(row.text(cell), [b' '] | [b' ', b'!' | b'#'..=u8::MAX, ..]))
         };
         self.grid.rows.len() > 1 && (0..self.grid.rows.len()).all(is_padded)
+    }
+
+    /// Whether the first rows hold a field such as ` "a"`, whose quotes are text because of the space.
+    pub fn has_quotes_after_spaces(&self) -> bool {
+        self.texts(0..self.grid.rows.len().min(3)).any(|text| matches!(text, [b' ', b'"', .., b'"']))
     }
 
     /// Whether some column has most of its values, and two at least, wrapped in `quote`.

@@ -8,7 +8,7 @@ use std::ops::Range;
 use memchr::{memchr, memchr2, memchr3};
 
 use crate::row::{Cell, Flaw, Kind, Row};
-use crate::scan::{Specials, find_json_special};
+use crate::scan::{Specials, find_any, find_json_special};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dialect {
@@ -158,7 +158,7 @@ impl<'a> Lexer<'a> {
             let rest = self.bytes.get(at..).unwrap_or_default();
             // Only a field that stays on its line may hold loose quotes, as in "a 5" nail".
             let found =
-                if has_loose_quotes { memchr3(quote, b'\n', b'\r', rest) } else { memchr2(quote, escape, rest) };
+                if has_loose_quotes { memchr3(quote, b'\n', b'\r', rest) } else { find_any(rest, [quote, escape]) };
             let Some(found) = found.map(|found| at + found) else {
                 let is_final = self.is_last || open < self.given_up;
                 return if is_final {
@@ -191,7 +191,7 @@ impl<'a> Lexer<'a> {
         let Dialect { quote, escape, delimiter, .. } = self.dialect;
         let doubled = quote.filter(|_| in_quotes);
         let (first, second) = (doubled.or(*escape).unwrap_or(b'"'), escape.or(doubled).unwrap_or(b'"'));
-        while let Some(at) = memchr2(first, second, text) {
+        while let Some(at) = find_any(text, [first, second]) {
             let next = text.get(at + 1).copied();
             let is_escape = next == Some(text[at])
                 || Some(text[at]) == *escape && next.is_some() && (next == *quote || next == Some(delimiter[0]));
@@ -304,7 +304,7 @@ impl<'a> Lexer<'a> {
         }
         let (quote, mut at) = (quote.unwrap_or(b'\n'), start);
         loop {
-            at = memchr3(quote, b'\n', b'\r', &self.bytes[at..]).map_or(self.bytes.len(), |found| at + found);
+            at = find_any(&self.bytes[at..], [quote, b'\n', b'\r']).map_or(self.bytes.len(), |found| at + found);
             if let Some(end) = self.line_end_at(at)? {
                 return Ok((end, true));
             }

@@ -108,7 +108,9 @@ pub(super) fn open(mut text: Text, extension: &str, options: &ReadOptions, want:
         let bytes = &text.pending()[..text.pending().len().min(head_bytes)];
         let is_whole = text.is_exhausted() && bytes.len() == text.pending().len();
         let is_final = is_whole || head_bytes > lookahead(limits);
-        let Trial { dialect, grid, ends, .. } = detect::detect(bytes, is_final, given.as_deref(), extension, options);
+        let trial = detect::detect(bytes, is_final, given.as_deref(), extension, options);
+        let advises_on_spaces = options.delimiter.is_none() && trial.has_quotes_after_spaces();
+        let Trial { dialect, grid, ends, .. } = trial;
         if grid.rows.len() < ENOUGH_ROWS + options.header_rows && !is_final {
             let longest_line = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::len).max().unwrap_or(0);
             if longest_line <= limits.row_bytes {
@@ -122,8 +124,11 @@ pub(super) fn open(mut text: Text, extension: &str, options: &ReadOptions, want:
                 || extension == "xls" && (grid.rows.len() > 1 || dialect.delimiter != ONE_COLUMN);
             ensure!(is_table, "it is damaged: it is neither a valid .{extension} file nor a table of text");
         }
-        let head =
+        let mut head =
             grid.head(options, options.skip_initial.is_none(), |_| 0).with_context(|| format!("line {}", text.line))?;
+        if advises_on_spaces {
+            head.findings.push(Finding::warning("quotes that follow a space are kept as text; a delimiter that ends in a space, such as \", \", would drop both", None));
+        }
         let row_start = |row: usize| row.checked_sub(1).map_or(0, |above| ends[above]);
         let last_row = row_start(head.rows.saturating_sub(1))..row_start(head.rows);
         limits

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use chrono::{DateTime, NaiveDate, NaiveTime};
 
-use crate::json_text::{write_key, write_string};
+use crate::json_text::{append, write_key, write_string};
 use crate::row::{Cell, Kind};
 use crate::scalar::temporal::{in_range, write_date, write_date_time, write_time};
 use crate::scan::find_json_special;
@@ -57,12 +57,24 @@ pub fn column<'a>(
     }
     let nulls = nulls.into_iter().reduce(|a, b| (a.inner() & b.inner()).into());
     let present = cells.enumerate().filter(|(row, _)| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(*row)));
-    if let Some(strings) = array.as_string_opt::<i32>() {
-        let (offsets, base) = (strings.value_offsets(), text.len());
-        let place = |row: usize| base + (offsets[row] - offsets[0]) as usize;
-        text.extend_from_slice(&strings.value_data()[offsets[0] as usize..offsets[strings.len()] as usize]);
-        let plain = find_json_special(text, base).is_none();
-        present.for_each(|(row, cell)| *cell = Cell::new(Kind::String, place(row)..place(row + 1), plain));
+    if let Some(strings) = array.as_string_view_opt() {
+        let (base, mut cells): (_, Vec<&mut Cell>) = (text.len(), Vec::with_capacity(strings.len()));
+        for (row, cell) in present {
+            // Arrow's view: a length, then up to 12 bytes of text, or else a prefix, a buffer and an offset.
+            let (view, start) = (strings.views()[row], text.len());
+            let len = view as u32 as usize;
+            if len <= 12 {
+                text.extend_from_slice(&(view >> 32).to_le_bytes());
+                text.truncate(start + len);
+            } else {
+                append(text, &strings.data_buffers()[(view >> 64) as u32 as usize][(view >> 96) as usize..], len);
+            }
+            *cell = Cell::new(Kind::String, start..start + len, true);
+            cells.push(cell);
+        }
+        if find_json_special(text, base).is_some() {
+            cells.into_iter().for_each(|cell| cell.plain = false);
+        }
         return Ok(());
     }
     let write = writer(array, style)?;
@@ -91,7 +103,24 @@ fn put(out: &mut Vec<u8>, text: &str, kind: Kind) -> Kind {
 
 #[inline]
 fn integer<T: itoa::Integer + TryInto<i64>>(value: T, out: &mut Vec<u8>) -> Kind {
-    put(out, itoa::Buffer::new().format(value), if value.try_into().is_ok() { Kind::Integer } else { Kind::Long })
+    match value.try_into() {
+        Ok(small @ 1..100_000_000) => short_integer(small as u64, out),
+        wide => put(out, itoa::Buffer::new().format(value), if wide.is_ok() { Kind::Integer } else { Kind::Long }),
+    }
+}
+
+/// Splits up to eight digits into the bytes of one word, with no branch on how many there are.
+#[inline]
+fn short_integer(value: u64, out: &mut Vec<u8>) -> Kind {
+    let fours = (value / 10_000) | ((value % 10_000) << 32);
+    let hundreds = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
+    let twos = hundreds | ((fours - hundreds * 100) << 16);
+    let tens = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
+    let digits = tens | ((twos - tens * 10) << 8);
+    let zeros = digits.trailing_zeros() as usize / 8;
+    out.extend_from_slice(&((digits | 0x3030_3030_3030_3030) >> (8 * zeros)).to_le_bytes());
+    out.truncate(out.len() - zeros);
+    Kind::Integer
 }
 
 /// The shortest digits that give the float back, so a 32-bit 0.1 stays `0.1`.
@@ -288,4 +317,22 @@ fn json_writer(array: &dyn Array) -> Result<impl Fn(usize, &mut Vec<u8>) + '_> {
             quote(out, start, kind);
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_are_written_as_the_standard_library_does() {
+        let mut random = fastrand::Rng::with_seed(8);
+        for value in (-2..20_000)
+            .chain([99_999_999, 100_000_000])
+            .chain(std::iter::repeat_with(|| random.i64(0..100_000_000)).take(20_000))
+        {
+            let mut out = Vec::new();
+            integer(value, &mut out);
+            assert_eq!(out, value.to_string().as_bytes());
+        }
+    }
 }

@@ -34,22 +34,23 @@ pub struct Shape {
 }
 
 /// Goes by Parquet's own types, not by a writer's Arrow hints. INT96 is read in microseconds and as
-/// UTC, since nanoseconds end in 2262 and Spark's files are full of the year 9999.
+/// UTC, since nanoseconds end in 2262 and Spark's files are full of the year 9999. Strings are read as views,
+/// which spares a copy of each.
 pub fn arrow_metadata(parquet: Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
     let options = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let metadata = ArrowReaderMetadata::try_new(Arc::clone(&parquet), options()).context(DAMAGED)?;
     let roots = metadata.parquet_schema().root_schema().get_fields();
     let is_int96 = |index: usize| roots[index].is_primitive() && roots[index].get_physical_type() == Physical::INT96;
-    if !(0..roots.len()).any(is_int96) {
-        return Ok(metadata);
-    }
     let fields = metadata.schema().fields().iter().enumerate().map(|(index, field)| match field.data_type() {
         DataType::Timestamp(..) if is_int96(index) => {
             Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())))
         }
+        DataType::Utf8 => Field::clone(field).with_data_type(DataType::Utf8View),
         _ => Field::clone(field),
     });
-    Ok(ArrowReaderMetadata::try_new(parquet, options().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>()))))?)
+    let hinted = options().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
+    // The library refuses hints for some old nested layouts, which then read as they are.
+    Ok(ArrowReaderMetadata::try_new(parquet, hinted).unwrap_or(metadata))
 }
 
 impl Shape {

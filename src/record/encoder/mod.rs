@@ -124,17 +124,17 @@ impl<'a> Encoder<'a> {
         if let Some(key) = &own.null_key {
             return Err(Fault::Reject(format!("the key column {key} has no value")));
         }
-        self.out.extend_from_slice(&own.before_rescued);
         if self.rescued.is_empty() {
-            self.out.extend_from_slice(b"null");
+            self.out.extend_from_slice(&own.with_nothing_rescued);
         } else {
             self.rescued.insert(0, b'{');
             write_key(&mut self.rescued, FILE_PATH);
             write_string(&mut self.rescued, self.file.path().as_bytes());
             self.rescued.push(b'}');
+            self.out.extend_from_slice(&own.before_rescued);
             write_string(self.out, &self.rescued);
+            self.out.extend_from_slice(&own.after_rescued);
         }
-        self.out.extend_from_slice(&own.after_rescued);
         if let Some((added, rest)) = &own.numbered {
             self.out.extend_from_slice(
                 itoa::Buffer::new().format(self.rows_before + self.piece.rows + 1 + added).as_bytes(),
