@@ -37,8 +37,8 @@ pub struct Cli {
     #[arg(long, group = "action", value_name = "PATH")]
     init: Option<String>,
     /// Check that each source can be listed and one file read
-    #[arg(long, group = "action", num_args = 0..=1, default_missing_value = "all", value_parser = ["all", "schema", "record"], hide_possible_values = true, value_name = "")]
-    test: Option<String>,
+    #[arg(long, group = "action")]
+    test: bool,
     /// Print the tap's capabilities and settings
     #[arg(long, group = "action")]
     about: bool,
@@ -86,7 +86,7 @@ impl Cli {
             Self { about: true, .. } => Action::About,
             Self { completions: Some(shell), .. } => Action::Completions(*shell),
             Self { init: Some(path), .. } => Action::Init(path),
-            Self { test: Some(_), .. } => Action::Test,
+            Self { test: true, .. } => Action::Test,
             Self { discover: true, .. } => Action::Discover,
             Self { preview: true, .. } => Action::Preview,
             _ => Action::Sync,

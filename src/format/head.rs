@@ -161,8 +161,20 @@ impl Grid<'_> {
                 data - 1
             }
             Some(data) => data,
+            // With nothing to show that it is a header, a row must not displace the plausible one above it.
+            None if first > 0
+                && !has_own_header
+                && !self.rows[first].after_gap
+                && self.could_be_short_header(first - 1) =>
+            {
+                first - 1
+            }
             None => first,
         }
+    }
+
+    fn could_be_short_header(&self, index: usize) -> bool {
+        self.filled(index) >= 2 && self.filled(index) == self.width(index) && !self.has_typed_cell(index)
     }
 
     /// The header below a block of notes that are each too wide to look like a title.

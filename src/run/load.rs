@@ -301,6 +301,8 @@ impl<'a, 'o> Loader<'a, 'o> {
         if self.plan.ledger.records.is_empty() && !self.state.bookmarks.contains_key(&table.name) {
             return;
         }
+        // Gone before its successor is made, since each may be tens of megabytes.
+        self.state.bookmarks.remove(&table.name);
         let bookmark = Bookmark {
             rejects: table.rejects.clone().unwrap_or_else(|| self.plan.bookmark.rejects.clone()),
             schema: self.schema.save(),

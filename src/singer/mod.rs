@@ -47,7 +47,8 @@ pub struct Output<'a> {
     rows: u64,
     bytes: u64,
     checkpointed_at: Instant,
-    /// The last STATE message, which stays true whatever fails later.
+    state_bytes: usize,
+    /// The last STATE message. It is kept only with batches, whose failure still lets it be sent again.
     last_state: Vec<u8>,
     /// Rows may have been lost on their way out, so no newer state may be sent.
     pub is_broken: bool,
@@ -60,7 +61,10 @@ impl<'a> Output<'a> {
         checkpoint_rows: u64,
         state: &State,
     ) -> Result<Self> {
+        let message = state_message(state)?;
         Ok(Self {
+            state_bytes: message.len(),
+            last_state: if batches.is_some() { message } else { Vec::new() },
             out: BufWriter::with_capacity(256 << 10, out),
             batches,
             is_batching: false,
@@ -68,7 +72,6 @@ impl<'a> Output<'a> {
             rows: 0,
             bytes: 0,
             checkpointed_at: Instant::now(),
-            last_state: state_message(state)?,
             is_broken: false,
         })
     }
@@ -134,7 +137,7 @@ impl<'a> Output<'a> {
 
     /// `growth` is about how many bytes the state has gained since it was last sent.
     pub fn is_checkpoint_due(&self, growth: u64) -> bool {
-        let state_bytes = self.last_state.len() as u64 + growth;
+        let state_bytes = self.state_bytes as u64 + growth;
         // A checkpoint ends the open batch file, so it waits for one that is full.
         let least_rows = self.batches.as_ref().map_or(0, Batches::rows_in_flight).max(self.checkpoint_rows);
         let is_time = self.rows >= least_rows || self.rows > 0 && self.checkpointed_at.elapsed() >= CHECKPOINT_INTERVAL;
@@ -145,21 +148,25 @@ impl<'a> Output<'a> {
     pub fn state(&mut self, state: &State) -> Result<usize> {
         let announced = if self.is_broken { Ok(()) } else { self.announce_batches(true) };
         if !self.is_broken {
-            self.last_state = Vec::new();
             self.last_state = state_message(state)?;
         }
         self.guarded(|output| {
             output.out.write_all(&output.last_state).and_then(|()| output.out.flush()).context(CANNOT_WRITE)
         })?;
         (self.rows, self.bytes, self.checkpointed_at) = (0, 0, Instant::now());
-        announced.map(|()| self.last_state.len())
+        self.state_bytes = self.last_state.len();
+        if self.batches.is_none() {
+            self.last_state = Vec::new();
+        }
+        announced.map(|()| self.state_bytes)
     }
 }
 
 const CANNOT_WRITE: &str = "cannot write to standard output; has the target stopped, or is the disk full?";
 
 fn state_message(state: &State) -> Result<Vec<u8>> {
-    let mut message = br#"{"type":"STATE","value":"#.to_vec();
+    let mut message = Vec::with_capacity(state.bookmarks.values().map(|bookmark| bookmark.files.len() + 4096).sum());
+    message.extend_from_slice(br#"{"type":"STATE","value":"#);
     serde_json::to_writer(&mut message, state)?;
     message.extend_from_slice(b"}\n");
     Ok(message)

@@ -10,6 +10,7 @@ use crate::format::Tail;
 use crate::input::{Digest, File};
 
 const STAMP_BYTES: usize = 6;
+const SHORTEST_RECORD: usize = 25;
 const PARTIAL: u8 = 3;
 const IS_MISSING: u8 = 4;
 
@@ -100,7 +101,7 @@ impl Ledger {
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let (mut rest, mut ledger) = (bytes, Self::default());
-        ledger.records.reserve(bytes.len() / 28);
+        ledger.records.reserve(bytes.len() / SHORTEST_RECORD);
         while !rest.is_empty() {
             let (key, record) = read_record(&mut rest).context("its list of files is cut off")?;
             ledger.records.insert(key, record);

@@ -1,6 +1,8 @@
 //! Decides which files load, and why. It does no I/O: where it needs a file's content it says so,
 //! and is given the answer.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -185,18 +187,24 @@ impl Planner<'_> {
     pub fn sweep(&self, files: &[TableFile], unlisted: &HashSet<Stamp>, ledger: &mut Ledger) {
         let today = self.now.day();
         let is_past = |file: &TableFile| self.horizon.is_some_and(|horizon| self.moment(file) < horizon);
-        let listed: HashMap<u64, bool> = files.iter().map(|file| (key_of(file.file.path()), is_past(file))).collect();
-        ledger.records.retain(|key, record| {
-            match listed.get(key).copied().or(unlisted.contains(&record.stamp).then_some(false)) {
-                Some(is_past) => {
-                    record.missing_since = 0;
-                    !is_past || record.tail.is_none()
-                }
-                None => {
-                    record.missing_since = if record.missing_since == 0 { today } else { record.missing_since };
-                    today.saturating_sub(record.missing_since) < DAYS_REMEMBERED
+        // No day, so it can mark the listed records without a second table of them.
+        const LISTED: u16 = u16::MAX;
+        for file in files {
+            if let Entry::Occupied(mut record) = ledger.records.entry(key_of(file.file.path())) {
+                record.get_mut().missing_since = LISTED;
+                if is_past(file) && record.get().tail.is_some() {
+                    record.remove();
                 }
             }
+        }
+        ledger.records.retain(|_, record| {
+            record.missing_since = match record.missing_since {
+                _ if unlisted.contains(&record.stamp) => 0,
+                LISTED => 0,
+                0 => today,
+                since => since,
+            };
+            record.missing_since == 0 || today.saturating_sub(record.missing_since) < DAYS_REMEMBERED
         });
     }
 }

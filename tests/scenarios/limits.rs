@@ -29,6 +29,12 @@ fn each_limit_names_its_setting() {
 }
 
 #[test]
+fn a_value_after_more_empty_fields_than_the_limit_is_not_lost() {
+    let text = format!("id,v\n{}{}x\n", "1,x\n".repeat(300), ",".repeat(20_000));
+    Lake::with("a.csv", text).sync(json!({})).exits(1, &["line 302", "max_columns"]);
+}
+
+#[test]
 fn a_bomb_is_refused_before_its_first_record() {
     let member = zstd::encode_all("1,x\n".repeat(4 << 20).as_bytes(), 1).unwrap();
     let run = Lake::with("a.csv.zst", member.repeat(70)).run(json!({}));

@@ -65,7 +65,7 @@ fn init_finds_tables_by_names_folders_and_headers() {
         .put("stock_20250115.csv", ROW)
         .put("report1.csv", ROW)
         .put("report2.csv", "a,b\n1,2\n");
-    lake.put("api.json", r#"{"n": 2, "items": [{"id": 1}, {"id": 2}]}"#)
+    lake.put("api.json", r#"{"n": 2, "data": {"items": [{"id": 1}, {"id": 2}]}}"#)
         .put("README.md", "# Notes")
         .put("broken.xlsx", "PK\x03\x04");
     let tap = |arguments: &[&std::ffi::OsStr]| {
@@ -74,10 +74,11 @@ fn init_finds_tables_by_names_folders_and_headers() {
         Run::of(command)
     };
     let config = tap(&["--init".as_ref(), lake.path("").as_ref()]).exits(0, &["README.md", "broken.xlsx"]).json();
+    lake.put("shops/west.csv", ROW);
     let run = tap(&["--config".as_ref(), lake.put("../made.json", config.to_string()).path("../made.json").as_ref()]);
     assert_eq!(
         run.counts(),
-        json!({"api": 2, "events": 2, "report1": 1, "report2": 1, "sales": 1, "shops": 2, "stock": 1})
+        json!({"api": 2, "events": 2, "report1": 1, "report2": 1, "sales": 1, "shops": 3, "stock": 1})
     );
     assert!(run.out.contains(r#""_file_date":"2025-02-01T00:00:00Z""#));
 }

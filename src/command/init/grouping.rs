@@ -136,7 +136,23 @@ pub fn group<'a>(
         };
         found.into_iter().for_each(|group| merge_or_add(&mut groups, group));
     }
+    widen_to_folders(&mut groups);
     groups
+}
+
+/// A group of differently named files that has a folder to itself also takes the files that come later.
+fn widen_to_folders(groups: &mut [Group]) {
+    let folders: Vec<String> = groups.iter().map(|group| group.folder.clone()).collect();
+    let is_alone =
+        |group: &Group| !group.folder.is_empty() && folders.iter().filter(|other| **other == group.folder).count() == 1;
+    for group in groups.iter_mut().filter(|group| group.patterns.len() > 1 && is_alone(group)) {
+        let widened = group.files.iter().map(|file| {
+            let (path, name) = (file.file.path(), file.file.name());
+            let ending = &name[split_name(name).0.len()..];
+            template(&format!("{}\0{ending}", &path[..path.len() - name.len()])).replace('\0', "[^/]+")
+        });
+        group.patterns = widened.collect();
+    }
 }
 
 /// Joins groups of one name with like columns, and lone files with the same columns that share a

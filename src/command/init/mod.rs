@@ -24,7 +24,8 @@ const NO_DATA: [&str; 16] =
     ["md", "pdf", "doc", "docx", "pptx", "html", "xml", "png", "jpg", "jpeg", "gif", "py", "sh", "yml", "yaml", "log"];
 
 pub fn init(path: &str) -> Result<()> {
-    let config = Config::new(&json!({"tables": [{"name": "all", "path": path}]}))?;
+    // Flattening shows a list of records that lies inside other objects.
+    let config = Config::new(&json!({"tables": [{"name": "all", "path": path, "flatten_depth": 3}]}))?;
     let sources = survey(&config, &State::default(), None, true)?;
     let source = &sources[0];
     let store = source.store.as_ref().map_err(|error| anyhow!(describe(error)))?;
@@ -132,8 +133,9 @@ fn entry(
         .collect();
     match (sample.format, lists.as_slice()) {
         (Some(Format::Json), [list]) if sample.rows == 1 && newest.file.extension() == "json" => {
-            account.push(format!("records under \"{}\"", list.header));
-            entry["json_path"] = list.header.as_str().into();
+            let path = list.header.replace("__", ".");
+            account.push(format!("records under \"{path}\""));
+            entry["json_path"] = path.into();
         }
         (Some(Format::Excel), _) => {
             if let Some(Ok(Some(sheets @ [_, _, ..]))) = sheets_of(&source.entry, store, &[Arc::clone(&newest.file)])

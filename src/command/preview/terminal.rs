@@ -20,7 +20,7 @@ struct Screen {
 
 pub fn render(groups: &[Group]) -> String {
     let from_environment = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    let width = Table::new().width().or(from_environment).unwrap_or(100).max(20);
+    let width = from_environment.or(Table::new().width()).or(Table::new().use_stderr().width()).unwrap_or(100).max(20);
     let mut screen = Screen { text: String::new(), width: width.into() };
     groups.iter().for_each(|group| screen.group(group));
     screen.text

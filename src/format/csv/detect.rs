@@ -12,6 +12,8 @@ use crate::schema::votes::{Family, Votes};
 const USUAL_DELIMITERS: [u8; 4] = *b",;\t|";
 /// These are common inside text too, so they need stronger evidence.
 const RARE_DELIMITERS: [u8; 6] = *b"\x01\x1F^~: ";
+/// Excel may save every one of its columns, though they are empty.
+const EXCEL_WIDTH: usize = 16_384;
 /// Cleanliness is judged on this many cells.
 const JUDGED_CELLS: usize = 2000;
 
@@ -41,7 +43,8 @@ impl<'a> Trial<'a> {
             };
             at = end.next;
             let row = fields.row(bytes, 0..0, 0);
-            if row.cells[first_cell..].iter().all(|&cell| row.is_empty(cell)) {
+            let cells = &row.cells[first_cell..];
+            if cells.len() < dialect.most_cells && cells.iter().all(|&cell| row.is_empty(cell)) {
                 fields.cells.truncate(first_cell);
                 after_gap |= !is_comment;
                 continue;
@@ -289,6 +292,7 @@ pub fn detect<'a>(
             padded: false,
             universal_newlines: options.universal_newlines,
             comment: options.comment_prefix.clone(),
+            most_cells: options.limits.columns.max(EXCEL_WIDTH).saturating_add(1),
         };
         settle_quoting(dialect, bytes, is_last, options)
     };

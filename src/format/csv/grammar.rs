@@ -20,6 +20,8 @@ pub struct Dialect {
     /// A lone `\r` ends a row.
     pub universal_newlines: bool,
     pub comment: Option<Vec<u8>>,
+    /// A row's cells stop at this many, which is past the limit, so that a row of delimiters cannot fill the memory.
+    pub most_cells: usize,
 }
 
 /// A delimiter that no UTF-8 text holds.
@@ -211,13 +213,17 @@ impl<'a> Lexer<'a> {
         let (mut field, mut plain, mut has_escapes) = (start, true, false);
         // A quoted field's cell, which waits for the delimiter or line end that is known to come next.
         let mut quoted = None;
+        let room = fields.cells.len().saturating_add(self.dialect.most_cells);
         specials.skip_to(start);
         loop {
             if *padded && plain && field > start {
                 field += self.bytes[field..].iter().take_while(|&&byte| byte == b' ').count();
             } else if plain && length == 1 && !padded {
                 specials.take_firsts(|at| {
-                    fields.cells.push(Cell::new(Kind::Text, std::mem::replace(&mut field, at + 1)..at, true))
+                    let cell = Cell::new(Kind::Text, std::mem::replace(&mut field, at + 1)..at, true);
+                    if fields.cells.len() < room {
+                        fields.cells.push(cell);
+                    }
                 });
             }
             let at = specials.next().unwrap_or(self.bytes.len()).min(self.bytes.len());
@@ -230,6 +236,7 @@ impl<'a> Lexer<'a> {
                     cell = quoted.take().unwrap_or_else(|| self.unescaped_cell(field..at, false, &[], fields));
                 }
                 fields.cells.push(cell);
+                fields.cells.truncate(room);
                 if let Some(end) = row_end {
                     return Ok(end);
                 }
@@ -300,7 +307,10 @@ impl<'a> Lexer<'a> {
         if !starts_with_text || delimiter.len() > 1 || escape.is_some() || *padded {
             fields.clear();
             let end = self.split(start, &mut self.specials(start), fields)?;
-            return Ok((end, !fields.row(self.bytes, 0..0, 0).is_blank()));
+            return Ok((
+                end,
+                fields.cells.len() == self.dialect.most_cells || !fields.row(self.bytes, 0..0, 0).is_blank(),
+            ));
         }
         let (quote, mut at) = (quote.unwrap_or(b'\n'), start);
         loop {

@@ -124,6 +124,9 @@ pub(super) fn open(mut text: Text, extension: &str, options: &ReadOptions, want:
                 || extension == "xls" && (grid.rows.len() > 1 || dialect.delimiter != ONE_COLUMN);
             ensure!(is_table, "it is damaged: it is neither a valid .{extension} file nor a table of text");
         }
+        if grid.rows.iter().any(|row| row.cells.len() == dialect.most_cells) {
+            limits.check_columns(dialect.most_cells)?;
+        }
         let mut head =
             grid.head(options, options.skip_initial.is_none(), |_| 0).with_context(|| format!("line {}", text.line))?;
         if advises_on_spaces {
@@ -251,10 +254,11 @@ impl Rows for CsvRows {
             let end = end.ok().context("a chunk ends inside a row")?;
             let row = fields.row(&self.bytes, at..end.text, self.first_line);
             at = end.next;
-            if row.is_blank() {
+            let is_cut_short = row.cells.len() == dialect.most_cells;
+            if !is_cut_short && row.is_blank() {
                 continue;
             }
-            if row.cells.len() > header.len().max(limits.columns) {
+            if is_cut_short || row.cells.len() > header.len().max(limits.columns) {
                 limits.check_columns(row.cells.len()).with_context(|| row.place())?;
             }
             if index >= window.start && sink.row(header, &row).is_break() {

@@ -33,6 +33,7 @@ struct Parser {
     names: Vec<u8>,
     name_ends: Vec<usize>,
     brackets: Vec<u8>,
+    most_cells: usize,
 }
 
 impl Parser {
@@ -81,6 +82,10 @@ impl Parser {
             return Ok(at + 1);
         }
         loop {
+            // Past the limit, the caller needs only to know that it is passed.
+            if self.cells.len() > self.most_cells {
+                return Ok(bytes.len());
+            }
             let key = at..syntax::string(bytes, at)?.end;
             at = skip_space(bytes, expect(bytes, skip_space(bytes, key.end), b':')?);
             let is_filled_object = bytes.get(at) == Some(&b'{') && bytes.get(skip_space(bytes, at + 1)) != Some(&b'}');
@@ -150,7 +155,7 @@ impl Lead {
 impl Rows for Records {
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let (limits, flatten) = (self.options.limits, self.options.flatten_depth);
-        let mut parser = Parser::default();
+        let mut parser = Parser { most_cells: limits.columns, ..Parser::default() };
         sink.header(&parser.header);
         for span in &self.spans[window.start as usize..window.end as usize] {
             let (start, end) = (span.start as usize, span.end as usize);
