@@ -42,7 +42,8 @@ pub struct Cell {
     pub start: u32,
     pub end: u32,
     pub kind: Kind,
-    /// The text is known to need no escaping in JSON. For nested JSON: it needs no mending.
+    /// The text is known to need no escaping in JSON. Nested JSON needs no mending, and a date-time
+    /// has exactly its usual form.
     pub plain: bool,
     /// The span is in the row's scratch buffer, not in its source.
     pub in_scratch: bool,

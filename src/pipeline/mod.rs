@@ -84,7 +84,7 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn start(job: Job) -> Result<Self> {
-        let (bookings, queue) = sync_channel(job.threads + 1);
+        let (bookings, queue) = sync_channel(job.threads + 4);
         let (job, spares) = (Arc::new(job), Spares::default());
         let feeder = Arc::new(Mutex::new(Feeder::new(&job, bookings)));
         for _ in 0..job.threads {

@@ -133,7 +133,8 @@ fn value(room: &mut [u8; 2 * BLOCK + 2], step: &Step, cell: Cell, row: &Row) -> 
             let end = len - usize::from(has_zone);
             room[1..=BLOCK].copy_from_slice(&text);
             (room[0], room[11], room[end + 1], room[end + 2]) = (b'"', b'T', b'Z', b'"');
-            return ((has_zone || is_utc) && is_date_time(&text, end)).then_some(end + 3);
+            let is_valid = cell.kind == Kind::DateTime && cell.plain || is_date_time(&text, end);
+            return ((has_zone || is_utc) && is_valid).then_some(end + 3);
         }
         _ => false,
     };

@@ -1,8 +1,9 @@
-//! CSV and TSV: [`grammar`] says what a row is, [`detect`] finds the dialect, and this file cuts
-//! and reads by them.
+//! CSV and TSV: [`grammar`] says what a row is, [`detect`] finds the dialect, [`start`] takes the
+//! header, and this file cuts and reads the rest.
 
 mod detect;
 mod grammar;
+mod start;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,17 +11,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 
-use self::detect::Trial;
-use self::grammar::{Dialect, Fields, Incomplete, Lexer, ONE_COLUMN};
-use super::reader::HEAD_BYTES;
-use super::{Cut, Cutter, Finding, Rows, Tail, Want, sniff};
-use crate::config::choices::Format;
+use self::grammar::{Dialect, Fields, Incomplete, Lexer};
+use self::start::{Start, take_start};
+use super::{Cut, Cutter, Finding, Rows, Tail, Want};
 use crate::config::{Limits, ReadOptions};
 use crate::input::Text;
 use crate::row::{Header, RowSink};
-
-/// Fewer rows than this say too little about a file, so its head grows.
-const ENOUGH_ROWS: usize = 3;
 
 struct Shape {
     dialect: Dialect,
@@ -70,92 +66,15 @@ fn with_enough<T>(
     }
 }
 
-/// Takes Excel's `sep=;` line.
-fn take_separator_line(text: &mut Text) -> Option<Vec<u8>> {
-    let pending = text.pending();
-    let length = memchr::memchr2(b'\n', b'\r', &pending[..pending.len().min(64)])?;
-    let line = pending[..length].strip_prefix(b"\"").unwrap_or(&pending[..length]);
-    let [separator, rest @ ..] = line.get(4..).filter(|_| line[..4].eq_ignore_ascii_case(b"sep="))? else {
-        return None;
-    };
-    let separator = Some(*separator)
-        .filter(|byte| byte.is_ascii() && *byte != b'"' && rest.iter().all(|other| other == byte || *other == b'"'))?;
-    text.take(length + 1 + usize::from(pending[length..].starts_with(b"\r\n")));
-    Some(vec![separator])
-}
-
 pub(super) fn open(mut text: Text, extension: &str, options: &ReadOptions, want: &Want) -> Result<Box<dyn Cutter>> {
-    let limits = options.limits;
-    let announced = take_separator_line(&mut text);
-    let given = options.delimiter.clone().or(announced);
-    let mut fields = Fields::default();
-    if let Some(count @ 1..) = options.skip_initial {
-        // Titles need not be valid CSV, but a quoted one may span lines.
-        let dialect = Dialect {
-            comment: None,
-            ..detect::detect(text.pending(), text.is_exhausted(), given.as_deref(), extension, options).dialect
-        };
-        for _ in 0..count {
-            match with_enough(&mut text, &dialect, limits, |lexer| lexer.skip(0, &mut fields))?.0.next {
-                0 => break,
-                next => text.take(next),
-            };
-        }
-    }
-    let mut head_bytes = HEAD_BYTES;
-    let (dialect, head, data_start) = loop {
-        text.fill(head_bytes)?;
-        let bytes = &text.pending()[..text.pending().len().min(head_bytes)];
-        let is_whole = text.is_exhausted() && bytes.len() == text.pending().len();
-        let is_final = is_whole || head_bytes > lookahead(limits);
-        let trial = detect::detect(bytes, is_final, given.as_deref(), extension, options);
-        let advises_on_spaces = options.delimiter.is_none() && trial.has_quotes_after_spaces();
-        let Trial { dialect, grid, ends, .. } = trial;
-        if grid.rows.len() < ENOUGH_ROWS + options.header_rows && !is_final {
-            let longest_line = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::len).max().unwrap_or(0);
-            if longest_line <= limits.row_bytes {
-                head_bytes = (head_bytes * 4).min(lookahead(limits) + 1);
-                continue;
-            }
-            ensure!(!grid.rows.is_empty(), "line {}: {}", text.line, limits.check_row(usize::MAX).unwrap_err());
-        }
-        if options.format == Format::Detect && sniff::promises_other_than_csv(extension) && !grid.rows.is_empty() {
-            let is_table = grid.rows.len() > 1 && dialect.delimiter != ONE_COLUMN
-                || extension == "xls" && (grid.rows.len() > 1 || dialect.delimiter != ONE_COLUMN);
-            ensure!(is_table, "it is damaged: it is neither a valid .{extension} file nor a table of text");
-        }
-        if grid.rows.iter().any(|row| row.cells.len() == dialect.most_cells) {
-            limits.check_columns(dialect.most_cells)?;
-        }
-        let mut head =
-            grid.head(options, options.skip_initial.is_none(), |_| 0).with_context(|| format!("line {}", text.line))?;
-        if advises_on_spaces {
-            head.findings.push(Finding::warning("quotes that follow a space are kept as text; a delimiter that ends in a space, such as \", \", would drop both", None));
-        }
-        let row_start = |row: usize| row.checked_sub(1).map_or(0, |above| ends[above]);
-        let last_row = row_start(head.rows.saturating_sub(1))..row_start(head.rows);
-        limits
-            .check_row(bytes[last_row.clone()].trim_ascii().len())
-            .with_context(|| format!("line {}", text.line_at(last_row.start)))?;
-        break (dialect, head, last_row.end);
-    };
-    // A header with no line end may still be growing.
-    let tail = if text.take(data_start).last().is_none_or(|last| matches!(last, b'\n' | b'\r')) {
-        Tail::Closed
-    } else {
-        Tail::Sealed
-    };
-    let mut header = head.header;
-    header.comma_separated = dialect.delimiter == b",";
-    let shape = Arc::new(Shape { dialect, header, limits });
-    let (chunk_bytes, chunk_rows) = (want.chunk_bytes, want.chunk_rows);
+    let Start { dialect, head, tail } = take_start(&mut text, extension, options)?;
     Ok(Box::new(CsvCutter {
         text,
-        shape,
+        shape: Arc::new(Shape { dialect, header: head.header, limits: options.limits }),
         findings: head.findings,
-        chunk_bytes,
-        chunk_rows,
-        fields,
+        chunk_bytes: want.chunk_bytes,
+        chunk_rows: want.chunk_rows,
+        fields: Fields::default(),
         has_cut: false,
         tail,
     }))

@@ -6,7 +6,7 @@ use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, NumberFormat};
 use chrono::{NaiveDate, NaiveTime, TimeDelta};
 
 use crate::row::{Cell, Kind};
-use crate::scalar::temporal::{Moment, in_range, write_date, write_date_time};
+use crate::scalar::temporal::{in_range, write_date, write_date_time};
 
 const DAY_MILLIS: i64 = 86_400_000;
 /// Beyond this a float no longer holds every integer.
@@ -44,11 +44,7 @@ pub fn render(value: &DataRef, style: DateStyle, out: &mut Vec<u8>) -> Cell {
         DataRef::SharedString(text) => put(out, text, Kind::Text),
         DataRef::Bool(value) => put(out, if *value { "true" } else { "false" }, Kind::Boolean),
         DataRef::DateTime(value) => serial(value, style, out),
-        DataRef::DateTimeIso(text) => match Moment::parse(text.as_bytes()) {
-            Some(Moment { clock: None, .. }) => put(out, text, Kind::Date),
-            Some(_) => put(out, text, Kind::DateTime),
-            None => put(out, text, Kind::Text),
-        },
+        DataRef::DateTimeIso(text) => put(out, text, Kind::Text),
         DataRef::DurationIso(text) => match iso_duration(text) {
             Some(millis) => duration(millis, out),
             None => put(out, text, Kind::String),

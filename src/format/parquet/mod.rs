@@ -1,13 +1,14 @@
 //! Parquet. Row groups are decoded side by side into Arrow batches, and each batch is a cut.
 
 mod render;
+mod scalars;
 mod shape;
 mod source;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::sync_channel;
 
 use anyhow::{Context, Result, ensure};
 use arrow_array::RecordBatch;
@@ -27,7 +28,7 @@ use crate::row::{Cell, Row, RowSink};
 
 const DAMAGED: &str = "it is cut off or damaged";
 /// Decoded batches that one row group may be ahead of the workers.
-const BATCHES_AHEAD: usize = 12;
+const BATCHES_AHEAD: usize = 6;
 /// A batch is rendered in slices of about this many cells, which stay in the processor's cache.
 const SLICE_CELLS: usize = 8192;
 const MOST_GROUPS_AT_ONCE: usize = 4;
@@ -56,7 +57,7 @@ struct ParquetCutter {
     shape: Arc<Shape>,
     want: Want,
     groups: Range<usize>,
-    decoding: VecDeque<(i64, Receiver<Result<RecordBatch>>)>,
+    decoding: VecDeque<(i64, Batches)>,
     /// The rows of the row groups that were passed over. They make the first cut.
     passed_over: Option<u64>,
     rows: u64,
@@ -92,7 +93,27 @@ pub(super) fn open(bytes: RandomAccess, options: &ReadOptions, want: &Want) -> R
     Ok((Box::new(cutter), hash))
 }
 
+type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Decodes on a thread of its own.
+fn ahead(mut batches: Batches) -> Result<Batches> {
+    let (sender, receiver) = sync_channel(BATCHES_AHEAD);
+    std::thread::Builder::new().spawn(move || {
+        while let Some(batch) = contain(|| batches.next().transpose()).transpose() {
+            let failed = batch.is_err();
+            if sender.send(batch).is_err() || failed {
+                break;
+            }
+        }
+    })?;
+    Ok(Box::new(receiver.into_iter()))
+}
+
 impl ParquetCutter {
+    fn groups_at_once(&self) -> usize {
+        self.want.threads.min(MOST_GROUPS_AT_ONCE)
+    }
+
     fn cut(&mut self, rows: u64, batch: Option<RecordBatch>) -> Cut {
         let body = BatchRows { shape: Arc::clone(&self.shape), batch, rows_before: self.rows };
         self.rows += rows;
@@ -113,17 +134,10 @@ impl ParquetCutter {
         let batch_rows = (self.want.chunk_bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.want.chunk_rows);
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(source, self.metadata.clone());
         let builder = builder.with_row_groups(vec![index]).with_projection(mask).with_batch_size(batch_rows as usize);
-        let (sender, batches) = sync_channel(if self.want.types_only { 0 } else { BATCHES_AHEAD });
-        let decode = move || {
-            let outcome = contain(|| {
-                for batch in builder.build()? {
-                    ensure!(sender.send(Ok(batch?)).is_ok(), "no longer wanted");
-                }
-                Ok(())
-            });
-            outcome.or_else(|error| sender.send(Err(error))).ok()
-        };
-        std::thread::Builder::new().spawn(decode)?;
+        let mut batches: Batches = Box::new(builder.build().context(DAMAGED)?.map(|batch| Ok(batch?)));
+        if self.groups_at_once() > 1 {
+            batches = ahead(batches)?;
+        }
         self.decoding.push_back((group.num_rows(), batches));
         Ok(())
     }
@@ -143,13 +157,13 @@ impl Cutter for ParquetCutter {
             return Ok(Some(self.cut(rows, None)));
         }
         loop {
-            while self.decoding.len() < self.want.threads.min(MOST_GROUPS_AT_ONCE)
+            while self.decoding.len() < self.groups_at_once()
                 && let Some(index) = self.groups.next()
             {
                 self.start_decoding(index)?;
             }
             let Some((rows_left, batches)) = self.decoding.front_mut() else { return Ok(None) };
-            let Ok(batch) = batches.recv() else {
+            let Some(batch) = batches.next() else {
                 ensure!(*rows_left == 0, "{DAMAGED}: a row group does not hold the rows that its footer counts");
                 self.decoding.pop_front();
                 continue;
@@ -192,7 +206,8 @@ impl Rows for BatchRows {
                     &slot.steps,
                     slot.style,
                     &mut text,
-                    cells[index..].chunks_mut(width).map(|row| &mut row[0]),
+                    &mut cells[index..],
+                    width,
                 );
                 rendered.with_context(|| format!("column {}", header.field(index).name))?;
             }
