@@ -152,7 +152,13 @@ class IntoDuckdb(Warehouse, unittest.TestCase):
     def load(self):
         settings = self.lake.home / "duckdb.json"
         settings.write_text(
-            json.dumps({"filepath": str(self.lake.home / "house.duckdb"), "default_target_schema": "lake", "primary_key_required": False})
+            json.dumps(
+                {
+                    "filepath": str(self.lake.home / "house.duckdb"),
+                    "default_target_schema": "lake",
+                    "primary_key_required": False,
+                }
+            )
         )
         tables = [{"name": None, **table} for table in self.tables]
         messages = self.lake.sync(tables=tables, state=self.state).ok().out
@@ -183,8 +189,14 @@ class IntoJsonl(unittest.TestCase):
         """Its plugins are found on the PATH, which spares a second build."""
         shutil.copy(PROJECT / "meltano.yml", self.home)
         shutil.copytree(PROJECT / "sample_configs", self.home / "sample_configs")
-        env = os.environ | {"PATH": os.pathsep.join([str(Path(TAP).parent), str(Path(self.target).parent), os.environ["PATH"]])}
-        run([tool("meltano/bin/meltano"), "run", "--no-install", "tap-lakefiles", "target-jsonl"], cwd=self.home, env=env)
+        env = os.environ | {
+            "PATH": os.pathsep.join([str(Path(TAP).parent), str(Path(self.target).parent), os.environ["PATH"]])
+        }
+        run(
+            [tool("meltano/bin/meltano"), "run", "--no-install", "tap-lakefiles", "target-jsonl"],
+            cwd=self.home,
+            env=env,
+        )
         self.assertEqual(len((self.home / "output/orders.jsonl").read_text().splitlines()), 5)
 
     def test_shards_on_a_local_cluster(self):
