@@ -121,7 +121,20 @@ impl Grid<'_> {
             })
     }
 
+    /// A title such as `Sales, Q1` may be as wide as its table. Then only the gap and the names below it tell.
+    fn has_wide_title(&self, end: usize) -> bool {
+        end > 3
+            && self.rows[1].after_gap
+            && self.filled(1) >= self.filled(0).max(2)
+            && !self.has_typed_cell(1)
+            && self.is_surely_header(1, end)
+            && (0..self.width(1)).all(|column| self.votes(1, column).family().is_some())
+    }
+
     fn count_titles(&self, end: usize) -> usize {
+        if self.has_wide_title(end) {
+            return 1;
+        }
         if end < 2 || self.filled(0) >= (1..end).map(|index| self.width(index)).max().unwrap_or(0).max(2) {
             return 0;
         }

@@ -87,6 +87,7 @@ impl<'a, 'o> Loader<'a, 'o> {
     /// Whatever the outcome, the state afterwards is true.
     pub fn run(&mut self) -> Result<()> {
         let outcome = self.send_rows().and_then(|()| self.activate());
+        self.loads = Arc::default();
         self.summary.warnings.append(&mut self.schema.warnings);
         self.record_copies();
         if self.subject.spec().sync.mode != SyncMode::Rebuild {
@@ -109,6 +110,9 @@ impl<'a, 'o> Loader<'a, 'o> {
         }
         let progress =
             Progress::start(&self.subject.table.name, self.loads.iter().map(|load| load.file.file.meta.size).sum());
+        // Growing by doubling would hold two huge tables at once.
+        let unrecorded = self.loads.len().saturating_sub(self.plan.ledger.records.len());
+        self.plan.ledger.records.reserve(unrecorded);
         let mut start = self.start_of(0);
         while let Some(at) = start.take() {
             let mut pipeline = Pipeline::start(self.job(at))?;

@@ -111,7 +111,7 @@ impl Store for Local {
 
     fn open(&self, request: &Request) -> Result<Box<dyn Body>> {
         let mut file = match &request.file.native {
-            Some(path) => File::open(path),
+            Some(path) => File::open(&**path),
             None => File::open(self.root.join(&*request.file.path)),
         }?;
         if request.range.start > 0 {

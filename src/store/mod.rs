@@ -13,7 +13,7 @@ mod sftp;
 mod walk;
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
@@ -32,8 +32,8 @@ pub struct FileMeta {
     /// Anything else that moves when the file is written, such as a local file's change time.
     pub revision: u64,
     pub etag: Option<Box<str>>,
-    /// Where a local file really is, if its name is not UTF-8.
-    pub native: Option<Box<Path>>,
+    /// Where a local file really is, if its name is not UTF-8. A thin pointer, as there may be a million.
+    pub native: Option<Arc<PathBuf>>,
 }
 
 impl FileMeta {

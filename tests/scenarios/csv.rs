@@ -85,6 +85,8 @@ fn titles_and_headers_are_found() {
         ("left,,right,\nx,y,x,y\n1,2,3,4\n5,6,7,8\n", json!({"left_x": 1, "left_y": 2, "right_x": 3, "right_y": 4})),
         ("id,v,w,z\n1,,,\n2,a,b,c\n3,a,b,c\n", json!({"id": 1, "v": null, "w": null, "z": null})),
         ("id,v\n1,a,b,c,d,e\n", json!({"id": 1, "v": "a"})),
+        ("Sales, Q1\n\nid,v\n1,2.5\n2,3.5\n", json!({"id": 1, "v": 2.5})),
+        ("id,v\n\nNA,-\n1,2\n3,4\n", json!({"id": null, "v": null})),
         ("Probe 7\n1.5,2\n2.5,3\n3.5,4\n", json!({"column_1": 1.5, "column_2": 2})),
     ] {
         assert_eq!(Lake::with("a.csv", text).sync(json!({})).rows()[0], expected, "{text}");

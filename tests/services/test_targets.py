@@ -144,7 +144,7 @@ class IntoDuckdb(Warehouse, unittest.TestCase):
     state = None
 
     def query(self, text):
-        code = "import duckdb, sys\nfor row in duckdb.connect(sys.argv[1]).sql(sys.argv[2]).fetchall(): print(*('' if v is None else v for v in row), sep='|')"
+        code = "import duckdb, sys\nhouse = duckdb.connect(sys.argv[1])\nfor row in house.sql(sys.argv[2]).fetchall(): print(*('' if v is None else v for v in row), sep='|')"
         return run(
             [tool("target-duckdb/bin/python"), "-c", code, self.lake.home / "house.duckdb", text]
         ).stdout.splitlines()
@@ -186,17 +186,14 @@ class IntoJsonl(unittest.TestCase):
             self.assertEqual(arrived, sent, config.name)
 
     def test_the_projects_meltano_yml_runs(self):
-        """Its plugins are found on the PATH, which spares a second build."""
+        """Links to the programs at hand stand in for its installs, which spares a second build."""
         shutil.copy(PROJECT / "meltano.yml", self.home)
         shutil.copytree(PROJECT / "sample_configs", self.home / "sample_configs")
-        env = os.environ | {
-            "PATH": os.pathsep.join([str(Path(TAP).parent), str(Path(self.target).parent), os.environ["PATH"]])
-        }
-        run(
-            [tool("meltano/bin/meltano"), "run", "--no-install", "tap-lakefiles", "target-jsonl"],
-            cwd=self.home,
-            env=env,
-        )
+        for plugin, program in (("extractors/tap-lakefiles", TAP), ("loaders/target-jsonl", self.target)):
+            link = self.home / ".meltano" / plugin / "venv/bin" / Path(plugin).name
+            link.parent.mkdir(parents=True)
+            link.symlink_to(program)
+        run([tool("meltano/bin/meltano"), "run", "--no-install", "tap-lakefiles", "target-jsonl"], cwd=self.home)
         self.assertEqual(len((self.home / "output/orders.jsonl").read_text().splitlines()), 5)
 
     def test_shards_on_a_local_cluster(self):
