@@ -2,6 +2,7 @@
 
 use crate::scan::{mask_json_special, window};
 
+const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 /// For each byte, what follows the backslash, or 0.
 const SHORT_ESCAPES: [u8; 256] = {
     let mut table = [0; 256];
@@ -9,20 +10,6 @@ const SHORT_ESCAPES: [u8; 256] = {
     (table[b'\n' as usize], table[b'\r' as usize], table[b'\t' as usize]) = (b'n', b'r', b't');
     table
 };
-
-/// Appends the first `len` bytes of `source`. Where `source` is long enough, a short text is copied
-/// as one block of a fixed size and then cut, which is much faster than a copy of its own length.
-#[inline(always)]
-pub fn append(out: &mut Vec<u8>, source: &[u8], len: usize) {
-    match source.first_chunk::<32>() {
-        Some(block) if len <= 32 => {
-            let end = out.len() + len;
-            out.extend_from_slice(block);
-            out.truncate(end);
-        }
-        _ => out.extend_from_slice(&source[..len]),
-    }
-}
 
 pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
     write_escaped(out, text, true);
@@ -53,7 +40,14 @@ fn write_escaped(out: &mut Vec<u8>, source: &[u8], keep_nul: bool) -> bool {
         has_nul |= byte == 0;
         match SHORT_ESCAPES[usize::from(byte)] {
             0 if byte == 0 && !keep_nul => {}
-            0 => out.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
+            0 => out.extend_from_slice(&[
+                b'\\',
+                b'u',
+                b'0',
+                b'0',
+                b'0' + (byte >> 4),
+                HEX_DIGITS[usize::from(byte & 15)],
+            ]),
             letter => out.extend_from_slice(&[b'\\', letter]),
         }
         from += 1;

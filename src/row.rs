@@ -37,6 +37,13 @@ pub enum Kind {
     Broken,
 }
 
+/// Appends a cell's text and gives back its kind, for formats that render their values.
+#[inline]
+pub fn put(out: &mut Vec<u8>, text: &str, kind: Kind) -> Kind {
+    out.extend_from_slice(text.as_bytes());
+    kind
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cell {
     pub start: u32,

@@ -193,6 +193,11 @@ impl Override {
 }
 
 impl SyncOptions {
+    /// Whether a file may grow while it is read: its new rows then load next run.
+    pub fn allows_growth(&self) -> bool {
+        self.on_change == OnChange::Append
+    }
+
     fn new(raw: &RawEntry, shard: Option<Shard>) -> Result<Self> {
         let mode = raw.sync.unwrap_or_default();
         let max_records = raw.max_records_per_run.and_then(|count| u64::try_from(count).ok());

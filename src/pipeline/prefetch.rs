@@ -6,7 +6,6 @@ use std::thread::JoinHandle;
 use anyhow::{Result, anyhow};
 
 use super::Job;
-use crate::config::choices::OnChange;
 use crate::input::Blob;
 
 /// A larger file streams instead.
@@ -23,7 +22,7 @@ pub struct Prefetch {
 
 pub fn blob_of(job: &Job, index: usize) -> Blob {
     let mut blob = Blob::new(&job.store, &job.loads[index].file.file);
-    blob.may_grow = job.layout.spec.sync.on_change == OnChange::Append;
+    blob.may_grow = job.layout.spec.sync.allows_growth();
     blob
 }
 

@@ -42,7 +42,7 @@ impl<'a> Subject<'a> {
 
     fn blob(&self, file: &TableFile) -> Blob {
         let mut blob = Blob::new(self.store, &file.file);
-        blob.may_grow = self.spec().sync.on_change == crate::config::choices::OnChange::Append;
+        blob.may_grow = self.spec().sync.allows_growth();
         blob
     }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, NumberFormat};
 use chrono::{NaiveDate, NaiveTime, TimeDelta};
 
-use crate::row::{Cell, Kind};
+use crate::row::{Cell, Kind, put};
 use crate::scalar::temporal::{in_range, write_date, write_date_time};
 
 const DAY_MILLIS: i64 = 86_400_000;
@@ -56,11 +56,6 @@ pub fn render(value: &DataRef, style: DateStyle, out: &mut Vec<u8>) -> Cell {
         start..out.len(),
         matches!(value, DataRef::Int(_) | DataRef::Float(_) | DataRef::Bool(_) | DataRef::DateTime(_)),
     )
-}
-
-fn put(out: &mut Vec<u8>, text: &str, kind: Kind) -> Kind {
-    out.extend_from_slice(text.as_bytes());
-    kind
 }
 
 fn number(value: f64, out: &mut Vec<u8>) -> Kind {

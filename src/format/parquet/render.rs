@@ -8,9 +8,9 @@ use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::scalars::{date, decimal, double, float, integer, put, time, timestamp};
-use crate::json_text::{append, write_key, write_string};
-use crate::row::{Cell, Kind};
+use super::scalars::{date, decimal, double, float, integer, time, timestamp};
+use crate::json_text::{write_key, write_string};
+use crate::row::{Cell, Kind, put};
 use crate::scan::find_json_special;
 use crate::schema::Type;
 
@@ -85,6 +85,20 @@ pub fn column(
         cells[row * width] = Cell::new(kind, start..text.len(), plain);
     }
     Ok(())
+}
+
+/// Appends the first `len` bytes of `source`. Where `source` is long enough, a short text is copied
+/// as one block of a fixed size and then cut, which is much faster than a copy of its own length.
+#[inline(always)]
+fn append(out: &mut Vec<u8>, source: &[u8], len: usize) {
+    match source.first_chunk::<32>() {
+        Some(block) if len <= 32 => {
+            let end = out.len() + len;
+            out.extend_from_slice(block);
+            out.truncate(end);
+        }
+        _ => out.extend_from_slice(&source[..len]),
+    }
 }
 
 fn each<'a, T: ArrowPrimitiveType>(

@@ -2,18 +2,12 @@
 
 use chrono::NaiveTime;
 
-use crate::row::Kind;
+use crate::row::{Kind, put};
 use crate::scalar::temporal::write_time;
 
 /// The days since 1970 of the years 1 to 9999, which are those that targets take.
 const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 const DAY_SECONDS: i64 = 86_400;
-
-#[inline]
-pub fn put(out: &mut Vec<u8>, text: &str, kind: Kind) -> Kind {
-    out.extend_from_slice(text.as_bytes());
-    kind
-}
 
 /// Splits a value of up to eight digits into the bytes of one word, with no branch on how many there are.
 #[inline]
