@@ -112,7 +112,7 @@ fn headers_that_disagree_on_the_time_are_no_damage() {
 
 #[test]
 fn other_kinds_of_workbook_read_alike() {
-    for name in ["small.xls", "small.ods"] {
+    for name in ["small.xls", "small.xlsb", "small.ods"] {
         let run = Lake::with(name, fixture(name)).sync(json!({}));
         assert_eq!(
             run.rows(),
@@ -122,7 +122,85 @@ fn other_kinds_of_workbook_read_alike() {
     }
 }
 
+fn ods(tables: &str) -> Vec<u8> {
+    let hidden = r#"<style:style style:name="h"><style:table-properties table:display="false"/></style:style>"#;
+    let content = format!(
+        "<office:document-content>{hidden}<office:spreadsheet>{tables}</office:spreadsheet></office:document-content>"
+    );
+    zip(&[("content.xml", &content)])
+}
+
+fn ods_row(attributes: &str, cells: &[(&str, &str)]) -> String {
+    let cell =
+        |(attributes, inside): &(&str, &str)| format!("<table:table-cell {attributes}>{inside}</table:table-cell>");
+    format!("<table:table-row {attributes}>{}</table:table-row>", cells.iter().map(cell).collect::<String>())
+}
+
+fn ods_sheet(rows: &[String]) -> String {
+    format!(r#"<table:table table:name="S">{}</table:table>"#, rows.concat())
+}
+
+#[test]
+fn an_ods_cell_gives_its_own_text_and_value() {
+    let note = "<office:annotation><text:p>note</text:p></office:annotation>";
+    let text = format!(
+        r#"{note} <text:p>a<text:s text:c="2"/><text:span>&amp;&#233;</text:span></text:p> <text:p>b</text:p>"#
+    );
+    let row = ods_row(
+        "",
+        &[
+            (r#"office:value-type="string""#, &text),
+            (r#"office:value="0.5""#, "<text:p>50%</text:p>"),
+            (r#"office:date-value="2025-01-15""#, "<text:p>15.01.25 00:00</text:p>"),
+            (r#"office:date-value="2025-01-15T08:29:59.9999996""#, ""),
+            (r#"office:string-value="" calcext:value-type="error""#, "<text:p>#DIV/0!</text:p>"),
+        ],
+    );
+    let hidden = format!(
+        r#"<table:table table:name="H" table:style-name="h">{}</table:table>"#,
+        ods_row("", &[("", "<text:p>x</text:p>")])
+    );
+    let run = Lake::with("a.ods", ods(&(hidden + &ods_sheet(&[row]))))
+        .sync(json!({"field_names": ["a", "b", "c", "d", "e"]}));
+    assert_eq!(
+        run.rows(),
+        json!([{"a": "a  &é\nb", "b": 0.5, "c": "2025-01-15T00:00:00Z", "d": "2025-01-15T08:30:00Z", "e": "#DIV/0!"}])
+    );
+}
+
+#[test]
+fn an_ods_sheet_is_not_held_as_a_grid() {
+    let gap = (r#"table:number-columns-repeated="9000""#, "");
+    let lake = Lake::with(
+        "a.ods",
+        ods(&ods_sheet(&[
+            ods_row("", &[("", "<text:p>id</text:p>"), ("", "<text:p>v</text:p>")]),
+            ods_row(
+                r#"table:number-rows-repeated="2""#,
+                &[(r#"table:number-columns-repeated="2" office:value="1""#, "")],
+            ),
+            ods_row(r#"table:number-rows-repeated="1000000""#, &[gap]),
+            ods_row(
+                "",
+                &[(r#"table:number-columns-spanned="2" office:value="2""#, ""), gap, ("", "<text:p>far</text:p>")],
+            ),
+        ])),
+    );
+    let run = lake.sync(json!({}));
+    assert_eq!((run.column("v"), run.column("column_9002")), (json!([1, 1, null]), json!([null, null, "far"])));
+    assert_eq!(lake.sync(json!({"fill_merged": true})).column("v"), json!([1, 1, 2]));
+}
+
+#[test]
+fn an_ods_sheet_of_endless_repeats_is_refused() {
+    let cell = (r#"table:number-columns-repeated="9000" office:value="1""#, "");
+    let bomb = ods(&ods_sheet(&[ods_row(r#"table:number-rows-repeated="1000000""#, &[cell])]));
+    Lake::with("a.ods", bomb).run(json!({})).exits(1, &["a.ods", "max_inflate_ratio"]);
+}
+
 #[test]
 fn a_locked_workbook_says_so() {
+    let locked = zip(&[("META-INF/manifest.xml", "<manifest:encryption-data/>"), ("content.xml", "?")]);
+    Lake::with("a.ods", locked).run(json!({})).exits(1, &["a.ods", "password-protected"]);
     Lake::with("a.xlsx", fixture("locked.xlsx")).run(json!({})).exits(1, &["a.xlsx", "password-protected"]);
 }

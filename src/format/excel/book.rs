@@ -1,23 +1,31 @@
-//! One interface over calamine's four kinds of workbook.
+//! One interface over the four kinds of workbook.
 
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, bail};
-use calamine::{Data, DataRef, Dimensions, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsb, Xlsx};
+use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xls, Xlsb, Xlsx};
 
 use super::cells::DateStyle;
+use super::ods;
 use super::plain::{PlainSheets, Progress};
 use crate::config::Limits;
+use crate::error::describe;
 use crate::input::{Blob, RandomAccess, Seekable, Stream, archive};
 use crate::parallel::lock;
 
 /// Opening a workbook reads all its shared strings, and it is opened for a sample and again for a load.
 static LAST_USED: Mutex<Option<Book>> = Mutex::new(None);
 
+enum Sheets {
+    Xls(Xls<Seekable>),
+    Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>),
+    Xlsb(Xlsb<Seekable>),
+    Ods(Vec<ods::Sheet>),
+}
+
 pub struct Book {
-    sheets: Sheets<Seekable>,
-    plain: Option<PlainSheets>,
+    sheets: Sheets,
     /// The store's address and the file's stamp and path.
     identity: (usize, u64, Box<str>),
 }
@@ -42,20 +50,24 @@ impl Book {
             return Ok(book);
         }
         let bytes = RandomAccess::copy(stream)?;
-        let mut plain = None;
         let sheets = if bytes.read(0..2)? == b"PK"[..] {
             let directory = archive::open_directory(bytes.clone(), limits)?;
-            let reader = archive::with_agreeing_headers(bytes, &directory)?;
+            let reader = archive::with_agreeing_headers(bytes.clone(), &directory)?;
             let holds = |end: &[u8]| directory.file_names_raw().any(|name| name.to_ascii_lowercase().ends_with(end));
             match () {
                 () if holds(b"workbook.bin") => Sheets::Xlsb(Xlsb::new(reader).map_err(damaged)?),
                 () if holds(b"[content_types].xml") || holds(b"workbook.xml") => std::thread::scope(|scope| {
                     let lane = scope.spawn(|| PlainSheets::open(directory.clone()));
                     let book = Xlsx::new(reader).map_err(damaged);
-                    plain = lane.join().ok().flatten();
-                    book.map(Sheets::Xlsx)
+                    let plain = lane.join().ok().flatten().map(Box::new);
+                    book.map(|book| Sheets::Xlsx(book, plain))
                 })?,
-                () if holds(b"content.xml") => Sheets::Ods(Ods::new(reader).map_err(damaged)?),
+                () if holds(b"content.xml") => {
+                    let sheets = ods::read(directory).map_err(|error| damaged(describe(&error)))?;
+                    let unfolded = sheets.iter().map(ods::Sheet::unfolded_bytes).fold(0, u64::saturating_add);
+                    limits.check_inflation(bytes.len(), unfolded)?;
+                    Sheets::Ods(sheets)
+                }
                 () => {
                     bail!("it is a zip archive and no workbook; only a stored file named *.zip is opened as an archive")
                 }
@@ -69,7 +81,7 @@ impl Book {
             };
             Sheets::Xls(Xls::new(reader.clone()).map_err(explain)?)
         };
-        Ok(Self { sheets, plain, identity })
+        Ok(Self { sheets, identity })
     }
 
     pub fn keep_for_reuse(self) {
@@ -79,7 +91,7 @@ impl Book {
     pub fn kind(&self) -> &'static str {
         match self.sheets {
             Sheets::Xls(_) => "an xls workbook",
-            Sheets::Xlsx(_) => "an xlsx workbook",
+            Sheets::Xlsx(..) => "an xlsx workbook",
             Sheets::Xlsb(_) => "an xlsb workbook",
             Sheets::Ods(_) => "an ods workbook",
         }
@@ -87,7 +99,13 @@ impl Book {
 
     /// Each worksheet's name, and whether it is visible.
     pub fn sheets(&self) -> Vec<(String, bool)> {
-        let worksheets = self.sheets.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
+        let all = match &self.sheets {
+            Sheets::Xls(book) => book.sheets_metadata(),
+            Sheets::Xlsx(book, _) => book.sheets_metadata(),
+            Sheets::Xlsb(book) => book.sheets_metadata(),
+            Sheets::Ods(sheets) => return sheets.iter().map(|sheet| (sheet.name.clone(), sheet.is_visible)).collect(),
+        };
+        let worksheets = all.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
         worksheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).collect()
     }
 
@@ -103,13 +121,13 @@ impl Book {
     pub fn merged_regions(&mut self, name: &str) -> Result<Vec<Dimensions>> {
         match &mut self.sheets {
             Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
-            Sheets::Xlsx(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Sheets::Xlsx(book, _) => book.merge_cells_by_sheet_name(name).map_err(damaged),
             Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
-            Sheets::Ods(_) => bail!("fill_merged does not work on ods files; save it as xlsx"),
+            Sheets::Ods(sheets) => Ok(named(sheets, name)?.merged.clone()),
         }
     }
 
-    /// Visits the filled cells row by row. xlsx and xlsb stream; calamine holds the others whole.
+    /// Visits the filled cells row by row. xlsx and xlsb stream; the others are held.
     pub fn cells(&mut self, name: &str, visit: &mut Visit) -> Result<ControlFlow<()>> {
         let mut stops = |at, value: &DataRef, style| {
             let is_empty = matches!(value, DataRef::Empty | DataRef::SharedString(""))
@@ -122,13 +140,13 @@ impl Book {
             )
         };
         match &mut self.sheets {
-            Sheets::Xlsx(book) => {
+            Sheets::Xlsx(book, plain) => {
                 let is_1904 = book.has_1904_epoch();
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
                 let styles: Vec<_> =
                     reader.styles().iter().map(|style| DateStyle::of(style.number_format.as_ref())).collect();
                 let mut done = None;
-                if let Some(plain) = &mut self.plain {
+                if let Some(plain) = plain {
                     match plain.cells(name, reader.styles(), is_1904, &mut |at, value, style| {
                         stops(at, value, styles.get(style).copied().unwrap_or_default())
                     })? {
@@ -156,8 +174,15 @@ impl Book {
                     }
                 }
             }
-            whole => {
-                let range = whole.worksheet_range(name).map_err(damaged)?;
+            Sheets::Ods(sheets) => {
+                for (at, value) in named(sheets, name)?.cells() {
+                    if stops(at, &borrowed(value), DateStyle::Unknown)? {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+            }
+            Sheets::Xls(book) => {
+                let range = book.worksheet_range(name).map_err(damaged)?;
                 let (top, left) = range.start().unwrap_or_default();
                 for (row, column, value) in range.used_cells() {
                     if stops((top + row as u32, left + column as u32), &borrowed(value), DateStyle::Unknown)? {
@@ -168,6 +193,10 @@ impl Book {
         }
         Ok(ControlFlow::Continue(()))
     }
+}
+
+fn named<'a>(sheets: &'a [ods::Sheet], name: &str) -> Result<&'a ods::Sheet> {
+    sheets.iter().find(|sheet| sheet.name == name).with_context(|| format!("it has no sheet \"{name}\""))
 }
 
 fn borrowed(value: &Data) -> DataRef<'_> {

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, NumberFormat};
-use chrono::{NaiveDate, NaiveTime, TimeDelta};
+use chrono::{NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta};
 
 use crate::row::{Cell, Kind, put};
 use crate::scalar::temporal::{in_range, write_date, write_date_time};
@@ -44,7 +44,13 @@ pub fn render(value: &DataRef, style: DateStyle, out: &mut Vec<u8>) -> Cell {
         DataRef::SharedString(text) => put(out, text, Kind::Text),
         DataRef::Bool(value) => put(out, if *value { "true" } else { "false" }, Kind::Boolean),
         DataRef::DateTime(value) => serial(value, style, out),
-        DataRef::DateTimeIso(text) => put(out, text, Kind::Text),
+        DataRef::DateTimeIso(text) => match iso_date_time(text) {
+            Some(moment) => {
+                write_date_time(out, moment);
+                Kind::Text
+            }
+            None => put(out, text, Kind::Text),
+        },
         DataRef::DurationIso(text) => match iso_duration(text) {
             Some(millis) => duration(millis, out),
             None => put(out, text, Kind::String),
@@ -79,6 +85,12 @@ fn duration(millis: i64, out: &mut Vec<u8>) -> Kind {
         let _ = write!(out, ".{fraction:03}");
     }
     Kind::String
+}
+
+/// To the millisecond, like a serial number.
+fn iso_date_time(text: &str) -> Option<NaiveDateTime> {
+    let has_usual_year = |moment: &NaiveDateTime| in_range(moment.date());
+    text.parse().ok().filter(has_usual_year).map(|moment| moment.round_subsecs(3)).filter(has_usual_year)
 }
 
 /// OpenDocument's `PT07H30M00S`.

@@ -3,6 +3,7 @@
 
 mod book;
 mod cells;
+mod ods;
 mod plain;
 mod sheet;
 
