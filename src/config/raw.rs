@@ -90,7 +90,7 @@ pub struct RawEntry {
     pub universal_newlines: Option<bool>,
     /// Whether the first row holds the names. The default is to detect it.
     pub header: Option<bool>,
-    /// How many rows the header has.
+    /// How many rows the header has. The default is 1, unless its shape shows more.
     #[schemars(range(min = 1, max = 100))]
     pub header_rows: Option<usize>,
     /// Column names for files that have no header, or to replace the one they have.

@@ -1,25 +1,24 @@
 //! The checked options that say how a file is read into rows.
 
 use anyhow::{Context, Result, bail, ensure};
-use encoding_rs::Encoding;
 use fancy_regex::Regex;
 
 use super::choices::Format;
 use super::raw::RawEntry;
 use crate::format::json::JsonPath;
-use crate::input::encoding::encoding_named;
+use crate::input::Charset;
 
 /// `None` means "detect" throughout.
 pub struct ReadOptions {
     pub format: Format,
-    pub encoding: Option<&'static Encoding>,
+    pub encoding: Option<Charset>,
     pub delimiter: Option<Vec<u8>>,
     pub quote: Option<Option<u8>>,
     pub escape: Option<Option<u8>>,
     pub universal_newlines: bool,
     pub comment_prefix: Option<Vec<u8>>,
     pub header: Option<bool>,
-    pub header_rows: usize,
+    pub header_rows: Option<usize>,
     pub field_names: Option<Vec<String>>,
     pub skip_initial: Option<u64>,
     /// Rows to drop below the header, which is what `skip_initial` means under `compat`.
@@ -142,14 +141,14 @@ impl ReadOptions {
         let defaults = Limits::default();
         Ok(Self {
             format,
-            encoding: unless_detect(&raw.encoding).map(encoding_named).transpose().context("encoding")?,
+            encoding: unless_detect(&raw.encoding).map(Charset::named).transpose().context("encoding")?,
             delimiter,
             quote,
             escape,
             universal_newlines: raw.universal_newlines.unwrap_or(true),
             comment_prefix: raw.comment_prefix.clone().map(String::into_bytes),
             header,
-            header_rows: raw.header_rows.unwrap_or(1),
+            header_rows: raw.header_rows,
             field_names: raw.field_names.clone(),
             skip_initial: if compat { Some(0) } else { raw.skip_initial },
             skip_data_rows: if compat { raw.skip_initial.unwrap_or(0) } else { 0 },

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::reader::{Chunk, Reader, fingerprint};
+use crate::input::Text;
 use crate::row::RowSink;
 
 /// What the caller needs of a file.
@@ -66,6 +67,14 @@ impl Finding {
     pub fn warning(text: impl Into<String>, example: Option<String>) -> Self {
         Self { is_warning: true, text: text.into(), example }
     }
+}
+
+/// How a text file is read, with its encoding where that was detected.
+fn describe_text(mut format: String, text: &Text) -> Vec<Finding> {
+    let Some(encoding) = text.detected_encoding() else { return vec![Finding::note(format)] };
+    format += &format!(", encoding {encoding}");
+    let doubt = format!("its accented letters barely show that it is {encoding}; if they are wrong, set encoding");
+    [Finding::note(format)].into_iter().chain(text.is_doubtful.then(|| Finding::warning(doubt, None))).collect()
 }
 
 /// How a file ends, which says what an appended version of it has to send again.

@@ -1,46 +1,99 @@
-//! Names and detection of text encodings.
+//! Tells the encoding of text that has no byte order mark.
 
-use anyhow::{Context, Result};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, MACINTOSH, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-/// Takes the names of the web's standard and of Python.
-pub fn encoding_named(name: &str) -> Result<&'static Encoding> {
-    let dashed = name.trim().to_ascii_lowercase().replace('_', "-");
-    let label = match dashed.as_str() {
-        "utf-8-sig" | "utf8-sig" | "ascii" | "us-ascii" | "cp65001" => "utf-8",
-        "utf16" | "utf-16-le" => "utf-16le",
-        "utf-16-be" => "utf-16be",
-        "cp932" | "shift-jis" | "shiftjis" => "shift_jis",
-        "cp936" => "gbk",
-        "cp949" => "euc-kr",
-        "cp950" => "big5",
-        "cp874" => "windows-874",
-        "mac-roman" | "macroman" => "macintosh",
-        other => other,
-    };
-    [label.to_owned(), label.replacen('-', "", 1), label.replace('-', "")]
-        .iter()
-        .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
-        .with_context(|| format!("unknown encoding \"{name}\"; try utf-8, utf-16, cp1252, latin-1 or shift_jis"))
-}
+use super::Charset;
+
+/// What Excel's "CSV (MS-DOS)" and "CSV (Macintosh)" are in the West. The detector knows neither.
+const DOS_WESTERN: Charset = Charset::Dos(850);
+const MAC_ROMAN: Charset = Charset::Web(MACINTOSH);
+/// Fewer than this tell one Latin code page from another poorly.
+const ENOUGH_LETTERS: usize = 20;
+/// The signs that may touch a word.
+const PUNCTUATION: &str = "\u{a0}\u{ad}‘’“”«»–—…·•°®™©´¹²³ºª€£µ×±§½¼¾";
 
 /// UTF-16 with no BOM: delimiters and line ends put zero bytes on one side only.
-pub fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
+pub fn unmarked_utf16(head: &[u8]) -> Option<Charset> {
     let pairs = head[..head.len().min(4096)].as_chunks::<2>().0;
     let zeros_at = |side: usize| pairs.iter().filter(|pair| pair[side] == 0 && pair[1 - side] != 0).count();
     memchr::memchr(0, pairs.as_flattened())?;
     let (first, second) = (zeros_at(0), zeros_at(1));
     let (many, few) = (first.max(second), first.min(second));
-    (many >= 2 && many * 5 >= pairs.len() && few * 8 <= many).then_some(if second > first {
-        UTF_16LE
-    } else {
-        UTF_16BE
-    })
+    let encoding = if second > first { UTF_16LE } else { UTF_16BE };
+    (many >= 2 && many * 5 >= pairs.len() && few * 8 <= many).then_some(Charset::Web(encoding))
+}
+
+pub struct Guess {
+    pub charset: Charset,
+    /// It rests on few letters, or gives odd ones.
+    pub is_doubtful: bool,
 }
 
 /// The encoding of text that is not all ASCII. `is_all` says that nothing follows it.
-pub fn guess(text: &[u8], is_all: bool) -> &'static Encoding {
+pub fn guess(text: &[u8], is_all: bool) -> Guess {
+    let usual = Charset::Web(guess_among_usual(text, is_all));
+    if usual == Charset::UTF_8 || !has_latin_words(text) {
+        return Guess { charset: usual, is_doubtful: false };
+    }
+    let as_usual = Oddness::of(text, usual);
+    let has_mac_line_ends = text.contains(&b'\r') && !text.contains(&b'\n');
+    let is_better = |(own, charset): &(Oddness, Charset)| {
+        let is_likely = has_mac_line_ends && *charset == MAC_ROMAN && own.odd == 0;
+        own.letters > 0 && (is_likely || as_usual.odd * 5 >= as_usual.foreign && own.odd * 10 < as_usual.odd)
+    };
+    let others = [DOS_WESTERN, MAC_ROMAN].map(|other| (Oddness::of(text, other), other)).into_iter().filter(is_better);
+    let best = others.min_by_key(|(own, charset)| (own.odd, has_mac_line_ends && *charset != MAC_ROMAN));
+    let (Oddness { foreign, odd, .. }, charset) = best.unwrap_or((as_usual, usual));
+    let is_thin = foreign < ENOUGH_LETTERS && charset != Charset::Web(WINDOWS_1252);
+    Guess { charset, is_doubtful: is_thin || odd * 5 >= foreign }
+}
+
+/// Whether the words with foreign bytes are still mostly ASCII, as those of other scripts never are.
+fn has_latin_words(text: &[u8]) -> bool {
+    let words = text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic()).filter(|word| !word.is_ascii());
+    let (foreign, all) =
+        words.flatten().fold((0, 0), |(foreign, all), byte| (foreign + usize::from(!byte.is_ascii()), all + 1));
+    foreign * 5 < all * 2
+}
+
+/// How the characters past ASCII look as parts of Latin words.
+#[derive(Default)]
+struct Oddness {
+    foreign: usize,
+    letters: usize,
+    /// Controls, signs inside words as in `M¸ller`, and capitals there as in `cafŽ`.
+    odd: usize,
+}
+
+impl Oddness {
+    fn of(text: &[u8], charset: Charset) -> Self {
+        let mut decoded = Vec::new();
+        let is_valid = charset.decoder().decode(text, false, &mut decoded);
+        let characters: Vec<char> = format!(" {} ", String::from_utf8_lossy(&decoded)).chars().collect();
+        let has_opening_quote = characters.contains(&'“');
+        let mut oddness = Self { odd: usize::from(!is_valid), ..Self::default() };
+        for &[before, own, after] in characters.array_windows().filter(|[_, own, _]| !own.is_ascii()) {
+            let is_letter = own.is_alphabetic() && matches!(own, 'À'..='ž' | 'Ơ'..='ț');
+            let is_odd = match own {
+                _ if is_letter => {
+                    own.is_uppercase() && (before.is_lowercase() || before.is_uppercase() && after.is_lowercase())
+                }
+                '”' if !has_opening_quote => before.is_lowercase(),
+                '™' | '…' => !before.is_alphanumeric() && after.is_lowercase(),
+                '„' | '¿' | '¡' | '“' | '”' => before.is_alphabetic() && after.is_lowercase(),
+                _ if PUNCTUATION.contains(own) => false,
+                _ => own.is_control() || before.is_alphabetic() || after.is_alphabetic(),
+            };
+            oddness.foreign += 1;
+            oddness.letters += usize::from(is_letter);
+            oddness.odd += usize::from(is_odd);
+        }
+        oddness
+    }
+}
+
+fn guess_among_usual(text: &[u8], is_all: bool) -> &'static Encoding {
     match simdutf8::compat::from_utf8(text) {
         Ok(_) => return UTF_8,
         Err(error) if error.error_len().is_none() && !is_all => return UTF_8,

@@ -2,9 +2,10 @@
 //! [`Blob`] opens one, and [`Text`] turns what it holds into UTF-8.
 
 pub mod archive;
+mod charset;
 mod compression;
 mod digest;
-pub mod encoding;
+mod encoding;
 mod random;
 mod text;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use bytes::Bytes;
 
+pub use self::charset::Charset;
 pub use self::digest::{Digest, Tracker};
 pub use self::random::{RandomAccess, Seekable};
 pub use self::text::Text;

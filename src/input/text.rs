@@ -4,10 +4,11 @@ use std::io::Read;
 
 use anyhow::{Result, anyhow, bail};
 use bytes::Bytes;
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use encoding_rs::Encoding;
 
-use super::Stream;
-use super::encoding::{guess, unmarked_utf16};
+use super::charset::Decoder;
+use super::encoding::{Guess, guess, unmarked_utf16};
+use super::{Charset, Stream};
 use crate::scan::count_line_ends;
 
 /// How much text, from its first foreign byte, settles the encoding.
@@ -18,7 +19,7 @@ enum Decoding {
     /// Only ASCII so far, which every candidate reads alike.
     Undecided,
     Utf8,
-    Other(Box<Decoder>),
+    Other(Charset, Decoder),
 }
 
 pub struct Text {
@@ -26,8 +27,10 @@ pub struct Text {
     /// About how many bytes the source still holds; it keeps small files in small buffers.
     expected: u64,
     exhausted: bool,
-    given: Option<&'static Encoding>,
+    given: Option<Charset>,
     decoding: Decoding,
+    /// The detected encoding may well be the wrong one.
+    pub is_doubtful: bool,
     /// The start of a character whose end has not been read.
     carry: Vec<u8>,
     pending: Bytes,
@@ -36,13 +39,14 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn new(source: Stream, expected: u64, given: Option<&'static Encoding>) -> Self {
+    pub fn new(source: Stream, expected: u64, given: Option<Charset>) -> Self {
         Self {
             source,
             expected,
             exhausted: false,
             given,
             decoding: Decoding::Unstarted,
+            is_doubtful: false,
             carry: Vec::new(),
             pending: Bytes::new(),
             line: 1,
@@ -59,9 +63,9 @@ impl Text {
     }
 
     /// The encoding, where it was detected and is not UTF-8.
-    pub fn detected_encoding(&self) -> Option<&'static str> {
+    pub fn detected_encoding(&self) -> Option<Charset> {
         match &self.decoding {
-            Decoding::Other(decoder) if self.given.is_none() => Some(decoder.encoding().name()),
+            Decoding::Other(charset, _) if self.given.is_none() => Some(*charset),
             _ => None,
         }
     }
@@ -113,33 +117,26 @@ impl Text {
         Ok(())
     }
 
-    fn use_encoding(&mut self, encoding: &'static Encoding) {
-        self.decoding = if encoding == UTF_8 {
-            Decoding::Utf8
-        } else {
-            Decoding::Other(Box::new(encoding.new_decoder_without_bom_handling()))
-        };
+    fn use_encoding(&mut self, charset: Charset) {
+        self.decoding =
+            if charset == Charset::UTF_8 { Decoding::Utf8 } else { Decoding::Other(charset, charset.decoder()) };
     }
 
-    fn start(&mut self, buffer: &mut Vec<u8>) -> Result<()> {
-        if buffer.starts_with(b"\xFF\xFE\0\0") || buffer.starts_with(b"\0\0\xFE\xFF") {
-            bail!("its encoding is UTF-32, which is not supported; save it as UTF-8");
-        }
-        let marked = Encoding::for_bom(buffer).map(|(encoding, length)| {
+    fn start(&mut self, buffer: &mut Vec<u8>) {
+        let marked = Charset::of_mark(buffer).map(|(charset, length)| {
             buffer.drain(..length);
-            encoding
+            charset
         });
         match marked.or(self.given).or_else(|| unmarked_utf16(buffer)) {
-            Some(encoding) => self.use_encoding(encoding),
+            Some(charset) => self.use_encoding(charset),
             None => self.decoding = Decoding::Undecided,
         }
-        Ok(())
     }
 
     /// Turns the raw bytes of `buffer`, which start at `from`, into UTF-8.
     fn decode(&mut self, buffer: &mut Vec<u8>, from: usize) -> Result<()> {
         if matches!(self.decoding, Decoding::Unstarted) {
-            self.start(buffer)?;
+            self.start(buffer);
         }
         if matches!(self.decoding, Decoding::Undecided) {
             let foreign = from + Encoding::ascii_valid_up_to(&buffer[from..]);
@@ -150,19 +147,17 @@ impl Text {
             // The letters just before the foreign byte help to tell its language.
             let evidence = foreign.saturating_sub(32)..buffer.len().min(foreign + EVIDENCE_BYTES);
             let is_all = self.exhausted && evidence.end == buffer.len();
-            self.use_encoding(guess(&buffer[evidence], is_all));
+            let Guess { charset, is_doubtful } = guess(&buffer[evidence], is_all);
+            self.is_doubtful = is_doubtful;
+            self.use_encoding(charset);
         }
         let (encoding, valid) = match &mut self.decoding {
-            Decoding::Other(decoder) => {
+            Decoding::Other(charset, decoder) => {
                 let raw = buffer.split_off(from);
-                buffer.resize(from + decoder.max_utf8_buffer_length_without_replacement(raw.len()).unwrap_or(0), 0);
-                let (outcome, _, written) =
-                    decoder.decode_to_utf8_without_replacement(&raw, &mut buffer[from..], self.exhausted);
-                buffer.truncate(from + written);
-                if outcome == DecoderResult::InputEmpty {
+                if decoder.decode(&raw, self.exhausted, buffer) {
                     return Ok(());
                 }
-                (decoder.encoding(), buffer.len())
+                (*charset, buffer.len())
             }
             _ => match simdutf8::compat::from_utf8(&buffer[from..]) {
                 Ok(_) => return Ok(()),
@@ -170,14 +165,13 @@ impl Text {
                     self.carry = buffer.split_off(from + error.valid_up_to());
                     return Ok(());
                 }
-                Err(error) => (UTF_8, from + error.valid_up_to()),
+                Err(error) => (Charset::UTF_8, from + error.valid_up_to()),
             },
         };
         let line = self.line + count_line_ends(&buffer[..valid]);
         let origin = if self.given.is_some() { "as the config says" } else { "as the text before it is" };
         bail!(
-            "line {line}: a byte is not valid {}, {origin}; the file is damaged or mixed, or needs another encoding setting",
-            encoding.name()
+            "line {line}: a byte is not valid {encoding}, {origin}; the file is damaged or mixed, or needs another encoding setting"
         )
     }
 }
@@ -199,7 +193,10 @@ mod tests {
         let japanese = "id,name\n1,東京都の配達について\n2,大阪府の在庫です\n".repeat(200);
         let western = format!("{}2,crème brûlée\n", "1,plain\n".repeat(9000));
         let utf16: Vec<u8> = japanese.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        let utf32: Vec<u8> = format!("\u{feff}{japanese}").chars().flat_map(|c| u32::from(c).to_le_bytes()).collect();
         for step in [7, 100_000] {
+            assert_eq!(read_all(&utf32, step).unwrap(), japanese);
+            assert!(read_all(&utf32[..utf32.len() - 1], step).is_err());
             assert_eq!(read_all(japanese.as_bytes(), step).unwrap(), japanese);
             assert_eq!(read_all(&utf16, step).unwrap(), japanese);
             assert_eq!(read_all(&encoding_rs::SHIFT_JIS.encode(&japanese).0, step).unwrap(), japanese);

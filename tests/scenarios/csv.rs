@@ -61,6 +61,8 @@ fn dialects_are_found() {
         ("v\nOkafor, Ada\nTanaka, Mei\n", json!(["Okafor, Ada", "Tanaka, Mei"])),
         ("v\n1,5\n2,25\n", json!([1.5, 2.25])),
         ("id v w\n1 2.5 3\n4 5.5 6\n", json!([2.5, 5.5])),
+        ("  id     v\n   1   2.5  \n  10  13.5\n", json!([2.5, 13.5])),
+        ("'id';'v'\n1;'a'\n", json!(["a"])),
         ("\"sep=|\"\nid|v\n1|a,b\n", json!(["a,b"])),
         ("id,v\n1,\"a 5\" nail\"\n2,\"b\"c\n", json!(["a 5\" nail", "\"b\"c"])),
     ] {
@@ -83,6 +85,16 @@ fn titles_and_headers_are_found() {
         ("land,2023,2024\nDE,1,2\nFR,3,4\n", json!({"land": "DE", "2023": 1, "2024": 2})),
         (",v\n0,x\n1,y\n", json!({"column_1": 0, "v": "x"})),
         ("left,,right,\nx,y,x,y\n1,2,3,4\n5,6,7,8\n", json!({"left_x": 1, "left_y": 2, "right_x": 3, "right_y": 4})),
+        (
+            "Costs\n\nday,fare,,total\n,air,rail,\n2025-01-15,1,2,3\n",
+            json!({"day": "2025-01-15", "fare_air": 1, "fare_rail": 2, "total": 3}),
+        ),
+        (
+            "unit,staff,,,\n,full,,part,\n,2024,2025,2024,2025\nA,1,2,3,4\nB,5,6,7,8\n",
+            json!({"unit": "A", "staff_full_2024": 1, "staff_full_2025": 2, "staff_part_2024": 3, "staff_part_2025": 4}),
+        ),
+        ("id,,v\n,x,y\na,b,c\n", json!({"id": null, "column_2": "x", "v": "y"})),
+        ("1;3,4,5\n2;6,7,8\n", json!({"column_1": 1, "column_2": "3,4,5"})),
         ("id,v,w,z\n1,,,\n2,a,b,c\n3,a,b,c\n", json!({"id": 1, "v": null, "w": null, "z": null})),
         ("id,v\n1,a,b,c,d,e\n", json!({"id": 1, "v": "a"})),
         ("Sales, Q1\n\nid,v\n1,2.5\n2,3.5\n", json!({"id": 1, "v": 2.5})),
@@ -104,6 +116,13 @@ fn what_is_given_is_obeyed() {
 }
 
 #[test]
+fn a_header_is_not_joined_where_its_rows_are_given() {
+    let lake = Lake::with("a.csv", "id,fare,\n,air,rail\n1,2,3\n");
+    assert_eq!(lake.sync(json!({})).exits(0, &["header of 2 rows"]).column("fare_air"), json!([2]));
+    assert_eq!(lake.sync(json!({"header_rows": 1})).column("fare"), json!(["air", "2"]));
+}
+
+#[test]
 fn a_stray_quote_swallows_nothing_in_a_long_file() {
     let text = format!("id,v\n1,\"open\n{}", "2,plain\n".repeat(60_000));
     let values = Lake::with("a.csv", text).run(json!({})).exits(0, &["stray quote", "line 2"]).column("v");
@@ -114,6 +133,22 @@ fn a_stray_quote_swallows_nothing_in_a_long_file() {
 fn lone_signs_are_read_as_western() {
     let run = Lake::with("a.csv", b"id,v\n1,1001 \xB7 Cash\n2,\xA310\n").sync(json!({}));
     assert_eq!(run.column("v"), json!(["1001 · Cash", "£10"]));
+}
+
+#[test]
+fn what_excel_saves_for_dos_and_mac_is_read() {
+    let expected = json!(["Müller", "Köln", "Orléans"]);
+    for (bytes, name) in [
+        (&b"id;v\r\n1;M\x81ller\r\n2;K\x94ln\r\n3;Orl\x82ans\r\n"[..], "cp850"),
+        (b"id,v\r1,M\x9Fller\r2,K\x9Aln\r3,Orl\x8Eans\r", "macintosh"),
+    ] {
+        let lake = Lake::with("a.csv", bytes);
+        assert_eq!(lake.sync(json!({})).exits(0, &[name, "set encoding"]).column("v"), expected);
+        assert_eq!(lake.sync(json!({"encoding": name})).column("v"), expected);
+    }
+    let run = Lake::with("a.csv", b"id,v\n1,\x93it\x92s so\x94\n2,caf\xE9\x85\n").sync(json!({}));
+    assert_eq!(run.column("v"), json!(["“it’s so”", "café…"]));
+    assert_eq!(Lake::with("a.csv", b"v\n5\x9B\n").sync(json!({"encoding": "IBM437"})).column("v"), json!(["5¢"]));
 }
 
 #[test]

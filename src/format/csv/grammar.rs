@@ -15,7 +15,7 @@ pub struct Dialect {
     pub delimiter: Vec<u8>,
     pub quote: Option<u8>,
     pub escape: Option<u8>,
-    /// The spaces after a delimiter belong to it.
+    /// The spaces after a delimiter belong to it. Where that is a space, those at either end of a row go too.
     pub padded: bool,
     /// A lone `\r` ends a row.
     pub universal_newlines: bool,
@@ -210,14 +210,16 @@ impl<'a> Lexer<'a> {
     pub fn split(&self, start: usize, specials: &mut Specials, fields: &mut Fields) -> Result<RowEnd, Incomplete> {
         let Dialect { delimiter, quote, escape, padded, .. } = self.dialect;
         let (first, length) = (delimiter[0], delimiter.len());
+        let is_aligned = *padded && first == b' ';
         let (mut field, mut plain, mut has_escapes) = (start, true, false);
         // A quoted field's cell, which waits for the delimiter or line end that is known to come next.
         let mut quoted = None;
         let room = fields.cells.len().saturating_add(self.dialect.most_cells);
         specials.skip_to(start);
         loop {
-            if *padded && plain && field > start {
+            if *padded && plain && (field > start || is_aligned) {
                 field += self.bytes[field..].iter().take_while(|&&byte| byte == b' ').count();
+                specials.skip_to(field);
             } else if plain && length == 1 && !padded {
                 specials.take_firsts(|at| {
                     let cell = Cell::new(Kind::Text, std::mem::replace(&mut field, at + 1)..at, true);
@@ -230,6 +232,9 @@ impl<'a> Lexer<'a> {
             let byte = self.bytes.get(at).copied();
             let is_delimiter = byte == Some(first) && (length == 1 || self.is_delimiter_at(at));
             let row_end = if is_delimiter { None } else { self.line_end_at(at)? };
+            if let Some(end) = row_end.filter(|_| is_aligned && field == at) {
+                return Ok(end);
+            }
             if is_delimiter || row_end.is_some() {
                 let mut cell = Cell::new(Kind::Text, field..at, plain);
                 if has_escapes {

@@ -4,6 +4,7 @@
 mod detect;
 mod grammar;
 mod start;
+mod trial;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use bytes::Bytes;
 
 use self::grammar::{Dialect, Fields, Incomplete, Lexer};
 use self::start::{Start, take_start};
-use super::{Cut, Cutter, Finding, Rows, Tail, Want};
+use super::{Cut, Cutter, Finding, Rows, Tail, Want, describe_text};
 use crate::config::{Limits, ReadOptions};
 use crate::input::Text;
 use crate::row::{Header, RowSink};
@@ -143,8 +144,7 @@ impl Cutter for CsvCutter {
             text.extend(character.map(|character| format!(", {setting} {}", char::from(character))));
         }
         text += if *padded { ", spaces after it dropped" } else { "" };
-        text.extend(self.text.detected_encoding().map(|name| format!(", encoding {name}")));
-        [Finding::note(text)].into_iter().chain(self.findings.iter().cloned()).collect()
+        [describe_text(text, &self.text), self.findings.clone()].concat()
     }
 
     fn tail(&self) -> Tail {

@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::detect::{Trial, detect};
+use super::detect::detect;
 use super::grammar::{Dialect, Fields, ONE_COLUMN};
+use super::trial::Trial;
 use super::{lookahead, with_enough};
 use crate::config::ReadOptions;
 use crate::config::choices::Format;
@@ -76,7 +77,7 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
         let bytes = &text.pending()[..text.pending().len().min(head_bytes)];
         let is_final = text.is_exhausted() && bytes.len() == text.pending().len() || head_bytes > lookahead(limits);
         let trial = detect(bytes, is_final, given.as_deref(), extension, options);
-        if trial.grid.rows.len() < ENOUGH_ROWS + options.header_rows && !is_final {
+        if trial.grid.rows.len() < ENOUGH_ROWS + options.header_rows.unwrap_or(1) && !is_final {
             let longest_line = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::len).max().unwrap_or(0);
             if longest_line <= limits.row_bytes {
                 head_bytes = (head_bytes * 4).min(lookahead(limits) + 1);

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::records::Records;
 use crate::config::ReadOptions;
-use crate::format::{Cut, Cutter, Finding, Tail, Want};
+use crate::format::{Cut, Cutter, Finding, Tail, Want, describe_text};
 use crate::input::Text;
 
 pub struct LineCutter {
@@ -61,7 +61,7 @@ impl Cutter for LineCutter {
     }
 
     fn describe(&self) -> Vec<Finding> {
-        super::describe("JSON Lines", &self.text)
+        describe_text("JSON Lines".to_owned(), &self.text)
     }
 
     fn tail(&self) -> Tail {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub use self::path::JsonPath;
 pub use self::syntax::{is_valid, mend};
-use super::{Cutter, Finding, Want};
+use super::{Cutter, Want};
 use crate::config::ReadOptions;
 use crate::input::Text;
 
@@ -24,10 +24,4 @@ pub(super) fn open(text: Text, by_line: bool, options: &Arc<ReadOptions>, want: 
     } else {
         Box::new(stream::StreamCutter::new(text, options, want))
     }
-}
-
-fn describe(format: &str, text: &Text) -> Vec<Finding> {
-    vec![Finding::note(
-        text.detected_encoding().map_or_else(|| format.to_owned(), |name| format!("{format}, encoding {name}")),
-    )]
 }

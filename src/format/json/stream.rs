@@ -14,7 +14,7 @@ use super::records::Records;
 use super::syntax::{self, skip_space};
 use crate::config::ReadOptions;
 use crate::error::{excerpt, some_of};
-use crate::format::{Cut, Cutter, Finding, Tail, Want};
+use crate::format::{Cut, Cutter, Finding, Tail, Want, describe_text};
 use crate::input::Text;
 use crate::scan::mask_any;
 
@@ -226,7 +226,7 @@ impl Cutter for StreamCutter {
     }
 
     fn describe(&self) -> Vec<Finding> {
-        super::describe("JSON", &self.text)
+        describe_text("JSON".to_owned(), &self.text)
     }
 
     fn tail(&self) -> Tail {
