@@ -122,6 +122,16 @@ fn other_kinds_of_workbook_read_alike() {
     }
 }
 
+/// Its last cell is IV65536, so that its grid would take a gigabyte.
+#[test]
+fn an_xls_sheet_is_not_held_as_a_grid() {
+    let lake = Lake::with("a.xls", fixture("far_cell.xls"));
+    let run = lake.run_in_little_memory(json!({"fill_merged": true}));
+    assert_eq!(run.column("id"), json!([1, 4, null]));
+    assert_eq!(run.column("w"), json!([3, 5, null]));
+    assert_eq!(run.column("column_255"), json!([null, null, "far"]));
+}
+
 fn ods(tables: &str) -> Vec<u8> {
     let hidden = r#"<style:style style:name="h"><style:table-properties table:display="false"/></style:style>"#;
     let content = format!(
@@ -186,7 +196,7 @@ fn an_ods_sheet_is_not_held_as_a_grid() {
             ),
         ])),
     );
-    let run = lake.sync(json!({}));
+    let run = lake.run_in_little_memory(json!({}));
     assert_eq!((run.column("v"), run.column("column_9002")), (json!([1, 1, null]), json!([null, null, "far"])));
     assert_eq!(lake.sync(json!({"fill_merged": true})).column("v"), json!([1, 1, 2]));
 }

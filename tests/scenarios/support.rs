@@ -102,6 +102,17 @@ impl Lake {
         Run::of(self.command(keys))
     }
 
+    /// Runs in at most 256 MiB, on the systems that can hold a program to that.
+    pub fn run_in_little_memory(&self, keys: Value) -> Run {
+        let tap = self.command(keys);
+        if !cfg!(target_os = "linux") {
+            return Run::of(tap);
+        }
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"ulimit -d 262144 && exec "$@""#, "sh"]).arg(tap.get_program()).args(tap.get_args());
+        Run::of(shell)
+    }
+
     /// Runs with tiny chunks on four threads and with large ones on one, which must agree.
     pub fn sync(&self, keys: Value) -> Run {
         let [tiny, usual] = [(4, "7"), (1, "262144")].map(|(threads, bytes)| {

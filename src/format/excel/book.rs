@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, bail};
-use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xls, Xlsb, Xlsx};
+use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsb, Xlsx};
 
 use super::cells::DateStyle;
 use super::ods;
 use super::plain::{PlainSheets, Progress};
+use super::xls::XlsBook;
 use crate::config::Limits;
 use crate::error::describe;
 use crate::input::{Blob, RandomAccess, Seekable, Stream, archive};
@@ -18,7 +19,7 @@ use crate::parallel::lock;
 static LAST_USED: Mutex<Option<Book>> = Mutex::new(None);
 
 enum Sheets {
-    Xls(Xls<Seekable>),
+    Xls(XlsBook),
     Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>),
     Xlsb(Xlsb<Seekable>),
     Ods(Vec<ods::Sheet>),
@@ -33,8 +34,8 @@ pub struct Book {
 /// Takes a filled cell's row and column, its value and the style of its format.
 pub type Visit<'a> = dyn FnMut((u32, u32), &DataRef, DateStyle) -> Result<ControlFlow<()>> + 'a;
 
-fn damaged(error: impl std::fmt::Display) -> anyhow::Error {
-    match error.to_string() {
+fn damaged(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    match describe(&error.into()) {
         cause if cause.contains("password") => anyhow!("it is password-protected; save it without the password"),
         cause => anyhow!("the workbook is cut off or damaged ({cause})"),
     }
@@ -63,7 +64,7 @@ impl Book {
                     book.map(|book| Sheets::Xlsx(book, plain))
                 })?,
                 () if holds(b"content.xml") => {
-                    let sheets = ods::read(directory).map_err(|error| damaged(describe(&error)))?;
+                    let sheets = ods::read(directory).map_err(damaged)?;
                     let unfolded = sheets.iter().map(ods::Sheet::unfolded_bytes).fold(0, u64::saturating_add);
                     limits.check_inflation(bytes.len(), unfolded)?;
                     Sheets::Ods(sheets)
@@ -73,13 +74,12 @@ impl Book {
                 }
             }
         } else {
-            let reader = Seekable::new(bytes);
             // An encrypted xlsx comes in the container of an xls, and only the xlsx reader knows it.
-            let explain = |error| match Xlsx::new(reader.clone()) {
+            let explain = |error| match Xlsx::new(Seekable::new(bytes.clone())) {
                 Err(locked @ calamine::XlsxError::Password) => damaged(locked),
                 _ => damaged(error),
             };
-            Sheets::Xls(Xls::new(reader.clone()).map_err(explain)?)
+            Sheets::Xls(XlsBook::open(bytes.clone()).map_err(explain)?)
         };
         Ok(Self { sheets, identity })
     }
@@ -100,7 +100,7 @@ impl Book {
     /// Each worksheet's name, and whether it is visible.
     pub fn sheets(&self) -> Vec<(String, bool)> {
         let all = match &self.sheets {
-            Sheets::Xls(book) => book.sheets_metadata(),
+            Sheets::Xls(xls) => xls.book.sheets_metadata(),
             Sheets::Xlsx(book, _) => book.sheets_metadata(),
             Sheets::Xlsb(book) => book.sheets_metadata(),
             Sheets::Ods(sheets) => return sheets.iter().map(|sheet| (sheet.name.clone(), sheet.is_visible)).collect(),
@@ -115,12 +115,12 @@ impl Book {
 
     pub fn rows_if_xls(&mut self, name: &str) -> Option<u32> {
         let Sheets::Xls(book) = &mut self.sheets else { return None };
-        Some(book.worksheet_range(name).ok()?.end()?.0)
+        book.cells(name).ok()?.last().map(|((row, _), _)| *row)
     }
 
     pub fn merged_regions(&mut self, name: &str) -> Result<Vec<Dimensions>> {
         match &mut self.sheets {
-            Sheets::Xls(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Sheets::Xls(xls) => xls.book.merge_cells_by_sheet_name(name).map_err(damaged),
             Sheets::Xlsx(book, _) => book.merge_cells_by_sheet_name(name).map_err(damaged),
             Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
             Sheets::Ods(sheets) => Ok(named(sheets, name)?.merged.clone()),
@@ -182,10 +182,8 @@ impl Book {
                 }
             }
             Sheets::Xls(book) => {
-                let range = book.worksheet_range(name).map_err(damaged)?;
-                let (top, left) = range.start().unwrap_or_default();
-                for (row, column, value) in range.used_cells() {
-                    if stops((top + row as u32, left + column as u32), &borrowed(value), DateStyle::Unknown)? {
+                for (at, value) in book.cells(name).map_err(damaged)? {
+                    if stops(at, &borrowed(&value), DateStyle::Unknown)? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }

@@ -6,6 +6,7 @@ mod cells;
 mod ods;
 mod plain;
 mod sheet;
+mod xls;
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
