@@ -4,6 +4,7 @@
 
 pub mod csv;
 pub mod excel;
+mod fingerprint;
 mod head;
 pub mod json;
 mod parquet;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use self::reader::{Chunk, Reader, fingerprint};
+pub use self::fingerprint::{Fingerprint, fingerprint, hash_start};
+pub use self::reader::{Chunk, Reader};
 use crate::input::Text;
 use crate::row::RowSink;
 

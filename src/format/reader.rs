@@ -1,7 +1,6 @@
 //! Opens a file with the cutter for its format, and numbers the rows that the cutter finds.
 
 use std::collections::VecDeque;
-use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -172,7 +171,7 @@ impl Reader {
 type Chosen = (Format, Box<dyn Cutter>, Tracker, Option<&'static str>);
 
 /// Parquet that can be read where it lies, by ranges.
-fn parquet_in_place(blob: &Blob, given: Format) -> Result<bool> {
+pub(super) fn parquet_in_place(blob: &Blob, given: Format) -> Result<bool> {
     // A look costs a request, so a server's file gets one only if it is likely to be Parquet.
     let likely = given == Format::Parquet
         || !matches!(blob.file.extension().as_str(), "csv" | "tsv" | "txt" | "json" | "jsonl" | "ndjson");
@@ -205,24 +204,4 @@ fn choose_cutter(blob: &Blob, options: &Arc<ReadOptions>, want: &Want) -> Result
         }
     };
     Ok((format, cutter, content.tracker, content.compression))
-}
-
-/// The hash that a [`Reader`] gives for a file's first `len` bytes, and the byte after them.
-pub fn fingerprint(blob: &Blob, len: u64, options: &ReadOptions) -> Result<(u64, Option<u8>)> {
-    let blob = blob.clone().hold_if_small()?;
-    if parquet_in_place(&blob, options.format)? {
-        return Ok((parquet::footer(&RandomAccess::Stored(blob))?.1, None));
-    }
-    let content = blob.content(options.limits)?;
-    if sniff::binary_format(&content.magic) == Some(Format::Parquet) {
-        return Ok((parquet::footer(&RandomAccess::copy(content.stream)?)?.1, None));
-    }
-    drop(content);
-    let (mut stream, tracker) = Tracker::follow(blob.stream()?);
-    let mut prefix = std::io::BufReader::with_capacity(256 << 10, stream.by_ref().take(len));
-    std::io::copy(&mut prefix, &mut std::io::sink())?;
-    let (hash, mut after) = (tracker.digest().hash, [0; 2]);
-    // Two bytes, since big-endian UTF-16 puts a zero first.
-    let count = stream.read(&mut after)?;
-    Ok((hash, after[..count].iter().copied().find(|&byte| byte != 0)))
 }

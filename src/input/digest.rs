@@ -9,7 +9,7 @@ use super::Stream;
 use crate::parallel::lock;
 
 /// The hash of a file's first `len` bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Digest {
     pub len: u64,
     pub hash: u64,

@@ -43,7 +43,7 @@ pub struct Step<'a> {
 impl<'a> Step<'a> {
     pub fn new(key: &'a [u8], column: &Column, is_key: bool, typing: &Typing) -> Self {
         let shortcut = match column.kind {
-            _ if !typing.null_values.is_empty() || column.date_format.is_some() => Shortcut::None,
+            _ if column.date_format.is_some() => Shortcut::None,
             Type::String => Shortcut::String,
             Type::Integer => Shortcut::Integer,
             Type::Number if typing.mark != Some(Mark::Comma) => Shortcut::Number,
@@ -67,8 +67,31 @@ impl Default for Line {
 impl Line {
     /// Writes fields from `steps[from]` on. It stops after the key of the first value that it
     /// cannot write, and returns that field's index.
+    #[inline(always)]
+    pub fn write(
+        &mut self,
+        out: &mut Vec<u8>,
+        steps: &[Step],
+        from: usize,
+        row: &Row,
+        typing: &Typing,
+    ) -> Option<usize> {
+        // Two copies of the loop, so that most tables pay nothing for `null_values`.
+        match typing.null_values.is_empty() {
+            true => self.write_until(out, steps, from, row, |_| false),
+            false => self.write_until(out, steps, from, row, |cell| typing.means_null(row.text(cell))),
+        }
+    }
+
     #[inline(never)]
-    pub fn write(&mut self, out: &mut Vec<u8>, steps: &[Step], from: usize, row: &Row) -> Option<usize> {
+    fn write_until(
+        &mut self,
+        out: &mut Vec<u8>,
+        steps: &[Step],
+        from: usize,
+        row: &Row,
+        stops: impl Fn(Cell) -> bool,
+    ) -> Option<usize> {
         let (line, mut len, mut stopped) = (&mut *self.0, 0, None);
         for (index, step) in steps.iter().enumerate().skip(from) {
             if len > LINE_BYTES {
@@ -81,7 +104,7 @@ impl Line {
             }
             len += step.key.len();
             let cell = row.cells.get(step.cell).copied().unwrap_or_default();
-            match line[len..].first_chunk_mut().and_then(|room| value(room, step, cell, row)) {
+            match line[len..].first_chunk_mut().filter(|_| !stops(cell)).and_then(|room| value(room, step, cell, row)) {
                 Some(written) => len += written,
                 None => {
                     stopped = Some(index);
@@ -216,7 +239,7 @@ mod tests {
             for kind in [Type::Integer, Type::Number, Type::Boolean, Type::Date, Type::DateTime, Type::String] {
                 let (column, mut quick, mut long) = (Column { kind, ..Column::default() }, Vec::new(), Vec::new());
                 let step = Step { cell: 0, ..Step::new(b"", &column, false, &spec.typing) };
-                if Line::default().write(&mut quick, &[step], 0, &row).is_none() {
+                if Line::default().write(&mut quick, &[step], 0, &row, &spec.typing).is_none() {
                     assert_eq!(
                         fully(&mut long, &column, cell, row.text(cell), spec, &mut |_| Spelling::default()),
                         Outcome::Written,

@@ -3,6 +3,7 @@
 //! schema, and [`load`] sends its rows and keeps its bookmark true.
 
 mod admission;
+mod copies;
 mod listing;
 pub mod load;
 mod locks;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::Subject;
+use super::{Subject, copies};
 use crate::config::choices::SyncMode;
 use crate::error::{contain, describe};
 use crate::format::{Tail, fingerprint};
@@ -124,7 +124,7 @@ impl<'a> Plan<'a> {
             let file = &files[index];
             let record = *self.ledger.get(&file.file).context("only a loaded file is compared")?;
             self.verdicts[index] = match outcome.with_context(|| file.file.path().to_owned()) {
-                Ok((hash, next_byte)) => plan::compare(file, &record, hash, next_byte),
+                Ok(print) => plan::compare(file, &record, print.hash, print.next_byte),
                 Err(error) if spec.skip_unreadable && !interrupt::requested() => {
                     self.warnings.push(format!("skipped {}", describe(&error)));
                     Verdict::Skip(Reason::Unreadable)
@@ -172,18 +172,8 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    /// A file that cannot be hashed is left to load, which reports its fault.
     fn leave_out_copies(&mut self, subject: Subject) {
-        let files = &subject.table.files;
-        let candidates = plan::possible_copies(files, &self.verdicts, &self.order, &self.ledger);
-        let hashed = parallel::map(&candidates, subject.store.traits().fetches, |&index| {
-            let len = files[index].file.meta.size;
-            let (hash, _) = interrupt::check()
-                .and_then(|()| contain(|| fingerprint(&subject.blob(&files[index]), len, &subject.spec().read)))
-                .ok()?;
-            Some((index, Digest { len, hash }))
-        });
-        self.copies = plan::copies(hashed.into_iter().flatten().collect(), &self.ledger);
+        self.copies = copies::find(subject, self);
         self.copies.iter().for_each(|&(index, _)| self.verdicts[index] = Verdict::Skip(Reason::Duplicate));
         self.order.retain(|&index| self.verdicts[index].loads());
     }

@@ -179,10 +179,11 @@ impl State {
 }
 
 /// Takes a state bare, inside its STATE message, or as `meltano state get` prints it.
+/// A target prints a line for each STATE, and then the last one counts.
 fn unwrap(text: &str) -> Result<Map<String, Value>> {
-    let Value::Object(mut keys) = serde_json::from_str(text).context("it is not valid JSON")? else {
-        bail!("it is not a JSON object")
-    };
+    let mut states = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let last = states.try_fold(None, |_, state| state.map(Some)).context("it is not valid JSON")?;
+    let Value::Object(mut keys) = last.context("it is empty")? else { bail!("it is not a JSON object") };
     let wrapper = if keys.get("type") == Some(&"STATE".into()) { "value" } else { "singer_state" };
     match keys.remove(wrapper) {
         Some(Value::Object(inner)) => Ok(inner),

@@ -52,6 +52,15 @@ fn files_that_disagree_settle_nothing_for_a_third() {
 }
 
 #[test]
+fn a_null_value_may_look_like_a_real_one() {
+    let lake = Lake::with("a.csv", "n,day,v\n-999,1900-01-01,none\n-99,1900-01-02,nonesuch\n");
+    assert_eq!(
+        lake.sync(json!({"null_values": ["-999", "1900-01-01", "none"]})).rows(),
+        json!([{"n": null, "day": null, "v": null}, {"n": -99, "day": "1900-01-02", "v": "nonesuch"}])
+    );
+}
+
+#[test]
 fn loose_booleans_need_an_override() {
     let lake = Lake::with("a.csv", "id,v\n1,yes\n2,0\n3,maybe\n");
     assert_eq!(lake.sync(json!({})).type_of("v"), "string");

@@ -122,6 +122,47 @@ fn damaged_or_newer_state_exits_2() {
 }
 
 #[test]
+fn the_last_of_several_states_counts() {
+    let lake = Lake::with("a.csv", "id,v\n1,x\n");
+    let first = lake.sync(json!({})).state();
+    let second = lake.put("b.csv", "id,v\n2,x\n").sync(json!({"state": first})).state();
+    let resume = |text: String| {
+        std::fs::write(lake.path(".state"), text).unwrap();
+        lake.run(json!({"flags": ["--state", lake.path(".state")]}))
+    };
+    assert_eq!(resume(format!("{first}\n{second}\n")).column("id"), json!([]));
+    resume(format!("{first}\n{}", &second.to_string()[..40])).exits(2, &["damaged"]);
+    resume(String::new()).exits(2, &["empty"]);
+}
+
+/// Uncompressed integers with the same bounds, so that any two such files have the same size and footer.
+fn parquet_with(rows: i64, second: i64) -> Vec<u8> {
+    let ids = arrow_array::Int64Array::from_iter_values((0..rows).map(|id| if id == 1 { second } else { id }));
+    let batch = arrow_array::RecordBatch::try_from_iter([("id", std::sync::Arc::new(ids) as _)]).unwrap();
+    let plain = parquet::file::properties::WriterProperties::builder().set_dictionary_enabled(false).build();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), Some(plain)).unwrap();
+    writer.write(&batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[test]
+fn parquet_files_with_one_footer_are_not_taken_for_each_other() {
+    let lake = Lake::with("a.parquet", parquet_with(9, 1));
+    let state = lake.sync(json!({})).state();
+    assert_eq!(lake.put("a.parquet", parquet_with(9, 5)).sync(json!({"state": state})).column("id")[1], 5);
+
+    const ROWS: i64 = 10_000;
+    let lake = Lake::with("a.parquet", parquet_with(ROWS, 1));
+    let state = lake.run(json!({})).state();
+    for (name, second) in [("b.parquet", 5), ("copy_of_a.parquet", 1), ("copy_of_b.parquet", 5)] {
+        lake.put(name, parquet_with(ROWS, second));
+    }
+    let run = lake.run(json!({"duplicate_files": "skip", "state": state}));
+    assert_eq!((run.counts(), &run.column("_file_path")[0]), (json!({"t": ROWS}), &json!("b.parquet")));
+    assert_eq!(lake.run(json!({"sync": "rebuild"})).counts(), json!({"t": 2 * ROWS}));
+}
+
+#[test]
 fn the_state_of_other_tables_is_carried_along() {
     let lake = Lake::with("a.csv", "id,v\n1,x\n");
     let state = lake.sync(json!({})).state();

@@ -47,7 +47,8 @@ pub fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
         Some(start) => tail.slice(start as usize..tail.len() - 8),
         None => bytes.read(size.checked_sub(length).context(DAMAGED)?..size - 8)?,
     };
-    let hash = xxhash_rust::xxh3::xxh3_64_with_seed(&footer, size);
+    // A footer has only counts and bounds. The data before it is at hand, and settles a small file exactly.
+    let hash = xxhash_rust::xxh3::xxh3_64_with_seed(if tail.len() > footer.len() { &tail } else { &footer }, size);
     Ok((footer, hash))
 }
 

@@ -116,7 +116,7 @@ impl<'a> Encoder<'a> {
         }
         self.out.extend_from_slice(&layout.opening);
         let mut next = 0;
-        while let Some(index) = self.line.write(self.out, &self.steps, next, row) {
+        while let Some(index) = self.line.write(self.out, &self.steps, next, row, &layout.spec.typing) {
             self.unusual_value(header, row, index)?;
             next = index + 1;
         }
