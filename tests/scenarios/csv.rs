@@ -47,6 +47,29 @@ fn cutter_and_workers_agree_with_the_csv_crate() {
     }
 }
 
+/// An escape character that never occurs turns every shortcut through quotes off.
+#[test]
+fn shortcuts_through_quotes_agree_with_the_grammar() {
+    let long = "x".repeat(29);
+    let pieces =
+        ["a", &long, &long, " ", "@", "@", "\"", "\"\"", "\"@\"", "\"@\"", "\"b\"@", "\"\n\"", "\n", "\r\n", "\r"];
+    let mut random = fastrand::Rng::with_seed(11);
+    for round in 0..12 {
+        let delimiter = [",", "\t"][round % 2];
+        let text: String = (0..4000).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let lake = Lake::with("a.csv", text.replace('@', delimiter));
+        let [quick, exact] = ["", "~"].map(|escape| {
+            let run = lake.run(json!({
+                "format": "csv", "delimiter": delimiter, "quotechar": "\"", "escapechar": escape, "field_names": ["p", "q", "r"],
+                "prefer_schema_as_string": true, "universal_newlines": round % 3 > 0,
+                "flags": ["--chunk-bytes", random.usize(1..2000).to_string()],
+            }));
+            run.exits(0, &[]).messages("RECORD")
+        });
+        assert!(quick.len() > 100 && quick == exact, "round {round}");
+    }
+}
+
 #[test]
 fn dialects_are_found() {
     for (text, expected) in [

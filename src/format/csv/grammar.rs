@@ -3,10 +3,11 @@
 //! A quote opens only at a field's start. It closes at a quote that a delimiter or a line end
 //! follows. An opening quote that finds no such partner is text.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use memchr::{memchr, memchr2, memchr3};
 
+use super::parity;
 use crate::row::{Cell, Flaw, Kind, Row};
 use crate::scan::{Specials, find_any, find_json_special};
 
@@ -156,6 +157,12 @@ impl<'a> Lexer<'a> {
     fn quoted(&self, open: usize, quote: u8) -> Result<Quoted, Incomplete> {
         let escape = self.dialect.escape.unwrap_or(quote);
         let (mut at, mut has_escapes, mut has_loose_quotes) = (open + 1, false, false);
+        if self.dialect.escape.is_none() {
+            (at, has_escapes) = parity::lone_quote(self.bytes, at, quote).unwrap_or((self.bytes.len(), false));
+            if self.is_delimiter_at((at + 1).min(self.bytes.len())) {
+                return Ok(Quoted::Closed { close: at, end: at + 1, has_escapes, has_loose_quotes });
+            }
+        }
         loop {
             let rest = self.bytes.get(at..).unwrap_or_default();
             // Only a field that stays on its line may hold loose quotes, as in "a 5" nail".
@@ -207,7 +214,7 @@ impl<'a> Lexer<'a> {
 
     /// Adds the cells of the row at `start` to `fields`. `specials` must not be past `start`.
     #[inline(always)]
-    pub fn split(&self, start: usize, specials: &mut Specials, fields: &mut Fields) -> Result<RowEnd, Incomplete> {
+    pub fn split(&self, start: usize, specials: &mut Specials<'a>, fields: &mut Fields) -> Result<RowEnd, Incomplete> {
         let Dialect { delimiter, quote, escape, padded, .. } = self.dialect;
         let (first, length) = (delimiter[0], delimiter.len());
         let is_aligned = *padded && first == b' ';
@@ -251,6 +258,15 @@ impl<'a> Lexer<'a> {
                 }
                 continue;
             }
+            if byte == *quote && at == field && length == 1 && escape.is_none() && !padded {
+                field = match self.take_simply_quoted(at, specials, fields, room) {
+                    ControlFlow::Break(end) => return Ok(end),
+                    ControlFlow::Continue(next) => next,
+                };
+                if field > at {
+                    continue;
+                }
+            }
             plain = false;
             if byte == *quote && at == field {
                 if let Some((cell, end)) = self.quoted_cell(at, fields)? {
@@ -264,6 +280,39 @@ impl<'a> Lexer<'a> {
                 }
             }
         }
+    }
+
+    /// Takes the run of fields such as `"a",` that starts at `open`, up to the row's end or the start
+    /// of another kind of field. Where it takes none, `specials` is left just past `open`.
+    #[inline(always)]
+    fn take_simply_quoted(
+        &self,
+        open: usize,
+        specials: &mut Specials<'a>,
+        fields: &mut Fields,
+        room: usize,
+    ) -> ControlFlow<RowEnd, usize> {
+        let (quote, delimiter) = (self.bytes[open], self.dialect.delimiter[0]);
+        let needs_escape = find_json_special(&[delimiter], 0).is_some();
+        let mut field = open;
+        while self.bytes.get(field) == Some(&quote) {
+            let mut holds_delimiter = false;
+            specials.skip_to(field + 1);
+            specials.take_firsts(|_| holds_delimiter = true);
+            let Some(close) = specials.next().filter(|&close| self.bytes[close] == quote) else { break };
+            let row_end = match self.bytes.get(close + 1) == Some(&delimiter) {
+                true => None,
+                false if let Ok(end @ Some(_)) = self.line_end_at(close + 1) => end,
+                false => break,
+            };
+            if fields.cells.len() < room {
+                fields.cells.push(Cell::new(Kind::Text, field + 1..close, !(holds_delimiter && needs_escape)));
+            }
+            field = close + 2;
+            row_end.map_or(ControlFlow::Continue(()), ControlFlow::Break)?;
+        }
+        *specials = self.specials(field.max(open + 1));
+        ControlFlow::Continue(field)
     }
 
     fn quoted_cell(&self, open: usize, fields: &mut Fields) -> Result<Option<(Cell, usize)>, Incomplete> {
@@ -317,13 +366,19 @@ impl<'a> Lexer<'a> {
                 fields.cells.len() == self.dialect.most_cells || !fields.row(self.bytes, 0..0, 0).is_blank(),
             ));
         }
-        let (quote, mut at) = (quote.unwrap_or(b'\n'), start);
+        let (quote, mut at, mut may_be_well_formed) = (quote.unwrap_or(b'\n'), start, true);
         loop {
             at = find_any(&self.bytes[at..], [quote, b'\n', b'\r']).map_or(self.bytes.len(), |found| at + found);
             if let Some(end) = self.line_end_at(at)? {
                 return Ok((end, true));
             }
             if self.bytes[at] == quote && (at == start || self.bytes[at - 1] == delimiter[0]) {
+                if std::mem::take(&mut may_be_well_formed)
+                    && let Some(line_break) = parity::line_break(self.bytes, at, delimiter[0], quote)
+                    && let Some(end) = self.line_end_at(line_break)?
+                {
+                    return Ok((end, true));
+                }
                 match self.quoted(at, quote)? {
                     Quoted::Closed { close, .. } => at = close,
                     Quoted::Stray { ran_out } => fields.ran_out |= ran_out,

@@ -3,6 +3,7 @@
 
 mod detect;
 mod grammar;
+mod parity;
 mod start;
 mod trial;
 
