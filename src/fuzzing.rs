@@ -103,6 +103,7 @@ fn json(data: &[u8]) {
         json!({"format": "json", "json_path": "$..a[*]", "flatten_depth": 2}),
         json!({"format": "jsonl", "flatten_depth": 1, "max_json_depth": 3}),
         json!({"format": "json", "json_path": "a.b", "max_json_depth": 4}),
+        json!({"format": "json", "json_path": "$[?(@.a)]['a','b']"}),
     ];
     read_both_ways(data, &choices);
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
+use flate2::bufread::GzDecoder;
 
 use super::{Blob, Stream};
 use crate::config::Limits;
@@ -46,11 +47,32 @@ impl Codec {
 
     pub fn decoder(self, packed: impl BufRead + Send + 'static) -> io::Result<Stream> {
         Ok(match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+            Self::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(packed)))),
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(packed)?),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
             Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(packed, true, XZ_MEMORY_KIB)),
         })
+    }
+}
+
+/// One gzip member after another. Unlike the library's reader, and like `gzip`, it passes over the
+/// zeros with which some tools fill their last block.
+struct GzipMembers<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for GzipMembers<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = self.0.as_mut().filter(|_| !buffer.is_empty()) {
+            if let count @ 1.. = member.read(buffer)? {
+                return Ok(count);
+            }
+            let packed = member.get_mut();
+            while let zeros @ 1.. = packed.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+                packed.consume(zeros);
+            }
+            let has_more = !packed.fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
     }
 }
 

@@ -173,6 +173,7 @@ impl Blob {
             return Ok(Content { magic, stream, compression: None, tracker });
         };
         let (magic, stream) = peek(compression::inflate(codec, stream, self.clone(), limits)?)?;
+        anyhow::ensure!(compression::Codec::of(&magic).is_none(), "it is compressed twice; unpack it once");
         Ok(Content { magic, stream, compression: Some(codec.name()), tracker })
     }
 }

@@ -13,6 +13,8 @@ use crate::scan::count_line_ends;
 
 /// How much text, from its first foreign byte, settles the encoding.
 const EVIDENCE_BYTES: usize = 64 << 10;
+/// Ctrl-Z, which old programs and Windows' `copy` put after the last line.
+const DOS_END_OF_FILE: u8 = 0x1A;
 
 enum Decoding {
     Unstarted,
@@ -92,6 +94,7 @@ impl Text {
             buffer.append(&mut self.carry);
             self.read(&mut buffer, more)?;
             self.decode(&mut buffer, self.pending.len())?;
+            buffer.pop_if(|last| self.exhausted && *last == DOS_END_OF_FILE);
             self.pending = buffer.into();
         }
         Ok(())

@@ -24,6 +24,8 @@ pub enum Outcome {
     Damaged,
     /// Nothing was written. An answer to the question might have helped.
     Misfit(Option<Question>),
+    /// Nothing was written, since the time zone has no such moment.
+    NoSuchTime,
 }
 
 const MISFIT: Outcome = Outcome::Misfit(None);
@@ -167,7 +169,7 @@ fn moment(
         temporal::write_date(out, date);
         return written(out, &[b"\""]);
     }
-    let Some(utc) = temporal::to_utc(date, clock, spec.typing.zone) else { return MISFIT };
+    let Some(utc) = temporal::to_utc(date, clock, spec.typing.zone) else { return Outcome::NoSuchTime };
     out.push(b'"');
     temporal::write_date_time(out, utc);
     if let Some(Clock { fraction: digits @ [_, ..], .. }) = clock {

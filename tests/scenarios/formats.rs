@@ -18,11 +18,31 @@ fn json_paths_are_followed_in_a_stream() {
         ("$..rows[*]", json!([1, 2, 3])),
         ("$['pages'][1].rows", json!([3])),
         ("$.pages[*].rows[?(@.id > 1)]", json!([2, 3])),
+        ("$.pages[?(@.skip == ']}\"')].rows", json!([3])),
+        ("$.pages[?@.absent].rows", json!([])),
+        ("$['a.b', 'none']", json!([9])),
+        ("$.pages[0,1].rows[0]", json!([1, 3])),
         ("$.none[*]", json!([])),
+        ("$.none[*].rows", json!([])),
     ] {
         assert_eq!(lake.sync(json!({"json_path": path})).column("id"), ids, "{path}");
     }
+    lake.run(json!({"json_path": "pages[*].typo"})).exits(1, &["matches nothing"]);
     lake.run(json!({"json_path": "pages[-1]"})).exits(2, &["json_path"]);
+}
+
+#[test]
+fn what_old_tools_leave_at_the_end_is_no_row_and_no_damage() {
+    let padded = [gzip(b"id,v\n1,x\n"), vec![0; 70_000], gzip(b"2,y\n"), vec![0; 512]].concat();
+    for bytes in [
+        b"id,v\r\n1,x\r\n2,y\r\n\x1A".to_vec(),
+        br#"[{"id":1},{"id":2}]"#.iter().chain(b"\x1A").copied().collect(),
+        padded,
+    ] {
+        assert_eq!(Lake::with("a.txt", bytes).sync(json!({})).column("id"), json!([1, 2]));
+    }
+    Lake::with("a.gz", [gzip(b"id,v\n1,x\n"), b"\0\0junk".to_vec()].concat()).run(json!({})).exits(1, &["damaged"]);
+    Lake::with("a.gz", gzip(&gzip(b"id,v\n1,x\n"))).run(json!({})).exits(1, &["compressed twice"]);
 }
 
 #[test]

@@ -61,6 +61,12 @@ fn a_null_value_may_look_like_a_real_one() {
 }
 
 #[test]
+fn a_time_that_the_clocks_skipped_is_rescued() {
+    let run = Lake::with("a.csv", "id,at\n1,2025-03-30 02:30:00\n").sync(json!({"timezone": "Europe/Berlin"}));
+    assert_eq!(run.exits(0, &["see timezone"]).rescued(), json!([{"at": "2025-03-30 02:30:00"}]));
+}
+
+#[test]
 fn loose_booleans_need_an_override() {
     let lake = Lake::with("a.csv", "id,v\n1,yes\n2,0\n3,maybe\n");
     assert_eq!(lake.sync(json!({})).type_of("v"), "string");

@@ -17,10 +17,28 @@ enum Test {
     Any,
     Key(String),
     Indexes(std::ops::Range<u64>),
+    /// As a path of its own, over a list of the one value to be judged.
+    Filter(serde_json_path::JsonPath),
+}
+
+impl Test {
+    fn passes(&self, child: Child, value: &[u8]) -> bool {
+        match (self, child) {
+            (Self::Any, _) => true,
+            (Self::Key(wanted), Child::Key(key)) => wanted.as_bytes() == key,
+            (Self::Indexes(wanted), Child::Index(index)) => wanted.contains(&index),
+            // A value that is no JSON passes, so that the reader reports it.
+            (Self::Filter(filter), _) => serde_json::from_slice(value)
+                .ok()
+                .is_none_or(|value| !filter.query(&serde_json::Value::Array(vec![value])).is_empty()),
+            _ => false,
+        }
+    }
 }
 
 struct Step {
-    test: Test,
+    /// Several make a union.
+    tests: Vec<Test>,
     /// `..`: the step may match at any depth.
     descends: bool,
 }
@@ -29,8 +47,6 @@ struct Step {
 pub struct JsonPath {
     pub text: String,
     steps: Vec<Step>,
-    /// A filter that ends the path, as a path of its own over a list of one record.
-    filter: Option<serde_json_path::JsonPath>,
 }
 
 impl JsonPath {
@@ -42,17 +58,9 @@ impl JsonPath {
             text.strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '['])).unwrap_or(&dotted);
         while !rest.is_empty() {
             let descends = rest.starts_with("..");
-            rest = rest.trim_start_matches('.');
-            if rest.starts_with("[?") {
-                let filter =
-                    serde_json_path::JsonPath::parse(&format!("${rest}")).context("its filter is not valid")?;
-                ensure!(!descends && rest.ends_with(']'), "a filter must be the last step, and cannot follow ..");
-                path.filter = Some(filter);
-                break;
-            }
-            let test;
-            (test, rest) = parse_test(rest)?;
-            path.steps.push(Step { test, descends });
+            let tests;
+            (tests, rest) = parse_step(rest.trim_start_matches('.'))?;
+            path.steps.push(Step { tests, descends });
         }
         ensure!(path.steps.len() <= MOST_STEPS, "it has more than {MOST_STEPS} steps");
         Ok(path)
@@ -64,51 +72,67 @@ impl JsonPath {
         reached >> self.steps.len() & 1 == 1
     }
 
-    /// Whether the path counts as found, as `items[*]` is by an empty list.
-    pub fn is_found(&self, reached: Reached) -> bool {
-        let awaits_wildcard = |index: usize| matches!(self.steps[index].test, Test::Any) && reached >> index & 1 == 1;
-        self.is_target(reached)
-            || (0..self.steps.len()).any(|index| awaits_wildcard(index) && index + 1 == self.steps.len())
+    fn next_steps(&self, reached: Reached) -> impl Iterator<Item = (usize, &Step)> {
+        self.steps.iter().enumerate().filter(move |(index, _)| reached >> index & 1 == 1)
     }
 
-    pub fn follow(&self, reached: Reached, child: Child, is_top: bool) -> Reached {
+    /// Whether the children of a value are judged by their content.
+    pub fn filters(&self, reached: Reached) -> bool {
+        self.next_steps(reached).any(|(_, step)| matches!(step.tests[..], [Test::Filter(_)]))
+    }
+
+    /// Whether an empty value still counts as found, as that of `items` does for `items[*]`.
+    pub fn takes_all(&self, reached: Reached) -> bool {
+        self.next_steps(reached).any(|(_, step)| matches!(step.tests[..], [Test::Any]))
+    }
+
+    /// The child's `value` is needed only where the path [`Self::filters`].
+    pub fn follow(&self, reached: Reached, child: Child, value: &[u8], is_top: bool) -> Reached {
         let mut next = 0;
-        for (index, step) in self.steps.iter().enumerate().filter(|(index, _)| reached >> index & 1 == 1) {
-            let matches = match (&step.test, child) {
-                (Test::Any, _) => true,
-                (Test::Key(wanted), Child::Key(key)) => wanted.as_bytes() == key,
-                (Test::Indexes(wanted), Child::Index(index)) => wanted.contains(&index),
-                _ => false,
-            };
+        for (index, step) in self.next_steps(reached) {
+            let matches = step.tests.iter().any(|test| test.passes(child, value));
             next |= Reached::from(matches) << (index + 1) | Reached::from(step.descends) << index;
         }
         // The whole text may be one key, dots and all.
         let is_literal = is_top && matches!(child, Child::Key(key) if key == self.text.as_bytes());
         next | Reached::from(is_literal) << self.steps.len()
     }
+}
 
-    /// A record that is no JSON passes, so that the reader reports it.
-    pub fn keeps(&self, record: &[u8]) -> bool {
-        let Some(filter) = &self.filter else { return true };
-        serde_json::from_slice(record)
-            .ok()
-            .is_none_or(|value| !filter.query(&serde_json::Value::Array(vec![value])).is_empty())
+fn parse_step(text: &str) -> Result<(Vec<Test>, &str)> {
+    if text.starts_with("[?") {
+        // It ends at the first bracket that makes it whole.
+        let filter = text.match_indices(']').find_map(|(end, _)| {
+            let filter = serde_json_path::JsonPath::parse(&format!("${}", &text[..=end])).ok()?;
+            Some((vec![Test::Filter(filter)], &text[end + 1..]))
+        });
+        return filter.context("its filter is not valid");
+    }
+    let Some(mut rest) = text.strip_prefix('[') else {
+        let (name, rest) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
+        ensure!(!name.is_empty(), "it ends in a dot");
+        return Ok((vec![if name == "*" { Test::Any } else { Test::Key(name.to_owned()) }], rest));
+    };
+    let mut tests = Vec::new();
+    loop {
+        let (test, after) = parse_selector(rest.trim_start())?;
+        tests.push(test);
+        match after.trim_start().split_at_checked(1) {
+            Some((",", more)) => rest = more,
+            Some(("]", more)) => return Ok((tests, more)),
+            _ => bail!("a [ is not closed"),
+        }
     }
 }
 
-fn parse_test(text: &str) -> Result<(Test, &str)> {
-    let Some(inside) = text.strip_prefix('[') else {
-        let (name, rest) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
-        ensure!(!name.is_empty(), "it ends in a dot");
-        return Ok((if name == "*" { Test::Any } else { Test::Key(name.to_owned()) }, rest));
-    };
+/// One of the selectors between brackets.
+fn parse_selector(text: &str) -> Result<(Test, &str)> {
     for quote in ['\'', '"'] {
-        if let Some((key, rest)) = inside.strip_prefix(quote).and_then(|quoted| quoted.split_once(&format!("{quote}]")))
-        {
+        if let Some((key, rest)) = text.strip_prefix(quote).and_then(|quoted| quoted.split_once(quote)) {
             return Ok((Test::Key(key.to_owned()), rest));
         }
     }
-    let (inside, rest) = inside.split_once(']').context("a [ is not closed")?;
+    let (inside, rest) = text.split_at(text.find([',', ']']).unwrap_or(text.len()));
     let bound =
         |text: &str, default| if text.trim().is_empty() { Some(default) } else { text.trim().parse::<u64>().ok() };
     let indexes = match inside.split_once(':') {
@@ -117,7 +141,7 @@ fn parse_test(text: &str) -> Result<(Test, &str)> {
         None => bound(inside, 0).map(|index| (index, index.saturating_add(1))),
     };
     let Some((start, end)) = indexes else {
-        bail!("[{inside}] cannot be followed in a stream; use a key, *, an index from 0 or a slice")
+        bail!("[{inside}] cannot be followed in a stream; use a key, *, an index from 0, a slice or a filter")
     };
     Ok((Test::Indexes(start..end), rest))
 }

@@ -110,6 +110,7 @@ impl StreamCutter {
         let (mut reached, mut in_records, mut key) = (JsonPath::START, false, Vec::new());
         if let Some(frame) = self.open.last() {
             if bytes[at] == frame.closer {
+                self.found |= frame.children == 0 && path.takes_all(frame.reached);
                 self.open.pop();
                 return Ok(Step::To(at + 1, None));
             }
@@ -129,7 +130,12 @@ impl StreamCutter {
                 at = skip_space(bytes, syntax::expect(bytes, colon, b':').map_err(|_| self.invalid(colon))?);
             }
             in_records = frame.holds_records;
-            reached = if in_records { 0 } else { path.follow(frame.reached, child, self.open.len() == 1) };
+            let mut value = &bytes[..0];
+            if !in_records && at < bytes.len() && path.filters(frame.reached) {
+                let Some(end) = value_end(bytes, at) else { return Ok(Step::NeedsMore) };
+                value = &bytes[at..end];
+            }
+            reached = if in_records { 0 } else { path.follow(frame.reached, child, value, self.open.len() == 1) };
         }
         let Some(&first) = bytes.get(at) else { return Ok(Step::NeedsMore) };
         let is_record = in_records || path.is_target(reached) && first != b'[';
@@ -143,7 +149,7 @@ impl StreamCutter {
             if (is_bare || !is_record) && !syntax::scalar(bytes, at).is_ok_and(|value| value.end == end) {
                 return Err(self.invalid(at));
             }
-            let is_kept = is_record && (in_records || first != b'n') && path.keeps(&bytes[at..end]);
+            let is_kept = is_record && (in_records || first != b'n');
             Step::To(end, is_kept.then_some(at..end))
         } else {
             let deepest = self.options.limits.json_depth;
@@ -155,7 +161,7 @@ impl StreamCutter {
             frame = Some(Frame { closer: first + 2, reached, holds_records: path.is_target(reached), children: 0 });
             Step::To(at + 1, None)
         };
-        self.found |= path.is_found(reached);
+        self.found |= path.is_target(reached) || path.filters(reached);
         self.has_content = true;
         if self.open.len() == 1 && self.top_keys.len() < 20 && !key.is_empty() {
             self.top_keys.push(excerpt(&key));

@@ -161,7 +161,8 @@ impl Encoder<'_> {
                 .get_or_insert_with(|| file.spelling(layout, question, header.sheet.as_deref(), &name()))
         };
         let outcome = coerce::fully(self.out, column, cell, row.text(cell), &layout.spec, &mut spelling);
-        if matches!(outcome, Outcome::Null | Outcome::Misfit(_)) {
+        let is_null = matches!(outcome, Outcome::Null | Outcome::Misfit(_) | Outcome::NoSuchTime);
+        if is_null {
             self.out.extend_from_slice(b"null");
         }
         if outcome == Outcome::Written || outcome == Outcome::Null && !field.is_key {
@@ -170,7 +171,7 @@ impl Encoder<'_> {
         let text = raw_text(row, cell);
         let what = || describe(column, field.is_key, &text, outcome);
         match outcome {
-            Outcome::Null | Outcome::Misfit(_) if field.is_key => return Err(Fault::Reject(what())),
+            _ if is_null && field.is_key => return Err(Fault::Reject(what())),
             Outcome::Altered(_) => {}
             _ => self.tolerate(header, row, what)?,
         }
@@ -241,6 +242,9 @@ fn describe(Column { name, kind, .. }: &Column, is_key: bool, text: &[u8], outco
         }
         Outcome::Misfit(Some(Question::Order)) => {
             format!("{column} {name}: {value} may have day and month in another order (set date_order)")
+        }
+        Outcome::NoSuchTime => {
+            format!("{column} {name}: {value} is a time that the clocks skipped, or is out of range (see timezone)")
         }
         Outcome::Misfit(None) => {
             format!("{column} {name}: {value} is no {kind} (see schema_overrides and null_values)")
