@@ -5,6 +5,7 @@
 pub mod csv;
 pub mod excel;
 mod fingerprint;
+mod growth;
 mod head;
 pub mod json;
 mod parquet;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::fingerprint::{Fingerprint, fingerprint, hash_start};
+pub use self::growth::starts_as_before;
 pub use self::reader::{Chunk, Reader};
 use crate::input::Text;
 use crate::row::RowSink;

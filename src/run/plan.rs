@@ -5,12 +5,13 @@ use anyhow::{Context, Result, bail};
 use super::{Subject, copies};
 use crate::config::choices::SyncMode;
 use crate::error::{contain, describe};
-use crate::format::{Tail, fingerprint};
+use crate::format::{Tail, fingerprint, starts_as_before};
 use crate::input::Digest;
 use crate::scalar::Nanos;
 use crate::state::ledger::{Ledger, Record, Stamp};
 use crate::state::plan::{self, Planner, Reason, Verdict};
 use crate::state::{Bookmark, State, hex};
+use crate::table::TableFile;
 use crate::{interrupt, parallel};
 
 pub struct Plan<'a> {
@@ -114,17 +115,17 @@ impl<'a> Plan<'a> {
     fn compare_changed(&mut self, subject: Subject) -> Result<()> {
         let (files, spec) = (&subject.table.files, subject.spec());
         let wanted = self.verdicts.iter().enumerate().filter_map(|(index, verdict)| {
-            if let Verdict::Compare { len } = verdict { Some((index, *len)) } else { None }
+            let Verdict::Compare { len } = verdict else { return None };
+            Some((index, *len, *self.ledger.get(&files[index].file)?))
         });
-        let wanted: Vec<(usize, u64)> = wanted.collect();
-        let hash = |&(index, len): &(usize, u64)| {
-            interrupt::check().and_then(|()| contain(|| fingerprint(&subject.blob(&files[index]), len, &spec.read)))
-        };
-        for (&(index, _), outcome) in wanted.iter().zip(parallel::map(&wanted, subject.store.traits().fetches, hash)) {
+        let wanted: Vec<(usize, u64, Record)> = wanted.collect();
+        let outcomes = parallel::map(&wanted, subject.store.traits().fetches, |(index, len, record)| {
+            interrupt::check().and_then(|()| contain(|| compare(subject, &files[*index], *len, record)))
+        });
+        for ((index, _, record), outcome) in wanted.into_iter().zip(outcomes) {
             let file = &files[index];
-            let record = *self.ledger.get(&file.file).context("only a loaded file is compared")?;
             self.verdicts[index] = match outcome.with_context(|| file.file.path().to_owned()) {
-                Ok(print) => plan::compare(file, &record, print.hash, print.next_byte),
+                Ok(verdict) => verdict,
                 Err(error) if spec.skip_unreadable && !interrupt::requested() => {
                     self.warnings.push(format!("skipped {}", describe(&error)));
                     Verdict::Skip(Reason::Unreadable)
@@ -177,4 +178,14 @@ impl<'a> Plan<'a> {
         self.copies.iter().for_each(|&(index, _)| self.verdicts[index] = Verdict::Skip(Reason::Duplicate));
         self.order.retain(|&index| self.verdicts[index].loads());
     }
+}
+
+fn compare(subject: Subject, file: &TableFile, len: u64, record: &Record) -> Result<Verdict> {
+    let (blob, options) = (subject.blob(file).hold_if_small()?, &subject.spec().read);
+    let print = fingerprint(&blob, len, options)?;
+    let verdict = plan::compare(file, record, print.hash, print.next_byte);
+    let skips_rows = blob.size() > record.size && matches!(verdict, Verdict::Load { from_row: 1.., .. });
+    // A start that cannot be read is for the load to report.
+    let is_shifted = skips_rows && !starts_as_before(&blob, record.size, options).unwrap_or(true);
+    Ok(if is_shifted { Verdict::whole(Reason::Changed) } else { verdict })
 }

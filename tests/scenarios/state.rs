@@ -20,6 +20,16 @@ fn the_last_row_is_sent_again_only_if_it_grew() {
     }
 }
 
+/// Alone, the title looks like the header of one column, and the real header like its first row.
+#[test]
+fn a_grown_file_that_now_reads_otherwise_loads_whole() {
+    let lake = Lake::with("a.csv", "Log\nid,v\n");
+    let first = lake.sync(json!({"on_change": "append"}));
+    assert_eq!(first.column("log"), json!(["id,v"]));
+    lake.put("a.csv", "Log\nid,v\n1,x\n2,y\n3,z\n");
+    assert_eq!(lake.sync(json!({"on_change": "append", "state": first.state()})).column("id"), json!([1, 2, 3]));
+}
+
 #[test]
 fn a_limit_resumes_inside_a_file_of_any_format() {
     let lines: String = (1..=3000).map(|id| format!("{{\"id\":{id}}}\n")).collect();

@@ -1,0 +1,50 @@
+//! Whether a file that has grown still starts with the rows that it gave before.
+
+use std::io::Read;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Reader, Want};
+use crate::config::ReadOptions;
+use crate::input::{Blob, File, SMALL_FILE};
+use crate::row::{Header, Row, RowSink};
+use crate::store::FileMeta;
+
+/// A short file says little, so more rows can change what is taken for its title, header or
+/// delimiter. The count of its loaded rows would then skip others.
+pub fn starts_as_before(blob: &Blob, old_size: u64, options: &Arc<ReadOptions>) -> Result<bool> {
+    if old_size > SMALL_FILE {
+        return Ok(true);
+    }
+    let mut bytes = Vec::new();
+    blob.stream()?.take(old_size).read_to_end(&mut bytes)?;
+    let old = File { meta: FileMeta { size: old_size, ..blob.file.meta.clone() }, member: None };
+    let old = Blob::new(&blob.store, &Arc::new(old)).holding(bytes.into());
+    Ok(first_row(&old, options)? == first_row(blob, options)?)
+}
+
+/// Its place and its number of cells.
+#[derive(Default, PartialEq)]
+struct FirstRow(Option<(String, usize)>);
+
+impl RowSink for FirstRow {
+    fn header(&mut self, _: &Header) {}
+
+    fn row(&mut self, _: &Header, row: &Row) -> ControlFlow<()> {
+        self.0 = Some((row.place(), row.cells.len()));
+        ControlFlow::Break(())
+    }
+}
+
+fn first_row(blob: &Blob, options: &Arc<ReadOptions>) -> Result<FirstRow> {
+    let (mut reader, mut first) =
+        (Reader::open(blob, options, &Want::sample(Default::default()))?, FirstRow::default());
+    while first.0.is_none()
+        && let Some(chunk) = reader.next()?
+    {
+        chunk.read(&mut first)?;
+    }
+    Ok(first)
+}
