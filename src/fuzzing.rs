@@ -92,6 +92,7 @@ fn csv(data: &[u8]) {
         json!({"format": "csv", "delimiter": "||", "quotechar": "'", "escapechar": "\\", "comment_prefix": "#"}),
         json!({"format": "csv", "universal_newlines": false, "skip_initial": 1, "skip_footer": 1, "header_rows": 2}),
         json!({"format": "csv", "max_row_bytes": 20, "max_columns": 4}),
+        json!({"format": "csv", "delimiter": "\t", "encoding": "cp437"}),
     ];
     read_both_ways(data, &choices);
 }

@@ -8,6 +8,11 @@ on:
 permissions:
   contents: read
 
+# A little faster on JSON and xlsx, for a build that is too slow to ask of every user.
+env:
+  CARGO_PROFILE_RELEASE_LTO: fat
+  CARGO_PROFILE_RELEASE_CODEGEN_UNITS: "1"
+
 jobs:
   build:
     strategy:
