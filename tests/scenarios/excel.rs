@@ -54,6 +54,17 @@ fn dates_follow_the_format_of_their_cell() {
     );
 }
 
+#[test]
+fn a_formula_with_no_saved_value_is_null_with_a_warning() {
+    let run = |cell: &str| {
+        let header = [text("A1", "id"), text("B1", "v")].concat();
+        let rows = format!(r#"<row r="1">{header}</row><row r="2"><c r="A2"><v>1</v></c><c r="B2"{cell}</c></row>"#);
+        Lake::with("a.xlsx", workbook(&rows, "")).sync(json!({}))
+    };
+    assert_eq!(run("><f>A2*2</f><v/>").exits(0, &["no saved value", "row 2"]).column("v"), json!([null]));
+    assert!(!run(r#" t="str"><f>""</f><v></v>"#).exits(0, &[]).err.contains("no saved value"));
+}
+
 /// A space between rows is enough to send a sheet down calamine's lane.
 #[test]
 fn the_fast_lane_reads_as_calamine_does() {

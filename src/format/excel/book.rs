@@ -17,6 +17,8 @@ use crate::parallel::lock;
 
 /// Opening a workbook reads all its shared strings, and it is opened for a sample and again for a load.
 static LAST_USED: Mutex<Option<Book>> = Mutex::new(None);
+/// Formulas take a reading of their own, so only a sheet's start is searched.
+const FORMULA_SEARCH_CELLS: usize = 5000;
 
 enum Sheets {
     Xls(XlsBook),
@@ -111,6 +113,16 @@ impl Book {
 
     pub fn has_data(&mut self, name: &str) -> Result<bool> {
         Ok(self.cells(name, &mut |_, _, _| Ok(ControlFlow::Break(())))?.is_break())
+    }
+
+    /// The row of a formula that has no saved value, as in a workbook that a script wrote.
+    pub fn uncalculated_row(&mut self, name: &str) -> Option<u32> {
+        let Sheets::Xlsx(book, _) = &mut self.sheets else { return None };
+        let mut reader = book.worksheet_cells_reader(name).ok()?;
+        let cells = std::iter::from_fn(|| reader.next_cell_with_formula().ok().flatten());
+        let found =
+            cells.take(FORMULA_SEARCH_CELLS).find(|cell| cell.formula.is_some() && cell.value == DataRef::Empty);
+        found.map(|cell| cell.pos.0)
     }
 
     pub fn rows_if_xls(&mut self, name: &str) -> Option<u32> {

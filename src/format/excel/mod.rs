@@ -104,6 +104,10 @@ pub(super) fn open(blob: &Blob, stream: Stream, options: &Arc<ReadOptions>, want
     let mut book = Book::open(blob, stream, options.limits)?;
     let mut findings = vec![Finding::note(book.kind())];
     let names = choose(&mut book, &want.sheets, options, &mut |finding| findings.push(finding))?;
+    if let Some((row, name)) = names.iter().find_map(|name| book.uncalculated_row(name).zip(Some(name))) {
+        let text = "formulas with no saved value are null; open the workbook in a spreadsheet program and save it";
+        findings.push(Finding::warning(text, Some(format!("sheet \"{name}\", row {}", u64::from(row) + 1))));
+    }
     let (sender, messages) = sync_channel(2);
     let (options, want) = (Arc::clone(options), want.clone());
     let walker = std::thread::Builder::new().spawn(move || {
