@@ -1,4 +1,8 @@
-"""The credentials that a cloud issues by itself, from a stand-in on loopback that also serves one bucket."""
+"""Tokens that a cloud issues for dummy credentials, from a stand-in on loopback that also serves one bucket.
+
+Instance roles and managed identities are not tested: they take a client with no credentials, which
+turns to a cloud's metadata address.
+"""
 
 import hashlib
 import json
@@ -18,13 +22,10 @@ TOKEN = "CANARY-token"
 NEVER = "2099-01-01T00:00:00Z"
 MODIFIED = "Wed, 15 Jan 2025 08:30:00 GMT"
 AWS_KEYS = {"AccessKeyId": "issued", "SecretAccessKey": SECRET, "Token": TOKEN, "Expiration": NEVER}
-BEARER = json.dumps({"access_token": TOKEN, "expires_in": 3600, "expires_on": "4070908800"})
+BEARER = json.dumps({"access_token": TOKEN, "expires_in": 3600})
 
 # A part of a request's path, what that request must carry, and the answer.
 ISSUERS = [
-    ("/latest/api/token", "", "session"),
-    ("/security-credentials/reader", "session", json.dumps({"Code": "Success", **AWS_KEYS})),
-    ("/security-credentials/", "session", "reader"),
     ("/container", "proof", json.dumps(AWS_KEYS)),
     (
         "/federation/credentials",
@@ -48,8 +49,6 @@ ISSUERS = [
         f"<SessionToken>{TOKEN}</SessionToken><Expiration>{NEVER}</Expiration>"
         "</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>",
     ),
-    ("/service-accounts/default/token", "Google", BEARER),
-    ("/identity", "proof", BEARER),
     ("/tenant/oauth2", "proof", BEARER),
 ]
 LISTINGS = {
@@ -76,8 +75,7 @@ class Cloud(BaseHTTPRequestHandler):
         sent = str(self.headers) + self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         for part, proof, reply in ISSUERS:
             if part in self.path:
-                lifetime = {"x-aws-ec2-metadata-token-ttl-seconds": 3600}
-                return self.answer(200, reply.encode(), lifetime) if proof in sent else self.answer(400, b"{}")
+                return self.answer(200, reply.encode()) if proof in sent else self.answer(400, b"{}")
         if self.server.admits not in sent:
             return self.answer(403, b"")
         for part, listing in LISTINGS.items():
@@ -86,7 +84,7 @@ class Cloud(BaseHTTPRequestHandler):
         span = f"bytes 0-{len(FILE) - 1}/{len(FILE)}"
         self.answer(206, FILE, {"ETag": '"1"', "Last-Modified": MODIFIED, "Content-Range": span})
 
-    do_PUT = do_POST = do_GET
+    do_POST = do_GET
 
 
 class Issued(unittest.TestCase):
@@ -125,9 +123,6 @@ class Issued(unittest.TestCase):
     def loads(self, *arguments, **storage):
         self.assertEqual(self.sync(*arguments, **storage).column(), [1])
 
-    def test_aws_instance_role(self):
-        self.loads("s3", {"AWS_EC2_METADATA_DISABLED": "false"})
-
     def test_aws_container_role(self):
         url = f"{self.url}/container"
         self.loads("s3", {"AWS_CONTAINER_CREDENTIALS_FULL_URI": url, "AWS_CONTAINER_AUTHORIZATION_TOKEN": "proof"})
@@ -151,12 +146,6 @@ class Issued(unittest.TestCase):
         self.loads("s3", config, profile="work")
         self.loads("s3", config | {"AWS_PROFILE": "work"})
 
-    def test_no_aws_credentials(self):
-        self.sync("s3", {}).fails(1, "no usable AWS credentials", "storage.anonymous")
-
-    def test_google_instance_account(self):
-        self.loads("gs", {})
-
     def test_google_default_credentials(self):
         openssl = servers.tool(shutil.which("openssl") or "openssl")
         key = subprocess.check_output([openssl, "genpkey", "-algorithm", "RSA"], stderr=subprocess.DEVNULL, text=True)
@@ -166,9 +155,6 @@ class Issued(unittest.TestCase):
         self.loads("gs", {"GOOGLE_APPLICATION_CREDENTIALS": self.write("key.json", json.dumps(account))})
         self.write(".config/gcloud/application_default_credentials.json", json.dumps(account))
         self.loads("gs", {})
-
-    def test_azure_managed_identity(self):
-        self.loads("azure", {"IDENTITY_HEADER": "proof"}, account="tester")
 
     def test_azure_service_principal(self):
         principal = {"AZURE_CLIENT_ID": "tester", "AZURE_TENANT_ID": "tenant", "AZURE_STORAGE_ACCOUNT_NAME": "tester"}
