@@ -37,13 +37,15 @@ pub fn guess(text: &[u8], is_all: bool) -> Guess {
         return Guess { charset: usual, is_doubtful: false };
     }
     let as_usual = Oddness::of(text, usual);
-    let has_mac_line_ends = text.contains(&b'\r') && !text.contains(&b'\n');
+    // The Mac keeps its small letters where Windows has signs, and Excel ends its lines with `\r` alone.
+    let looks_like_mac =
+        text.contains(&b'\r') && !text.contains(&b'\n') && text.iter().any(|byte| matches!(byte, 0x80..=0x9F));
     let is_better = |(own, charset): &(Oddness, Charset)| {
-        let is_likely = has_mac_line_ends && *charset == MAC_ROMAN && own.odd == 0;
+        let is_likely = looks_like_mac && *charset == MAC_ROMAN && own.odd == 0;
         own.letters > 0 && (is_likely || as_usual.odd * 5 >= as_usual.foreign && own.odd * 10 < as_usual.odd)
     };
     let others = [DOS_WESTERN, MAC_ROMAN].map(|other| (Oddness::of(text, other), other)).into_iter().filter(is_better);
-    let best = others.min_by_key(|(own, charset)| (own.odd, has_mac_line_ends && *charset != MAC_ROMAN));
+    let best = others.min_by_key(|(own, charset)| (own.odd, looks_like_mac && *charset != MAC_ROMAN));
     let (Oddness { foreign, odd, .. }, charset) = best.unwrap_or((as_usual, usual));
     let is_thin = foreign < ENOUGH_LETTERS && charset != Charset::Web(WINDOWS_1252);
     Guess { charset, is_doubtful: is_thin || odd * 5 >= foreign }

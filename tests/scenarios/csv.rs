@@ -171,6 +171,7 @@ fn what_excel_saves_for_dos_and_mac_is_read() {
     }
     let run = Lake::with("a.csv", b"id,v\n1,\x93it\x92s so\x94\n2,caf\xE9\x85\n").sync(json!({}));
     assert_eq!(run.column("v"), json!(["“it’s so”", "café…"]));
+    assert_eq!(Lake::with("a.csv", b"id,v\r1,\xE9cole\r").sync(json!({})).column("v"), json!(["école"]));
     assert_eq!(Lake::with("a.csv", b"v\n5\x9B\n").sync(json!({"encoding": "IBM437"})).column("v"), json!(["5¢"]));
 }
 
