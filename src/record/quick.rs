@@ -35,7 +35,12 @@ enum Shortcut {
 pub struct Step<'a> {
     pub cell: usize,
     key: &'a [u8],
+    /// The start of the key and, after a short one, a quote.
     block: [u8; BLOCK],
+    /// One bit for each kind of cell whose plain text is its JSON, but for any quotes.
+    verbatim: u16,
+    /// The lengths of what goes before and after such a text.
+    margins: [u8; 2],
     shortcut: Shortcut,
     is_nullable: bool,
 }
@@ -52,7 +57,51 @@ impl<'a> Step<'a> {
             Type::DateTime => Shortcut::DateTime(typing.zone == Tz::UTC),
             _ => Shortcut::None,
         };
-        Self { cell: NO_CELL, key, block: window(key, 0), shortcut, is_nullable: !is_key }
+        let (kinds, is_quoted): (&[Kind], _) = match shortcut {
+            _ if key.len() >= BLOCK => (&[], false),
+            Shortcut::String => (&[Kind::Text, Kind::String], true),
+            Shortcut::Date => (&[Kind::Date], true),
+            Shortcut::Integer => (&[Kind::Integer], false),
+            Shortcut::Number => (&[Kind::Integer, Kind::Number], false),
+            Shortcut::Boolean => (&[Kind::Boolean], false),
+            Shortcut::DateTime(true) => (&[Kind::DateTime], true),
+            Shortcut::DateTime(false) | Shortcut::None => (&[], false),
+        };
+        let mut block = window(key, 0);
+        if let Some(after) = block.get_mut(key.len()) {
+            *after = b'"';
+        }
+        Self {
+            cell: NO_CELL,
+            key,
+            block,
+            verbatim: kinds.iter().map(|&kind| 1 << kind as u16).sum(),
+            margins: [key.len().min(BLOCK) as u8 + u8::from(is_quoted), is_quoted.into()],
+            shortcut,
+            is_nullable: !is_key,
+        }
+    }
+
+    /// Returns the length of key and value.
+    #[inline(always)]
+    fn copy_verbatim(&self, room: &mut [u8; FIELD_ROOM], cell: &Cell, source: &[u8]) -> Option<usize> {
+        let ([before, after], len) = (self.margins.map(usize::from), cell.end.wrapping_sub(cell.start) as usize);
+        room[..BLOCK].copy_from_slice(&self.block);
+        if self.verbatim >> cell.kind as u16 & 1 == 0 || !cell.plain || cell.in_scratch || !(1..=BLOCK).contains(&len) {
+            let key = self.key.len();
+            return (cell.kind == Kind::Null && self.is_nullable && key < BLOCK).then(|| {
+                room[key..key + 4].copy_from_slice(b"null");
+                key + 4
+            });
+        }
+        room[before..before + BLOCK].copy_from_slice(source.get(cell.start as usize..cell.start as usize + BLOCK)?);
+        let mut end = before + len;
+        if cell.kind == Kind::DateTime {
+            end += usize::from(room[end - 1] != b'Z');
+            room[end - 1] = b'Z';
+        }
+        room[end] = b'"';
+        Some(end + after)
     }
 }
 
@@ -77,22 +126,43 @@ impl Line {
         typing: &Typing,
     ) -> Option<usize> {
         // Two copies of the loop, so that most tables pay nothing for `null_values`.
-        match typing.null_values.is_empty() {
-            true => self.write_until(out, steps, from, row, |_| false),
-            false => self.write_until(out, steps, from, row, |cell| typing.means_null(row.text(cell))),
+        if !typing.null_values.is_empty() {
+            return self.write_until(out, steps, (from, 0), row, |cell| typing.means_null(row.text(cell)));
         }
+        let (copied, len) = self.copy_verbatim(&steps[from..], row);
+        if from + copied == steps.len() {
+            out.extend_from_slice(&self.0[..len]);
+            return None;
+        }
+        self.write_until(out, steps, (from + copied, len), row, |_| false)
     }
 
+    /// Most cells of a typed format need no look at their text, and a loop for only those is half as
+    /// long. Returns how many fields it wrote at the start of the line, and their length.
+    #[inline(never)]
+    fn copy_verbatim(&mut self, steps: &[Step], row: &Row) -> (usize, usize) {
+        let (line, mut len) = (&mut *self.0, 0);
+        for (index, step) in steps.iter().enumerate() {
+            let (room, cell) = (line.get_mut(len..).and_then(<[u8]>::first_chunk_mut), row.cells.get(step.cell));
+            match room.zip(cell).and_then(|(room, cell)| step.copy_verbatim(room, cell, row.source)) {
+                Some(written) => len += written,
+                None => return (index, len),
+            }
+        }
+        (steps.len(), len)
+    }
+
+    /// Goes on at the field `from`, after the `len` bytes that the line holds.
     #[inline(never)]
     fn write_until(
         &mut self,
         out: &mut Vec<u8>,
         steps: &[Step],
-        from: usize,
+        (from, mut len): (usize, usize),
         row: &Row,
         stops: impl Fn(Cell) -> bool,
     ) -> Option<usize> {
-        let (line, mut len, mut stopped) = (&mut *self.0, 0, None);
+        let (line, mut stopped) = (&mut *self.0, None);
         for (index, step) in steps.iter().enumerate().skip(from) {
             if len > LINE_BYTES {
                 out.extend_from_slice(&line[..len]);
@@ -221,6 +291,33 @@ mod tests {
     use crate::config::Config;
     use crate::record::coerce::{Outcome, fully};
     use crate::schema::votes::Spelling;
+
+    #[test]
+    fn typed_cells_are_copied_as_the_long_way_writes_them() {
+        let config = Config::new(&serde_json::json!({"tables": [{"name": "t", "path": "."}]})).unwrap();
+        let spec = &config.entries[0].spec;
+        for (kind, cell_kind, text) in [
+            (Type::Integer, Kind::Integer, "-7"),
+            (Type::Number, Kind::Number, "0.10"),
+            (Type::Boolean, Kind::Boolean, "true"),
+            (Type::String, Kind::String, "thirty-two bytes of plain text.."),
+            (Type::Date, Kind::Date, "2025-01-15"),
+            (Type::DateTime, Kind::DateTime, "2025-01-15T08:30:00"),
+            (Type::DateTime, Kind::DateTime, "2025-01-15T08:30:00.123456789Z"),
+        ] {
+            for key in [1, 30, 31, 32, 70].map(|len| "k".repeat(len).into_bytes()) {
+                let (column, source) = (Column { kind, ..Column::default() }, format!("{text:Z<80}"));
+                let cells = [Cell::new(cell_kind, 0..text.len(), true), Cell::default()];
+                let row = Row { source: source.as_bytes(), cells: &cells, ..Row::default() };
+                let step = |cell| Step { cell, ..Step::new(&key, &column, false, &spec.typing) };
+                let steps: Vec<Step> = [0, 1].repeat(400).into_iter().map(step).collect();
+                let (mut quick, mut long) = (Vec::new(), key.clone());
+                assert_eq!(Line::default().write(&mut quick, &steps, 0, &row, &spec.typing), None);
+                fully(&mut long, &column, cells[0], text.as_bytes(), spec, &mut |_| Spelling::default());
+                assert!(quick == [&long[..], &key, b"null"].concat().repeat(400), "{text} under {}", key.len());
+            }
+        }
+    }
 
     #[test]
     fn a_shortcut_writes_what_the_long_way_does() {

@@ -259,7 +259,7 @@ pub fn write_date(out: &mut Vec<u8>, date: NaiveDate) {
 }
 
 /// Writes `07:30:00`, then the nanoseconds in as many groups of three digits as they need.
-#[inline]
+#[inline(always)]
 pub fn write_time(out: &mut Vec<u8>, time: NaiveTime) {
     let [[a, b], [c, d], [e, f]] = [time.hour(), time.minute(), time.second()].map(pair);
     out.extend_from_slice(&[a, b, b':', c, d, b':', e, f]);

@@ -198,7 +198,6 @@ impl Rows for BatchRows {
             let rows = start as usize..(start as usize + step).min(window.end as usize);
             let first = self.rows_before + start + 1;
             text.clear();
-            cells.clear();
             cells.resize(rows.len() * width, Cell::default());
             for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.is_read) {
                 let column = batch.column(roots.binary_search(&slot.root).ok().context(DAMAGED)?);

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringViewArray};
 use arrow_schema::{DataType, IntervalUnit, TimeUnit};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -39,8 +39,32 @@ pub fn declared_type(kind: &DataType, style: Style) -> Option<Type> {
     })
 }
 
-/// Writes the value of a row, which is not null, and gives its kind.
-type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Kind + 'a>;
+trait Values {
+    /// Writes the value of a row, which is not null, and gives its kind.
+    fn write(&self, row: usize, out: &mut Vec<u8>) -> Kind;
+
+    /// Each type gets a copy of this loop, and so needs no call for a value.
+    fn fill(&self, rows: &[usize], plain: bool, text: &mut Vec<u8>, cells: &mut [Cell], width: usize) {
+        for &row in rows {
+            let start = text.len();
+            let kind = self.write(row, text);
+            cells[row * width] = Cell::new(kind, start..text.len(), plain);
+        }
+    }
+}
+
+impl<F: Fn(usize, &mut Vec<u8>) -> Kind> Values for F {
+    #[inline(always)]
+    fn write(&self, row: usize, out: &mut Vec<u8>) -> Kind {
+        self(row, out)
+    }
+}
+
+type Writer<'a> = Box<dyn Values + 'a>;
+
+fn boxed<'a>(write: impl Fn(usize, &mut Vec<u8>) -> Kind + 'a) -> Writer<'a> {
+    Box::new(write)
+}
 
 /// Fills every `width`th of `cells`, one for each row.
 pub fn column(
@@ -57,47 +81,48 @@ pub fn column(
         nulls.extend(array.logical_nulls());
     }
     let nulls = nulls.into_iter().reduce(|a, b| (a.inner() & b.inner()).into());
-    let present = (0..array.len()).filter(|&row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
+    let present: Vec<usize> = match &nulls {
+        Some(nulls) => {
+            cells.iter_mut().step_by(width).for_each(|cell| *cell = Cell::default());
+            nulls.valid_indices().collect()
+        }
+        None => (0..array.len()).collect(),
+    };
     if let Some(strings) = array.as_string_view_opt() {
-        let (base, views, buffers) = (text.len(), &strings.views()[..], strings.data_buffers());
-        for row in present {
-            // Arrow's view: a length, then up to 12 bytes of text, or else a prefix, a buffer and an offset.
-            let (view, start) = (views[row], text.len());
-            let len = view as u32 as usize;
-            if len <= 12 {
-                text.extend_from_slice(&(view >> 32).to_le_bytes());
-                text.truncate(start + len);
-            } else {
-                append(text, &buffers[(view >> 64) as u32 as usize][(view >> 96) as usize..], len);
-            }
-            cells[row * width] = Cell::new(Kind::String, start..start + len, true);
-        }
-        if find_json_special(text, base).is_some() {
-            cells.iter_mut().step_by(width).for_each(|cell| cell.plain = false);
-        }
+        fill_strings(strings, &present, text, cells, width);
         return Ok(());
     }
-    let write = writer(array, style)?;
     let plain = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
-    for row in present {
-        let start = text.len();
-        let kind = write(row, text);
-        cells[row * width] = Cell::new(kind, start..text.len(), plain);
-    }
+    writer(array, style)?.fill(&present, plain, text, cells, width);
     Ok(())
 }
 
-/// Appends the first `len` bytes of `source`. Where `source` is long enough, a short text is copied
-/// as one block of a fixed size and then cut, which is much faster than a copy of its own length.
-#[inline(always)]
-fn append(out: &mut Vec<u8>, source: &[u8], len: usize) {
-    match source.first_chunk::<32>() {
-        Some(block) if len <= 32 => {
-            let end = out.len() + len;
-            out.extend_from_slice(block);
-            out.truncate(end);
+/// A short text is copied as one block of a fixed size, which the next text partly overwrites. That
+/// is much faster than a copy of its own length.
+#[inline(never)]
+fn fill_strings(strings: &StringViewArray, rows: &[usize], text: &mut Vec<u8>, cells: &mut [Cell], width: usize) {
+    const BLOCK: usize = 32;
+    // Arrow's view: a length, then up to 12 bytes of text, or else a prefix, a buffer and an offset.
+    let (base, views, buffers) = (text.len(), &strings.views()[..], strings.data_buffers());
+    text.resize(base + rows.iter().map(|&row| views[row] as u32 as usize).sum::<usize>() + BLOCK, 0);
+    let (out, mut at) = (&mut text[..], base);
+    for &row in rows {
+        let (view, len) = (views[row], views[row] as u32 as usize);
+        if len <= 12 {
+            out[at..at + 16].copy_from_slice(&(view >> 32).to_le_bytes());
+        } else {
+            let source = &buffers[(view >> 64) as u32 as usize][(view >> 96) as usize..];
+            match source.first_chunk::<BLOCK>() {
+                Some(block) if len <= BLOCK => out[at..at + BLOCK].copy_from_slice(block),
+                _ => out[at..at + len].copy_from_slice(&source[..len]),
+            }
         }
-        _ => out.extend_from_slice(&source[..len]),
+        cells[row * width] = Cell::new(Kind::String, at..at + len, true);
+        at += len;
+    }
+    text.truncate(at);
+    if find_json_special(text, base).is_some() {
+        cells.iter_mut().step_by(width).for_each(|cell| cell.plain = false);
     }
 }
 
@@ -106,7 +131,10 @@ fn each<'a, T: ArrowPrimitiveType>(
     write: impl Fn(T::Native, &mut Vec<u8>) -> Kind + 'a,
 ) -> Writer<'a> {
     let values = array.as_primitive::<T>().values();
-    Box::new(move |row, out| write(values[row], out))
+    boxed(
+        #[inline(always)]
+        move |row, out| write(values[row], out),
+    )
 }
 
 fn binary(bytes: &[u8], style: Style, out: &mut Vec<u8>) -> Kind {
@@ -120,10 +148,10 @@ fn binary(bytes: &[u8], style: Style, out: &mut Vec<u8>) -> Kind {
 
 fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
     Ok(match array.data_type() {
-        DataType::Null => Box::new(|_, _| Kind::Null),
+        DataType::Null => boxed(|_, _| Kind::Null),
         DataType::Boolean => {
             let values = array.as_boolean().values();
-            Box::new(move |row, out| {
+            boxed(move |row, out| {
                 let (start, value) = (out.len(), values.value(row));
                 out.extend_from_slice(if value { b"true " } else { b"false" });
                 out.truncate(start + 5 - usize::from(value));
@@ -165,22 +193,20 @@ fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
         DataType::Interval(IntervalUnit::MonthDayNano) => each::<IntervalMonthDayNanoType>(array, |span, out| {
             put(out, &format!("P{}M{}DT{}S", span.months, span.days, span.nanoseconds as f64 / 1e9), Kind::String)
         }),
-        DataType::Utf8 => Box::new(|row, out| put(out, array.as_string::<i32>().value(row), Kind::String)),
-        DataType::Binary => Box::new(move |row, out| binary(array.as_binary::<i32>().value(row), style, out)),
+        DataType::Utf8 => boxed(|row, out| put(out, array.as_string::<i32>().value(row), Kind::String)),
+        DataType::Binary => boxed(move |row, out| binary(array.as_binary::<i32>().value(row), style, out)),
         DataType::FixedSizeBinary(_) => {
-            Box::new(move |row, out| binary(array.as_fixed_size_binary().value(row), style, out))
+            boxed(move |row, out| binary(array.as_fixed_size_binary().value(row), style, out))
         }
         DataType::List(_) => {
             let (offsets, item) =
                 (array.as_list::<i32>().value_offsets(), json_writer(array.as_list::<i32>().values())?);
-            Box::new(move |row, out| {
-                sequence(out, Kind::Array, offsets[row] as usize..offsets[row + 1] as usize, &item)
-            })
+            boxed(move |row, out| sequence(out, Kind::Array, offsets[row] as usize..offsets[row + 1] as usize, &item))
         }
         DataType::Struct(fields) => {
             let values =
                 array.as_struct().columns().iter().map(|column| json_writer(column)).collect::<Result<Vec<_>>>()?;
-            Box::new(move |row, out| {
+            boxed(move |row, out| {
                 sequence(out, Kind::Object, 0..values.len(), |index, out| {
                     write_key(out, fields[index].name());
                     values[index](row, out);
@@ -191,10 +217,10 @@ fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
             let map = array.as_map();
             let (offsets, key, value) =
                 (map.value_offsets(), writer(map.keys(), Style::Text)?, json_writer(map.values())?);
-            Box::new(move |row, out| {
+            boxed(move |row, out| {
                 sequence(out, Kind::Object, offsets[row] as usize..offsets[row + 1] as usize, |entry, out| {
                     let start = out.len();
-                    let kind = key(entry, out);
+                    let kind = key.write(entry, out);
                     quote(out, start, kind);
                     out.push(b':');
                     value(entry, out);
@@ -232,13 +258,13 @@ fn quote(out: &mut Vec<u8>, start: usize, kind: Kind) {
 
 /// Writes a value inside a nested one. A bare `NaN` stays, for the encoder to mend and rescue.
 fn json_writer(array: &dyn Array) -> Result<impl Fn(usize, &mut Vec<u8>) + '_> {
-    let (write, nulls) = (writer(array, Style::Plain)?, array.logical_nulls());
+    let (values, nulls) = (writer(array, Style::Plain)?, array.logical_nulls());
     Ok(move |row, out: &mut Vec<u8>| {
         let start = out.len();
         if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             out.extend_from_slice(b"null");
         } else if let kind @ (Kind::String | Kind::Date | Kind::DateTime | Kind::Binary | Kind::Broken) =
-            write(row, out)
+            values.write(row, out)
         {
             quote(out, start, kind);
         }

@@ -10,7 +10,7 @@ const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 const DAY_SECONDS: i64 = 86_400;
 
 /// Splits a value of up to eight digits into the bytes of one word, with no branch on how many there are.
-#[inline]
+#[inline(always)]
 fn eight_digits(value: u64) -> u64 {
     let fours = (value / 10_000) | ((value % 10_000) << 32);
     let hundreds = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
@@ -19,7 +19,7 @@ fn eight_digits(value: u64) -> u64 {
     tens | ((twos - tens * 10) << 8) | u64::from_le_bytes(*b"00000000")
 }
 
-#[inline]
+#[inline(always)]
 fn short_integer(value: u64, out: &mut Vec<u8>) {
     let digits = eight_digits(value);
     let zeros = (digits & 0x0F0F_0F0F_0F0F_0F0F | 1 << 56).trailing_zeros() as usize / 8;
@@ -27,7 +27,7 @@ fn short_integer(value: u64, out: &mut Vec<u8>) {
     out.truncate(out.len() - zeros);
 }
 
-#[inline]
+#[inline(always)]
 pub fn integer<T: itoa::Integer + TryInto<i64>>(value: T, out: &mut Vec<u8>) -> Kind {
     match value.try_into() {
         Ok(short @ 0..100_000_000) => short_integer(short as u64, out),
@@ -38,7 +38,7 @@ pub fn integer<T: itoa::Integer + TryInto<i64>>(value: T, out: &mut Vec<u8>) -> 
 }
 
 /// The shortest digits that give the float back, so a 32-bit 0.1 stays `0.1`.
-#[inline]
+#[inline(always)]
 pub fn float<T: zmij::Float + Into<f64> + Copy>(value: T, out: &mut Vec<u8>) -> Kind {
     match value.into() {
         wide if wide.is_finite() => put(out, zmij::Buffer::new().format_finite(value), Kind::Number),
@@ -48,7 +48,7 @@ pub fn float<T: zmij::Float + Into<f64> + Copy>(value: T, out: &mut Vec<u8>) -> 
 }
 
 /// As [`float`], but quicker for amounts of money.
-#[inline]
+#[inline(always)]
 pub fn double(value: f64, out: &mut Vec<u8>) -> Kind {
     let cents = (value * 100.0 + 0.5) as u32;
     if (f64::from(cents) / 100.0).to_bits() != value.to_bits() {
@@ -79,7 +79,7 @@ fn out_of_range(value: i64, out: &mut Vec<u8>) -> Kind {
 }
 
 /// Counts from a 1st of March, so that a leap day is the last of its year.
-#[inline]
+#[inline(always)]
 fn write_day(days_since_1970: i64, out: &mut Vec<u8>) {
     let quarters = 4 * (days_since_1970 + 719_468) as u32 + 3;
     let in_century = (quarters % 146_097) | 3;
@@ -91,7 +91,7 @@ fn write_day(days_since_1970: i64, out: &mut Vec<u8>) {
     out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
 }
 
-#[inline]
+#[inline(always)]
 pub fn date(days: i32, out: &mut Vec<u8>) -> Kind {
     if !DAYS.contains(&days.into()) {
         return out_of_range(days.into(), out);
@@ -116,7 +116,7 @@ pub fn timestamp<const PER_SECOND: i64>(is_utc: bool) -> impl Fn(i64, &mut Vec<u
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn time<const PER_SECOND: i64>(ticks: i64, out: &mut Vec<u8>) -> Kind {
     let (seconds, nanos) = (ticks.div_euclid(PER_SECOND), ticks.rem_euclid(PER_SECOND) * (1_000_000_000 / PER_SECOND));
     let time = u32::try_from(seconds)
