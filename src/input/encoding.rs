@@ -42,13 +42,14 @@ pub fn guess(text: &[u8], is_all: bool) -> Guess {
         text.contains(&b'\r') && !text.contains(&b'\n') && text.iter().any(|byte| matches!(byte, 0x80..=0x9F));
     let is_better = |(own, charset): &(Oddness, Charset)| {
         let is_likely = looks_like_mac && *charset == MAC_ROMAN && own.odd == 0;
-        own.letters > 0 && (is_likely || as_usual.odd * 5 >= as_usual.foreign && own.odd * 10 < as_usual.odd)
+        own.letters > 0 && (is_likely || as_usual.is_suspect() && own.odd * 10 < as_usual.odd)
     };
-    let others = [DOS_WESTERN, MAC_ROMAN].map(|other| (Oddness::of(text, other), other)).into_iter().filter(is_better);
+    let rivals = [DOS_WESTERN, MAC_ROMAN].into_iter().filter(|_| looks_like_mac || as_usual.is_suspect());
+    let others = rivals.map(|other| (Oddness::of(text, other), other)).filter(is_better);
     let best = others.min_by_key(|(own, charset)| (own.odd, looks_like_mac && *charset != MAC_ROMAN));
-    let (Oddness { foreign, odd, .. }, charset) = best.unwrap_or((as_usual, usual));
-    let is_thin = foreign < ENOUGH_LETTERS && charset != Charset::Web(WINDOWS_1252);
-    Guess { charset, is_doubtful: is_thin || odd * 5 >= foreign }
+    let (oddness, charset) = best.unwrap_or((as_usual, usual));
+    let is_thin = oddness.foreign < ENOUGH_LETTERS && charset != Charset::Web(WINDOWS_1252);
+    Guess { charset, is_doubtful: is_thin || oddness.is_suspect() }
 }
 
 /// Whether the words with foreign bytes are still mostly ASCII, as those of other scripts never are.
@@ -69,6 +70,10 @@ struct Oddness {
 }
 
 impl Oddness {
+    fn is_suspect(&self) -> bool {
+        self.odd * 5 >= self.foreign
+    }
+
     fn of(text: &[u8], charset: Charset) -> Self {
         let mut decoded = Vec::new();
         let is_valid = charset.decoder().decode(text, false, &mut decoded);

@@ -159,6 +159,11 @@ impl Votes {
         spelling.mark.is_none() && self.has(DOT_EITHER_WAY) && self.family() == Some(Family::Numeric)
     }
 
+    /// Whether the values are all numbers, all dates or all booleans.
+    pub fn is_typed(self) -> bool {
+        self.family().is_some_and(|family| family != Family::Text)
+    }
+
     pub fn is_text(self) -> bool {
         self.has(TEXT)
     }

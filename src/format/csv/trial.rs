@@ -4,7 +4,7 @@
 use super::grammar::{Dialect, Fields, Lexer};
 use crate::format::head::{Grid, GridRow, HEAD_ROWS};
 use crate::row::{Flaw, Kind};
-use crate::schema::votes::{Family, Votes};
+use crate::schema::votes::Votes;
 
 pub const USUAL_DELIMITERS: [u8; 4] = *b",;\t|";
 /// Cleanliness is judged on this many cells.
@@ -232,5 +232,5 @@ fn looks_unsplit(text: &[u8]) -> bool {
 }
 
 fn is_typed(text: &[u8]) -> bool {
-    Votes::of(Kind::Text, text).family().is_some_and(|family| family != Family::Text)
+    Votes::of(Kind::Text, text).is_typed()
 }

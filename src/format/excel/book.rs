@@ -127,7 +127,7 @@ impl Book {
 
     pub fn rows_if_xls(&mut self, name: &str) -> Option<u32> {
         let Sheets::Xls(book) = &mut self.sheets else { return None };
-        book.cells(name).ok()?.last().map(|((row, _), _)| *row)
+        book.sheet(name).ok()?.cells().last()?.ok().map(|((row, _), _)| row)
     }
 
     pub fn merged_regions(&mut self, name: &str) -> Result<Vec<Dimensions>> {
@@ -194,8 +194,9 @@ impl Book {
                 }
             }
             Sheets::Xls(book) => {
-                for (at, value) in book.cells(name).map_err(damaged)? {
-                    if stops(at, &borrowed(&value), DateStyle::Unknown)? {
+                for cell in book.sheet(name).map_err(damaged)?.cells() {
+                    let (at, value) = cell.map_err(damaged)?;
+                    if stops(at, &borrowed(value), DateStyle::Unknown)? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }

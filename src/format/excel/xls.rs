@@ -46,18 +46,27 @@ impl XlsBook {
         Ok(Self { book: Xls::new(Seekable::new(copy))?, places: Some(places) })
     }
 
+    pub fn sheet(&mut self, name: &str) -> Result<XlsSheet<'_>> {
+        Ok(XlsSheet { grid: self.book.worksheet_range(name)?, places: self.places.as_ref() })
+    }
+}
+
+pub struct XlsSheet<'a> {
+    grid: calamine::Range<Data>,
+    places: Option<&'a [Vec<u16>; 2]>,
+}
+
+impl XlsSheet<'_> {
     /// The filled cells, row by row.
-    pub fn cells(&mut self, name: &str) -> Result<Vec<((u32, u32), Data)>> {
-        let grid = self.book.worksheet_range(name)?;
-        let (top, left) = grid.start().unwrap_or_default();
-        let real = |axis: usize, index: u32| match &self.places {
+    pub fn cells(&self) -> impl Iterator<Item = Result<((u32, u32), &Data)>> {
+        let (top, left) = self.grid.start().unwrap_or_default();
+        let real = move |axis: usize, index: u32| match self.places {
             Some(places) => places[axis].get(index as usize).map(|&place| place.into()).context("a cell is astray"),
             None => Ok(index),
         };
-        let place = |(row, column, value): (usize, usize, &Data)| {
-            Ok(((real(0, top + row as u32)?, real(1, left + column as u32)?), value.clone()))
-        };
-        grid.used_cells().map(place).collect()
+        self.grid
+            .used_cells()
+            .map(move |(row, column, value)| Ok(((real(0, top + row as u32)?, real(1, left + column as u32)?), value)))
     }
 }
 

@@ -60,8 +60,7 @@ impl Grid<'_> {
     }
 
     pub(super) fn has_typed_cell(&self, index: usize) -> bool {
-        (0..self.width(index))
-            .any(|column| self.votes(index, column).family().is_some_and(|family| family != Family::Text))
+        (0..self.width(index)).any(|column| self.votes(index, column).is_typed())
     }
 
     /// Whether the row fits every typed column of the rows in `body`; `None` if no column is typed.

@@ -15,10 +15,7 @@ impl Grid<'_> {
             && self.filled(index) >= 2
             && !self.has_typed_cell(index)
             && body.clone().all(|below| !self.rows[below].after_gap)
-            && self.filled_columns(index).any(|column| {
-                body.clone()
-                    .all(|below| self.family(below..below + 1, column).is_some_and(|family| family != Family::Text))
-            })
+            && self.filled_columns(index).any(|column| body.clone().all(|below| self.votes(below, column).is_typed()))
     }
 
     /// A title such as `Sales, Q1` may be as wide as its table. Then only the gap and the names below it tell.
