@@ -3,38 +3,30 @@
 //! This library's API is private to the project. Users rely on the command line, the config, the
 //! output and the state.
 
+mod base;
 mod cli;
-mod command;
 mod config;
-mod error;
+mod encode;
+mod engine;
 mod format;
 #[doc(hidden)]
 pub mod fuzzing;
 mod input;
-mod interrupt;
-mod json_text;
-mod log;
-mod names;
-mod parallel;
-mod pipeline;
-mod record;
-mod row;
-mod run;
-mod scalar;
-mod scan;
+mod output;
 mod schema;
-mod secret;
-mod singer;
+mod shape;
 mod state;
 mod store;
 mod table;
+mod value;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
 
-use crate::cli::{Action, Cli};
+use crate::base::{error, log};
+use crate::cli::flags::{Action, Cli};
 
 const NAME: &str = env!("CARGO_PKG_NAME");
 const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
@@ -66,12 +58,12 @@ fn keep_freed_buffers() {
 
 fn run(cli: &Cli) -> Result<()> {
     match cli.action() {
-        Action::About => command::about(cli.format),
-        Action::Completions(shell) => command::completions(shell),
-        Action::Init(path) => command::init(path),
-        Action::Test => command::check(&cli.inputs()?),
-        Action::Discover => command::discover(&cli.inputs()?),
-        Action::Preview => command::preview(&cli.inputs()?, cli.format),
-        Action::Sync => command::sync(cli.inputs()?),
+        Action::About => cli::about(cli.format),
+        Action::Completions(shell) => cli::completions(shell),
+        Action::Init(path) => cli::init(path),
+        Action::Test => cli::check(&cli.inputs()?),
+        Action::Discover => cli::discover(&cli.inputs()?),
+        Action::Preview => cli::preview(&cli.inputs()?, cli.format),
+        Action::Sync => cli::sync(cli.inputs()?),
     }
 }

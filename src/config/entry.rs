@@ -131,6 +131,7 @@ fn address_one_file(location: &mut Location, raw: &mut RawEntry) {
     let literal = pattern.trim_start_matches(['^', '/']).trim_end_matches('$').replace('\\', "");
     let (file, query) = literal.split_once('?').map_or((literal.as_str(), None), |(file, query)| (file, Some(query)));
     location.path = format!("{}/{file}", location.path.trim_end_matches('/'));
-    location.query = query.inspect(|query| crate::secret::register(query)).map(str::to_owned).or(location.query.take());
+    location.query =
+        query.inspect(|query| crate::base::secret::register(query)).map(str::to_owned).or(location.query.take());
     raw.pattern = None;
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use crate::error::usage;
+use crate::base::error::usage;
 
 const PREFIX: &str = "TAP_LAKEFILES_";
 const TEXT_SETTINGS: [&str; 2] = ["compat", "shard"];

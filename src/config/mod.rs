@@ -5,7 +5,6 @@
 pub mod choices;
 mod entry;
 pub mod load;
-mod location;
 pub mod raw;
 mod reading;
 mod table;
@@ -18,11 +17,11 @@ use serde_json::Value;
 
 use self::choices::{BatchCompression, BatchFormat};
 pub use self::entry::Entry;
-pub use self::location::{Location, Scheme, Storage};
 use self::raw::{RawBatch, RawConfig};
 pub use self::reading::{Limits, ReadOptions};
 pub use self::table::{Override, SyncOptions, TableSpec, Typing};
-use crate::error::{describe, usage};
+use crate::base::error::{describe, usage};
+pub use crate::store::location::{Location, Scheme, Storage};
 
 /// More workers than this only wait for the one pipe that they share.
 const MOST_THREADS: usize = 8;

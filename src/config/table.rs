@@ -12,12 +12,12 @@ use serde_json::Value;
 use super::choices::*;
 use super::raw::{RawEntry, RawOverride};
 use super::{ReadOptions, Shard, Shared, fingerprint};
-use crate::scalar::Nanos;
-use crate::scalar::date_format::DateFormat;
-use crate::scalar::number::Mark;
-use crate::scalar::temporal::Order;
 use crate::schema::{Naming, Type};
 use crate::table::{FileDates, PathColumns, glob};
+use crate::value::Nanos;
+use crate::value::date_format::DateFormat;
+use crate::value::number::Mark;
+use crate::value::temporal::Order;
 
 /// A change to any other key changes what a `rebuild` table holds.
 const NO_BEARING_ON_ROWS: [&str; 19] = [

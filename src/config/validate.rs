@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::raw::{RawConfig, RawEntry};
-use crate::error::usage;
+use crate::base::error::usage;
 
 pub fn schema() -> Value {
     schemars::schema_for!(RawConfig).to_value()

@@ -9,8 +9,8 @@ use anyhow::Result;
 use super::{Reader, Want};
 use crate::config::ReadOptions;
 use crate::input::{Blob, File, SMALL_FILE};
-use crate::row::{Header, Row, RowSink};
 use crate::store::FileMeta;
+use crate::value::row::{Header, Row, RowSink};
 
 /// A short file says little, so more rows can change what is taken for its title, header or
 /// delimiter. The count of its loaded rows would then skip others.

@@ -6,7 +6,6 @@ pub mod csv;
 pub mod excel;
 mod fingerprint;
 mod growth;
-mod head;
 pub mod json;
 mod parquet;
 mod reader;
@@ -22,7 +21,7 @@ pub use self::fingerprint::{Fingerprint, fingerprint, hash_start};
 pub use self::growth::starts_as_before;
 pub use self::reader::{Chunk, Reader};
 use crate::input::Text;
-use crate::row::RowSink;
+use crate::value::row::RowSink;
 
 /// What the caller needs of a file.
 #[derive(Clone)]
@@ -104,14 +103,14 @@ trait Cutter: Send {
     }
 }
 
-struct Cut {
-    rows: u64,
+pub struct Cut {
+    pub rows: u64,
     /// Which sheet the rows are from.
-    section: usize,
-    body: Box<dyn Rows>,
+    pub section: usize,
+    pub body: Box<dyn Rows>,
 }
 
-trait Rows: Send {
+pub trait Rows: Send {
     /// Gives the sink its header, and then those of the cut's rows that are in `window`.
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()>;
 }

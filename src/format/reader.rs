@@ -7,11 +7,11 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 
 use super::{Cut, Cutter, Finding, Rows, Tail, Want, csv, excel, json, parquet, sniff};
+use crate::base::error::{contain, describe};
 use crate::config::ReadOptions;
 use crate::config::choices::Format;
-use crate::error::{contain, describe};
 use crate::input::{Blob, Digest, RandomAccess, Text, Tracker};
-use crate::row::RowSink;
+use crate::value::row::RowSink;
 
 /// How much text settles the format and the dialect.
 pub(super) const HEAD_BYTES: usize = 64 << 10;

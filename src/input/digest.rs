@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::Stream;
-use crate::parallel::lock;
+use crate::base::parallel::lock;
 
 /// The hash of a file's first `len` bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

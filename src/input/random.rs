@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 
 use super::{Blob, Stream};
-use crate::parallel::lock;
+use crate::base::parallel::lock;
 
 /// A stream longer than this is copied to a temporary file instead of to memory.
 const MEMORY_BYTES: u64 = 8 << 20;

@@ -9,7 +9,7 @@ use encoding_rs::Encoding;
 use super::charset::Decoder;
 use super::encoding::{Guess, guess, unmarked_utf16};
 use super::{Charset, Stream};
-use crate::scan::count_line_ends;
+use crate::base::scan::count_line_ends;
 
 /// How much text, from its first foreign byte, settles the encoding.
 const EVIDENCE_BYTES: usize = 64 << 10;

@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Naming, Type};
-use crate::names;
-use crate::scalar::date_format::DateFormat;
+use crate::base::names;
+use crate::value::date_format::DateFormat;
 
 /// What happens to a column's values.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -8,7 +8,6 @@ mod naming;
 pub mod own;
 pub mod sample;
 mod table;
-pub mod votes;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

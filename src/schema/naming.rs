@@ -49,7 +49,7 @@ impl Naming {
         let mut reserved: Vec<String> = reserved_names(compat).map(str::to_owned).collect();
         for name in path_columns.map(str::to_lowercase) {
             ensure!(
-                !reserved.contains(&name) && name.len() <= crate::names::LONGEST,
+                !reserved.contains(&name) && name.len() <= crate::base::names::LONGEST,
                 "path_columns: a group cannot be named {name}"
             );
             reserved.push(name);

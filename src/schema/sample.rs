@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use foldhash::HashMap;
 
 use super::Type;
-use super::votes::{Question, Spelling, Votes};
 use crate::config::TableSpec;
 use crate::config::choices::Format;
 use crate::format::excel::Sheets;
 use crate::format::{Finding, Reader, Want};
 use crate::input::Blob;
-use crate::row::{Header, Kind, Row, RowSink};
+use crate::value::row::{Header, Kind, Row, RowSink};
+use crate::value::votes::{Question, Spelling, Votes};
 
 pub struct SampledColumn {
     pub header: String,
@@ -127,7 +127,7 @@ impl Sampler<'_> {
         self.sample.format = Some(reader.format);
         let mut outcome = Ok(());
         while outcome.is_ok() && !(self.has_header && self.is_done()) {
-            crate::interrupt::check()?;
+            crate::base::interrupt::check()?;
             let Some(mut chunk) = reader.next()? else { break };
             chunk.start_at(self.span.from);
             if chunk.rows() > 0 || self.span.from == 0 {

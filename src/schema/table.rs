@@ -10,11 +10,11 @@ use super::columns::Claim;
 use super::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
 use super::own::{OwnColumn, RESCUED_DATA, SHEET, own_columns};
 use super::sample::Sample;
-use super::votes::{Spelling, Votes};
 use super::{Column, Columns, Fate, Type};
+use crate::base::error::some_of;
 use crate::config::TableSpec;
 use crate::config::choices::{NewColumns, SyncMode};
-use crate::error::some_of;
+use crate::value::votes::{Spelling, Votes};
 
 pub struct TableSchema {
     pub spec: Arc<TableSpec>,

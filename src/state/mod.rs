@@ -13,10 +13,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::base::error::{describe, usage};
 use crate::config::choices::{ExcelLayout, Mode};
-use crate::error::{describe, usage};
-use crate::scalar::Nanos;
 use crate::schema::SavedSchema;
+use crate::value::Nanos;
 
 const VERSION: u64 = 1;
 pub const START_AFRESH: &str =

@@ -11,8 +11,8 @@ use crate::config::SyncOptions;
 use crate::config::choices::{OnChange, SyncMode};
 use crate::format::Tail;
 use crate::input::Digest;
-use crate::scalar::Nanos;
 use crate::table::TableFile;
+use crate::value::Nanos;
 
 /// A file that no listing has shown for this long is forgotten.
 const DAYS_REMEMBERED: u16 = 30;

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::retry::{Backoff, as_temporary, temporary};
 use super::{Body, FileMeta, Request, Store};
-use crate::error::describe;
+use crate::base::error::describe;
 
 const FIRST_WINDOW: u64 = 512 << 10;
 

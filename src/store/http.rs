@@ -15,9 +15,9 @@ use xxhash_rust::xxh3::Xxh3;
 use super::retry::{Temporary, retry, temporary};
 use super::runtime::{Streamed, request};
 use super::{Body, FileMeta, Listing, Request, Scope, Store, Traits, changed, last_segment};
+use crate::base::error::describe;
 use crate::config::Location;
-use crate::error::describe;
-use crate::scalar::Nanos;
+use crate::value::Nanos;
 
 const MOST_REDIRECTS: usize = 10;
 

@@ -10,8 +10,8 @@ use tempfile::NamedTempFile;
 
 use super::walk::{Folder, Item, walk};
 use super::{Body, Expectation, FileMeta, Listing, Request, Scope, Store, Traits, changed};
+use crate::base::parallel;
 use crate::config::Location;
-use crate::parallel;
 
 /// A folder with fewer entries is not worth a second thread.
 const LARGE_FOLDER: usize = 512;
@@ -85,7 +85,7 @@ fn describe(path: String, native: Option<PathBuf>, metadata: &Metadata) -> FileM
 #[cfg(unix)]
 fn change_time(metadata: &Metadata) -> u64 {
     use std::os::unix::fs::MetadataExt;
-    crate::scalar::Nanos::new(metadata.ctime(), metadata.ctime_nsec()).0 as u64
+    crate::value::Nanos::new(metadata.ctime(), metadata.ctime_nsec()).0 as u64
 }
 
 #[cfg(not(unix))]

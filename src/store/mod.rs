@@ -7,6 +7,7 @@ mod download;
 mod ftp;
 mod http;
 mod local;
+pub mod location;
 mod retry;
 mod runtime;
 mod sftp;
@@ -21,7 +22,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use self::download::{Download, SourceFault};
 use crate::config::{Location, Scheme};
-use crate::scalar::Nanos;
+use crate::value::Nanos;
 
 #[derive(Clone, Debug, Default)]
 pub struct FileMeta {

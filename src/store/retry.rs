@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::error::describe;
-use crate::{interrupt, log};
+use crate::base::error::describe;
+use crate::base::{interrupt, log};
 
 const FIRST_WAIT: Duration = Duration::from_millis(150);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);

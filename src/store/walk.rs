@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{FileMeta, Scope};
-use crate::{interrupt, parallel};
+use crate::base::{interrupt, parallel};
 
 pub struct Folder {
     /// Relative to the source, and ending in `/` unless it is the source itself.

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::TableFile;
-use crate::error::usage;
-use crate::scalar::date_format::DateFormat;
-use crate::scalar::temporal::Order;
+use crate::base::error::usage;
+use crate::value::date_format::DateFormat;
+use crate::value::temporal::Order;
 
 enum Source {
     None,

@@ -16,7 +16,7 @@ pub use self::file_date::{FileDates, detect_format};
 pub use self::selector::{Selector, glob, is_litter};
 use crate::format::excel::Sheets;
 use crate::input::File;
-use crate::scalar::Nanos;
+use crate::value::Nanos;
 
 #[derive(Clone)]
 pub struct TableFile {

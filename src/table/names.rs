@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Table;
-use crate::names::{LONGEST, candidates, cut};
+use crate::base::names::{LONGEST, candidates, cut};
 
 pub fn is_valid(name: &str) -> bool {
     (1..=LONGEST).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))

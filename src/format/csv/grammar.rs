@@ -8,8 +8,8 @@ use std::ops::{ControlFlow, Range};
 use memchr::{memchr, memchr2, memchr3};
 
 use super::parity;
-use crate::row::{Cell, Flaw, Kind, Row};
-use crate::scan::{Specials, find_any, find_json_special};
+use crate::base::scan::{Specials, find_any, find_json_special};
+use crate::value::row::{Cell, Flaw, Kind, Row};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dialect {

@@ -18,7 +18,7 @@ use self::start::{Start, take_start};
 use super::{Cut, Cutter, Finding, Rows, Tail, Want, describe_text};
 use crate::config::{Limits, ReadOptions};
 use crate::input::Text;
-use crate::row::{Header, RowSink};
+use crate::value::row::{Header, RowSink};
 
 struct Shape {
     dialect: Dialect,

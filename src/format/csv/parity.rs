@@ -1,7 +1,7 @@
 //! Shortcuts through well-formed quoting, where counting quotes tells what is inside them. They take
 //! 64 bytes at a time, and leave whatever they cannot be sure of to the grammar.
 
-use crate::scan::mask_any;
+use crate::base::scan::mask_any;
 
 /// For each byte, whether the quotes up to and including it are odd in number. `carry` is all ones
 /// if those before the block are, and is moved past it.

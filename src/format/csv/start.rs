@@ -8,10 +8,10 @@ use super::trial::Trial;
 use super::{lookahead, with_enough};
 use crate::config::ReadOptions;
 use crate::config::choices::Format;
-use crate::format::head::Head;
 use crate::format::reader::HEAD_BYTES;
 use crate::format::{Finding, Tail, sniff};
 use crate::input::Text;
+use crate::shape::Head;
 
 /// Fewer rows than this say too little about a file, so its head grows.
 const ENOUGH_ROWS: usize = 3;

@@ -2,9 +2,9 @@
 //! are, and how clean its cells.
 
 use super::grammar::{Dialect, Fields, Lexer};
-use crate::format::head::{Grid, GridRow, HEAD_ROWS};
-use crate::row::{Flaw, Kind};
-use crate::schema::votes::Votes;
+use crate::shape::{Grid, GridRow, HEAD_ROWS};
+use crate::value::row::{Flaw, Kind};
+use crate::value::votes::Votes;
 
 pub const USUAL_DELIMITERS: [u8; 4] = *b",;\t|";
 /// Cleanliness is judged on this many cells.

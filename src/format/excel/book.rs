@@ -10,10 +10,10 @@ use super::cells::DateStyle;
 use super::ods;
 use super::plain::{PlainSheets, Progress};
 use super::xls::XlsBook;
+use crate::base::error::describe;
+use crate::base::parallel::lock;
 use crate::config::Limits;
-use crate::error::describe;
 use crate::input::{Blob, RandomAccess, Seekable, Stream, archive};
-use crate::parallel::lock;
 
 /// Opening a workbook reads all its shared strings, and it is opened for a sample and again for a load.
 static LAST_USED: Mutex<Option<Book>> = Mutex::new(None);

@@ -5,8 +5,8 @@ use std::io::Write;
 use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, NumberFormat};
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta};
 
-use crate::row::{Cell, Kind, put};
-use crate::scalar::temporal::{in_range, write_date, write_date_time};
+use crate::value::row::{Cell, Kind, put};
+use crate::value::temporal::{in_range, write_date, write_date_time};
 
 const DAY_MILLIS: i64 = 86_400_000;
 /// Beyond this a float no longer holds every integer.

@@ -1,11 +1,10 @@
 //! Workbooks. calamine's readers borrow their workbook, so a thread of its own walks each one's
 //! cells ([`book`]) and sends them on as cuts ([`sheet`]).
 
-mod book;
-mod cells;
+pub mod book;
+pub mod cells;
 mod ods;
 mod plain;
-mod sheet;
 mod xls;
 
 use std::sync::Arc;
@@ -16,10 +15,11 @@ use anyhow::{Result, bail};
 
 use self::book::Book;
 use super::{Cut, Cutter, Finding, Want, sniff};
+use crate::base::error::{contain, some_of};
 use crate::config::ReadOptions;
 use crate::config::choices::Format;
-use crate::error::{contain, some_of};
 use crate::input::{Blob, Stream};
+use crate::shape::sheet;
 
 /// Which sheets of a workbook a table takes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,7 +32,7 @@ pub enum Sheets {
     Named(Arc<[String]>),
 }
 
-enum Message {
+pub enum Message {
     Cut(Cut),
     Finding(Finding),
 }

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 
 use super::syntax::{self, Fault, Value, expect, skip_space};
+use crate::base::error::excerpt;
+use crate::base::scan::{mask_equal, window};
 use crate::config::ReadOptions;
-use crate::error::excerpt;
 use crate::format::Rows;
-use crate::row::{Cell, Flaw, Header, Kind, Row, RowSink};
-use crate::scan::{mask_equal, window};
+use crate::value::row::{Cell, Flaw, Header, Kind, Row, RowSink};
 
 pub struct Records {
     pub bytes: Bytes,

@@ -12,11 +12,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::path::{Child, JsonPath, Reached};
 use super::records::Records;
 use super::syntax::{self, skip_space};
+use crate::base::error::{excerpt, some_of};
+use crate::base::scan::mask_any;
 use crate::config::ReadOptions;
-use crate::error::{excerpt, some_of};
 use crate::format::{Cut, Cutter, Finding, Tail, Want, describe_text};
 use crate::input::Text;
-use crate::scan::mask_any;
 
 struct Frame {
     closer: u8,

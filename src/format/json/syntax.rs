@@ -1,8 +1,8 @@
 //! Checks JSON values and finds their ends, without recursion. Strings are scanned by vectors.
 
-use crate::row::Kind;
-use crate::scalar::count_digits;
-use crate::scan::{find_json_special, mask_digits, window};
+use crate::base::scan::{find_json_special, mask_digits, window};
+use crate::value::count_digits;
+use crate::value::row::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -206,7 +206,7 @@ pub fn mend(text: &[u8], out: &mut Vec<u8>) -> Mended {
         } else {
             decoded.clear();
             unescape(&text[at + 1..value.end - 1], &mut decoded);
-            mended.removed_nul |= crate::json_text::write_string_without_nul(out, &decoded);
+            mended.removed_nul |= crate::base::json_text::write_string_without_nul(out, &decoded);
         }
         at = value.end;
     }

@@ -21,10 +21,10 @@ use parquet::file::statistics::Statistics;
 use self::shape::{Shape, arrow_metadata};
 use self::source::GroupSource;
 use super::{Cut, Cutter, Finding, Rows, Want};
+use crate::base::error::contain;
 use crate::config::ReadOptions;
-use crate::error::contain;
 use crate::input::RandomAccess;
-use crate::row::{Cell, Row, RowSink};
+use crate::value::row::{Cell, Row, RowSink};
 
 const DAMAGED: &str = "it is cut off or damaged";
 /// Decoded batches that one row group may be ahead of the workers.

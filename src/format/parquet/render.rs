@@ -9,10 +9,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::scalars::{date, decimal, double, float, integer, time, timestamp};
-use crate::json_text::{write_key, write_string};
-use crate::row::{Cell, Kind, put};
-use crate::scan::find_json_special;
+use crate::base::json_text::{write_key, write_string};
+use crate::base::scan::find_json_special;
 use crate::schema::Type;
+use crate::value::row::{Cell, Kind, put};
 
 /// What Parquet knows of a binary column and Arrow forgets.
 #[derive(Clone, Copy, PartialEq)]

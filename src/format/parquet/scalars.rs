@@ -2,8 +2,8 @@
 
 use chrono::NaiveTime;
 
-use crate::row::{Kind, put};
-use crate::scalar::temporal::write_time;
+use crate::value::row::{Kind, put};
+use crate::value::temporal::write_time;
 
 /// The days since 1970 of the years 1 to 9999, which are those that targets take.
 const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;

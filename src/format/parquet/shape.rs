@@ -13,8 +13,8 @@ use super::DAMAGED;
 use super::render::{self, Style};
 use crate::config::{Limits, ReadOptions};
 use crate::format::Want;
-use crate::row::Header;
 use crate::schema::Type;
+use crate::value::row::Header;
 
 /// One cell of each row: a column of the file, or a field lifted out of one.
 pub struct Slot {

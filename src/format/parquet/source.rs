@@ -9,9 +9,9 @@ use bytes::Bytes;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use crate::error::describe;
+use crate::base::error::describe;
+use crate::base::parallel::lock;
 use crate::input::RandomAccess;
-use crate::parallel::lock;
 
 /// Shared out among the columns of a row group on a server.
 const REMOTE_BUDGET: u64 = 16 << 20;

@@ -5,8 +5,8 @@ use object_store::azure::{AzureConfigKey, MicrosoftAzure, MicrosoftAzureBuilder}
 
 use super::transport::{Signer, Transport};
 use super::{checked_endpoint, no_retries};
+use crate::base::secret;
 use crate::config::{Location, Storage};
-use crate::secret;
 
 pub fn connect(location: &Location) -> Result<MicrosoftAzure> {
     let mut storage = location.storage.clone();

@@ -20,10 +20,10 @@ use super::http::connection_fault;
 use super::retry::{as_temporary, retry};
 use super::runtime::{Streamed, request};
 use super::{Body, FileMeta, Listing, Request, Scope, Store, Traits, changed, last_segment};
+use crate::base::error::describe;
+use crate::base::interrupt;
 use crate::config::{Location, Scheme};
-use crate::error::describe;
-use crate::interrupt;
-use crate::scalar::Nanos;
+use crate::value::Nanos;
 
 const FETCHES: usize = 64;
 

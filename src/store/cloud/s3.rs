@@ -19,8 +19,8 @@ use tokio::sync::Mutex;
 
 use super::no_retries;
 use super::transport::{Signer, Transport};
+use crate::base::secret;
 use crate::config::{Location, Storage};
-use crate::secret;
 use crate::store::runtime::block_on;
 
 /// Temporary credentials are renewed this long before they expire.
@@ -143,8 +143,10 @@ impl CredentialProvider for Chain {
                 .into(),
         };
         let provider = self.provider.as_ref().ok_or_else(|| failure("none are configured".to_owned()))?;
-        let fresh =
-            provider.provide_credentials().await.map_err(|error| failure(crate::error::describe(&error.into())))?;
+        let fresh = provider
+            .provide_credentials()
+            .await
+            .map_err(|error| failure(crate::base::error::describe(&error.into())))?;
         secret::register(fresh.secret_access_key());
         fresh.session_token().inspect(|token| secret::register(token));
         let credential = Arc::new(AwsCredential {

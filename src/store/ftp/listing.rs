@@ -9,11 +9,11 @@ use suppaftp::Status;
 use suppaftp::list::ListParser;
 
 use super::{Client, fault, unless_refused};
-use crate::parallel::lock;
-use crate::scalar::Nanos;
-use crate::scalar::date_format::DateFormat;
+use crate::base::parallel::lock;
 use crate::store::FileMeta;
 use crate::store::walk::{Folder, Item};
+use crate::value::Nanos;
+use crate::value::date_format::DateFormat;
 
 /// `20250115083000`, with any fraction dropped.
 fn parse_time(text: &str) -> Option<Nanos> {

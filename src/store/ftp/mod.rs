@@ -18,8 +18,8 @@ use super::http::connection_fault;
 use super::retry::{as_temporary, retry, temporary};
 use super::walk::walk;
 use super::{Body, Expectation, Listing, Request, Scope, Store, Traits, last_segment};
+use crate::base::parallel::lock;
 use crate::config::{Location, Scheme};
-use crate::parallel::lock;
 
 /// Servers often cap the connections of one user.
 const FETCHES: usize = 4;

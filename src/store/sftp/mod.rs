@@ -16,9 +16,9 @@ use super::retry::{retry, temporary};
 use super::runtime::{Streamed, block_on, request};
 use super::walk::{Folder, Item, walk};
 use super::{Body, Expectation, FileMeta, Listing, Request, Scope, Store, Traits, changed, last_segment};
+use crate::base::parallel::lock;
 use crate::config::Location;
-use crate::parallel::lock;
-use crate::scalar::Nanos;
+use crate::value::Nanos;
 
 /// The largest read that every server must serve.
 const READ_BYTES: u64 = 32 << 10;

@@ -1,0 +1,42 @@
+//! `--test`: each source can be listed, and one of its files read.
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use crate::base::error::describe;
+use crate::base::log;
+use crate::cli::flags::Inputs;
+use crate::engine::{Source, Subject, sampling, survey};
+use crate::schema::sample::Span;
+
+pub fn check(inputs: &Inputs) -> Result<()> {
+    let mut failures = 0;
+    for source in &survey(&inputs.config, &inputs.state, None, true)? {
+        match check_source(inputs, source) {
+            Ok(report) => super::print(&log::harmless(&format!("{}: {report}", source.entry.key)))?,
+            Err(error) => {
+                log::error(format!("{}: {}", source.entry.key, describe(&error)));
+                failures += 1;
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} source(s) failed the test");
+    Ok(())
+}
+
+fn check_source(inputs: &Inputs, source: &Source) -> Result<String> {
+    let store = source.store.as_ref().map_err(|error| anyhow!(describe(error)))?;
+    if let Some((message, fails)) = source.no_match(&inputs.state) {
+        ensure!(!fails, message);
+        return Ok(message);
+    }
+    let files = source.tables.iter().flat_map(|table| table.files.iter().map(move |file| (table, file)));
+    let Some((table, file)) = files.filter(|(_, file)| file.file.meta.size > 0).max_by_key(|(_, file)| file.age())
+    else {
+        bail!("{}", source.faults.first().map_or("every file that matches is empty", String::as_str));
+    };
+    let subject = Subject { config: &inputs.config, source, store, table, listed: None };
+    match sampling::sample(subject, file, Span::first(100)).fault {
+        Some(fault) => Err(fault.context(file.file.path().to_owned())),
+        None => Ok(format!("ok; {} file(s) match, and {} was read", source.files.len(), file.file.path())),
+    }
+}

@@ -1,0 +1,74 @@
+//! `--discover`: samples every table and prints the catalog.
+//!
+//! Meltano discovers before each sync, so one bad file must not stop it: that is for the sync to report.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use crate::base::error::{describe, usage};
+use crate::base::{log, parallel};
+use crate::cli::flags::Inputs;
+use crate::engine::{Admission, Plan, Subject, Summary, admit, check_locks, sampling, survey};
+use crate::output::catalog::{describe_rejects, describe_table};
+
+pub fn discover(inputs: &Inputs) -> Result<()> {
+    let Inputs { config, state, .. } = inputs;
+    check_locks(config, state)?;
+    let (mut streams, mut failures) = (Vec::new(), 0);
+    for source in &survey(config, state, None, true)? {
+        let key = &source.entry.key;
+        let Ok(store) = source.store.as_ref().inspect_err(|error| log::error(format!("{key}: {}", describe(error))))
+        else {
+            failures += 1;
+            continue;
+        };
+        super::log_findings(source);
+        source
+            .faults
+            .iter()
+            .cloned()
+            .chain(source.no_match(state).map(|(message, _)| message))
+            .for_each(|message| log::warn(format!("{key}: {message}")));
+        let has_loaded = state.has_loaded(key);
+        let (tables_at_once, readers) =
+            if source.tables.len() > 1 { (store.traits().fetches.min(16), 1) } else { (1, usize::MAX) };
+        let found = parallel::map(&source.tables, tables_at_once, |table| {
+            let selected = matches!(admit(&source.entry, table, None, state, has_loaded), Admission::Admitted(_));
+            discover_table(Subject { config, source, store, table, listed: None }, selected, readers)
+        });
+        for (table, outcome) in source.tables.iter().zip(found) {
+            let (described, summary) = outcome.map_err(|error| error.context(table.name.clone()))?;
+            summary.log_remarks(&table.name);
+            streams.extend(described);
+        }
+    }
+    super::print_json(&json!({"streams": streams}))?;
+    ensure!(failures == 0, "{failures} source(s) could not be listed");
+    Ok(())
+}
+
+fn discover_table(subject: Subject, selected: bool, readers: usize) -> Result<(Vec<Value>, Summary)> {
+    let Subject { source, table, .. } = subject;
+    let mut summary = Summary::default();
+    let mut sampled = match sampling::schema(subject, &Plan::afresh(subject), readers) {
+        Ok(sampled) => sampled,
+        Err(error) => {
+            summary.warnings.insert(describe(&error));
+            sampling::Sampled::empty(subject)?
+        }
+    };
+    summary.warnings.extend(sampled.faults(subject));
+    let is_complete = summary.warnings.is_empty() && !sampled.schema.columns.list.is_empty();
+    match sampled.schema.settle_keys() {
+        Err(error) if is_complete && source.entry.makes_one_table() => return Err(usage!("{error}")),
+        Err(error) if !table.files.is_empty() => drop(summary.warnings.insert(error.to_string())),
+        _ => {}
+    }
+    summary.warnings.append(&mut sampled.schema.warnings);
+    for (index, sample) in sampled.samples {
+        summary.note_findings(table.files[index].file.path(), sample.findings);
+    }
+    let main = describe_table(&table.name, &source.entry.key, &table.source, &sampled.schema, selected);
+    let rejects = table.rejects.iter().map(|name| describe_rejects(name, &table.name, selected));
+    Ok(([main].into_iter().chain(rejects).collect(), summary))
+}

@@ -1,0 +1,115 @@
+//! The command line, and the files that it names.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Parser, ValueEnum};
+use clap_complete::Shell;
+
+use crate::config::Config;
+use crate::config::load::{gather, read_text};
+use crate::output::catalog::Catalog;
+use crate::state::State;
+
+/// A Singer tap for CSV, JSON, Parquet and Excel files in folders, buckets and servers.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Start with:\n  tap-lakefiles --init FOLDER > config.json\n  tap-lakefiles --config config.json --preview\n  tap-lakefiles --config config.json | TARGET"
+)]
+pub struct Cli {
+    /// A JSON or YAML config, or ENV for TAP_LAKEFILES_* variables; later ones win
+    #[arg(short, long, value_name = "FILE")]
+    config: Vec<PathBuf>,
+    /// The catalog that selects tables and columns
+    #[arg(long, visible_alias = "properties", short_alias = 'p', value_name = "FILE")]
+    catalog: Option<PathBuf>,
+    /// The last STATE of the previous run
+    #[arg(short, long, value_name = "FILE")]
+    state: Option<PathBuf>,
+    /// Sample the files and print a catalog
+    #[arg(short, long, group = "action")]
+    discover: bool,
+    /// Show what a sync would do
+    #[arg(long, group = "action")]
+    preview: bool,
+    /// Print a config for a folder, file or URL
+    #[arg(long, group = "action", value_name = "PATH")]
+    init: Option<String>,
+    /// Check that each source can be listed and one file read
+    #[arg(long, group = "action")]
+    test: bool,
+    /// Print the tap's capabilities and settings
+    #[arg(long, group = "action")]
+    about: bool,
+    /// Print a completion script
+    #[arg(long, group = "action", value_name = "SHELL")]
+    completions: Option<Shell>,
+    /// The form of --about and --preview
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Form,
+    /// Write logs as JSON lines, which is the default under Meltano's structured logging
+    #[arg(long)]
+    log_json: bool,
+    /// Lets tests show that the output does not depend on it.
+    #[arg(long, hide = true, value_parser = clap::value_parser!(u32).range(1..=1 << 28))]
+    chunk_bytes: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum Form {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
+pub enum Action<'a> {
+    About,
+    Completions(Shell),
+    Init(&'a str),
+    Test,
+    Discover,
+    Preview,
+    Sync,
+}
+
+pub struct Inputs {
+    pub config: Config,
+    pub catalog: Option<Catalog>,
+    pub state: State,
+}
+
+impl Cli {
+    pub fn action(&self) -> Action<'_> {
+        match self {
+            Self { about: true, .. } => Action::About,
+            Self { completions: Some(shell), .. } => Action::Completions(*shell),
+            Self { init: Some(path), .. } => Action::Init(path),
+            Self { test: true, .. } => Action::Test,
+            Self { discover: true, .. } => Action::Discover,
+            Self { preview: true, .. } => Action::Preview,
+            _ => Action::Sync,
+        }
+    }
+
+    pub fn wants_json_logs(&self) -> bool {
+        self.log_json
+            || std::env::var_os("SINGER_SDK_LOG_CONFIG")
+                .and_then(|path| std::fs::read_to_string(path).ok())
+                .is_some_and(|text| text.contains("StructuredFormatter"))
+    }
+
+    pub fn inputs(&self) -> Result<Inputs> {
+        let mut config = Config::new(&gather(&self.config)?)?;
+        config.chunk_bytes = self.chunk_bytes.map_or(config.chunk_bytes, |bytes| bytes as usize);
+        let catalog = self
+            .catalog
+            .as_ref()
+            .map(|path| Catalog::parse(&read_text("catalog", path)?).with_context(|| path.display().to_string()));
+        let state = self.state.as_ref().map(|path| {
+            State::parse(&read_text("state", path)?, config.compat).with_context(|| path.display().to_string())
+        });
+        Ok(Inputs { catalog: catalog.transpose()?, state: state.transpose()?.unwrap_or_default(), config })
+    }
+}

@@ -1,0 +1,38 @@
+//! One short file for each command.
+
+mod about;
+mod check;
+mod discover;
+pub mod flags;
+mod init;
+mod preview;
+mod sync;
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+
+pub use self::about::{about, completions};
+pub use self::check::check;
+pub use self::discover::discover;
+pub use self::init::init;
+pub use self::preview::preview;
+pub use self::sync::sync;
+use crate::base::log;
+use crate::engine::Source;
+
+fn print(text: &str) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    writeln!(out, "{}", text.trim_end()).and_then(|()| out.flush()).context("cannot write to standard output")
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print(&serde_json::to_string_pretty(value)?)
+}
+
+fn log_findings(source: &Source) {
+    for finding in &source.findings {
+        let line = format!("{}: {}", source.entry.key, finding.text);
+        if finding.is_warning { log::warn(line) } else { log::info(line) }
+    }
+}

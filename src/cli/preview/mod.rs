@@ -1,0 +1,233 @@
+//! `--preview`: plans as a sync does, and runs the sync's own loader for a few rows into memory.
+
+mod terminal;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::base::error::describe;
+use crate::base::secret::redact;
+use crate::cli::flags::{Form, Inputs};
+use crate::config::choices::ExcelLayout;
+use crate::engine::load::Loader;
+use crate::engine::{Admission, Plan, Source, Subject, Summary, admit, check_locks, sampling, sheets_of, survey};
+use crate::format::excel::Sheets;
+use crate::output::Output;
+use crate::state::State;
+use crate::state::plan::{Reason, Verdict};
+use crate::table::{TableFile, mapping};
+use crate::value::temporal::iso;
+
+const MOST_FILES: usize = 200;
+const MOST_ROWS: u64 = 20;
+const TABLES_IN_DETAIL: usize = 20;
+const TABLES_IN_DETAIL_AN_ENTRY: usize = 10;
+
+#[derive(Default, Serialize)]
+struct Group {
+    name: String,
+    label: Option<String>,
+    path: String,
+    pattern: String,
+    file_count: usize,
+    table_count: usize,
+    error: Option<String>,
+    warnings: Vec<String>,
+    detected: Vec<String>,
+    layouts: Option<BTreeMap<String, usize>>,
+    files: Vec<FileView>,
+    tables: Vec<TableView>,
+}
+
+#[derive(Serialize)]
+struct FileView {
+    path: String,
+    date: Option<String>,
+    tables: Vec<String>,
+    action: &'static str,
+    reason: String,
+}
+
+#[derive(Default, Serialize)]
+struct TableView {
+    name: String,
+    file_count: usize,
+    columns: Option<Vec<ColumnView>>,
+    /// As written, so that no digit is lost on the way to the screen.
+    rows: Option<Vec<Box<RawValue>>>,
+}
+
+#[derive(Serialize)]
+struct ColumnView {
+    name: String,
+    #[serde(rename = "type")]
+    kind: &'static str,
+}
+
+/// What would happen to a file in one table.
+struct Outlook<'a> {
+    file: &'a TableFile,
+    table: &'a str,
+    loads: bool,
+    reason: &'static str,
+}
+
+pub fn preview(inputs: &Inputs, form: Form) -> Result<()> {
+    check_locks(&inputs.config, &inputs.state)?.iter().for_each(crate::base::log::warn);
+    let sources = survey(&inputs.config, &inputs.state, inputs.catalog.as_ref(), true)?;
+    let mut detail_left = TABLES_IN_DETAIL;
+    let groups: Vec<Group> = sources.iter().map(|source| group(inputs, source, &mut detail_left)).collect();
+    match form {
+        Form::Json => super::print_json(&BTreeMap::from([("groups", &groups)]))?,
+        _ => super::print(&terminal::render(&groups))?,
+    }
+    let errors: Vec<&str> = groups.iter().filter_map(|group| group.error.as_deref()).collect();
+    ensure!(errors.is_empty(), "{}", errors.join("; "));
+    Ok(())
+}
+
+fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
+    let (entry, state) = (&source.entry, &inputs.state);
+    let texts = |is_warning: bool| {
+        source
+            .findings
+            .iter()
+            .filter(move |finding| finding.is_warning == is_warning)
+            .map(|finding| finding.text.clone())
+    };
+    let mut group = Group {
+        name: entry.key.clone(),
+        label: entry.spec.label.clone(),
+        path: entry.location.shown.clone(),
+        pattern: entry.selector.describe(),
+        file_count: source.files.len(),
+        table_count: source.tables.iter().filter(|table| !table.files.is_empty()).count(),
+        error: source.store.as_ref().err().map(|error| redact(&describe(error))),
+        warnings: texts(true)
+            .chain(source.faults.iter().cloned())
+            .chain(source.no_match(state).map(|(message, _)| message))
+            .collect(),
+        detected: texts(false).collect(),
+        ..Group::default()
+    };
+    let Ok(store) = &source.store else { return group };
+    let (has_loaded, mut outlooks) = (state.has_loaded(&entry.key), Vec::new());
+    for (place, table) in source.tables.iter().filter(|table| !table.files.is_empty()).enumerate() {
+        let admission = admit(entry, table, inputs.catalog.as_ref(), state, has_loaded);
+        let listed = if let Admission::Admitted(listed) = admission { listed } else { None };
+        let in_detail = place < TABLES_IN_DETAIL_AN_ENTRY && *detail_left > 0;
+        *detail_left -= usize::from(in_detail);
+        let mut view = TableView { name: table.name.clone(), file_count: table.files.len(), ..TableView::default() };
+        let (mut summary, mut verdicts) = (Summary::default(), Vec::new());
+        let subject = Subject { config: &inputs.config, source, store, table, listed };
+        if let Err(error) = look_at(subject, state, &mut verdicts, &mut summary, in_detail.then_some(&mut view)) {
+            summary.warnings.insert(describe(&error));
+        }
+        outlooks.extend(table.files.iter().enumerate().map(|(index, file)| {
+            let (loads, reason) = match (admission.objection(), verdicts.get(index)) {
+                (Some(objection), _) => (false, objection),
+                (None, Some(Verdict::Load { why, .. })) => (true, why.text()),
+                (None, Some(Verdict::Skip(why))) => (false, why.text()),
+                (None, _) => (false, "its table would fail"),
+            };
+            Outlook { file, table: &table.name, loads, reason }
+        }));
+        group.warnings.extend(summary.all_warnings().iter().map(|warning| format!("{}: {warning}", table.name)));
+        group.detected.extend(summary.findings(false).map(|finding| format!("{}: {finding}", table.name)));
+        group.tables.push(view);
+    }
+    group.warnings = group.warnings.iter().map(|warning| redact(warning)).collect();
+    group.files = file_views(outlooks);
+    group.layouts = count_layouts(source, store);
+    group
+}
+
+fn look_at(
+    subject: Subject,
+    state: &State,
+    verdicts: &mut Vec<Verdict>,
+    summary: &mut Summary,
+    view: Option<&mut TableView>,
+) -> Result<()> {
+    let files = &subject.table.files;
+    let mut plan = Plan::new(subject, state)?;
+    summary.note_verdicts(files, &plan.verdicts);
+    summary.warnings.extend(plan.warnings.drain(..));
+    if plan.rebuild.is_some() {
+        summary.warnings.extend(sampling::check_alike(subject, &plan)?);
+    }
+    verdicts.clone_from(&plan.verdicts);
+    let Some(view) = view else { return Ok(()) };
+    if plan.order.is_empty() {
+        plan.order.extend(
+            (0..files.len()).filter(|&index| files[index].file.meta.size > 0).max_by_key(|&index| files[index].age()),
+        );
+    }
+    let sampled = sampling::schema(subject, &plan, usize::MAX)?;
+    summary.warnings.extend(sampled.faults(subject));
+    for (index, sample) in sampled.samples {
+        if sample.fault.is_some() && sample.rows == 0 {
+            verdicts[index] = Verdict::Skip(Reason::Unreadable);
+        }
+        summary.note_findings(files[index].file.path(), sample.findings);
+    }
+    let (mut messages, mut scratch_state, mut of_rows) = (Vec::new(), State::default(), Summary::default());
+    let mut output = Output::new(Box::new(&mut messages), None, u64::MAX, &scratch_state)?;
+    let mut loader =
+        Loader::new(subject, plan, sampled.schema, &mut output, &mut scratch_state, &mut of_rows).limited_to(MOST_ROWS);
+    let outcome = loader.run();
+    view.columns = Some(
+        loader.schema.properties().into_iter().map(|(name, kind)| ColumnView { name, kind: kind.name() }).collect(),
+    );
+    drop(loader);
+    drop(output);
+    summary.warnings.append(&mut of_rows.warnings);
+    summary.tally = of_rows.tally;
+    view.rows = Some(records(&messages, &subject.table.name));
+    outcome
+}
+
+fn records(messages: &[u8], table: &str) -> Vec<Box<RawValue>> {
+    #[derive(Deserialize)]
+    struct Message {
+        stream: String,
+        record: Box<RawValue>,
+    }
+    let parsed = messages.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Message>(line).ok());
+    parsed.filter(|message| message.stream == table).map(|message| message.record).collect()
+}
+
+/// One view of each file, oldest first, however many tables it feeds.
+fn file_views(mut outlooks: Vec<Outlook>) -> Vec<FileView> {
+    outlooks.sort_by_key(|outlook| outlook.file.age());
+    let files = outlooks.chunk_by(|a, b| Arc::ptr_eq(&a.file.file, &b.file.file)).take(MOST_FILES);
+    let view = |all: &[Outlook]| {
+        let chief = all.iter().find(|outlook| outlook.loads).unwrap_or(&all[0]);
+        FileView {
+            path: chief.file.file.path().to_owned(),
+            date: chief.file.date.map(iso),
+            tables: all.iter().map(|outlook| outlook.table.to_owned()).collect(),
+            action: if chief.loads { "load" } else { "skip" },
+            reason: chief.reason.to_owned(),
+        }
+    };
+    files.map(view).collect()
+}
+
+fn count_layouts(source: &Source, store: &Arc<dyn crate::store::Store>) -> Option<BTreeMap<String, usize>> {
+    let is_workbook = |file: &&Arc<crate::input::File>| source.entry.layout.is_some() || file.is_named_as_workbook();
+    let books: Vec<_> = source.files.iter().filter(is_workbook).cloned().collect();
+    let sheets = sheets_of(&source.entry, store, &books);
+    let opened: Vec<mapping::Matched> =
+        books.into_iter().zip(sheets).filter_map(|(file, names)| Some((file, Some(names.ok()??)))).collect();
+    let layouts =
+        [ExcelLayout::EachSheet, ExcelLayout::UnionBySheet, ExcelLayout::UnionInWorkbook, ExcelLayout::UnionAll];
+    let count = |layout: ExcelLayout| {
+        (layout.to_string(), mapping::by_layout(layout, &Sheets::All, opened.iter().cloned()).len())
+    };
+    (!opened.is_empty()).then(|| layouts.map(count).into())
+}

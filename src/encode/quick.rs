@@ -1,0 +1,353 @@
+//! The hot loop: writes the fields whose values are already in, or next to, their JSON form.
+//!
+//! It works in a small buffer with blocks of a fixed size, and checks digits by vectors, so that
+//! neither a call nor a branch depends on a value's length. Anything else is left to `coerce`.
+
+use chrono_tz::Tz;
+
+use crate::base::scan::{mask_digits, window};
+use crate::config::Typing;
+use crate::schema::{Column, Type};
+use crate::value::number::Mark;
+use crate::value::row::{Cell, Kind, Row};
+
+/// The longest key and the longest value that are copied as one block.
+const BLOCK: usize = 32;
+/// What one field may need: a key of 63 escaped bytes, and a block with its quotes.
+const FIELD_ROOM: usize = 512;
+const LINE_BYTES: usize = 4096;
+pub const NO_CELL: usize = usize::MAX;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shortcut {
+    None,
+    String,
+    Integer,
+    Number,
+    Boolean,
+    Date,
+    /// Whether a time with no zone is in UTC.
+    DateTime(bool),
+}
+
+/// An output field, and the cell that fills it under the current header.
+#[derive(Clone)]
+pub struct Step<'a> {
+    pub cell: usize,
+    key: &'a [u8],
+    /// The start of the key and, after a short one, a quote.
+    block: [u8; BLOCK],
+    /// One bit for each kind of cell whose plain text is its JSON, but for any quotes.
+    verbatim: u16,
+    /// The lengths of what goes before and after such a text.
+    margins: [u8; 2],
+    shortcut: Shortcut,
+    is_nullable: bool,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(key: &'a [u8], column: &Column, is_key: bool, typing: &Typing) -> Self {
+        let shortcut = match column.kind {
+            _ if column.date_format.is_some() => Shortcut::None,
+            Type::String => Shortcut::String,
+            Type::Integer => Shortcut::Integer,
+            Type::Number if typing.mark != Some(Mark::Comma) => Shortcut::Number,
+            Type::Boolean => Shortcut::Boolean,
+            Type::Date => Shortcut::Date,
+            Type::DateTime => Shortcut::DateTime(typing.zone == Tz::UTC),
+            _ => Shortcut::None,
+        };
+        let (kinds, is_quoted): (&[Kind], _) = match shortcut {
+            _ if key.len() >= BLOCK => (&[], false),
+            Shortcut::String => (&[Kind::Text, Kind::String], true),
+            Shortcut::Date => (&[Kind::Date], true),
+            Shortcut::Integer => (&[Kind::Integer], false),
+            Shortcut::Number => (&[Kind::Integer, Kind::Number], false),
+            Shortcut::Boolean => (&[Kind::Boolean], false),
+            Shortcut::DateTime(true) => (&[Kind::DateTime], true),
+            Shortcut::DateTime(false) | Shortcut::None => (&[], false),
+        };
+        let mut block = window(key, 0);
+        if let Some(after) = block.get_mut(key.len()) {
+            *after = b'"';
+        }
+        Self {
+            cell: NO_CELL,
+            key,
+            block,
+            verbatim: kinds.iter().map(|&kind| 1 << kind as u16).sum(),
+            margins: [key.len().min(BLOCK) as u8 + u8::from(is_quoted), is_quoted.into()],
+            shortcut,
+            is_nullable: !is_key,
+        }
+    }
+
+    /// Returns the length of key and value.
+    #[inline(always)]
+    fn copy_verbatim(&self, room: &mut [u8; FIELD_ROOM], cell: &Cell, source: &[u8]) -> Option<usize> {
+        let ([before, after], len) = (self.margins.map(usize::from), cell.end.wrapping_sub(cell.start) as usize);
+        room[..BLOCK].copy_from_slice(&self.block);
+        if self.verbatim >> cell.kind as u16 & 1 == 0 || !cell.plain || cell.in_scratch || !(1..=BLOCK).contains(&len) {
+            let key = self.key.len();
+            return (cell.kind == Kind::Null && self.is_nullable && key < BLOCK).then(|| {
+                room[key..key + 4].copy_from_slice(b"null");
+                key + 4
+            });
+        }
+        room[before..before + BLOCK].copy_from_slice(source.get(cell.start as usize..cell.start as usize + BLOCK)?);
+        let mut end = before + len;
+        if cell.kind == Kind::DateTime {
+            end += usize::from(room[end - 1] != b'Z');
+            room[end - 1] = b'Z';
+        }
+        room[end] = b'"';
+        Some(end + after)
+    }
+}
+
+pub struct Line(Box<[u8; LINE_BYTES + FIELD_ROOM]>);
+
+impl Default for Line {
+    fn default() -> Self {
+        Self(Box::new([0; _]))
+    }
+}
+
+impl Line {
+    /// Writes fields from `steps[from]` on. It stops after the key of the first value that it
+    /// cannot write, and returns that field's index.
+    #[inline(always)]
+    pub fn write(
+        &mut self,
+        out: &mut Vec<u8>,
+        steps: &[Step],
+        from: usize,
+        row: &Row,
+        typing: &Typing,
+    ) -> Option<usize> {
+        // Two copies of the loop, so that most tables pay nothing for `null_values`.
+        if !typing.null_values.is_empty() {
+            return self.write_until(out, steps, (from, 0), row, |cell| typing.means_null(row.text(cell)));
+        }
+        let (copied, len) = self.copy_verbatim(&steps[from..], row);
+        if from + copied == steps.len() {
+            out.extend_from_slice(&self.0[..len]);
+            return None;
+        }
+        self.write_until(out, steps, (from + copied, len), row, |_| false)
+    }
+
+    /// Most cells of a typed format need no look at their text, and a loop for only those is half as
+    /// long. Returns how many fields it wrote at the start of the line, and their length.
+    #[inline(never)]
+    fn copy_verbatim(&mut self, steps: &[Step], row: &Row) -> (usize, usize) {
+        let (line, mut len) = (&mut *self.0, 0);
+        for (index, step) in steps.iter().enumerate() {
+            let (room, cell) = (line.get_mut(len..).and_then(<[u8]>::first_chunk_mut), row.cells.get(step.cell));
+            match room.zip(cell).and_then(|(room, cell)| step.copy_verbatim(room, cell, row.source)) {
+                Some(written) => len += written,
+                None => return (index, len),
+            }
+        }
+        (steps.len(), len)
+    }
+
+    /// Goes on at the field `from`, after the `len` bytes that the line holds.
+    #[inline(never)]
+    fn write_until(
+        &mut self,
+        out: &mut Vec<u8>,
+        steps: &[Step],
+        (from, mut len): (usize, usize),
+        row: &Row,
+        stops: impl Fn(Cell) -> bool,
+    ) -> Option<usize> {
+        let (line, mut stopped) = (&mut *self.0, None);
+        for (index, step) in steps.iter().enumerate().skip(from) {
+            if len > LINE_BYTES {
+                out.extend_from_slice(&line[..len]);
+                len = 0;
+            }
+            line[len..len + BLOCK].copy_from_slice(&step.block);
+            if step.key.len() > BLOCK {
+                line[len..len + step.key.len()].copy_from_slice(step.key);
+            }
+            len += step.key.len();
+            let cell = row.cells.get(step.cell).copied().unwrap_or_default();
+            match line[len..].first_chunk_mut().filter(|_| !stops(cell)).and_then(|room| value(room, step, cell, row)) {
+                Some(written) => len += written,
+                None => {
+                    stopped = Some(index);
+                    break;
+                }
+            }
+        }
+        out.extend_from_slice(&line[..len]);
+        stopped
+    }
+}
+
+#[inline(always)]
+fn value(room: &mut [u8; 2 * BLOCK + 2], step: &Step, cell: Cell, row: &Row) -> Option<usize> {
+    let len = (cell.end - cell.start) as usize;
+    if len == 0 && cell.kind != Kind::String {
+        room[..4].copy_from_slice(b"null");
+        return (step.is_nullable && matches!(cell.kind, Kind::Null | Kind::Text)).then_some(4);
+    }
+    let onward = row.onward(cell);
+    let text: [u8; BLOCK] = window(onward, 0);
+    let is_bare = match (step.shortcut, cell.kind) {
+        (Shortcut::String, Kind::Text | Kind::String) if cell.plain && len <= 2 * BLOCK => {
+            room[1..=BLOCK].copy_from_slice(&text);
+            if len > BLOCK {
+                room[1 + BLOCK..=2 * BLOCK].copy_from_slice(&window::<BLOCK>(onward, BLOCK));
+            }
+            (room[0], room[len + 1]) = (b'"', b'"');
+            return Some(len + 2);
+        }
+        _ if len > BLOCK - 2 => false,
+        (Shortcut::Integer, Kind::Text) => is_number(&text, len, false),
+        (Shortcut::Number, Kind::Text) => is_number(&text, len, true),
+        (Shortcut::Boolean, Kind::Text) => {
+            (len == 4) & text.starts_with(b"true") | (len == 5) & text.starts_with(b"false")
+        }
+        (Shortcut::Integer | Shortcut::Number, Kind::Integer)
+        | (Shortcut::Number, Kind::Number)
+        | (Shortcut::Boolean, Kind::Boolean) => true,
+        (Shortcut::Date, Kind::Text | Kind::String | Kind::Date)
+            if len == 10 && (cell.kind == Kind::Date || is_date(&text, mask_digits(&text))) =>
+        {
+            room[1..=BLOCK].copy_from_slice(&text);
+            (room[0], room[11]) = (b'"', b'"');
+            return Some(12);
+        }
+        (Shortcut::DateTime(is_utc), Kind::Text | Kind::String | Kind::DateTime) if len >= 19 => {
+            let has_zone = text[len - 1] == b'Z';
+            let end = len - usize::from(has_zone);
+            room[1..=BLOCK].copy_from_slice(&text);
+            (room[0], room[11], room[end + 1], room[end + 2]) = (b'"', b'T', b'Z', b'"');
+            let is_valid = cell.kind == Kind::DateTime && cell.plain || is_date_time(&text, end);
+            return ((has_zone || is_utc) && is_valid).then_some(end + 3);
+        }
+        _ => false,
+    };
+    room[..BLOCK].copy_from_slice(&text);
+    is_bare.then_some(len)
+}
+
+/// Whether the text is JSON as it stands, fits 64 bits, and means the same whatever the file's mark is.
+#[inline(always)]
+fn is_number(text: &[u8; BLOCK], len: usize, may_have_fraction: bool) -> bool {
+    let sign = usize::from(text[0] == b'-');
+    let others = (!mask_digits(text) | u32::MAX << len) >> sign;
+    let whole = others.trailing_zeros() as usize;
+    let starts_with_zero = text[sign] == b'0';
+    let is_whole_valid = (1..=18).contains(&whole) & !(starts_with_zero & (whole > 1));
+    let fraction = (others >> whole >> 1).trailing_zeros() as usize;
+    let could_be_thousands = (fraction == 3) & (whole <= 3) & !starts_with_zero;
+    let has_valid_fraction = (text[(sign + whole) % BLOCK] == b'.')
+        & (fraction > 0)
+        & (sign + whole + 1 + fraction == len)
+        & !could_be_thousands;
+    is_whole_valid & ((sign + whole == len) | may_have_fraction & has_valid_fraction)
+}
+
+#[inline(always)]
+fn pair(text: &[u8; BLOCK], at: usize) -> u8 {
+    (text[at] & 15) * 10 + (text[at + 1] & 15)
+}
+
+/// The 29th of February and the years before 100 take the long way.
+#[inline(always)]
+fn is_date(text: &[u8; BLOCK], digits: u32) -> bool {
+    const DAYS: [u8; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
+    const DIGITS: u32 = 0b11_0110_1111;
+    let (month, day) = (pair(text, 5), pair(text, 8));
+    (digits & DIGITS == DIGITS)
+        & (text[4] == b'-')
+        & (text[7] == b'-')
+        & (pair(text, 0) > 0)
+        & (day > 0)
+        & (day <= DAYS[usize::from(month.min(15))])
+}
+
+#[inline(always)]
+fn is_date_time(text: &[u8; BLOCK], len: usize) -> bool {
+    const DIGITS: u32 = 0b1101_1011 << 11;
+    let digits = mask_digits(text);
+    let is_time = (digits & DIGITS == DIGITS)
+        & (text[13] == b':')
+        & (text[16] == b':')
+        & (pair(text, 11) < 24)
+        & (text[14] < b'6')
+        & (text[17] < b'6');
+    let has_valid_fraction = (len > 20) & (text[19] == b'.') & ((digits >> 20).trailing_ones() as usize + 20 >= len);
+    is_date(text, digits) & matches!(text[10], b' ' | b'T') & is_time & ((len == 19) | has_valid_fraction)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::encode::coerce::{Outcome, fully};
+    use crate::value::votes::Spelling;
+
+    #[test]
+    fn typed_cells_are_copied_as_the_long_way_writes_them() {
+        let config = Config::new(&serde_json::json!({"tables": [{"name": "t", "path": "."}]})).unwrap();
+        let spec = &config.entries[0].spec;
+        for (kind, cell_kind, text) in [
+            (Type::Integer, Kind::Integer, "-7"),
+            (Type::Number, Kind::Number, "0.10"),
+            (Type::Boolean, Kind::Boolean, "true"),
+            (Type::String, Kind::String, "thirty-two bytes of plain text.."),
+            (Type::Date, Kind::Date, "2025-01-15"),
+            (Type::DateTime, Kind::DateTime, "2025-01-15T08:30:00"),
+            (Type::DateTime, Kind::DateTime, "2025-01-15T08:30:00.123456789Z"),
+        ] {
+            for key in [1, 30, 31, 32, 70].map(|len| "k".repeat(len).into_bytes()) {
+                let (column, source) = (Column { kind, ..Column::default() }, format!("{text:Z<80}"));
+                let cells = [Cell::new(cell_kind, 0..text.len(), true), Cell::default()];
+                let row = Row { source: source.as_bytes(), cells: &cells, ..Row::default() };
+                let step = |cell| Step { cell, ..Step::new(&key, &column, false, &spec.typing) };
+                let steps: Vec<Step> = [0, 1].repeat(400).into_iter().map(step).collect();
+                let (mut quick, mut long) = (Vec::new(), key.clone());
+                assert_eq!(Line::default().write(&mut quick, &steps, 0, &row, &spec.typing), None);
+                fully(&mut long, &column, cells[0], text.as_bytes(), spec, &mut |_| Spelling::default());
+                assert!(quick == [&long[..], &key, b"null"].concat().repeat(400), "{text} under {}", key.len());
+            }
+        }
+    }
+
+    #[test]
+    fn a_shortcut_writes_what_the_long_way_does() {
+        let config = Config::new(&serde_json::json!({"tables": [{"name": "t", "path": "."}]})).unwrap();
+        let (spec, mut random, mut taken) = (&config.entries[0].spec, fastrand::Rng::with_seed(4), 0);
+        let seeds =
+            ["-12.50", "1234567", "0.125", "true", "2025-02-28", "2025-12-31 23:59:59", "2025-01-15T08:30:00.250Z"];
+        for _ in 0..20_000 {
+            let mut text = seeds[random.usize(..seeds.len())].as_bytes().to_vec();
+            for _ in 0..random.usize(..3) {
+                let at = random.usize(..text.len());
+                text.splice(at..at + random.usize(..2), [b"0123456789-.:Z e"[random.usize(..16)]]);
+            }
+            let cell = Cell::new(Kind::Text, 0..random.usize(text.len() - 1..=text.len()), true);
+            let row = Row { source: &text, cells: &[cell], ..Row::default() };
+            for kind in [Type::Integer, Type::Number, Type::Boolean, Type::Date, Type::DateTime, Type::String] {
+                let (column, mut quick, mut long) = (Column { kind, ..Column::default() }, Vec::new(), Vec::new());
+                let step = Step { cell: 0, ..Step::new(b"", &column, false, &spec.typing) };
+                if Line::default().write(&mut quick, &[step], 0, &row, &spec.typing).is_none() {
+                    assert_eq!(
+                        fully(&mut long, &column, cell, row.text(cell), spec, &mut |_| Spelling::default()),
+                        Outcome::Written,
+                        "{:?}",
+                        str::from_utf8(&text)
+                    );
+                    assert!(quick == long || quick == b"-0", "{:?}", str::from_utf8(&text));
+                    taken += usize::from(kind != Type::String);
+                }
+            }
+        }
+        assert!(taken > 5000);
+    }
+}

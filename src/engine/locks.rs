@@ -1,0 +1,83 @@
+//! What state keeps about whole entries: the settings that may not change, and the finished archives.
+
+use anyhow::Result;
+use foldhash::HashSet;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::Source;
+use crate::base::error::usage;
+use crate::config::choices::SyncMode;
+use crate::config::{Config, Entry};
+use crate::state::ledger::{Stamp, decode_stamps, encode_stamps};
+use crate::state::{EntryMark, START_AFRESH, State, hex};
+
+/// Returns a warning for each entry that has loaded and is no longer in the config.
+pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
+    let loaded = || state.entries.iter().filter(|(key, _)| state.has_loaded(key));
+    let removed: Vec<_> = loaded().filter(|(key, _)| !config.entries.iter().any(|entry| entry.key == **key)).collect();
+    for entry in &config.entries {
+        let key = &entry.key;
+        match loaded().find(|(other, _)| *other == key) {
+            Some((_, mark)) if mark.mode != entry.mode || mark.layout != entry.layout => {
+                let (what, was) = match mark.layout {
+                    _ if mark.mode != entry.mode => ("mode", mark.mode.to_string()),
+                    layout => ("layout", layout.map_or("not set".to_owned(), |layout| layout.to_string())),
+                };
+                return Err(usage!(
+                    "{key}: Tables of this source are already imported, so the {what} cannot change (it was {was}). {START_AFRESH}"
+                ));
+            }
+            Some(_) => {}
+            None => {
+                if let Some((old, _)) = removed.iter().find(|(_, mark)| mark.selection == hex(entry.selection_hash)) {
+                    return Err(usage!(
+                        "{key}: Imported tables keep their name; only the label can change (it was {old}). {START_AFRESH}"
+                    ));
+                }
+            }
+        }
+    }
+    Ok(removed
+        .iter()
+        .map(|(key, _)| format!("{key}: this entry is no longer in the config; its state is kept"))
+        .collect())
+}
+
+pub fn entry_mark(entry: &Entry) -> EntryMark {
+    EntryMark {
+        mode: entry.mode,
+        layout: entry.layout,
+        selection: hex(entry.selection_hash),
+        archives: encode_stamps([]),
+        archives_settled_for: String::new(),
+    }
+}
+
+/// An archive stays finished only while the settings, the shard and the tables with a bookmark stay the same.
+fn circumstances(entry: &Entry, state: &State) -> String {
+    let tables: Vec<&String> = state.tables_of(&entry.key).map(|(name, _)| name).collect();
+    let shard = entry.spec.sync.shard.map(|shard| [shard.index, shard.count]);
+    hex(xxh3_64_with_seed(serde_json::json!([tables, shard]).to_string().as_bytes(), entry.settings_hash))
+}
+
+pub fn settled_archives(entry: &Entry, state: &State) -> Result<HashSet<Stamp>> {
+    let mut specs = entry.per_table.values().chain([&entry.spec]);
+    let needs_only_new_files = specs.all(|spec| matches!(spec.sync.mode, SyncMode::Incremental | SyncMode::FileDate));
+    let mark = state
+        .entries
+        .get(&entry.key)
+        .filter(|mark| needs_only_new_files && mark.archives_settled_for == circumstances(entry, state));
+    Ok(mark.map(|mark| decode_stamps(&mark.archives)).transpose()?.into_iter().flatten().collect())
+}
+
+/// Notes the archives that the next run need not open. `unfinished` are the stamps of files that still have to load.
+pub fn settle_archives(source: &Source, unfinished: &HashSet<Stamp>, state: &mut State) {
+    let all = source.archives.closed.iter().chain(&source.archives.opened);
+    let mut settled: Vec<Stamp> =
+        all.filter(|stamp| !unfinished.contains(stamp) && source.faults.is_empty()).copied().collect();
+    settled.sort_unstable();
+    let archives_settled_for = if settled.is_empty() { String::new() } else { circumstances(&source.entry, state) };
+    if let Some(mark) = state.entries.get_mut(&source.entry.key) {
+        *mark = EntryMark { archives: encode_stamps(settled), archives_settled_for, ..entry_mark(&source.entry) };
+    }
+}

@@ -1,0 +1,110 @@
+//! What there is to say about one table's run. Each thing is said once, however many files share it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::base::error::some_of;
+use crate::base::log;
+use crate::encode::Tally;
+use crate::format::Finding;
+use crate::state::plan::{Reason, Verdict};
+use crate::table::TableFile;
+
+/// Past this many, warnings of one table are only counted.
+const MOST_WARNINGS: usize = 50;
+
+#[derive(Default)]
+pub struct Summary {
+    pub files: u64,
+    pub tally: Tally,
+    /// For each reason: how many files, and the first few.
+    skipped: BTreeMap<Reason, (u64, Vec<String>)>,
+    /// For each finding's severity and text: how many files, and the first with its example.
+    findings: BTreeMap<(bool, String), (u64, String)>,
+    pub warnings: BTreeSet<String>,
+    pub hit_limit: bool,
+}
+
+impl Summary {
+    pub fn skip(&mut self, why: Reason, path: &str) {
+        let (count, paths) = self.skipped.entry(why).or_default();
+        *count += 1;
+        paths.extend((paths.len() < 10).then(|| path.to_owned()));
+    }
+
+    pub fn note_verdicts(&mut self, files: &[TableFile], verdicts: &[Verdict]) {
+        for (file, verdict) in files.iter().zip(verdicts) {
+            if let Verdict::Skip(why) = verdict {
+                self.skip(*why, file.file.path());
+            }
+        }
+    }
+
+    pub fn note_findings(&mut self, path: &str, findings: Vec<Finding>) {
+        for Finding { is_warning, text, example } in findings {
+            let first = || (0, example.map_or_else(|| path.to_owned(), |example| format!("{path}: {example}")));
+            self.findings.entry((is_warning, text)).or_insert_with(first).0 += 1;
+        }
+    }
+
+    /// What was detected, or with `warnings` what was skipped and assumed.
+    pub fn findings(&self, warnings: bool) -> impl Iterator<Item = String> {
+        let chosen = self.findings.iter().filter(move |((is_warning, _), _)| *is_warning == warnings);
+        chosen.map(|((_, text), (count, first))| {
+            if *count == 1 { format!("{text} [{first}]") } else { format!("{text} [{count} files, such as {first}]") }
+        })
+    }
+
+    pub fn all_warnings(&self) -> Vec<String> {
+        let listed = |why: Reason, heading: &str| {
+            let (count, paths) = self.skipped.get(&why)?;
+            let more = count - paths.len() as u64;
+            Some(format!(
+                "{heading}: {}{}",
+                some_of(paths, paths.len()),
+                if more > 0 { format!(" and {more} more") } else { String::new() }
+            ))
+        };
+        let skipped =
+            [listed(Reason::NoDate, "Files Skipped (no date)"), listed(Reason::Empty, "Files Skipped (no bytes)")];
+        let mut all: Vec<String> = self.warnings.iter().take(MOST_WARNINGS).cloned().collect();
+        all.extend(
+            self.warnings.len().checked_sub(MOST_WARNINGS + 1).map(|more| format!("and {} more warnings", more + 1)),
+        );
+        all.extend(self.findings(true).chain(skipped.into_iter().flatten()).chain(self.tally.warnings()));
+        all
+    }
+
+    pub fn log_remarks(&self, table: &str) {
+        self.findings(false).for_each(|finding| log::info(format!("{table}: read as {finding}")));
+        self.all_warnings().iter().for_each(|warning| log::warn(format!("{table}: {warning}")));
+    }
+
+    pub fn log_metrics(&self, table: &str, took: Duration, succeeded: bool) {
+        let status = if succeeded { "succeeded" } else { "failed" };
+        log::metric("counter", "record_count", self.tally.records.into(), json!({"stream": table}));
+        log::metric("timer", "sync_duration", took.as_secs_f64().into(), json!({"stream": table, "status": status}));
+    }
+
+    pub fn line(&self, table: &str, succeeded: bool) -> String {
+        let skipped: u64 = self.skipped.values().map(|(count, _)| count).sum();
+        let reasons: Vec<String> =
+            self.skipped.iter().map(|(why, (count, _))| format!("{count} {}", why.text())).collect();
+        let reasons = if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) };
+        let Tally { records, rescued, rejected, .. } = &self.tally;
+        let rejected = if rejected.count > 0 { format!(", {} rejected", rejected.count) } else { String::new() };
+        let ending = if !succeeded {
+            "; FAILED"
+        } else if self.hit_limit {
+            "; stopped at max_records_per_run"
+        } else {
+            ""
+        };
+        format!(
+            "{table}: {} file(s) loaded, {skipped} skipped{reasons}, {records} row(s), {} rescued value(s){rejected}{ending}",
+            self.files, rescued.count
+        )
+    }
+}

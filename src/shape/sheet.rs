@@ -1,0 +1,237 @@
+//! Gathers a sheet's cells into rows, finds its header, and sends blocks of rows as cuts.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use calamine::Dimensions;
+
+use crate::config::ReadOptions;
+use crate::format::excel::book::Book;
+use crate::format::excel::{Message, cells};
+use crate::format::{Cut, Rows, Want};
+use crate::shape::{Grid, GridRow, HEAD_ROWS};
+use crate::value::row::{Cell, Header, Row, RowSink};
+
+/// Twice Excel's own width; a column past it is damage.
+const WIDEST: u32 = 1 << 15;
+
+/// Rows of filled cells only, so that memory does not follow the grid.
+#[derive(Default)]
+struct Block {
+    text: Vec<u8>,
+    cells: Vec<(u32, Cell)>,
+    /// Each row's number in the sheet, from 0, and its cells.
+    rows: Vec<(u32, Range<usize>)>,
+}
+
+impl Block {
+    /// Appends a row's cells to `out`, with nulls in the gaps.
+    fn spread(&self, index: usize, out: &mut Vec<Cell>) {
+        let (start, filled) = (out.len(), &self.cells[self.rows[index].1.clone()]);
+        out.resize(start + filled.iter().map(|(column, _)| *column as usize + 1).max().unwrap_or(0), Cell::default());
+        filled.iter().for_each(|&(column, cell)| out[start + column as usize] = cell);
+    }
+
+    fn view(&self) -> Row<'_> {
+        Row { source: &self.text, ..Row::default() }
+    }
+}
+
+struct SheetRows {
+    header: Arc<Header>,
+    block: Block,
+    /// The block's rows before this one are titles and header.
+    first: usize,
+}
+
+impl Rows for SheetRows {
+    fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
+        let mut cells = Vec::new();
+        sink.header(&self.header);
+        for index in self.first + window.start as usize..self.first + window.end as usize {
+            cells.clear();
+            self.block.spread(index, &mut cells);
+            let row = Row { cells: &cells, first_line: u64::from(self.block.rows[index].0) + 1, ..self.block.view() };
+            if sink.row(&self.header, &row).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A merged region, with the value of its corner once that has been seen.
+struct Merge {
+    region: Dimensions,
+    value: Option<(Cell, Vec<u8>)>,
+}
+
+struct Gatherer<'a> {
+    name: &'a str,
+    section: usize,
+    options: &'a ReadOptions,
+    want: &'a Want,
+    send: &'a mut dyn FnMut(Message) -> bool,
+    block: Block,
+    header: Option<Arc<Header>>,
+    /// The row being gathered, and where its cells and text start.
+    row: u32,
+    row_start: (usize, usize),
+    /// Regions not reached yet, the nearest last, and those that cover the current row.
+    coming: Vec<Dimensions>,
+    merges: Vec<Merge>,
+}
+
+pub fn walk(
+    book: &mut Book,
+    name: &str,
+    section: usize,
+    options: &ReadOptions,
+    want: &Want,
+    send: &mut dyn FnMut(Message) -> bool,
+) -> Result<ControlFlow<()>> {
+    let mut coming = if options.fill_merged { book.merged_regions(name)? } else { Vec::new() };
+    coming.sort_by_key(|region| std::cmp::Reverse(region.start));
+    let mut gatherer = Gatherer {
+        name,
+        section,
+        options,
+        want,
+        send,
+        block: Block::default(),
+        header: None,
+        row: 0,
+        row_start: (0, 0),
+        coming,
+        merges: Vec::new(),
+    };
+    let mut is_unwanted = false;
+    let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, style| {
+        ensure!(row >= gatherer.row && column < WIDEST, "the workbook is damaged: its cells are out of order");
+        is_unwanted = gatherer.advance_to(row)?.is_break();
+        let cell = cells::render(value, style, &mut gatherer.block.text);
+        gatherer.block.cells.push((column, cell));
+        Ok(if is_unwanted || row > *options.cell_range.rows.end() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
+    })?;
+    if is_unwanted || gatherer.advance_to(u32::MAX)?.is_break() {
+        return Ok(ControlFlow::Break(()));
+    }
+    gatherer.flush(true)
+}
+
+impl Gatherer<'_> {
+    /// Ends the current row, and any that only merged cells fill, up to `row`.
+    fn advance_to(&mut self, row: u32) -> Result<ControlFlow<()>> {
+        while self.row < row {
+            self.fill_merged();
+            self.end_row()?;
+            let is_full =
+                self.block.text.len() >= self.want.chunk_bytes || self.block.rows.len() as u64 >= self.want.chunk_rows;
+            let is_ready = if self.header.is_some() { is_full } else { self.block.rows.len() >= HEAD_ROWS };
+            if is_ready && self.flush(false)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+            self.row_start = (self.block.cells.len(), self.block.text.len());
+            self.row = if self.merges.is_empty() { row } else { self.row + 1 };
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn fill_merged(&mut self) {
+        while let Some(region) = self.coming.pop_if(|region| region.start.0 <= self.row) {
+            let corner =
+                self.block.cells[self.row_start.0..].iter().find(|(column, _)| (self.row, *column) == region.start);
+            self.merges
+                .push(Merge { region, value: corner.map(|&(_, cell)| (cell, self.block.view().text(cell).to_vec())) });
+        }
+        let Block { text, cells, .. } = &mut self.block;
+        for Merge { region, value } in &self.merges {
+            let Some((cell, bytes)) = value else { continue };
+            let copy = Cell::new(cell.kind, text.len()..text.len() + bytes.len(), cell.plain);
+            text.extend_from_slice(bytes);
+            // Before the row's own cells, so that a value hidden under the merge wins.
+            cells.splice(
+                self.row_start.0..self.row_start.0,
+                (region.start.1..=region.end.1.min(WIDEST)).map(|column| (column, copy)),
+            );
+        }
+        self.merges.retain(|merge| {
+            merge.value.is_some() && merge.region.end.0 > self.row.max(merge.region.start.0) && self.row < 1 << 20
+        });
+    }
+
+    fn end_row(&mut self) -> Result<()> {
+        let (options, (first_cell, first_byte)) = (self.options, self.row_start);
+        let range = &options.cell_range;
+        options.limits.check_row(self.block.text.len() - first_byte)?;
+        if range.given {
+            let row =
+                self.block.cells.split_off(first_cell).into_iter().filter(|(column, _)| range.columns.contains(column));
+            self.block.cells.extend(row.map(|(column, cell)| (column - range.columns.start(), cell)));
+        }
+        let (view, cells) = (self.block.view(), &self.block.cells[first_cell..]);
+        let skipped =
+            u64::from(*range.rows.start()).saturating_add(options.skip_initial.unwrap_or(0) + options.skip_data_rows);
+        let first_text = cells.iter().find(|(_, cell)| !view.is_empty(*cell)).map(|(_, cell)| view.text(*cell));
+        let is_data = first_text
+            .is_some_and(|text| options.comment_prefix.as_ref().is_none_or(|prefix| !text.starts_with(prefix)));
+        if is_data && u64::from(self.row) >= skipped && range.rows.contains(&self.row) {
+            self.block.rows.push((self.row, first_cell..self.block.cells.len()));
+        } else {
+            self.block.cells.truncate(first_cell);
+            self.block.text.truncate(first_byte);
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, is_last: bool) -> Result<ControlFlow<()>> {
+        let next = Block {
+            text: Vec::with_capacity(self.block.text.len()),
+            cells: Vec::with_capacity(self.block.cells.len()),
+            rows: Vec::new(),
+        };
+        let block = std::mem::replace(&mut self.block, next);
+        let (header, first) = match self.header.clone() {
+            Some(header) => (header, 0),
+            None => self.find_header(&block, is_last)?,
+        };
+        let cut = Cut {
+            rows: (block.rows.len() - first) as u64,
+            section: self.section,
+            body: Box::new(SheetRows { header, block, first }),
+        };
+        Ok(if (self.send)(Message::Cut(cut)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    }
+
+    fn find_header(&mut self, block: &Block, is_whole: bool) -> Result<(Arc<Header>, usize)> {
+        let mut grid = Grid { source: &block.text, is_whole, ..Grid::default() };
+        for index in 0..block.rows.len() {
+            let start = grid.cells.len();
+            block.spread(index, &mut grid.cells);
+            let after_gap = index > 0 && block.rows[index - 1].0 + 1 < block.rows[index].0;
+            grid.rows.push(GridRow { cells: start..grid.cells.len(), after_gap });
+        }
+        let range_given = self.options.cell_range.given;
+        let leftmost = |rows: Range<usize>| {
+            let columns = block.rows[rows]
+                .iter()
+                .flat_map(|(_, cells)| &block.cells[cells.clone()])
+                .map(|(column, _)| *column as usize);
+            columns.min().filter(|_| !range_given).unwrap_or(0)
+        };
+        let mut head = grid.head(self.options, self.options.skip_initial.is_none() && !range_given, leftmost)?;
+        // A sheet has no short rows, and no end to its header.
+        head.header.required = 0;
+        head.header.open = self.options.field_names.is_none();
+        head.header.sheet = Some(self.name.to_owned());
+        for finding in head.findings {
+            (self.send)(Message::Finding(finding));
+        }
+        Ok((Arc::clone(self.header.insert(Arc::new(head.header))), head.rows))
+    }
+}

@@ -1,0 +1,111 @@
+//! Counts the title rows above a table.
+
+use super::Grid;
+use crate::value::votes::Family;
+
+const MOST_TITLE_ROWS: usize = 50;
+/// A block of notes such as `Author,Ada` is no longer than this.
+const MOST_NOTE_ROWS: usize = 20;
+
+impl Grid<'_> {
+    /// Names with three rows of typed values right below, however narrow.
+    fn starts_a_table(&self, index: usize, end: usize) -> bool {
+        let body = index + 1..index + 4;
+        body.end <= end
+            && self.filled(index) >= 2
+            && !self.has_typed_cell(index)
+            && body.clone().all(|below| !self.rows[below].after_gap)
+            && self.filled_columns(index).any(|column| body.clone().all(|below| self.votes(below, column).is_typed()))
+    }
+
+    /// A title such as `Sales, Q1` may be as wide as its table. Then only the gap and the names below it tell.
+    fn has_wide_title(&self, end: usize) -> bool {
+        end > 3
+            && self.rows[1].after_gap
+            && self.filled(1) >= self.filled(0).max(2)
+            && !self.has_typed_cell(1)
+            && self.is_surely_header(1, end)
+            && (0..self.width(1)).all(|column| self.votes(1, column).family().is_some())
+    }
+
+    pub(super) fn count_titles(&self, end: usize) -> usize {
+        if self.has_wide_title(end) {
+            return 1;
+        }
+        if end < 2 || self.filled(0) >= (1..end).map(|index| self.width(index)).max().unwrap_or(0).max(2) {
+            return 0;
+        }
+        let mut filled: Vec<usize> = (0..end).map(|index| self.filled(index)).collect();
+        filled.sort_unstable();
+        let usual = filled[end * 3 / 4];
+        if usual < 2 {
+            let is_header = |index: usize| {
+                self.rows[index].after_gap && self.is_surely_header(index, end) && !self.has_typed_cell(index)
+            };
+            return (1..end.min(4)).find(|&index| is_header(index)).unwrap_or(0);
+        }
+        let is_full = |index: usize| {
+            let filled = self.filled(index);
+            // A table's corner is often left empty.
+            let lacks_only_corner = filled + 1 == usual
+                && self.filled_columns(index).next() == self.filled_columns(end - 1).next().map(|first| first + 1);
+            filled >= 2 && filled * 2 > usual || lacks_only_corner || self.starts_a_table(index, end)
+        };
+        let Some(first) = (0..end.min(MOST_TITLE_ROWS)).find(|&index| is_full(index)) else { return 0 };
+        let first = self.below_notes(first, end).unwrap_or(first);
+        // Rows of data are never titles, however sparse, and neither is the line just above them.
+        let has_own_header = self.is_surely_header(first, end);
+        let starts_typed = |index: usize| {
+            self.family(index..index + 1, self.filled_columns(index).next().unwrap_or(0)) != Some(Family::Text)
+        };
+        let first_data = (0..=first).find(|&index| {
+            (index == first || !has_own_header && starts_typed(index))
+                && self.has_typed_cell(index)
+                && self.fits(index, first + 1..end) == Some(true)
+        });
+        match first_data {
+            Some(data @ 1..)
+                if !self.rows[data].after_gap
+                    && (data == 1 && (end < 4 || filled[1] < 2) || self.filled(data - 1) >= 2) =>
+            {
+                data - 1
+            }
+            Some(data) => data,
+            // With nothing to show that it is a header, a row must not displace the plausible one above it.
+            None if first > 0
+                && !has_own_header
+                && !self.rows[first].after_gap
+                && self.could_be_short_header(first - 1) =>
+            {
+                first - 1
+            }
+            None => first,
+        }
+    }
+
+    fn could_be_short_header(&self, index: usize) -> bool {
+        self.filled(index) >= 2 && self.filled(index) == self.width(index) && !self.has_typed_cell(index)
+    }
+
+    /// The header below a block of notes that are each too wide to look like a title.
+    fn below_notes(&self, first: usize, end: usize) -> Option<usize> {
+        let mut widest = 0;
+        for index in first + 1..end.min(first + MOST_NOTE_ROWS) {
+            if self.starts_a_table(index - 1, end) && self.filled(index) <= self.filled(index - 1)
+                || self.is_data(index - 1, end)
+            {
+                return None;
+            }
+            widest = widest.max(self.filled(index - 1));
+            let is_set_apart = self.rows[index].after_gap && index - first > 1
+                || (first..index).all(|above| self.width(above) < self.width(index));
+            let is_wider =
+                self.filled(index) > widest && index + 1 < end && self.width(index + 1) >= self.filled(index);
+            let is_header = !self.has_typed_cell(index) && self.is_surely_header(index, end);
+            if is_wider && is_header && (is_set_apart || self.rows[index].after_gap) {
+                return Some(index);
+            }
+        }
+        None
+    }
+}

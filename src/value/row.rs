@@ -1,0 +1,194 @@
+//! What every format hands on. A format announces a [`Header`], then gives [`Row`]s of [`Cell`]s
+//! to a [`RowSink`]. A cell is a span of text and a [`Kind`], so no cell needs an allocation.
+
+use std::ops::{ControlFlow, Range};
+
+use crate::base::scan::count_line_ends;
+use crate::schema::Type;
+
+/// What the format itself knows about a value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Null,
+    /// Text that may spell any type, as in CSV.
+    Text,
+    /// A string of a typed format.
+    String,
+    /// Digits that fit 64 signed bits.
+    Integer,
+    /// Digits that do not.
+    Long,
+    /// Any other number, in JSON's grammar.
+    Number,
+    Boolean,
+    /// `2025-01-15`.
+    Date,
+    /// `2025-01-15T08:30:00`, with any fraction, and with `Z` where the source has a zone.
+    DateTime,
+    /// JSON on one line.
+    Object,
+    Array,
+    /// Bytes, which need not be UTF-8.
+    Binary,
+    /// `NaN`, `#DIV/0!` and the like: text in a string column, a bad value in any other.
+    Error,
+    /// A value that no column can hold.
+    Broken,
+}
+
+/// Appends a cell's text and gives back its kind, for formats that render their values.
+#[inline]
+pub fn put(out: &mut Vec<u8>, text: &str, kind: Kind) -> Kind {
+    out.extend_from_slice(text.as_bytes());
+    kind
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cell {
+    pub start: u32,
+    pub end: u32,
+    pub kind: Kind,
+    /// The text is known to need no escaping in JSON. Nested JSON needs no mending, and a date-time
+    /// has exactly its usual form.
+    pub plain: bool,
+    /// The span is in the row's scratch buffer, not in its source.
+    pub in_scratch: bool,
+}
+
+impl Cell {
+    #[inline(always)]
+    pub fn new(kind: Kind, span: Range<usize>, plain: bool) -> Self {
+        Self { start: span.start as u32, end: span.end as u32, kind, plain, in_scratch: false }
+    }
+
+    #[inline(always)]
+    pub fn scratch(kind: Kind, span: Range<usize>, plain: bool) -> Self {
+        Self { in_scratch: true, ..Self::new(kind, span, plain) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Flaw {
+    #[default]
+    None,
+    /// A quote had to be taken as text.
+    StrayQuote,
+    /// The line is no record at all.
+    Unparsed,
+}
+
+#[derive(Clone, Default)]
+pub struct Row<'a> {
+    pub source: &'a [u8],
+    pub scratch: &'a [u8],
+    pub cells: &'a [Cell],
+    /// The row as it was written, within `source`. Empty for binary formats.
+    pub raw: Range<usize>,
+    /// The line on which `source` starts; for binary formats, the number of this row.
+    pub first_line: u64,
+    pub flaw: Flaw,
+}
+
+impl<'a> Row<'a> {
+    /// The cell's text and whatever follows it in its buffer, for copies of a fixed size.
+    #[inline(always)]
+    pub fn onward(&self, cell: Cell) -> &'a [u8] {
+        &(if cell.in_scratch { self.scratch } else { self.source })[cell.start as usize..]
+    }
+
+    #[inline(always)]
+    pub fn text(&self, cell: Cell) -> &'a [u8] {
+        &self.onward(cell)[..(cell.end - cell.start) as usize]
+    }
+
+    pub fn is_empty(&self, cell: Cell) -> bool {
+        cell.kind == Kind::Null || cell.kind == Kind::Text && self.text(cell).trim_ascii().is_empty()
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.cells.iter().all(|&cell| self.is_empty(cell))
+    }
+
+    /// "line 3" or "row 3". It counts line ends, so it is for messages only.
+    pub fn place(&self) -> String {
+        if self.raw.is_empty() {
+            return format!("row {}", self.first_line);
+        }
+        format!("line {}", self.first_line + count_line_ends(&self.source[..self.raw.start]))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Field<'a> {
+    pub name: &'a str,
+    /// The file gave no name, so this one is made from the position.
+    pub blank: bool,
+    /// The type that the file's own schema settles.
+    pub declared: Option<Type>,
+}
+
+/// The names of the cells in the rows that follow.
+#[derive(Clone, Debug, Default)]
+pub struct Header {
+    names: String,
+    fields: Vec<(Range<usize>, bool, Option<Type>)>,
+    /// A row with fewer cells than this is short.
+    pub required: usize,
+    /// Cells past the last name may form columns too, as in a sheet or a file with no header.
+    pub open: bool,
+    /// How many cells lie left of the table's first column.
+    pub origin: usize,
+    /// Commas separate the fields, which makes a decimal comma less likely.
+    pub comma_separated: bool,
+    pub sheet: Option<String>,
+}
+
+impl Header {
+    pub fn push(&mut self, name: &str, declared: Option<Type>) {
+        let (start, blank) = (self.names.len(), name.trim().is_empty());
+        if blank {
+            let name = self.positional_name(self.len());
+            self.names += &name;
+        } else {
+            self.names += name;
+        }
+        self.fields.push((start..self.names.len(), blank, declared));
+    }
+
+    pub fn clear(&mut self) {
+        self.names.clear();
+        self.fields.clear();
+    }
+
+    pub fn len(&self) -> usize {
+        self.fields.len()
+    }
+
+    pub fn field(&self, index: usize) -> Field<'_> {
+        let (span, blank, declared) = &self.fields[index];
+        Field { name: &self.names[span.clone()], blank: *blank, declared: *declared }
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = Field<'_>> + Clone {
+        (0..self.len()).map(|index| self.field(index))
+    }
+
+    /// The place of a cell in the table, from 1.
+    pub fn position(&self, index: usize) -> usize {
+        (index + 1).saturating_sub(self.origin)
+    }
+
+    pub fn positional_name(&self, index: usize) -> String {
+        match self.position(index) {
+            0 => format!("column_left_{}", self.origin - index),
+            position => format!("column_{position}"),
+        }
+    }
+}
+
+/// Takes the rows of a chunk. A sink that stops keeps its reason to itself.
+pub trait RowSink {
+    fn header(&mut self, header: &Header);
+    fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()>;
+}
