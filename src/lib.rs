@@ -25,11 +25,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::base::{error, log};
+use crate::base::{error, log, panics};
 use crate::cli::flags::{Action, Cli};
 
-const NAME: &str = env!("CARGO_PKG_NAME");
-const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+/// The exit status after a panic in our own code.
+const BUG: u8 = 3;
 
 pub fn main() -> ExitCode {
     keep_freed_buffers();
@@ -37,16 +37,16 @@ pub fn main() -> ExitCode {
     if cli.wants_json_logs() {
         log::use_json();
     }
-    // A panic is caught and reported as the error of its file, so it prints nothing itself.
-    if std::env::var_os("TAP_LAKEFILES__TRACE_PANICS").is_none() {
-        std::panic::set_hook(Box::new(|_| {}));
+    panics::install_hook();
+    let outcome = panics::contain(|| run(&cli));
+    if let Err(error) = &outcome {
+        log::error(error::describe(error));
     }
-    match error::contain(|| run(&cli)) {
+    match outcome {
+        _ if panics::has_met_a_bug() => ExitCode::from(BUG),
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            log::error(error::describe(&error));
-            ExitCode::from(if error::is_usage(&error) { 2 } else { 1 })
-        }
+        Err(error) if error::is_usage(&error) => ExitCode::from(2),
+        Err(_) => ExitCode::FAILURE,
     }
 }
 

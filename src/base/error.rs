@@ -1,8 +1,7 @@
-//! Errors are `anyhow` chains. A [`Usage`] anywhere in a chain makes the exit status 2.
+//! Errors travel as `anyhow` chains. A [`Usage`] anywhere in a chain makes the exit status 2, and a
+//! [`super::file_error::FileError`] says what kind of trouble a file is in.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use anyhow::{Result, anyhow};
+use std::error::Error;
 
 /// The call, config, catalog or state is wrong, so running again will not help.
 #[derive(Debug)]
@@ -14,7 +13,7 @@ impl std::fmt::Display for Usage {
     }
 }
 
-impl std::error::Error for Usage {}
+impl Error for Usage {}
 
 /// Builds an error that exits 2.
 macro_rules! usage {
@@ -28,28 +27,31 @@ pub fn is_usage(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<Usage>())
 }
 
-/// The whole chain on one line, without the causes that libraries already repeat in their text.
+/// Every cause of an error, the outermost first. Unlike `chain`, it also gives the errors that
+/// `std::io::Error` wraps.
+pub fn causes(error: &anyhow::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
+    let outermost: &(dyn Error + 'static) = error.as_ref();
+    std::iter::successors(Some(outermost), |&cause| match cause.downcast_ref::<std::io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => cause.source(),
+    })
+}
+
+/// The whole chain on one line.
 pub fn describe(error: &anyhow::Error) -> String {
+    join_causes(error.chain().map(ToString::to_string))
+}
+
+/// Libraries often repeat a cause in their own text. Such a cause is not told again.
+pub(super) fn join_causes(causes: impl IntoIterator<Item = String>) -> String {
     let mut text = String::new();
-    for cause in error.chain().map(ToString::to_string) {
+    for cause in causes {
         if !text.contains(&cause) {
             text += if text.is_empty() { "" } else { ": " };
             text += &cause;
         }
     }
     text
-}
-
-/// Turns a panic into an error. Parsers of binary formats panic on some damaged files.
-pub fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let cause = payload
-            .downcast_ref::<&str>()
-            .copied()
-            .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
-            .unwrap_or("no cause given");
-        Err(anyhow!("damaged or unexpected data stopped the reader ({cause})"))
-    })
 }
 
 /// A user's value, cut short and quoted for a message.
@@ -70,16 +72,5 @@ pub fn some_of<S: AsRef<str>>(items: impl IntoIterator<Item = S>, most: usize) -
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_panic_becomes_an_error() {
-        let error = contain::<()>(|| panic!("index 9")).unwrap_err();
-        assert!(describe(&error).contains("index 9"));
     }
 }

@@ -43,10 +43,10 @@ fn emit(level: &str, message: &str, metric: Option<Value>) {
         let mut line = json!({
             "level": level,
             "pid": std::process::id(),
-            "logger_name": crate::NAME,
+            "logger_name": super::NAME,
             "ts": chrono::Utc::now().timestamp_micros() as f64 / 1e6,
             "thread_name": "main",
-            "app_name": crate::NAME,
+            "app_name": super::NAME,
             "stream_name": null,
             "message": message,
             "extra": {},

@@ -1,10 +1,16 @@
-//! Plumbing that knows nothing of files or tables: errors, logs, secrets, signals, threads and byte searches.
+//! Plumbing that knows nothing of tables: errors, logs, secrets, signals, threads and byte searches.
 
+pub mod choice;
 pub mod error;
+pub mod file_error;
+pub mod finding;
 pub mod interrupt;
 pub mod json_text;
 pub mod log;
 pub mod names;
+pub mod panics;
 pub mod parallel;
 pub mod scan;
 pub mod secret;
+
+pub const NAME: &str = env!("CARGO_PKG_NAME");

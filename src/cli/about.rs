@@ -5,7 +5,7 @@ use clap::CommandFactory;
 use serde_json::json;
 
 use super::{print, print_json};
-use crate::NAME;
+use crate::base::NAME;
 use crate::cli::flags::{Cli, Form};
 
 const CAPABILITIES: [&str; 7] =

@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use crate::base::error::describe;
 use crate::base::log;
 use crate::cli::flags::Inputs;
-use crate::engine::{Source, Subject, sampling, survey};
+use crate::engine::{Source, TableContext, sampling, survey};
 use crate::schema::sample::Span;
 
 pub fn check(inputs: &Inputs) -> Result<()> {
@@ -32,11 +32,14 @@ fn check_source(inputs: &Inputs, source: &Source) -> Result<String> {
     let files = source.tables.iter().flat_map(|table| table.files.iter().map(move |file| (table, file)));
     let Some((table, file)) = files.filter(|(_, file)| file.file.meta.size > 0).max_by_key(|(_, file)| file.age())
     else {
-        bail!("{}", source.faults.first().map_or("every file that matches is empty", String::as_str));
+        return Err(source
+            .unreadable
+            .first()
+            .map_or(anyhow!("every file that matches is empty"), |error| error.clone().into()));
     };
-    let subject = Subject { config: &inputs.config, source, store, table, listed: None };
-    match sampling::sample(subject, file, Span::first(100)).fault {
-        Some(fault) => Err(fault.context(file.file.path().to_owned())),
+    let context = TableContext { config: &inputs.config, source, store, table, listed: None };
+    match sampling::sample(context, file, Span::first(100)).error {
+        Some(error) => bail!(error.in_file(file.file.path())),
         None => Ok(format!("ok; {} file(s) match, and {} was read", source.files.len(), file.file.path())),
     }
 }

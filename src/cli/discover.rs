@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::base::error::{describe, usage};
 use crate::base::{log, parallel};
 use crate::cli::flags::Inputs;
-use crate::engine::{Admission, Plan, Subject, Summary, admit, check_locks, sampling, survey};
+use crate::engine::{Admission, Plan, Summary, TableContext, admit, check_locks, sampling, survey};
 use crate::output::catalog::{describe_rejects, describe_table};
 
 pub fn discover(inputs: &Inputs) -> Result<()> {
@@ -23,18 +23,16 @@ pub fn discover(inputs: &Inputs) -> Result<()> {
             continue;
         };
         super::log_findings(source);
-        source
-            .faults
-            .iter()
-            .cloned()
-            .chain(source.no_match(state).map(|(message, _)| message))
-            .for_each(|message| log::warn(format!("{key}: {message}")));
+        let unreadable = source.unreadable.iter().map(ToString::to_string);
+        for message in unreadable.chain(source.no_match(state).map(|(message, _)| message)) {
+            log::warn(format!("{key}: {message}"));
+        }
         let has_loaded = state.has_loaded(key);
         let (tables_at_once, readers) =
-            if source.tables.len() > 1 { (store.traits().fetches.min(16), 1) } else { (1, usize::MAX) };
+            if source.tables.len() > 1 { (store.capabilities().fetches.min(16), 1) } else { (1, usize::MAX) };
         let found = parallel::map(&source.tables, tables_at_once, |table| {
             let selected = matches!(admit(&source.entry, table, None, state, has_loaded), Admission::Admitted(_));
-            discover_table(Subject { config, source, store, table, listed: None }, selected, readers)
+            discover_table(TableContext { config, source, store, table, listed: None }, selected, readers)
         });
         for (table, outcome) in source.tables.iter().zip(found) {
             let (described, summary) = outcome.map_err(|error| error.context(table.name.clone()))?;
@@ -47,20 +45,20 @@ pub fn discover(inputs: &Inputs) -> Result<()> {
     Ok(())
 }
 
-fn discover_table(subject: Subject, selected: bool, readers: usize) -> Result<(Vec<Value>, Summary)> {
-    let Subject { source, table, .. } = subject;
+fn discover_table(context: TableContext, selected: bool, readers: usize) -> Result<(Vec<Value>, Summary)> {
+    let TableContext { source, table, .. } = context;
     let mut summary = Summary::default();
-    let mut sampled = match sampling::schema(subject, &Plan::afresh(subject), readers) {
+    let mut sampled = match sampling::schema(context, &Plan::afresh(context)?, readers) {
         Ok(sampled) => sampled,
         Err(error) => {
             summary.warnings.insert(describe(&error));
-            sampling::Sampled::empty(subject)?
+            sampling::Sampled::empty(context)?
         }
     };
-    summary.warnings.extend(sampled.faults(subject));
+    summary.warnings.extend(sampled.errors(context).iter().map(ToString::to_string));
     let is_complete = summary.warnings.is_empty() && !sampled.schema.columns.list.is_empty();
     match sampled.schema.settle_keys() {
-        Err(error) if is_complete && source.entry.makes_one_table() => return Err(usage!("{error}")),
+        Err(error) if is_complete && source.entry.mapping.makes_one_table() => return Err(usage!("{error}")),
         Err(error) if !table.files.is_empty() => drop(summary.warnings.insert(error.to_string())),
         _ => {}
     }

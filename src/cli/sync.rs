@@ -9,13 +9,15 @@ use crate::base::error::{describe, some_of};
 use crate::base::{interrupt, log};
 use crate::cli::flags::Inputs;
 use crate::config::Config;
-use crate::engine::load::Loader;
-use crate::engine::{Admission, Plan, Source, Subject, Summary, admit, check_locks, sampling, settle_archives, survey};
+use crate::engine::load::{LiveSchema, Loader};
+use crate::engine::{
+    Admission, Bookkeeper, Plan, Source, Summary, TableContext, admit, check_locks, sampling, settle_archives, survey,
+};
+use crate::output::batch::Batches;
 use crate::output::catalog::Catalog;
-use crate::output::{Batches, Output, standard_output};
-use crate::state::State;
+use crate::output::{Destination, Singer};
 use crate::state::ledger::Stamp;
-use crate::state::plan::{Reason, Verdict};
+use crate::state::{SkipReason, State, Verdict};
 
 const LARGE_STATE: usize = 10 << 20;
 
@@ -23,7 +25,7 @@ struct Sync<'a> {
     config: &'a Config,
     catalog: Option<&'a Catalog>,
     state: State,
-    output: Output<'static>,
+    destination: Box<dyn Destination>,
     failed: Vec<String>,
     summaries: Vec<String>,
 }
@@ -32,14 +34,22 @@ pub fn sync(Inputs { mut config, catalog, state }: Inputs) -> Result<()> {
     check_locks(&config, &state)?.iter().for_each(log::warn);
     interrupt::listen()?;
     // An entry that is left out whole is not even listed, unless it might compete for a table's name.
-    config.entries.retain(|entry| !entry.makes_one_table() || entry.spec_for(&entry.key).selected);
+    config.entries.retain(|entry| !entry.mapping.makes_one_table() || entry.spec_for(&entry.key).selected);
     let sources = survey(&config, &state, catalog.as_ref(), false)?;
     let batches = config.batch.as_ref().map(|options| Batches::new(options, config.threads)).transpose()?;
-    let output = Output::new(standard_output()?, batches, config.checkpoint_rows, &state)?;
-    let mut run =
-        Sync { config: &config, catalog: catalog.as_ref(), state, output, failed: Vec::new(), summaries: Vec::new() };
-    sources.iter().for_each(|source| run.source(source));
-    let sent = run.output.state(&run.state);
+    let destination = Box::new(Singer::new(batches, config.checkpoint_rows, &state)?);
+    let mut run = Sync {
+        config: &config,
+        catalog: catalog.as_ref(),
+        state,
+        destination,
+        failed: Vec::new(),
+        summaries: Vec::new(),
+    };
+    for source in &sources {
+        run.source(source);
+    }
+    let sent = run.destination.checkpoint(&run.state);
     if sent.as_ref().is_ok_and(|&bytes| bytes > LARGE_STATE) {
         log::warn("the state is over 10 MiB; lookback_days would let it forget old files");
     }
@@ -49,7 +59,8 @@ pub fn sync(Inputs { mut config, catalog, state }: Inputs) -> Result<()> {
     if !run.failed.is_empty() {
         bail!("failed: {}", some_of(&run.failed, 20));
     }
-    sent.and_then(|_| interrupt::check())
+    sent?;
+    Ok(interrupt::check()?)
 }
 
 impl Sync<'_> {
@@ -61,23 +72,23 @@ impl Sync<'_> {
     }
 
     fn must_stop(&self) -> bool {
-        interrupt::requested() || self.output.is_broken
+        interrupt::requested() || self.destination.is_broken()
     }
 
     /// Reports what is wrong with a source as a whole.
     fn report(&mut self, source: &Source) {
         let key = &source.entry.key;
         super::log_findings(source);
-        let ignored = source.faults.iter().map(|fault| (fault.clone(), !source.entry.spec.skip_unreadable));
+        let unreadable = source.unreadable.iter().map(|error| (error.to_string(), !source.entry.spec.skips(error)));
         let unlisted = source.store.as_ref().err().map(|error| (describe(error), true));
-        for (message, fails) in ignored.chain(unlisted).chain(source.no_match(&self.state)).collect::<Vec<_>>() {
+        for (message, fails) in unreadable.chain(unlisted).chain(source.no_match(&self.state)).collect::<Vec<_>>() {
             if fails { self.fail(key, &message) } else { log::warn(format!("{key}: {message}")) }
         }
     }
 
     fn source(&mut self, source: &Source) {
         let (entry, catalog) = (&source.entry, self.catalog);
-        let is_deselected = match entry.makes_one_table() {
+        let is_deselected = match entry.mapping.makes_one_table() {
             true => catalog
                 .is_some_and(|catalog| catalog.find(&entry.key, "", &entry.key).is_some_and(|listed| !listed.selected)),
             false => !entry.spec.selected && !entry.per_table.values().any(|spec| spec.selected),
@@ -93,7 +104,7 @@ impl Sync<'_> {
             let mut finished = Vec::new();
             match admission {
                 Admission::Admitted(listed) if !self.must_stop() => {
-                    finished = self.table(Subject { config: self.config, source, store, table, listed })
+                    finished = self.table(TableContext { config: self.config, source, store, table, listed })
                 }
                 Admission::Admitted(_) | Admission::Deselected => {}
                 _ => log::warn(format!("{}: {}", table.name, admission.objection().unwrap_or_default())),
@@ -109,10 +120,10 @@ impl Sync<'_> {
     }
 
     /// Returns, for each of the table's files, whether later runs have nothing to do for it.
-    fn table(&mut self, subject: Subject) -> Vec<bool> {
-        let (name, started) = (&subject.table.name, Instant::now());
+    fn table(&mut self, context: TableContext) -> Vec<bool> {
+        let (name, started) = (&context.table.name, Instant::now());
         let (mut summary, mut finished) = (Summary::default(), Vec::new());
-        let outcome = self.load(subject, &mut summary, &mut finished);
+        let outcome = self.load(context, &mut summary, &mut finished);
         summary.log_remarks(name);
         summary.log_metrics(name, started.elapsed(), outcome.is_ok());
         self.summaries.push(summary.line(name, outcome.is_ok()));
@@ -122,29 +133,27 @@ impl Sync<'_> {
         finished
     }
 
-    fn load(&mut self, subject: Subject, summary: &mut Summary, finished: &mut Vec<bool>) -> Result<()> {
-        let mut plan = Plan::new(subject, &self.state)?;
-        summary.note_verdicts(&subject.table.files, &plan.verdicts);
-        summary.warnings.extend(plan.warnings.drain(..));
-        if let Some(fault) = plan.rebuild.as_ref().map(|_| sampling::check_alike(subject, &plan)).transpose()?.flatten()
+    fn load(&mut self, context: TableContext, summary: &mut Summary, finished: &mut Vec<bool>) -> Result<()> {
+        let mut books = Bookkeeper::new(context, &self.state)?;
+        let plan = Plan::new(context, &mut books)?;
+        summary.note_plan(&context.table.files, &plan);
+        if plan.rebuild.is_some()
+            && let Some(error) = sampling::check_alike(context, &plan)?
         {
-            summary.warnings.insert(format!("the table is not rebuilt, since a file is unreadable: {fault}"));
+            summary.warn(format!("the table is not rebuilt, since a file is unreadable: {error}"));
             return Ok(());
         }
-        let schema = sampling::schema(subject, &plan, usize::MAX)?.schema;
-        let mut loader = Loader::new(subject, plan, schema, &mut self.output, &mut self.state, summary);
-        let outcome = loader.run();
-        let files = subject
-            .table
-            .files
-            .iter()
-            .zip(&loader.plan.verdicts)
-            .filter(|_| !subject.source.archives.opened.is_empty());
-        finished.extend(files.map(|(file, verdict)| match verdict {
-            Verdict::Skip(Reason::TooYoung | Reason::Unreadable) => false,
-            Verdict::Skip(why) if *why != Reason::Duplicate => true,
-            _ => loader.plan.ledger.holds(&file.file),
-        }));
+        let live = &mut LiveSchema::new(sampling::schema(context, &plan, usize::MAX)?.schema);
+        let (destination, state) = (self.destination.as_mut(), &mut self.state);
+        let loader = Loader { context, plan: &plan, books: &mut books, live, destination, state, summary };
+        let outcome = loader.run(context.spec().sync.max_records);
+        if !context.source.archives.opened.is_empty() {
+            finished.extend(context.table.files.iter().zip(&plan.verdicts).map(|(file, verdict)| match verdict {
+                Verdict::Skip(SkipReason::TooYoung | SkipReason::Unreadable) => false,
+                Verdict::Skip(why) if *why != SkipReason::Duplicate => true,
+                _ => books.ledger.holds(&file.file),
+            }));
+        }
         outcome
     }
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::choices::{ExcelLayout, Mode, NewTables};
-use super::raw::RawEntry;
-use super::{Location, Scheme, Shared, TableSpec, fingerprint, overlay};
-use crate::table::{Selector, names};
+use super::raw::{NewTables, RawEntry};
+use super::{Shared, TableSpec, fingerprint, location, overlay};
+use crate::store::location::HttpOptions;
+use crate::store::{Address, Location};
+use crate::table::{ExcelLayout, Mapping, Mode, Selector, SelectorOptions, names};
 
 const SELECTOR_KEYS: [&str; 8] =
     ["search_prefix", "pattern", "glob", "starts_with", "contains", "ends_with", "extensions", "exclude"];
@@ -34,10 +35,7 @@ pub struct Entry {
     pub name: Option<String>,
     pub location: Location,
     pub selector: Selector,
-    pub mode: Mode,
-    pub layout: Option<ExcelLayout>,
-    /// One table for each folder.
-    pub crawl: bool,
+    pub mapping: Mapping,
     pub new_tables: NewTables,
     pub approved_tables: Vec<String>,
     pub spec: Arc<TableSpec>,
@@ -52,12 +50,12 @@ impl Entry {
     pub(super) fn new(keys: &Value, shared: Shared) -> Result<Self> {
         let mut raw: RawEntry = serde_json::from_value(keys.clone())?;
         let path = raw.path.as_deref().context("path is required: a folder, a file or a URL")?;
-        let mut location = Location::new(path, &raw.storage.take().unwrap_or_default()).context("path")?;
-        if location.scheme == Scheme::Http {
-            address_one_file(&mut location, &mut raw);
+        let mut location = location::parse(path, &raw.storage.take().unwrap_or_default()).context("path")?;
+        if let Address::Http(options) = &mut location.address {
+            address_one_file(options, &mut raw);
         }
-        let flat_listing = shared.compat && matches!(location.scheme, Scheme::Sftp | Scheme::Ftp | Scheme::Ftps);
-        let selector = Selector::new(&raw, flat_listing)?;
+        let flat_listing = shared.compat && matches!(location.address, Address::Sftp(..) | Address::Ftp(..));
+        let selector = Selector::new(&selector_options(&raw, flat_listing))?;
         let mode = raw.mode.unwrap_or(if selector.captures_table() { Mode::Dynamic } else { Mode::Union });
         ensure!(
             mode != Mode::Dynamic || selector.captures_only_table(),
@@ -85,6 +83,9 @@ impl Entry {
                 TableSpec::new(&overlay(keys, differing), shared).with_context(|| format!("per_table.{table}"))?;
             per_table.insert(table.clone(), Arc::new(spec));
         }
+        let top_folder = location.shown.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let crawl = (raw.crawl_config == Some(true)).then(|| raw.name.as_deref().unwrap_or(top_folder).to_owned());
+        let mapping = Mapping { mode, layout: raw.excel_layout, crawl };
         let entry = Self {
             key: raw.name.clone().unwrap_or_else(|| location.shown.clone()),
             name: raw.name,
@@ -93,16 +94,14 @@ impl Entry {
             settings_hash: fingerprint(keys, |key| !["path", "storage", "label"].contains(&key)),
             location,
             selector,
-            mode,
-            layout: raw.excel_layout,
-            crawl: raw.crawl_config.unwrap_or(false),
+            mapping,
             new_tables: raw.new_tables.unwrap_or_default(),
             approved_tables: raw.approved_tables.unwrap_or_default(),
             spec: Arc::new(TableSpec::new(keys, shared)?),
             per_table,
         };
         match &entry.name {
-            None => ensure!(!entry.makes_one_table(), "name is required where an entry makes one table"),
+            None => ensure!(!entry.mapping.makes_one_table(), "name is required where an entry makes one table"),
             Some(name) => ensure!(
                 names::is_valid(name) || shared.compat && !name.is_empty(),
                 "name: Table name must be 1-63 characters: lowercase letters, digits and _"
@@ -111,27 +110,37 @@ impl Entry {
         Ok(entry)
     }
 
-    pub fn makes_one_table(&self) -> bool {
-        self.mode == Mode::Union && !self.crawl && self.layout.is_none_or(|layout| layout == ExcelLayout::UnionAll)
-    }
-
     pub fn spec_for(&self, table: &str) -> &Arc<TableSpec> {
         self.per_table.get(table).unwrap_or(&self.spec)
     }
 }
 
+fn selector_options(raw: &RawEntry, flat_listing: bool) -> SelectorOptions {
+    SelectorOptions {
+        search_prefix: raw.search_prefix.clone(),
+        pattern: raw.pattern.clone(),
+        glob: raw.glob.clone(),
+        starts_with: raw.starts_with.clone(),
+        contains: raw.contains.clone(),
+        ends_with: raw.ends_with.clone(),
+        extensions: raw.extensions.clone(),
+        exclude: raw.exclude.clone(),
+        flat_listing,
+    }
+}
+
 /// HTTP cannot list, so a `pattern` is the rest of the file's URL, unless `path` already ends in a match.
-fn address_one_file(location: &mut Location, raw: &mut RawEntry) {
+fn address_one_file(options: &mut HttpOptions, raw: &mut RawEntry) {
     let Some(pattern) = raw.pattern.clone().filter(|pattern| !pattern.is_empty()) else { return };
-    let last_segment = location.path.splitn(4, '/').nth(3).and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let last_segment = options.url.splitn(4, '/').nth(3).and_then(|path| path.rsplit('/').next()).unwrap_or_default();
     let matches = fancy_regex::Regex::new(&pattern).is_ok_and(|regex| regex.is_match(last_segment).unwrap_or(false));
     if matches && !last_segment.is_empty() {
         return;
     }
     let literal = pattern.trim_start_matches(['^', '/']).trim_end_matches('$').replace('\\', "");
     let (file, query) = literal.split_once('?').map_or((literal.as_str(), None), |(file, query)| (file, Some(query)));
-    location.path = format!("{}/{file}", location.path.trim_end_matches('/'));
-    location.query =
-        query.inspect(|query| crate::base::secret::register(query)).map(str::to_owned).or(location.query.take());
+    options.url = format!("{}/{file}", options.url.trim_end_matches('/'));
+    options.query =
+        query.inspect(|query| crate::base::secret::register(query)).map(str::to_owned).or(options.query.take());
     raw.pattern = None;
 }

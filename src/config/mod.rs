@@ -1,10 +1,10 @@
 //! From what the user wrote ([`raw`]) to what it means. A [`Config`] holds [`Entry`]s, each of which
 //! says which files make which tables, and a [`TableSpec`] says how one table is read and loaded.
-//! Nothing downstream sees an unchecked option.
+//! Each layer below declares its own options, and gets them from here, checked.
 
-pub mod choices;
 mod entry;
 pub mod load;
+mod location;
 pub mod raw;
 mod reading;
 mod table;
@@ -15,13 +15,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use self::choices::{BatchCompression, BatchFormat};
 pub use self::entry::Entry;
 use self::raw::{RawBatch, RawConfig};
-pub use self::reading::{Limits, ReadOptions};
-pub use self::table::{Override, SyncOptions, TableSpec, Typing};
+pub use self::table::TableSpec;
 use crate::base::error::{describe, usage};
-pub use crate::store::location::{Location, Scheme, Storage};
+use crate::output::batch::BatchOptions;
+use crate::state::Shard;
 
 /// More workers than this only wait for the one pipe that they share.
 const MOST_THREADS: usize = 8;
@@ -34,21 +33,6 @@ pub struct Config {
     pub chunk_bytes: usize,
     pub checkpoint_rows: u64,
     pub batch: Option<BatchOptions>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Shard {
-    /// From 0.
-    pub index: u64,
-    pub count: u64,
-}
-
-pub struct BatchOptions {
-    pub format: BatchFormat,
-    pub compression: BatchCompression,
-    pub root: Location,
-    pub prefix: String,
-    pub rows: u64,
 }
 
 /// The top-level settings that reach into each entry.
@@ -67,7 +51,7 @@ impl Config {
     /// Skips the check against the schema, which only makes better messages and bounds numbers.
     pub fn compile(json: &Value) -> Result<Self> {
         let raw: RawConfig = serde_json::from_value(json.clone())?;
-        let shard = raw.shard.as_deref().map(Shard::parse).transpose().context("shard")?;
+        let shard = raw.shard.as_deref().map(parse_shard).transpose().context("shard")?;
         let shared = Shared { compat: raw.compat.is_some(), shard };
         let mut entries: Vec<Arc<Entry>> = Vec::new();
         for (index, written) in raw.tables.iter().enumerate() {
@@ -93,7 +77,7 @@ impl Config {
             threads: raw.threads.unwrap_or(cores.min(MOST_THREADS)),
             chunk_bytes: CHUNK_BYTES,
             checkpoint_rows: raw.checkpoint_rows.unwrap_or(100_000),
-            batch: raw.batch_config.map(BatchOptions::new).transpose().context("batch_config")?,
+            batch: raw.batch_config.map(batch_options).transpose().context("batch_config")?,
         })
     }
 }
@@ -112,31 +96,24 @@ fn fingerprint(keys: &Value, chosen: impl Fn(&str) -> bool) -> u64 {
     xxhash_rust::xxh3::xxh3_64(picked.to_string().as_bytes())
 }
 
-impl Shard {
-    fn parse(text: &str) -> Result<Self> {
-        let numbers = text.split_once('/').and_then(|(a, b)| Some((a.trim().parse().ok()?, b.trim().parse().ok()?)));
-        let (number, count): (u64, u64) = numbers
-            .filter(|(number, count)| (1..=*count).contains(number))
-            .context("write it as \"2/8\", counting from 1")?;
-        Ok(Self { index: number - 1, count })
-    }
+fn parse_shard(text: &str) -> Result<Shard> {
+    let numbers = text.split_once('/').and_then(|(a, b)| Some((a.trim().parse().ok()?, b.trim().parse().ok()?)));
+    let (number, count): (u64, u64) = numbers
+        .filter(|(number, count)| (1..=*count).contains(number))
+        .context("write it as \"2/8\", counting from 1")?;
+    Ok(Shard { index: number - 1, count })
 }
 
-impl BatchOptions {
-    fn new(raw: RawBatch) -> Result<Self> {
-        let (encoding, storage) = (raw.encoding.unwrap_or_default(), raw.storage.unwrap_or_default());
-        let root = storage.root.context("storage.root must name a folder or a bucket")?;
-        let root = Location::new(&root, &storage.params.unwrap_or_default()).context("storage.root")?;
-        ensure!(
-            matches!(root.scheme, Scheme::Local | Scheme::S3 | Scheme::Gcs | Scheme::Azure),
-            "storage.root must name a folder or a bucket"
-        );
-        Ok(Self {
-            format: encoding.format.unwrap_or_default(),
-            compression: encoding.compression.unwrap_or_default(),
-            root,
-            prefix: storage.prefix.unwrap_or_default(),
-            rows: raw.batch_size.unwrap_or(100_000),
-        })
-    }
+fn batch_options(raw: RawBatch) -> Result<BatchOptions> {
+    let (encoding, storage) = (raw.encoding.unwrap_or_default(), raw.storage.unwrap_or_default());
+    let root = storage.root.context("storage.root must name a folder or a bucket")?;
+    let root = location::parse(&root, &storage.params.unwrap_or_default()).context("storage.root")?;
+    ensure!(root.is_writable(), "storage.root must name a folder or a bucket");
+    Ok(BatchOptions {
+        format: encoding.format.unwrap_or_default(),
+        compression: encoding.compression.unwrap_or_default(),
+        root,
+        prefix: storage.prefix.unwrap_or_default(),
+        rows: raw.batch_size.unwrap_or(100_000),
+    })
 }

@@ -5,7 +5,23 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::choices::*;
+use crate::base::choice::choices;
+use crate::encode::BadValues;
+use crate::format::FormatName;
+use crate::output::batch::{BatchCompression, BatchFormat};
+use crate::schema::{ColumnNames, NewColumns};
+use crate::state::{OnChange, SyncMode};
+use crate::table::{ExcelLayout, Mode};
+
+choices! {
+    Compat { SpreadsheetsAnywhere = "tap-spreadsheets-anywhere" }
+    NewTables { Catalog = "catalog", Allow = "allow", Review = "review" }
+    Decimal { Detect = "detect", Point = ".", Comma = "," }
+    DateOrder { Detect = "detect", DayFirst = "dmy", MonthFirst = "mdy" }
+    FileDateFrom { Name = "name", Path = "path" }
+    InvalidFormatAction { Fail = "fail", Ignore = "ignore" }
+    DuplicateFiles { Load = "load", Skip = "skip" }
+}
 
 /// Settings of tap-lakefiles.
 #[derive(Deserialize, JsonSchema)]
@@ -77,7 +93,7 @@ pub struct RawEntry {
     pub key_properties: Option<Vec<String>>,
 
     /// The files' format. The default is to tell it from their bytes.
-    pub format: Option<Format>,
+    pub format: Option<FormatName>,
     /// What separates CSV fields, or `detect`.
     pub delimiter: Option<String>,
     /// The CSV quote, "" for none, or `detect`.

@@ -1,9 +1,10 @@
-//! Checks a config against its JSON Schema, with messages that name the entry and the key.
+//! Checks the keys, types and bounds of a config, with messages that name the entry and the key.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_path_to_error::Segment;
 
-use super::raw::{RawConfig, RawEntry};
+use super::raw::RawConfig;
 use crate::base::error::usage;
 
 pub fn schema() -> Value {
@@ -17,55 +18,89 @@ pub fn entry_title(index: usize, name: Option<&str>) -> String {
 
 pub fn validate(config: &Value) -> Result<()> {
     let schema = schema();
-    known_keys(config, &schema, "the config")?;
-    for (index, entry) in config["tables"].as_array().into_iter().flatten().enumerate() {
-        check_entry(entry, &schema, &entry_title(index, entry["name"].as_str()))?;
+    let mut checker = Checker { config, definitions: &schema["$defs"], path: Vec::new() };
+    checker.check(config, &schema)?;
+    let Err(error) = serde_path_to_error::deserialize::<_, RawConfig>(config) else { return Ok(()) };
+    for segment in error.path() {
+        checker.path.push(match segment {
+            Segment::Seq { index } => index.to_string(),
+            other => other.to_string(),
+        });
     }
-    check_entry(&config["defaults"], &schema, "defaults")?;
-    let batch = &config["batch_config"];
-    known_keys(batch, &schema["$defs"]["RawBatch"], "batch_config")?;
-    known_keys(&batch["encoding"], &schema["$defs"]["RawBatchEncoding"], "batch_config.encoding")?;
-    known_keys(&batch["storage"], &schema["$defs"]["RawBatchStorage"], "batch_config.storage")?;
-
-    let validator = jsonschema::validator_for(&schema)?;
-    let Some(error) = validator.iter_errors(config).next() else { return Ok(()) };
-    let pointer = error.instance_path().to_string();
-    let mut steps: Vec<String> = pointer.split('/').skip(1).map(str::to_owned).collect();
-    if let [tables, index, ..] = steps.as_slice()
-        && let ("tables", Ok(index)) = (tables.as_str(), index.parse::<usize>())
-    {
-        steps.splice(..2, [entry_title(index, config["tables"][index]["name"].as_str())]);
-    }
-    let place = if steps.is_empty() { "the config".to_owned() } else { steps.join(": ") };
-    // Masked, because the value may be a secret.
-    Err(usage!("{place}: {}", error.masked_with("the value")))
+    // Serde quotes the value, which may be a secret. A value in the place of an object may be a URL with one.
+    let message = error.inner().to_string();
+    let may_be_secret = checker.path.iter().any(|key| matches!(key.as_str(), "storage" | "path" | "params"))
+        || message.contains("expected struct")
+        || checker.path == ["tables"];
+    Err(checker.error(if may_be_secret { "the value has the wrong type" } else { &message }))
 }
 
-fn check_entry(entry: &Value, schema: &Value, title: &str) -> Result<()> {
-    known_keys(entry, &schema["$defs"]["RawEntry"], title)?;
-    known_keys(&entry["storage"], &schema["$defs"]["RawStorage"], &format!("{title}: storage"))?;
-    for (table, keys) in entry["per_table"].as_object().into_iter().flatten() {
-        check_entry(keys, schema, &format!("{title}: per_table.{table}"))?;
-    }
-    // Serde says more than the schema does about a wrong word, but it quotes the value.
-    for (key, value) in entry.as_object().into_iter().flatten().filter(|(key, _)| *key != "storage") {
-        if let Err(error) = serde_json::from_value::<RawEntry>(json!({key: value})) {
-            return Err(usage!("{title}: {key}: {error}"));
-        }
-    }
-    for (key, value) in entry["storage"].as_object().into_iter().flatten() {
-        if serde_json::from_value::<RawEntry>(json!({"storage": {key: value}})).is_err() {
-            return Err(usage!("{title}: storage.{key}: the value has the wrong type"));
-        }
-    }
-    Ok(())
+/// Walks a config beside its schema, for what serde does not check or does not explain.
+struct Checker<'a> {
+    config: &'a Value,
+    definitions: &'a Value,
+    /// The keys and indexes that lead to the value at hand.
+    path: Vec<String>,
 }
 
-fn known_keys(object: &Value, schema: &Value, title: &str) -> Result<()> {
-    let (Some(object), Some(known)) = (object.as_object(), schema["properties"].as_object()) else { return Ok(()) };
-    match object.keys().find(|key| !known.contains_key(*key)) {
-        Some(key) => Err(usage!("{title}: unknown key \"{key}\"; did you mean \"{}\"?", nearest(key, known.keys()))),
-        None => Ok(()),
+impl Checker<'_> {
+    fn error(&self, message: &str) -> anyhow::Error {
+        let place = match self.path.as_slice() {
+            [] => "the config".to_owned(),
+            [tables, index, keys @ ..]
+                if tables == "tables"
+                    && let Ok(index) = index.parse::<usize>() =>
+            {
+                let title = entry_title(index, self.config["tables"][index]["name"].as_str());
+                if keys.is_empty() { title } else { format!("{title}: {}", keys.join(".")) }
+            }
+            keys => keys.join("."),
+        };
+        usage!("{place}: {message}")
+    }
+
+    fn check(&mut self, value: &Value, schema: &Value) -> Result<()> {
+        // An optional object is a choice between its definition and null.
+        let reference = schema["$ref"].as_str().or(schema["anyOf"][0]["$ref"].as_str());
+        if let Some(name) = reference.and_then(|reference| reference.strip_prefix("#/$defs/")) {
+            return self.check(value, &self.definitions[name]);
+        }
+        self.check_bounds(value, schema)?;
+        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+            self.check_child(index.to_string(), item, &schema["items"])?;
+        }
+        for (key, item) in value.as_object().into_iter().flatten() {
+            let item_schema = match schema["properties"].as_object() {
+                Some(known) => known.get(key).ok_or_else(|| {
+                    self.error(&format!("unknown key \"{key}\"; did you mean \"{}\"?", nearest(key, known.keys())))
+                })?,
+                None => &schema["additionalProperties"],
+            };
+            self.check_child(key.clone(), item, item_schema)?;
+        }
+        Ok(())
+    }
+
+    fn check_child(&mut self, step: String, value: &Value, schema: &Value) -> Result<()> {
+        self.path.push(step);
+        self.check(value, schema)?;
+        self.path.pop();
+        Ok(())
+    }
+
+    fn check_bounds(&self, value: &Value, schema: &Value) -> Result<()> {
+        let (least, most) = (&schema["minimum"], &schema["maximum"]);
+        if value.as_f64().zip(least.as_f64()).is_some_and(|(value, least)| value < least) {
+            return Err(self.error(&format!("the value is less than the minimum of {least}")));
+        }
+        if value.as_f64().zip(most.as_f64()).is_some_and(|(value, most)| value > most) {
+            return Err(self.error(&format!("the value is greater than the maximum of {most}")));
+        }
+        let is_empty = value.as_str() == Some("") || value.as_array().is_some_and(Vec::is_empty);
+        if is_empty && (schema["minLength"] == 1 || schema["minItems"] == 1) {
+            return Err(self.error("it cannot be empty"));
+        }
+        Ok(())
     }
 }
 

@@ -2,35 +2,35 @@
 
 use std::sync::OnceLock;
 
+use chrono::NaiveDateTime;
+
 use super::Layout;
-use crate::base::json_text::{write_key, write_string};
-use crate::format::excel::Sheets;
+use crate::format::Sheets;
 use crate::input::Blob;
-use crate::schema::own::Own;
+use crate::schema::metadata::MetadataSource;
 use crate::schema::sample::{Sample, Span};
 use crate::table::TableFile;
-use crate::value::temporal::iso;
 use crate::value::votes::{Question, Spelling, Votes};
 
 pub struct FileContext {
     pub blob: Blob,
     sheets: Sheets,
-    date: Option<chrono::NaiveDateTime>,
+    date: Option<NaiveDateTime>,
     /// The evidence for each question. Most files never raise one, and are spared the search.
     searches: [OnceLock<Sample>; 2],
 }
 
-/// The tap's own columns as bytes, split where the rescued data and the row's number go.
-#[derive(Default)]
-pub struct OwnBytes {
-    pub before_rescued: Vec<u8>,
-    pub after_rescued: Vec<u8>,
-    /// Both of those around a null, for the usual row.
-    pub with_nothing_rescued: Vec<u8>,
-    /// What to add to the row's number, and the bytes after it.
-    pub numbered: Option<(u64, Vec<u8>)>,
-    /// A key among them that has no value.
-    pub null_key: Option<String>,
+/// The value of one of the tap's own columns, for all the rows of a sheet.
+#[derive(PartialEq)]
+pub enum MetadataValue {
+    Null,
+    Text(String),
+    /// In UTC.
+    Moment(NaiveDateTime),
+    /// Each record's own `_rescued_data`.
+    Rescued,
+    /// Each row's number, plus this.
+    RowNumber(u64),
 }
 
 impl FileContext {
@@ -42,16 +42,20 @@ impl FileContext {
         self.blob.file.path()
     }
 
-    /// A fault in the search is left for the load itself to meet and report.
+    /// An error in the search is left for the load itself to meet and report.
     pub fn spelling(&self, layout: &Layout, question: Question, sheet: Option<&str>, header: &str) -> Spelling {
-        let typing = &layout.spec.typing;
-        if if question == Question::Mark { typing.mark.is_some() } else { typing.order.is_some() } {
-            return Spelling::settle(typing, [Votes::NONE; 3]);
+        let typing = &layout.options.typing;
+        let is_given = match question {
+            Question::Mark => typing.given.mark.is_some(),
+            Question::Order => typing.given.order.is_some(),
+        };
+        if is_given {
+            return Spelling::settle(typing.given, [Votes::NONE; 3]);
         }
         let span = Span { from: 0, rows: typing.sample_span, until: Some(question) };
-        let sample =
-            self.searches[question as usize].get_or_init(|| Sample::take(&self.blob, &self.sheets, &layout.spec, span));
-        Spelling::settle(typing, [sample.evidence_of(sheet, header), sample.evidence(), layout.evidence])
+        let sample = self.searches[question as usize]
+            .get_or_init(|| Sample::take(&self.blob, &self.sheets, &layout.options, span));
+        Spelling::settle(typing.given, [sample.evidence_of(sheet, header), sample.evidence(), layout.evidence])
     }
 
     pub fn evidence(&self) -> Votes {
@@ -61,44 +65,24 @@ impl FileContext {
             .fold(Votes::NONE, |evidence, sample| evidence | sample.evidence())
     }
 
-    pub fn own_bytes(&self, layout: &Layout, sheet: Option<&str>) -> OwnBytes {
-        let (mut own, mut bytes, mut offset) = (OwnBytes::default(), Vec::with_capacity(128), None);
-        for (index, column) in layout.own.iter().enumerate() {
-            bytes.extend((index > 0 || !layout.fields.is_empty()).then_some(b','));
-            write_key(&mut bytes, &column.name);
-            let value = match column.value {
-                Own::Rescued => {
-                    own.before_rescued = std::mem::take(&mut bytes);
-                    continue;
-                }
-                Own::Row(added) => {
-                    (own.after_rescued, offset) = (std::mem::take(&mut bytes), Some(added));
-                    continue;
-                }
-                Own::Captured => {
-                    layout.spec.path_columns.as_ref().and_then(|columns| columns.value(self.path(), &column.name))
-                }
-                Own::FileDate => self.date.map(iso),
-                Own::FilePath => Some(self.path().to_owned()),
-                Own::Modified => Some(iso(self.blob.file.meta.modified.to_utc())),
-                Own::Sheet => sheet.map(str::to_owned),
-                Own::Source => Some(layout.source.clone()),
-            };
-            match value {
-                Some(text) => write_string(&mut bytes, text.replace('\0', "").as_bytes()),
-                None => {
-                    bytes.extend_from_slice(b"null");
-                    own.null_key =
-                        own.null_key.or_else(|| layout.keys.iter().find(|key| **key == column.name).cloned());
-                }
-            }
+    /// One value for each of the layout's metadata columns.
+    pub fn metadata(&self, layout: &Layout, sheet: Option<&str>) -> Vec<MetadataValue> {
+        let text =
+            |text: Option<&str>| text.map_or(MetadataValue::Null, |text| MetadataValue::Text(text.replace('\0', "")));
+        let captured = |name| layout.options.path_columns.as_ref()?.value(self.path(), name);
+        let mut values = Vec::with_capacity(layout.metadata.len());
+        for column in &layout.metadata {
+            values.push(match column.value {
+                MetadataSource::Rescued => MetadataValue::Rescued,
+                MetadataSource::Row(added) => MetadataValue::RowNumber(added),
+                MetadataSource::Captured => text(captured(&column.name).as_deref()),
+                MetadataSource::FileDate => self.date.map_or(MetadataValue::Null, MetadataValue::Moment),
+                MetadataSource::FilePath => text(Some(self.path())),
+                MetadataSource::Modified => MetadataValue::Moment(self.blob.file.meta.modified.to_utc()),
+                MetadataSource::Sheet => text(sheet),
+                MetadataSource::Source => text(Some(&layout.source)),
+            });
         }
-        bytes.extend_from_slice(layout.closing);
-        match offset {
-            Some(added) => own.numbered = Some((added, bytes)),
-            None => own.after_rescued = bytes,
-        }
-        own.with_nothing_rescued = [&own.before_rescued, &b"null"[..], &own.after_rescued].concat();
-        own
+        values
     }
 }

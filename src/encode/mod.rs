@@ -1,15 +1,21 @@
-//! From rows to JSON bytes. A [`Layout`] is a table's schema with its keys escaped once, a
-//! [`FileContext`] holds what is the same for all rows of a file, and an [`Encoder`] writes rows
-//! into a [`Piece`] of output, rescuing what does not fit.
+//! From rows to output. A [`RowEncoder`] holds the one policy: it coerces each cell to its column's type, and
+//! rescues, rejects or refuses what does not fit. A [`RecordWriter`] puts the values into one kind of [`Block`].
+//!
+//! A [`Layout`] is what they need of a table's schema, and a [`FileContext`] is what a file's rows share.
 
 mod coerce;
+mod columns;
 mod encoder;
 mod file;
+mod json;
 mod layout;
-mod quick;
 mod tally;
+mod writer;
 
-pub use self::encoder::{Encoder, Halt, Piece};
+pub use self::columns::ColumnWriter;
+pub use self::encoder::{ChunkOutcome, Halt, REJECT_COLUMNS, Reject, RowEncoder};
 pub use self::file::FileContext;
-pub use self::layout::{Envelope, Layout, REJECT_COLUMNS};
+pub use self::json::{Envelope, JsonWriter};
+pub use self::layout::{BadValues, Layout, RescueOptions};
 pub use self::tally::Tally;
+pub use self::writer::{Block, Encoding, RecordWriter};

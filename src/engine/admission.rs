@@ -1,7 +1,7 @@
 //! Whether a table takes part in a sync: `selected`, the catalog and `new_tables`.
 
 use crate::config::Entry;
-use crate::config::choices::NewTables;
+use crate::config::raw::NewTables;
 use crate::output::catalog::Catalog;
 use crate::schema::ListedTable;
 use crate::state::State;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use foldhash::HashSet;
 
-use crate::base::error::{contain, describe};
+use crate::base::error::describe;
+use crate::base::file_error::FileError;
+use crate::base::panics::contain;
 use crate::base::parallel;
-use crate::config::choices::Format;
-use crate::config::{Config, Entry, Scheme};
-use crate::format::excel;
+use crate::config::{Config, Entry};
+use crate::format::{FormatName, sheet_names};
 use crate::input::{Blob, File, archive};
 use crate::state::ledger::Stamp;
 use crate::store::{self, Scope, Store};
@@ -57,28 +58,33 @@ fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
     Ok(Arc::new(Listed { store, files, is_one_file: listing.is_one_file }))
 }
 
-/// The files that an entry selects. An archive that cannot be opened is added to `faults`.
+/// The files that an entry selects. An archive that cannot be opened is added to `unreadable`.
 pub fn select(
     entry: &Entry,
     listed: &Listed,
     settled: &HashSet<Stamp>,
-    faults: &mut Vec<String>,
+    unreadable: &mut Vec<FileError>,
 ) -> Result<(Vec<Arc<File>>, Archives)> {
     let (mut selected, mut to_open, mut archives) = (Vec::new(), Vec::new(), Archives::default());
     for file in listed.files.iter().filter(|file| listed.is_one_file || !is_litter(file.path())) {
         if !archive::is_archive(file.path()) || file.meta.size == 0 {
-            selected.extend(entry.selector.takes(file.path())?.then(|| Arc::clone(file)));
+            if entry.selector.takes(file.path())? {
+                selected.push(Arc::clone(file));
+            }
         } else if settled.contains(&Stamp::of(file)) {
             archives.closed.insert(Stamp::of(file));
         } else if entry.selector.opens_archive(file.path())? {
             to_open.push(file);
         }
     }
-    let open = |file: &&Arc<File>| contain(|| archive::members(Blob::new(&listed.store, file), entry.spec.read.limits));
-    for (file, members) in to_open.iter().zip(parallel::map(&to_open, listed.store.traits().fetches, open)) {
-        let Ok(members) = members.inspect_err(|error| faults.push(format!("{}: {}", file.path(), describe(error))))
-        else {
-            continue;
+    let open = |file: &&Arc<File>| archive::members(Blob::new(&listed.store, file), entry.spec.read.limits);
+    for (file, members) in to_open.iter().zip(parallel::map(&to_open, listed.store.capabilities().fetches, open)) {
+        let members = match members {
+            Ok(members) => members,
+            Err(error) => {
+                unreadable.push(FileError::from(error).in_file(file.path()));
+                continue;
+            }
         };
         archives.opened.push(Stamp::of(file));
         // Whoever selects an archive by its own name means what is in it.
@@ -95,12 +101,13 @@ pub fn select(
 /// The sheets of each file that is a workbook. On a server only a likely one is fetched to find out.
 pub fn sheets_of(entry: &Entry, store: &Arc<dyn Store>, files: &[Arc<File>]) -> Vec<Result<Option<Vec<String>>>> {
     let options = &entry.spec.read;
-    parallel::map(files, store.traits().fetches.min(4), |file| {
-        let is_likely = options.format == Format::Excel || file.is_named_as_workbook() || file.extension().is_empty();
-        let may_be_one = matches!(options.format, Format::Detect | Format::Excel)
-            && (is_likely || entry.location.scheme == Scheme::Local);
-        match (may_be_one && file.meta.size > 0).then(|| excel::sheet_names(&Blob::new(store, file), options)) {
-            // Any other file's fault belongs to its own table, and is met when that loads.
+    parallel::map(files, store.capabilities().fetches.min(4), |file| {
+        let is_likely =
+            options.format == FormatName::Excel || file.is_named_as_workbook() || file.extension().is_empty();
+        let may_be_one = matches!(options.format, FormatName::Detect | FormatName::Excel)
+            && (is_likely || entry.location.is_local());
+        match (may_be_one && file.meta.size > 0).then(|| sheet_names(Blob::new(store, file), options)) {
+            // Any other file's error belongs to its own table, and is met when that loads.
             Some(Err(_)) if !is_likely => Ok(None),
             names => Ok(names.transpose()?.flatten()),
         }

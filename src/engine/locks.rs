@@ -6,8 +6,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Source;
 use crate::base::error::usage;
-use crate::config::choices::SyncMode;
 use crate::config::{Config, Entry};
+use crate::state::SyncMode;
 use crate::state::ledger::{Stamp, decode_stamps, encode_stamps};
 use crate::state::{EntryMark, START_AFRESH, State, hex};
 
@@ -18,9 +18,9 @@ pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
     for entry in &config.entries {
         let key = &entry.key;
         match loaded().find(|(other, _)| *other == key) {
-            Some((_, mark)) if mark.mode != entry.mode || mark.layout != entry.layout => {
+            Some((_, mark)) if mark.mode != entry.mapping.mode || mark.layout != entry.mapping.layout => {
                 let (what, was) = match mark.layout {
-                    _ if mark.mode != entry.mode => ("mode", mark.mode.to_string()),
+                    _ if mark.mode != entry.mapping.mode => ("mode", mark.mode.to_string()),
                     layout => ("layout", layout.map_or("not set".to_owned(), |layout| layout.to_string())),
                 };
                 return Err(usage!(
@@ -45,8 +45,8 @@ pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
 
 pub fn entry_mark(entry: &Entry) -> EntryMark {
     EntryMark {
-        mode: entry.mode,
-        layout: entry.layout,
+        mode: entry.mapping.mode,
+        layout: entry.mapping.layout,
         selection: hex(entry.selection_hash),
         archives: encode_stamps([]),
         archives_settled_for: String::new(),
@@ -74,7 +74,7 @@ pub fn settled_archives(entry: &Entry, state: &State) -> Result<HashSet<Stamp>> 
 pub fn settle_archives(source: &Source, unfinished: &HashSet<Stamp>, state: &mut State) {
     let all = source.archives.closed.iter().chain(&source.archives.opened);
     let mut settled: Vec<Stamp> =
-        all.filter(|stamp| !unfinished.contains(stamp) && source.faults.is_empty()).copied().collect();
+        all.filter(|stamp| !unfinished.contains(stamp) && source.unreadable.is_empty()).copied().collect();
     settled.sort_unstable();
     let archives_settled_for = if settled.is_empty() { String::new() } else { circumstances(&source.entry, state) };
     if let Some(mark) = state.entries.get_mut(&source.entry.key) {

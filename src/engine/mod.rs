@@ -1,13 +1,14 @@
 //! The one path that discovery, preview and sync share. [`survey`] lists the sources and maps their
 //! files to tables, a [`Plan`] says which of a table's files load, [`sampling`] gives the table its
-//! schema, and [`load`] sends its rows and keeps its bookmark true.
+//! schema, [`load`] sends its rows, and a [`Bookkeeper`] keeps its bookmark true.
 
 mod admission;
+mod books;
 mod copies;
 mod listing;
 pub mod load;
 mod locks;
-pub mod pipeline;
+mod pipeline;
 mod plan;
 pub mod sampling;
 mod summary;
@@ -16,6 +17,7 @@ mod survey;
 use std::sync::Arc;
 
 pub use self::admission::{Admission, admit};
+pub use self::books::Bookkeeper;
 pub use self::listing::sheets_of;
 pub use self::locks::{check_locks, entry_mark, settle_archives};
 pub use self::plan::Plan;
@@ -29,7 +31,7 @@ use crate::table::{Table, TableFile};
 
 /// One table, with all that a run needs to know of it.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct TableContext<'a> {
     pub config: &'a Config,
     pub source: &'a Source,
     pub store: &'a Arc<dyn Store>,
@@ -37,7 +39,7 @@ pub struct Subject<'a> {
     pub listed: Option<&'a ListedTable>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> TableContext<'a> {
     pub fn spec(&self) -> &'a Arc<TableSpec> {
         self.source.entry.spec_for(&self.table.name)
     }
@@ -50,6 +52,6 @@ impl<'a> Subject<'a> {
 
     /// How many of its files to read at once outside the pipeline, where each may take a few MiB.
     fn readers(&self) -> usize {
-        self.store.traits().fetches.min(16)
+        self.store.capabilities().fetches.min(16)
     }
 }

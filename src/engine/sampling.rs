@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 
-use super::{Plan, Subject};
-use crate::base::error::{describe, some_of};
+use super::{Plan, TableContext};
+use crate::base::error::some_of;
+use crate::base::file_error::FileError;
 use crate::base::parallel;
-use crate::config::choices::Format;
+use crate::format::FormatName;
 use crate::schema::TableSchema;
 use crate::schema::sample::{Sample, Span};
-use crate::state::plan::{Reason, Verdict};
+use crate::state::{SkipReason, SyncMode, Verdict};
 use crate::table::TableFile;
 
 /// How many more files are tried where none of the chosen ones shows a column.
@@ -24,23 +25,23 @@ pub struct Sampled {
 
 impl Sampled {
     /// Only the tap's own columns.
-    pub fn empty(subject: Subject) -> Result<Self> {
+    pub fn empty(context: TableContext) -> Result<Self> {
         Ok(Self {
-            schema: TableSchema::new(subject.spec(), &Default::default(), None, &[], false)?,
+            schema: TableSchema::new(&context.spec().schema, &Default::default(), None, &[], false)?,
             samples: Vec::new(),
         })
     }
 
-    pub fn faults<'a>(&'a self, subject: Subject<'a>) -> impl Iterator<Item = String> {
-        let describe = move |(index, sample): &(usize, Sample)| {
-            Some(format!("{}: {}", subject.table.files[*index].file.path(), describe(sample.fault.as_ref()?)))
+    pub fn errors(&self, context: TableContext) -> Vec<FileError> {
+        let error_of = |(index, sample): &(usize, Sample)| {
+            Some(sample.error.clone()?.in_file(context.table.files[*index].file.path()))
         };
-        self.samples.iter().filter_map(describe)
+        self.samples.iter().filter_map(error_of).collect()
     }
 }
 
-pub fn sample(subject: Subject, file: &TableFile, span: Span) -> Sample {
-    Sample::take(&subject.blob(file), &file.sheets, subject.spec(), span)
+pub fn sample(context: TableContext, file: &TableFile, span: Span) -> Sample {
+    Sample::take(&context.blob(file), &file.sheets, &context.spec().schema, span)
 }
 
 /// Up to `most` of `items`, evenly spread and always with the last.
@@ -53,9 +54,9 @@ fn spread(items: &[usize], most: usize) -> Vec<usize> {
 
 /// Loaded columns keep their types, so a later run learns only from the files that it loads. A first
 /// run takes those of all shards, so that they agree.
-fn candidates(subject: Subject, plan: &Plan) -> Vec<usize> {
-    let files = &subject.table.files;
-    if plan.rebuild.is_some() || !plan.bookmark.schema.columns.is_empty() {
+fn candidates(context: TableContext, plan: &Plan) -> Vec<usize> {
+    let files = &context.table.files;
+    if plan.rebuild.is_some() || !plan.saved_schema.columns.is_empty() {
         return plan.order.clone();
     }
     let with = |wanted: &dyn Fn(Verdict) -> bool| {
@@ -63,7 +64,7 @@ fn candidates(subject: Subject, plan: &Plan) -> Vec<usize> {
             .filter(|&index| wanted(plan.verdicts[index]) && files[index].file.meta.size > 0)
             .collect::<Vec<_>>()
     };
-    let mut chosen = with(&|verdict| verdict.is_part_of_table() || verdict == Verdict::Skip(Reason::OtherShard));
+    let mut chosen = with(&|verdict| verdict.is_part_of_table() || verdict == Verdict::Skip(SkipReason::OtherShard));
     if chosen.is_empty() {
         chosen = with(&|_| true);
     }
@@ -71,12 +72,13 @@ fn candidates(subject: Subject, plan: &Plan) -> Vec<usize> {
     chosen
 }
 
-pub fn schema(subject: Subject, plan: &Plan, readers: usize) -> Result<Sampled> {
-    let (spec, candidates) = (subject.spec(), candidates(subject, plan));
-    let take =
-        |&index: &usize| (index, sample(subject, &subject.table.files[index], Span::first(spec.typing.sample_span)));
-    let chosen = spread(&candidates, spec.typing.sampled_files);
-    let mut samples = parallel::map(&chosen, readers.min(subject.readers()), take);
+pub fn schema(context: TableContext, plan: &Plan, readers: usize) -> Result<Sampled> {
+    let (spec, candidates) = (context.spec(), candidates(context, plan));
+    let take = |&index: &usize| {
+        (index, sample(context, &context.table.files[index], Span::first(spec.schema.typing.sample_span)))
+    };
+    let chosen = spread(&candidates, spec.schema.typing.sampled_files);
+    let mut samples = parallel::map(&chosen, readers.min(context.readers()), take);
     let shows_columns =
         |(_, sample): &(usize, Sample)| sample.sections.iter().any(|section| !section.columns.is_empty());
     for substitute in candidates.iter().rev().filter(|index| !chosen.contains(index)).take(MOST_SUBSTITUTES) {
@@ -87,53 +89,53 @@ pub fn schema(subject: Subject, plan: &Plan, readers: usize) -> Result<Sampled> 
     }
     crate::base::interrupt::check()?;
     let gathered: Vec<&Sample> = samples.iter().map(|(_, sample)| sample).collect();
-    let is_rebuilt = plan.rebuild.is_some()
-        || plan.bookmark.schema.columns.is_empty() && spec.sync.mode == crate::config::choices::SyncMode::Rebuild;
-    let paths = || some_of(samples.iter().map(|(index, _)| subject.table.files[*index].file.path()), 5);
-    let schema =
-        TableSchema::new(spec, &plan.bookmark.schema, subject.listed, &gathered, is_rebuilt).with_context(paths)?;
+    let is_rebuilt =
+        plan.rebuild.is_some() || plan.saved_schema.columns.is_empty() && spec.sync.mode == SyncMode::Rebuild;
+    let paths = || some_of(samples.iter().map(|(index, _)| context.table.files[*index].file.path()), 5);
+    let schema = TableSchema::new(&spec.schema, &plan.saved_schema, context.listed, &gathered, is_rebuilt)
+        .with_context(paths)?;
     Ok(Sampled { schema, samples })
 }
 
 /// A file's format and the columns of one of its sheets.
-type Shape = (String, BTreeSet<String>);
+type FileKind = (String, BTreeSet<String>);
 
 /// Before a rebuild's first record: every file must open, and have the format and columns of the rest.
-/// Under `invalid_format_action: ignore`, an unreadable file is no error, and its fault is returned.
-pub fn check_alike(subject: Subject, plan: &Plan) -> Result<Option<String>> {
-    let (files, spec) = (&subject.table.files, subject.spec());
-    let shapes = parallel::map(&plan.order, subject.readers(), |&index| {
-        let mut head = sample(subject, &files[index], Span::first(1));
+/// Under `invalid_format_action: ignore`, an unreadable file does not fail the table, and its error is returned.
+pub fn check_alike(context: TableContext, plan: &Plan) -> Result<Option<FileError>> {
+    let (files, spec) = (&context.table.files, context.spec());
+    let file_kinds = parallel::map(&plan.order, context.readers(), |&index| {
+        let mut head = sample(context, &files[index], Span::first(1));
         // Only its rows show which keys a JSON file has.
-        if head.format == Some(Format::Json) {
-            head = sample(subject, &files[index], Span::first(spec.typing.sample_span));
+        if head.format == Some(FormatName::Json) {
+            head = sample(context, &files[index], Span::first(spec.schema.typing.sample_span));
         }
-        let shape = |section: &crate::schema::sample::Section| {
+        let kind = |section: &crate::schema::sample::Section| {
             let has_names = section.columns.iter().any(|column| !column.blank);
             let columns = section
                 .columns
                 .iter()
                 .filter(|column| column.blank != has_names)
-                .map(|column| spec.naming.base(&column.header).to_lowercase());
+                .map(|column| spec.schema.naming.base(&column.header).to_lowercase());
             (head.format.unwrap_or_default().to_string(), columns.collect())
         };
-        let shapes: Vec<Shape> =
-            head.sections.iter().map(shape).filter(|(_, columns): &Shape| !columns.is_empty()).collect();
-        head.fault.map_or(Ok(shapes), |fault| Err(fault.context(files[index].file.path().to_owned())))
+        let file_kinds: Vec<FileKind> =
+            head.sections.iter().map(kind).filter(|(_, columns): &FileKind| !columns.is_empty()).collect();
+        head.error.map_or(Ok(file_kinds), |error| Err(error.in_file(files[index].file.path())))
     });
-    // Each shape with how many files have it, and the place of the first.
-    let mut kinds: BTreeMap<Shape, (usize, usize)> = BTreeMap::new();
-    for (place, found) in shapes.into_iter().enumerate() {
+    // Each kind with how many files have it, and the place of the first.
+    let mut kinds: BTreeMap<FileKind, (usize, usize)> = BTreeMap::new();
+    for (place, found) in file_kinds.into_iter().enumerate() {
         let found = match found {
-            Err(fault) if spec.skip_unreadable => return Ok(Some(describe(&fault))),
+            Err(error) if spec.skips(&error) => return Ok(Some(error)),
             other => other?,
         };
-        found.into_iter().for_each(|shape| kinds.entry(shape).or_insert((0, place)).0 += 1);
+        found.into_iter().for_each(|kind| kinds.entry(kind).or_insert((0, place)).0 += 1);
     }
     let mut kinds: Vec<_> = kinds.into_iter().collect();
     kinds.sort_by_key(|(_, (count, first))| (std::cmp::Reverse(*count), *first));
     let [usual, .., odd] = kinds.as_slice() else { return Ok(None) };
-    let tell = |((format, columns), (_, place)): &(Shape, (usize, usize))| {
+    let tell = |((format, columns), (_, place)): &(FileKind, (usize, usize))| {
         format!("{} is {format} with {}", files[plan.order[*place]].file.path(), some_of(columns, 20))
     };
     anyhow::bail!("a rebuild needs files that are alike, but {}, while {}", tell(odd), tell(usual))

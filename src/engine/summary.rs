@@ -1,15 +1,16 @@
 //! What there is to say about one table's run. Each thing is said once, however many files share it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use serde_json::json;
 
+use super::Plan;
 use crate::base::error::some_of;
+use crate::base::finding::Finding;
 use crate::base::log;
 use crate::encode::Tally;
-use crate::format::Finding;
-use crate::state::plan::{Reason, Verdict};
+use crate::state::{SkipReason, Verdict};
 use crate::table::TableFile;
 
 /// Past this many, warnings of one table are only counted.
@@ -20,7 +21,7 @@ pub struct Summary {
     pub files: u64,
     pub tally: Tally,
     /// For each reason: how many files, and the first few.
-    skipped: BTreeMap<Reason, (u64, Vec<String>)>,
+    skipped: HashMap<SkipReason, (u64, Vec<String>)>,
     /// For each finding's severity and text: how many files, and the first with its example.
     findings: BTreeMap<(bool, String), (u64, String)>,
     pub warnings: BTreeSet<String>,
@@ -28,14 +29,25 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub fn skip(&mut self, why: Reason, path: &str) {
+    pub fn skip(&mut self, why: SkipReason, path: &str) {
         let (count, paths) = self.skipped.entry(why).or_default();
         *count += 1;
-        paths.extend((paths.len() < 10).then(|| path.to_owned()));
+        if paths.len() < 10 {
+            paths.push(path.to_owned());
+        }
     }
 
-    pub fn note_verdicts(&mut self, files: &[TableFile], verdicts: &[Verdict]) {
-        for (file, verdict) in files.iter().zip(verdicts) {
+    pub fn has_skipped_unreadable(&self) -> bool {
+        self.skipped.contains_key(&SkipReason::Unreadable)
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.warnings.insert(warning.into());
+    }
+
+    pub fn note_plan(&mut self, files: &[TableFile], plan: &Plan) {
+        self.warnings.extend(plan.warnings.iter().cloned());
+        for (file, verdict) in files.iter().zip(&plan.verdicts) {
             if let Verdict::Skip(why) = verdict {
                 self.skip(*why, file.file.path());
             }
@@ -58,7 +70,7 @@ impl Summary {
     }
 
     pub fn all_warnings(&self) -> Vec<String> {
-        let listed = |why: Reason, heading: &str| {
+        let listed = |why: SkipReason, heading: &str| {
             let (count, paths) = self.skipped.get(&why)?;
             let more = count - paths.len() as u64;
             Some(format!(
@@ -67,8 +79,10 @@ impl Summary {
                 if more > 0 { format!(" and {more} more") } else { String::new() }
             ))
         };
-        let skipped =
-            [listed(Reason::NoDate, "Files Skipped (no date)"), listed(Reason::Empty, "Files Skipped (no bytes)")];
+        let skipped = [
+            listed(SkipReason::NoDate, "Files Skipped (no date)"),
+            listed(SkipReason::Empty, "Files Skipped (no bytes)"),
+        ];
         let mut all: Vec<String> = self.warnings.iter().take(MOST_WARNINGS).cloned().collect();
         all.extend(
             self.warnings.len().checked_sub(MOST_WARNINGS + 1).map(|more| format!("and {} more warnings", more + 1)),
@@ -90,8 +104,9 @@ impl Summary {
 
     pub fn line(&self, table: &str, succeeded: bool) -> String {
         let skipped: u64 = self.skipped.values().map(|(count, _)| count).sum();
-        let reasons: Vec<String> =
-            self.skipped.iter().map(|(why, (count, _))| format!("{count} {}", why.text())).collect();
+        let mut counts: Vec<_> = self.skipped.iter().map(|(why, (count, _))| (why.text(), count)).collect();
+        counts.sort_unstable();
+        let reasons: Vec<String> = counts.iter().map(|(why, count)| format!("{count} {why}")).collect();
         let reasons = if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) };
         let Tally { records, rescued, rejected, .. } = &self.tally;
         let rejected = if rejected.count > 0 { format!(", {} rejected", rejected.count) } else { String::new() };

@@ -7,14 +7,15 @@ use anyhow::Result;
 
 use super::listing::{Archives, Listed, list_all, select, sheets_of};
 use super::locks::settled_archives;
-use crate::base::error::{describe, some_of, usage};
-use crate::config::{Config, Entry, Scheme};
-use crate::format::Finding;
+use crate::base::error::{some_of, usage};
+use crate::base::file_error::FileError;
+use crate::base::finding::Finding;
+use crate::config::{Config, Entry};
 use crate::input::File;
 use crate::output::catalog::Catalog;
 use crate::state::{START_AFRESH, State};
 use crate::store::Store;
-use crate::table::{Table, mapping, names};
+use crate::table::{Table, names};
 
 /// An entry, and what was found for it.
 pub struct Source {
@@ -25,7 +26,7 @@ pub struct Source {
     pub tables: Vec<Table>,
     pub archives: Archives,
     /// Files that could not be opened to tell which tables they belong to.
-    pub faults: Vec<String>,
+    pub unreadable: Vec<FileError>,
     pub findings: Vec<Finding>,
     /// Some of the paths that were listed.
     seen: Vec<String>,
@@ -34,7 +35,10 @@ pub struct Source {
 impl Source {
     /// What to say if nothing matches, and whether a sync fails for it.
     pub fn no_match(&self, state: &State) -> Option<(String, bool)> {
-        if self.store.is_err() || !self.files.is_empty() || !self.archives.closed.is_empty() || !self.faults.is_empty()
+        if self.store.is_err()
+            || !self.files.is_empty()
+            || !self.archives.closed.is_empty()
+            || !self.unreadable.is_empty()
         {
             return None;
         }
@@ -43,7 +47,7 @@ impl Source {
         } else {
             format!("seen: {}", some_of(&self.seen, 5))
         };
-        let fails = self.entry.location.scheme == Scheme::Local && !state.has_loaded(&self.entry.key);
+        let fails = self.entry.location.is_local() && !state.has_loaded(&self.entry.key);
         let what = if fails { "No file matches this group" } else { "No file matches yet; files may arrive later" };
         Some((format!("{what} (in {}; {seen})", self.entry.location.shown), fails))
     }
@@ -60,7 +64,7 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
             files: Vec::new(),
             tables: Vec::new(),
             archives: Archives::default(),
-            faults: Vec::new(),
+            unreadable: Vec::new(),
             findings: Vec::new(),
             seen: Vec::new(),
         };
@@ -92,20 +96,20 @@ fn find_tables(
     settled: &foldhash::HashSet<crate::state::ledger::Stamp>,
 ) -> Result<Arc<dyn Store>> {
     let entry = &source.entry;
-    (source.files, source.archives) = select(entry, listed, settled, &mut source.faults)?;
+    (source.files, source.archives) = select(entry, listed, settled, &mut source.unreadable)?;
     source.seen = listed.files.iter().take(100).map(|file| file.path().to_owned()).collect();
     source.seen.sort();
     let mut sheets =
-        if mapping::needs_sheets(entry) { sheets_of(entry, &listed.store, &source.files) } else { Vec::new() }
+        if entry.mapping.needs_sheets() { sheets_of(entry, &listed.store, &source.files) } else { Vec::new() }
             .into_iter();
     let matched = source.files.iter().filter_map(|file| match sheets.next().transpose() {
         Ok(names) => Some((Arc::clone(file), names.flatten())),
         Err(error) => {
-            source.faults.push(format!("{}: {}", file.path(), describe(&error)));
+            source.unreadable.push(FileError::from(error).in_file(file.path()));
             None
         }
     });
-    source.tables = mapping::group(entry, matched);
+    source.tables = entry.mapping.group(&entry.selector, matched);
     Ok(Arc::clone(&listed.store))
 }
 
@@ -115,7 +119,7 @@ fn note_overlap(sources: &mut [Source]) {
     }
     let addresses = |source: &Source| {
         let location = &source.entry.location;
-        let real = (location.scheme == Scheme::Local).then(|| std::fs::canonicalize(&location.path).ok()).flatten();
+        let real = location.local_path().and_then(|path| std::fs::canonicalize(path).ok());
         let root = real.map_or_else(|| location.shown.clone(), |real| real.to_string_lossy().into_owned());
         let address = |file: &Arc<File>| match root.trim_end_matches('/') {
             whole if source.files.len() == 1 && whole.ends_with(&format!("/{}", file.path())) => whole.to_owned(),
@@ -128,9 +132,9 @@ fn note_overlap(sources: &mut [Source]) {
     all.iter().flatten().for_each(|address| *counts.entry(*address).or_default() += 1);
     for (source, own) in sources.iter_mut().zip(&all) {
         let shared = own.iter().filter(|address| counts[address] > 1).count();
-        source.findings.extend(
-            (shared > 0).then(|| Finding::warning(format!("{shared} matching file(s) also match another group"), None)),
-        );
+        if shared > 0 {
+            source.findings.push(Finding::warning(format!("{shared} matching file(s) also match another group"), None));
+        }
     }
 }
 
@@ -140,7 +144,7 @@ fn name_tables(sources: &mut [Source], state: &State, catalog: Option<&Catalog>)
     let loaded: BTreeMap<(&str, &str), &String> =
         marks.clone().map(|(name, mark)| ((mark.entry.as_str(), mark.source.as_str()), name)).collect();
     let mut taken: HashSet<String> = marks.flat_map(|(name, mark)| [name.clone(), mark.rejects.clone()]).collect();
-    for entry in sources.iter().map(|source| &source.entry).filter(|entry| entry.makes_one_table()) {
+    for entry in sources.iter().map(|source| &source.entry).filter(|entry| entry.mapping.makes_one_table()) {
         let owner = state.bookmarks.get(&entry.key).map(|mark| &mark.entry).filter(|owner| **owner != entry.key);
         if let Some(owner) = owner {
             return Err(usage!(
@@ -158,6 +162,7 @@ fn name_tables(sources: &mut [Source], state: &State, catalog: Option<&Catalog>)
             let listed = || catalog?.by_origin(&entry.key, &table.source).map(|listed| listed.name.clone());
             let from_catalog = || listed().filter(|name| names::is_valid(name) && taken.insert(name.clone()));
             table.name = entry
+                .mapping
                 .makes_one_table()
                 .then(|| entry.key.clone())
                 .or_else(from_state)
@@ -172,7 +177,7 @@ fn name_tables(sources: &mut [Source], state: &State, catalog: Option<&Catalog>)
     }
     for Source { entry, tables, .. } in sources {
         tables.sort_by(|a, b| a.name.cmp(&b.name));
-        for table in tables.iter_mut().filter(|table| entry.spec_for(&table.name).rejects) {
+        for table in tables.iter_mut().filter(|table| entry.spec_for(&table.name).rescue.rejects) {
             let known =
                 state.bookmarks.get(&table.name).map(|mark| mark.rejects.clone()).filter(|name| !name.is_empty());
             table.rejects = Some(known.unwrap_or_else(|| names::claim(&names::for_rejects(&table.name), &mut taken)));

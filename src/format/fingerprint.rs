@@ -4,11 +4,8 @@ use std::io::Read;
 
 use anyhow::Result;
 
-use super::reader::parquet_in_place;
-use super::{parquet, sniff};
-use crate::config::ReadOptions;
-use crate::config::choices::Format;
-use crate::input::{Blob, RandomAccess, Tracker};
+use super::{ReadOptions, detect};
+use crate::input::{Blob, ContentHasher, Input};
 
 #[derive(Clone, Copy)]
 pub struct Fingerprint {
@@ -21,25 +18,26 @@ pub struct Fingerprint {
 
 /// The hash that a [`super::Reader`] gives for a file's first `len` bytes.
 pub fn fingerprint(blob: &Blob, len: u64, options: &ReadOptions) -> Result<Fingerprint> {
-    let of_parquet = |bytes| Ok(Fingerprint { hash: parquet::footer(&bytes)?.1, next_byte: None, is_partial: true });
     let blob = blob.clone().hold_if_small()?;
-    if parquet_in_place(&blob, options.format)? {
-        return of_parquet(RandomAccess::Stored(blob));
+    let mut input = Input::new(blob.clone(), options.limits);
+    match detect::binary_format(&mut input, options.format)? {
+        Some(format) => {
+            if let Some(hash) = format.own_hash(input)? {
+                return Ok(Fingerprint { hash, next_byte: None, is_partial: true });
+            }
+        }
+        // Some servers allow only one download at a time.
+        None => drop(input),
     }
-    let content = blob.content(options.limits)?;
-    if sniff::binary_format(&content.magic) == Some(Format::Parquet) {
-        return of_parquet(RandomAccess::copy(content.stream)?);
-    }
-    drop(content);
     hash_start(&blob, len)
 }
 
 /// The hash of a file's first `len` bytes as they are stored, whatever its format.
 pub fn hash_start(blob: &Blob, len: u64) -> Result<Fingerprint> {
-    let (mut stream, tracker) = Tracker::follow(blob.stream()?);
+    let (mut stream, hasher) = ContentHasher::follow(blob.stream()?);
     let mut start = std::io::BufReader::with_capacity(256 << 10, stream.by_ref().take(len));
     std::io::copy(&mut start, &mut std::io::sink())?;
-    let (hash, mut after) = (tracker.digest().hash, [0; 2]);
+    let (hash, mut after) = (hasher.digest().hash, [0; 2]);
     // Two bytes, since big-endian UTF-16 puts a zero first.
     let count = stream.read(&mut after)?;
     Ok(Fingerprint { hash, next_byte: after[..count].iter().copied().find(|&byte| byte != 0), is_partial: false })

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Reader, Want};
-use crate::config::ReadOptions;
-use crate::input::{Blob, File, SMALL_FILE};
+use super::{ReadOptions, ReadRequest, Reader, Sheets};
+use crate::base::file_error::Position;
+use crate::input::{Blob, File, Input, SMALL_FILE};
 use crate::store::FileMeta;
 use crate::value::row::{Header, Row, RowSink};
 
@@ -25,22 +25,23 @@ pub fn starts_as_before(blob: &Blob, old_size: u64, options: &Arc<ReadOptions>) 
     Ok(first_row(&old, options)? == first_row(blob, options)?)
 }
 
-/// Its place and its number of cells.
+/// Its position and its number of cells.
 #[derive(Default, PartialEq)]
-struct FirstRow(Option<(String, usize)>);
+struct FirstRow(Option<(Position, usize)>);
 
 impl RowSink for FirstRow {
     fn header(&mut self, _: &Header) {}
 
     fn row(&mut self, _: &Header, row: &Row) -> ControlFlow<()> {
-        self.0 = Some((row.place(), row.cells.len()));
+        self.0 = Some((row.position(), row.cells.len()));
         ControlFlow::Break(())
     }
 }
 
 fn first_row(blob: &Blob, options: &Arc<ReadOptions>) -> Result<FirstRow> {
-    let (mut reader, mut first) =
-        (Reader::open(blob, options, &Want::sample(Default::default()))?, FirstRow::default());
+    let input = Input::new(blob.clone(), options.limits);
+    let mut reader = Reader::open(input, options, &ReadRequest::sample(Sheets::default()))?;
+    let mut first = FirstRow::default();
     while first.0.is_none()
         && let Some(chunk) = reader.next()?
     {

@@ -1,116 +1,106 @@
-//! From bytes to rows. Each format has a [`Cutter`], which runs alone and cuts a file at exact row
-//! boundaries, and the [`Rows`] of each cut, which any thread can parse. A [`Reader`] picks the
-//! cutter, and numbers its cuts as [`Chunk`]s.
+//! From bytes to rows. Each format is a folder here and a line in one of the two lists below.
+//!
+//! A format opens a [`Cutter`], which runs alone and cuts a file at exact row boundaries. Any thread can
+//! then parse a cut. A [`Reader`] finds a file's format, and gives its cuts as numbered chunks.
 
 pub mod csv;
-pub mod excel;
+mod detect;
+mod excel;
 mod fingerprint;
 mod growth;
 pub mod json;
+mod options;
 mod parquet;
 mod reader;
-mod sniff;
 
-use std::collections::HashSet;
-use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use self::detect::sheet_names;
 pub use self::fingerprint::{Fingerprint, fingerprint, hash_start};
 pub use self::growth::starts_as_before;
-pub use self::reader::{Chunk, Reader};
-use crate::input::Text;
-use crate::value::row::RowSink;
+pub use self::options::{FormatName, ReadOptions, ReadRequest, Sheets};
+pub use self::reader::Reader;
+use crate::base::finding::Finding;
+use crate::input::{Input, Text};
+use crate::value::cut::{Cut, Tail};
 
-/// What the caller needs of a file.
-#[derive(Clone)]
-pub struct Want {
-    /// A chunk ends at the first row past this many bytes, or at this many rows.
-    pub chunk_bytes: usize,
-    pub chunk_rows: u64,
-    pub sheets: excel::Sheets,
-    /// Only to infer types, so what the file declares need not be read.
-    pub types_only: bool,
-    /// Headers whose values will not be used.
-    pub unwanted: Arc<HashSet<String>>,
-    /// Rows at the start that will not be used.
-    pub skip: u64,
-    pub threads: usize,
-}
+const BINARY_FORMATS: [&dyn BinaryFormat; 2] = [&parquet::Parquet, &excel::Excel];
+/// A file is of the first format that claims it. Any text can be read as CSV, so that comes last.
+const TEXT_FORMATS: [&dyn TextFormat; 2] = [&json::Json, &csv::Csv];
 
-impl Want {
-    pub fn sample(sheets: excel::Sheets) -> Self {
-        Self {
-            chunk_bytes: 128 << 10,
-            chunk_rows: 2048,
-            sheets,
-            types_only: true,
-            unwanted: Arc::default(),
-            skip: 0,
-            threads: 1,
-        }
+/// How much text settles the format and the dialect.
+const HEAD_BYTES: usize = 64 << 10;
+
+/// A format that is told by a file's first bytes.
+trait BinaryFormat: Sync {
+    fn name(&self) -> FormatName;
+
+    /// Whether the first bytes, with every wrapper off, are this format's.
+    fn matches(&self, magic: &[u8]) -> bool;
+
+    /// Whether it reads by ranges, so that a file with no wrapper need not be fetched whole.
+    fn reads_in_place(&self) -> bool {
+        false
+    }
+
+    fn open(&self, input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Box<dyn Cutter>>;
+
+    /// The sheets that can each be a table, or `None` if the format has no sheets.
+    fn sheet_names(&self, _input: Input, _options: &ReadOptions) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
+    /// What [`Cutter::own_hash`] gives for the file, without reading its rows.
+    fn own_hash(&self, _input: Input) -> Result<Option<u64>> {
+        Ok(None)
     }
 }
 
-/// Something that was detected, skipped or assumed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Finding {
-    pub is_warning: bool,
-    pub text: String,
-    /// What differs from file to file, such as the words of a title.
-    pub example: Option<String>,
+/// A format that is told by a file's first text.
+trait TextFormat: Sync {
+    /// The values of `format` that choose it. The first is its name.
+    fn names(&self) -> &'static [FormatName];
+
+    /// Whether the file is in this format. `head` is its first text, from the first byte that is no space.
+    fn claims(&self, head: &[u8], extension: &str) -> bool;
+
+    /// `text` has read [`HEAD_BYTES`] or the whole file, and nothing has been taken from it.
+    fn open(
+        &self,
+        text: Text,
+        extension: &str,
+        options: &Arc<ReadOptions>,
+        request: &ReadRequest,
+    ) -> Result<Box<dyn Cutter>>;
 }
 
-impl Finding {
-    pub fn note(text: impl Into<String>) -> Self {
-        Self { is_warning: false, text: text.into(), example: None }
+trait Cutter: Send {
+    /// The next run of whole rows, or `None` at the end of the file. It is not called again after an error.
+    fn next(&mut self) -> Result<Option<Cut>>;
+
+    /// What was detected so far. The first finding names the format.
+    fn describe(&self) -> Vec<Finding>;
+
+    /// How the file ends. It counts only once `next` has given `None`.
+    fn tail(&self) -> Tail {
+        Tail::Sealed
     }
 
-    pub fn warning(text: impl Into<String>, example: Option<String>) -> Self {
-        Self { is_warning: true, text: text.into(), example }
+    /// The hash that stands for the file, where the format does not read all of its bytes.
+    fn own_hash(&self) -> Option<u64> {
+        None
     }
 }
 
 /// How a text file is read, with its encoding where that was detected.
-fn describe_text(mut format: String, text: &Text) -> Vec<Finding> {
+fn describe_text(format: String, text: &Text) -> Vec<Finding> {
     let Some(encoding) = text.detected_encoding() else { return vec![Finding::note(format)] };
-    format += &format!(", encoding {encoding}");
-    let doubt = format!("its accented letters barely show that it is {encoding}; if they are wrong, set encoding");
-    [Finding::note(format)].into_iter().chain(text.is_doubtful.then(|| Finding::warning(doubt, None))).collect()
-}
-
-/// How a file ends, which says what an appended version of it has to send again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Tail {
-    /// More bytes could change any row.
-    #[default]
-    Sealed,
-    /// After a whole row.
-    Closed,
-    /// In a row with no line end.
-    Open,
-}
-
-trait Cutter: Send {
-    fn next(&mut self) -> Result<Option<Cut>>;
-
-    /// The format, and what was detected so far.
-    fn describe(&self) -> Vec<Finding>;
-
-    fn tail(&self) -> Tail {
-        Tail::Sealed
+    let mut findings = vec![Finding::note(format!("{format}, encoding {encoding}"))];
+    if text.is_doubtful {
+        let doubt = format!("its accented letters barely show that it is {encoding}; if they are wrong, set encoding");
+        findings.push(Finding::warning(doubt, None));
     }
-}
-
-pub struct Cut {
-    pub rows: u64,
-    /// Which sheet the rows are from.
-    pub section: usize,
-    pub body: Box<dyn Rows>,
-}
-
-pub trait Rows: Send {
-    /// Gives the sink its header, and then those of the cut's rows that are in `window`.
-    fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()>;
+    findings
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::base::error::describe;
-use crate::config::{Config, ReadOptions};
-use crate::format::{Reader, Want};
-use crate::input::{Blob, File};
+use crate::base::file_error::{ErrorKind, FileError};
+use crate::config::Config;
+use crate::format::{ReadOptions, ReadRequest, Reader, Sheets};
+use crate::input::{Blob, File, Input};
 use crate::state::State;
 use crate::state::ledger::Ledger;
 use crate::store::{self, FileMeta};
@@ -49,7 +49,9 @@ impl RowSink for Collector {
 }
 
 fn read(blob: &Blob, options: &Arc<ReadOptions>, chunk_bytes: usize) -> Result<Collector> {
-    let mut reader = Reader::open(blob, options, &Want { chunk_bytes, ..Want::sample(Default::default()) })?;
+    let mut request = ReadRequest::sample(Sheets::default());
+    request.size.bytes = chunk_bytes;
+    let mut reader = Reader::open(Input::new(blob.clone(), options.limits), options, &request)?;
     let mut rows = Collector::default();
     while let Some(chunk) = reader.next()? {
         let before = rows.0.len() as u64;
@@ -75,8 +77,10 @@ fn read_both_ways(data: &[u8], choices: &[serde_json::Value]) {
     let blob = Blob::new(&store::connect(&entry.location, 1).expect("a local store"), &Arc::new(file))
         .holding(bytes.to_vec().into());
     let [whole, pieces] = [1 << 20, 1 + usize::from(choice >> 4)]
-        .map(|size| read(&blob, &entry.spec.read, size).map(|rows| rows.0).map_err(|error| describe(&error)));
+        .map(|size| read(&blob, &entry.spec.read, size).map(|rows| rows.0).map_err(FileError::from));
     for error in [&whole, &pieces].into_iter().filter_map(|outcome| outcome.as_ref().err()) {
+        assert_ne!(error.kind, ErrorKind::Bug, "{error}");
+        let error = &error.message;
         // An error may quote the file, which may hold any words.
         let is_internal =
             |words: &&str| error.contains(words) && !error.contains("JSON at") && !error.contains("json_path");

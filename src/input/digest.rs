@@ -15,12 +15,13 @@ pub struct Digest {
     pub hash: u64,
 }
 
-pub enum Tracker {
+#[derive(Clone)]
+pub enum ContentHasher {
     Done(Digest),
     Following(Arc<Mutex<(u64, Xxh3)>>),
 }
 
-impl Tracker {
+impl ContentHasher {
     pub fn of(bytes: &[u8]) -> Self {
         Self::Done(Digest { len: bytes.len() as u64, hash: xxh3_64(bytes) })
     }

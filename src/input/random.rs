@@ -4,10 +4,11 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bytes::Bytes;
 
 use super::{Blob, Stream};
+use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::parallel::lock;
 
 /// A stream longer than this is copied to a temporary file instead of to memory.
@@ -28,15 +29,17 @@ impl RandomAccess {
     }
 
     pub fn copy(mut stream: Stream) -> Result<Self> {
-        const NO_ROOM: &str = "cannot keep a copy in the temporary folder (TMPDIR)";
+        let no_room = |error: io::Error| {
+            FileError::new(ErrorKind::Store, format!("cannot keep a copy in the temporary folder (TMPDIR): {error}"))
+        };
         let mut head = Vec::new();
         if (stream.by_ref().take(MEMORY_BYTES).read_to_end(&mut head)? as u64) < MEMORY_BYTES {
             return Ok(Self::Memory(head.into()));
         }
-        let mut file = tempfile::tempfile().context(NO_ROOM)?;
+        let mut file = tempfile::tempfile().map_err(no_room)?;
         let (mut count, mut len) = (head.len(), 0);
         while count > 0 {
-            file.write_all(&head[..count]).context(NO_ROOM)?;
+            file.write_all(&head[..count]).map_err(no_room)?;
             len += count as u64;
             count = stream.read(&mut head)?;
         }
@@ -53,7 +56,7 @@ impl RandomAccess {
 
     /// Whether each read is a request to a server.
     pub fn is_remote(&self) -> bool {
-        matches!(self, Self::Stored(blob) if blob.store.traits().remote)
+        matches!(self, Self::Stored(blob) if blob.store.capabilities().remote)
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
@@ -107,7 +110,7 @@ impl Read for Seekable {
         if !(self.block_start..self.block_start + self.block.len() as u64).contains(&self.at) {
             let start = self.at - self.at % BLOCK_BYTES;
             self.block =
-                self.source.read(start..self.source.len().min(start + BLOCK_BYTES)).map_err(io::Error::other)?;
+                self.source.read(start..self.source.len().min(start + BLOCK_BYTES)).map_err(FileError::from)?;
             self.block_start = start;
         }
         let count = (&self.block[(self.at - self.block_start) as usize..]).read(buffer)?;

@@ -2,13 +2,14 @@
 
 use std::io::Read;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
 use bytes::Bytes;
 use encoding_rs::Encoding;
 
 use super::charset::Decoder;
 use super::encoding::{Guess, guess, unmarked_utf16};
 use super::{Charset, Stream};
+use crate::base::file_error::{FileError, Position};
 use crate::base::scan::count_line_ends;
 
 /// How much text, from its first foreign byte, settles the encoding.
@@ -80,8 +81,8 @@ impl Text {
     }
 
     /// The line of a place in `pending`.
-    pub fn line_at(&self, offset: usize) -> u64 {
-        self.line + count_line_ends(&self.pending[..offset])
+    pub fn position(&self, offset: usize) -> Position {
+        Position::line(self.line + count_line_ends(&self.pending[..offset]))
     }
 
     /// Reads until `pending` holds `len` bytes or all that is left.
@@ -111,7 +112,7 @@ impl Text {
             if filled == buffer.len() {
                 buffer.resize(end, 0);
             }
-            let count = self.source.read(&mut buffer[filled..]).map_err(|error| anyhow!("{error}"))?;
+            let count = self.source.read(&mut buffer[filled..])?;
             self.expected = self.expected.checked_sub(count as u64).unwrap_or(u64::MAX);
             self.exhausted = count == 0;
             filled += count;
@@ -173,9 +174,8 @@ impl Text {
         };
         let line = self.line + count_line_ends(&buffer[..valid]);
         let origin = if self.given.is_some() { "as the config says" } else { "as the text before it is" };
-        bail!(
-            "line {line}: a byte is not valid {encoding}, {origin}; the file is damaged or mixed, or needs another encoding setting"
-        )
+        let advice = "the file is damaged or mixed, or needs another encoding setting";
+        Err(FileError::data(Position::line(line), format!("a byte is not valid {encoding}, {origin}; {advice}")).into())
     }
 }
 

@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use crate::base::error::usage;
-use crate::schema::{ListedColumn, ListedTable, TableSchema, Type};
+use crate::schema::{ListedColumn, ListedTable, TableSchema};
+use crate::value::Type;
 
 // Metadata of the tap's own. Discovery has no state, so these tie its names to their sources, and
 // they tell what the user has changed from what was inferred.

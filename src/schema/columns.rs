@@ -2,13 +2,14 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Naming, Type};
+use super::Naming;
 use crate::base::names;
+use crate::value::Type;
 use crate::value::date_format::DateFormat;
 
 /// What happens to a column's values.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Fate {
+pub enum ColumnAction {
     #[default]
     Undecided,
     Output,
@@ -28,7 +29,7 @@ pub struct Column {
     pub base: String,
     /// Every spelling seen.
     pub headers: Vec<String>,
-    pub fate: Fate,
+    pub action: ColumnAction,
     pub kind: Type,
     /// The user chose the type, so looser spellings and strings are converted to it.
     pub forced: bool,

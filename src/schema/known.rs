@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Type;
+use crate::value::Type;
 
 /// What state remembers of a table's columns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

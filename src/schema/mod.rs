@@ -1,72 +1,17 @@
-//! Columns and their types. A [`sample::Sample`] gathers each header's [`votes::Votes`], [`Naming`]
-//! and [`Columns`] give each header its column, and a [`TableSchema`] settles each column's
-//! [`Type`] and [`Fate`] from those, the config, the catalog and the state.
+//! Columns and their types. A [`sample::Sample`] gathers the votes of each header's values, [`Naming`]
+//! and [`Columns`] give each header its column, and a [`TableSchema`] settles each column's type and
+//! [`ColumnAction`] from those, the config, the catalog and the state.
 
 mod columns;
 mod known;
+pub mod metadata;
 mod naming;
-pub mod own;
+mod options;
 pub mod sample;
 mod table;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-pub use self::columns::{Binding, Column, Columns, Fate};
+pub use self::columns::{Binding, Column, ColumnAction, Columns};
 pub use self::known::{ListedColumn, ListedTable, SavedSchema};
-pub use self::naming::Naming;
+pub use self::naming::{ColumnNames, Naming};
+pub use self::options::{NewColumns, Override, SchemaOptions, Typing};
 pub use self::table::TableSchema;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Type {
-    #[default]
-    String,
-    Integer,
-    Number,
-    Boolean,
-    Date,
-    DateTime,
-    Object,
-    Array,
-    /// A string of base64.
-    Binary,
-}
-
-impl Type {
-    pub fn name(self) -> &'static str {
-        ["string", "integer", "number", "boolean", "date", "date-time", "object", "array", "binary"][self as usize]
-    }
-
-    /// The narrowest type that holds the values of both.
-    pub fn widen(self, other: Self) -> Self {
-        match (self, other) {
-            _ if self == other => self,
-            (Self::Integer, Self::Number) | (Self::Number, Self::Integer) => Self::Number,
-            (Self::Date, Self::DateTime) | (Self::DateTime, Self::Date) => Self::DateTime,
-            (Self::Binary, _) | (_, Self::Binary) => Self::Binary,
-            _ => Self::String,
-        }
-    }
-
-    pub fn from_json_schema(types: &[String], format: Option<&str>) -> Option<Self> {
-        let named = |name: &str| serde_json::from_value::<Self>(name.into()).ok().filter(|&kind| kind != Self::Binary);
-        let kinds = types.iter().filter(|name| *name != "null").map(|name| named(name)).collect::<Option<Vec<_>>>()?;
-        match (kinds.into_iter().reduce(Self::widen)?, format.and_then(named)) {
-            (Self::String, Some(temporal @ (Self::Date | Self::DateTime))) => Some(temporal),
-            (kind, _) => Some(kind),
-        }
-    }
-
-    pub fn to_json_schema(self, nullable: bool) -> Value {
-        let (base, mut schema) = match self {
-            Self::Date | Self::DateTime => ("string", json!({"type": null, "format": self.name()})),
-            Self::Binary => ("string", json!({"type": null, "contentEncoding": "base64"})),
-            Self::Object => ("object", json!({"type": null, "additionalProperties": true})),
-            Self::Array => ("array", json!({"type": null, "items": {}})),
-            other => (other.name(), json!({})),
-        };
-        schema["type"] = if nullable { json!([base, "null"]) } else { json!([base]) };
-        schema
-    }
-}

@@ -6,8 +6,12 @@ use anyhow::{Result, ensure};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::own::reserved_names;
-use crate::config::choices::ColumnNames;
+use super::metadata::reserved_names;
+use crate::base::choice::choices;
+
+choices! {
+    ColumnNames { Snake = "snake", Keep = "keep" }
+}
 
 #[derive(Clone, Copy)]
 enum Style {

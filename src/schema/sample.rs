@@ -4,12 +4,12 @@ use std::ops::ControlFlow;
 
 use foldhash::HashMap;
 
-use super::Type;
-use crate::config::TableSpec;
-use crate::config::choices::Format;
-use crate::format::excel::Sheets;
-use crate::format::{Finding, Reader, Want};
-use crate::input::Blob;
+use super::SchemaOptions;
+use crate::base::file_error::FileError;
+use crate::base::finding::Finding;
+use crate::format::{FormatName, ReadRequest, Reader, Sheets};
+use crate::input::{Blob, Input};
+use crate::value::Type;
 use crate::value::row::{Header, Kind, Row, RowSink};
 use crate::value::votes::{Question, Spelling, Votes};
 
@@ -46,11 +46,11 @@ impl Section {
 #[derive(Default)]
 pub struct Sample {
     pub sections: Vec<Section>,
-    pub format: Option<Format>,
+    pub format: Option<FormatName>,
     pub rows: u64,
     pub findings: Vec<Finding>,
     /// Why reading stopped early. What was gathered before that still counts.
-    pub fault: Option<anyhow::Error>,
+    pub error: Option<FileError>,
 }
 
 /// Which rows to look at.
@@ -69,11 +69,11 @@ impl Span {
 }
 
 impl Sample {
-    pub fn take(blob: &Blob, sheets: &Sheets, spec: &TableSpec, span: Span) -> Self {
-        let mut sampler = Sampler { sample: Self::default(), spec, span, slots: Vec::new(), has_header: false };
+    pub fn take(blob: &Blob, sheets: &Sheets, options: &SchemaOptions, span: Span) -> Self {
+        let mut sampler = Sampler { sample: Self::default(), options, span, slots: Vec::new(), has_header: false };
         let mut blob = blob.clone();
-        blob.sparing = span.from == 0;
-        sampler.sample.fault = sampler.read(blob, sheets).err();
+        blob.reads_prefix_only = span.from == 0;
+        sampler.sample.error = sampler.read(blob, sheets).err().map(FileError::from);
         sampler.sample
     }
 
@@ -94,18 +94,18 @@ impl Sample {
     pub fn infer(
         section: &Section,
         column: &SampledColumn,
-        spec: &TableSpec,
+        options: &SchemaOptions,
         [file, table]: [Votes; 2],
     ) -> Option<Result<Type, Question>> {
         let only_not_finite = (column.has_not_finite && column.votes == Votes::NONE).then_some(Type::Number);
         if let Some(declared) = column.declared.or(only_not_finite) {
             return Some(Ok(declared));
         }
-        let spelling = Spelling::settle(&spec.typing, [column.votes, file, table]);
+        let spelling = Spelling::settle(options.typing.given, [column.votes, file, table]);
         // A mark that the user gave leaves nothing in doubt.
         column.votes.infer(
             spelling,
-            if spec.typing.mark.is_some() { Votes::NONE } else { file },
+            if options.typing.given.mark.is_some() { Votes::NONE } else { file },
             section.comma_separated,
         )
     }
@@ -113,7 +113,7 @@ impl Sample {
 
 struct Sampler<'a> {
     sample: Sample,
-    spec: &'a TableSpec,
+    options: &'a SchemaOptions,
     span: Span,
     /// For each cell of a row, its column in the last section.
     slots: Vec<usize>,
@@ -122,8 +122,13 @@ struct Sampler<'a> {
 
 impl Sampler<'_> {
     fn read(&mut self, blob: Blob, sheets: &Sheets) -> anyhow::Result<()> {
-        let want = Want { skip: self.span.from, types_only: self.span.until.is_none(), ..Want::sample(sheets.clone()) };
-        let mut reader = Reader::open(&blob.hold_if_small()?, &self.spec.read, &want)?;
+        let request = ReadRequest {
+            skip: self.span.from,
+            types_only: self.span.until.is_none(),
+            ..ReadRequest::sample(sheets.clone())
+        };
+        let input = Input::new(blob.hold_if_small()?, self.options.read.limits);
+        let mut reader = Reader::open(input, &self.options.read, &request)?;
         self.sample.format = Some(reader.format);
         let mut outcome = Ok(());
         while outcome.is_ok() && !(self.has_header && self.is_done()) {
@@ -131,7 +136,7 @@ impl Sampler<'_> {
             let Some(mut chunk) = reader.next()? else { break };
             chunk.start_at(self.span.from);
             if chunk.rows() > 0 || self.span.from == 0 {
-                outcome = chunk.read(self).and_then(|()| self.spec.read.limits.check_columns(self.width()));
+                outcome = chunk.read(self).and_then(|()| Ok(self.options.read.limits.check_columns(self.width())?));
             }
         }
         self.sample.findings = reader.findings();
@@ -191,9 +196,9 @@ impl RowSink for Sampler<'_> {
         while header.open && self.slots.len() < row.cells.len() {
             self.add_slot(header, &header.positional_name(self.slots.len()), true, None);
         }
-        let typing = &self.spec.typing;
+        let typing = &self.options.typing;
         let votes_count = self.span.until.is_some() || self.sample.rows.is_multiple_of(typing.sample_step);
-        let vote = if self.spec.compat { Votes::of_legacy } else { Votes::of };
+        let vote = if self.options.compat { Votes::of_legacy } else { Votes::of };
         let Some(section) = self.sample.sections.last_mut() else { return ControlFlow::Break(()) };
         for (&cell, &slot) in row.cells.iter().zip(&self.slots) {
             let (column, text) = (&mut section.columns[slot], row.text(cell));

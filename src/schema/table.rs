@@ -8,16 +8,15 @@ use serde_json::{Map, Value, json};
 
 use super::columns::Claim;
 use super::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
-use super::own::{OwnColumn, RESCUED_DATA, SHEET, own_columns};
+use super::metadata::{MetadataColumn, RESCUED_DATA, SHEET, metadata_columns};
 use super::sample::Sample;
-use super::{Column, Columns, Fate, Type};
+use super::{Column, ColumnAction, Columns, NewColumns, Override, SchemaOptions};
 use crate::base::error::some_of;
-use crate::config::TableSpec;
-use crate::config::choices::{NewColumns, SyncMode};
+use crate::value::Type;
 use crate::value::votes::{Spelling, Votes};
 
 pub struct TableSchema {
-    pub spec: Arc<TableSpec>,
+    pub options: Arc<SchemaOptions>,
     pub columns: Columns,
     pub keys: Vec<String>,
     pub has_sheets: bool,
@@ -27,17 +26,18 @@ pub struct TableSchema {
     /// To be logged and cleared.
     pub warnings: BTreeSet<String>,
     listed: BTreeMap<usize, ListedColumn>,
-    deselected_own: Vec<String>,
+    deselected_metadata: Vec<String>,
     catalog_keys: Option<Vec<String>>,
     /// A column that appears from now on is a new column.
     is_fixed: bool,
     has_loaded: bool,
+    rebuilds: bool,
 }
 
 impl TableSchema {
     /// With `rebuilds`, the saved columns lend only their names and their deselection.
     pub fn new(
-        spec: &Arc<TableSpec>,
+        options: &Arc<SchemaOptions>,
         saved: &SavedSchema,
         listed: Option<&ListedTable>,
         samples: &[&Sample],
@@ -45,21 +45,26 @@ impl TableSchema {
     ) -> Result<Self> {
         let has_loaded = !rebuilds && saved.columns.iter().any(|column| column.kind.is_some());
         let mut schema = Self {
-            spec: Arc::clone(spec),
-            columns: Columns::new(&spec.naming),
+            options: Arc::clone(options),
+            columns: Columns::new(&options.naming),
             keys: Vec::new(),
             has_sheets: saved.sheets && !rebuilds,
             evidence: if rebuilds { Votes::NONE } else { Votes::from_saved(saved.spelling) },
             evidence_for_later: Votes::NONE,
             warnings: BTreeSet::new(),
             listed: BTreeMap::new(),
-            deselected_own: Vec::new(),
+            deselected_metadata: Vec::new(),
             catalog_keys: listed.and_then(|listed| listed.keys.clone()),
             is_fixed: has_loaded || !rebuilds && listed.is_some_and(|listed| !listed.columns.is_empty()),
             has_loaded,
+            rebuilds,
         };
-        saved.columns.iter().for_each(|column| schema.restore(column, rebuilds));
-        listed.inspect(|listed| schema.follow_catalog(listed));
+        for column in &saved.columns {
+            schema.restore(column, rebuilds);
+        }
+        if let Some(listed) = listed {
+            schema.follow_catalog(listed);
+        }
         let seen = schema.absorb(samples)?;
         if rebuilds {
             schema.keep_only(&seen);
@@ -73,13 +78,13 @@ impl TableSchema {
         let base = saved.base.clone().unwrap_or_else(|| saved.name.clone());
         let mut headers = saved.headers.clone().unwrap_or_else(|| vec![saved.name.clone()]);
         // A header that `rename` or `column_names` now sends elsewhere is no longer this column's.
-        headers.retain(|header| self.spec.naming.base(header).trim().to_lowercase() == base.trim().to_lowercase());
-        let fate = if saved.deselected { Fate::Deselected } else { Fate::Undecided };
+        headers.retain(|header| self.options.naming.base(header).trim().to_lowercase() == base.trim().to_lowercase());
+        let action = if saved.deselected { ColumnAction::Deselected } else { ColumnAction::Undecided };
         self.columns.add(Column {
             name: saved.name.clone(),
             base,
             headers,
-            fate,
+            action,
             loaded: saved.kind.filter(|_| !forget_type),
             ..Column::default()
         });
@@ -87,18 +92,19 @@ impl TableSchema {
 
     /// Discovery has no state and may have named a column otherwise, so they are matched by header.
     fn follow_catalog(&mut self, listed: &ListedTable) {
-        let spec = Arc::clone(&self.spec);
-        let (own, source): (Vec<_>, Vec<_>) =
-            listed.columns.iter().partition(|column| spec.naming.reserved().contains(&column.name.to_lowercase()));
-        self.has_sheets |= own.iter().any(|column| column.name == SHEET);
-        self.deselected_own = own.iter().filter(|column| !column.selected).map(|column| column.name.clone()).collect();
+        let options = Arc::clone(&self.options);
+        let (metadata, source): (Vec<_>, Vec<_>) =
+            listed.columns.iter().partition(|column| options.naming.reserved().contains(&column.name.to_lowercase()));
+        self.has_sheets |= metadata.iter().any(|column| column.name == SHEET);
+        self.deselected_metadata =
+            metadata.iter().filter(|column| !column.selected).map(|column| column.name.clone()).collect();
         let (with_headers, without): (Vec<_>, Vec<_>) =
             source.into_iter().partition(|column| !column.headers.is_empty());
         let claims: Vec<_> = with_headers
             .iter()
             .map(|column| Claim { header: &column.headers[0], blank: false, position: 0, name: Some(&column.name) })
             .collect();
-        let mut indexes = self.columns.resolve(&spec.naming, &claims);
+        let mut indexes = self.columns.resolve(&options.naming, &claims);
         for column in &without {
             let known = self.columns.list.iter().position(|known| known.name == column.name);
             let fresh = || Column { name: column.name.clone(), base: column.name.clone(), ..Column::default() };
@@ -106,14 +112,15 @@ impl TableSchema {
         }
         for (index, column) in indexes.into_iter().zip(with_headers.into_iter().chain(without)) {
             column.headers.iter().for_each(|header| self.columns.add_header(index, header));
-            self.columns.list[index].fate = if column.selected { Fate::Undecided } else { Fate::Deselected };
+            self.columns.list[index].action =
+                if column.selected { ColumnAction::Undecided } else { ColumnAction::Deselected };
             self.listed.insert(index, column.clone());
         }
     }
 
     /// Gives the samples' headers their columns and votes, and returns those columns.
     fn absorb(&mut self, samples: &[&Sample]) -> Result<BTreeSet<usize>> {
-        let (spec, mut seen) = (Arc::clone(&self.spec), BTreeSet::new());
+        let (options, mut seen) = (Arc::clone(&self.options), BTreeSet::new());
         self.evidence = samples.iter().fold(self.evidence, |evidence, sample| evidence | sample.evidence());
         let mut open_questions = Vec::new();
         for (sample, section) in
@@ -121,7 +128,7 @@ impl TableSchema {
         {
             self.has_sheets |= section.sheet.is_some();
             let sampled: Vec<_> =
-                section.real_columns().filter(|column| !(column.blank && spec.drop_unnamed)).collect();
+                section.real_columns().filter(|column| !(column.blank && options.drop_unnamed)).collect();
             let claims: Vec<_> = sampled
                 .iter()
                 .map(|column| Claim {
@@ -132,25 +139,26 @@ impl TableSchema {
                 })
                 .collect();
             let evidence = [sample.evidence(), self.evidence];
-            for (index, sampled) in self.columns.resolve(&spec.naming, &claims).into_iter().zip(sampled) {
+            for (index, sampled) in self.columns.resolve(&options.naming, &claims).into_iter().zip(sampled) {
                 seen.insert(index);
-                if !spec.typing.all_strings
-                    && sampled
-                        .votes
-                        .assumes_point(Spelling::settle(&spec.typing, [sampled.votes, evidence[0], evidence[1]]))
+                if !options.typing.all_strings
+                    && sampled.votes.assumes_point(Spelling::settle(
+                        options.typing.given,
+                        [sampled.votes, evidence[0], evidence[1]],
+                    ))
                 {
                     self.warnings.insert("values such as 1.234 are read as decimals; if the point groups thousands, set decimal to \",\"".to_owned());
                 }
-                let Some(inferred) = Sample::infer(section, sampled, &spec, evidence) else { continue };
+                let Some(inferred) = Sample::infer(section, sampled, &options, evidence) else { continue };
                 open_questions.extend(inferred.err().map(|question| (index, question)));
                 let (column, kind) = (&mut self.columns.list[index], inferred.unwrap_or(Type::String));
                 column.sampled = Some(column.sampled.map_or(kind, |other| other.widen(kind)));
             }
-            spec.read.limits.check_columns(self.columns.list.len())?;
+            options.read.limits.check_columns(self.columns.list.len())?;
         }
-        for (index, question) in open_questions.into_iter().filter(|_| !spec.typing.all_strings) {
+        for (index, question) in open_questions.into_iter().filter(|_| !options.typing.all_strings) {
             let column = &self.columns.list[index];
-            if column.fate != Fate::Deselected && self.override_of(index).is_none() {
+            if column.action != ColumnAction::Deselected && self.override_of(index).is_none() {
                 self.warnings.insert(format!("column {} is left as text: {}", column.name, question.advice()));
             }
         }
@@ -159,13 +167,13 @@ impl TableSchema {
 
     /// A rebuilt table has the columns of today's files only.
     fn keep_only(&mut self, seen: &BTreeSet<usize>) {
-        let old = std::mem::replace(&mut self.columns, Columns::new(&self.spec.naming));
+        let old = std::mem::replace(&mut self.columns, Columns::new(&self.options.naming));
         let mut listed = std::mem::take(&mut self.listed);
         for (index, column) in old
             .list
             .into_iter()
             .enumerate()
-            .filter(|(index, column)| seen.contains(index) || column.fate == Fate::Deselected)
+            .filter(|(index, column)| seen.contains(index) || column.action == ColumnAction::Deselected)
         {
             let kept = self.columns.add(column);
             self.listed.extend(
@@ -176,47 +184,51 @@ impl TableSchema {
         }
     }
 
-    fn override_of(&self, index: usize) -> Option<&crate::config::Override> {
-        let mut overrides = self.spec.typing.overrides.iter();
-        overrides.find(|(name, _)| self.columns.find(&self.spec.naming, name) == Some(index)).map(|(_, chosen)| chosen)
+    fn override_of(&self, index: usize) -> Option<&Override> {
+        let mut overrides = self.options.typing.overrides.iter();
+        overrides
+            .find(|(name, _)| self.columns.find(&self.options.naming, name) == Some(index))
+            .map(|(_, chosen)| chosen)
     }
 
     pub fn wanted_keys(&self) -> &[String] {
-        self.catalog_keys.as_deref().unwrap_or(&self.spec.key_properties)
+        self.catalog_keys.as_deref().unwrap_or(&self.options.key_properties)
     }
 
-    /// Settles the fate and type of each column that has none yet.
+    /// Settles the action and type of each column that has none yet.
     fn decide(&mut self) {
-        let spec = Arc::clone(&self.spec);
-        let find = |name: &str| self.columns.find(&spec.naming, name);
-        let own = own_columns(&spec, true);
+        let options = Arc::clone(&self.options);
+        let find = |name: &str| self.columns.find(&options.naming, name);
+        let metadata = metadata_columns(&options, true);
         let source_keys: Vec<usize> = self
             .wanted_keys()
             .iter()
-            .filter(|key| !own.iter().any(|own| own.name == **key))
+            .filter(|key| !metadata.iter().any(|metadata| metadata.name == **key))
             .filter_map(|key| find(key))
             .collect();
         let overrides: BTreeMap<usize, _> =
-            spec.typing.overrides.iter().filter_map(|(name, chosen)| Some((find(name)?, chosen))).collect();
-        for &key in
-            source_keys.iter().filter(|&&key| self.columns.list[key].fate == Fate::Deselected).collect::<Vec<_>>()
+            options.typing.overrides.iter().filter_map(|(name, chosen)| Some((find(name)?, chosen))).collect();
+        for &key in source_keys
+            .iter()
+            .filter(|&&key| self.columns.list[key].action == ColumnAction::Deselected)
+            .collect::<Vec<_>>()
         {
-            self.columns.list[key].fate = Fate::Undecided;
+            self.columns.list[key].action = ColumnAction::Undecided;
         }
         let withholds = self.withholds();
         for (index, column) in
-            self.columns.list.iter_mut().enumerate().filter(|(_, column)| column.fate == Fate::Undecided)
+            self.columns.list.iter_mut().enumerate().filter(|(_, column)| column.action == ColumnAction::Undecided)
         {
             let listed = self.listed.get(&index);
             let is_new = self.is_fixed && column.loaded.is_none() && (self.has_loaded || listed.is_none());
-            column.fate = match spec.new_columns {
-                _ if source_keys.contains(&index) => Fate::Output,
-                _ if withholds && listed.is_none() && column.loaded.is_none() => Fate::LeftOut,
-                NewColumns::Rescue if is_new => Fate::Rescued,
-                NewColumns::Fail if is_new => Fate::Refused,
-                _ => Fate::Output,
+            column.action = match options.new_columns {
+                _ if source_keys.contains(&index) => ColumnAction::Output,
+                _ if withholds && listed.is_none() && column.loaded.is_none() => ColumnAction::LeftOut,
+                NewColumns::Rescue if is_new => ColumnAction::Rescued,
+                NewColumns::Fail if is_new => ColumnAction::Refused,
+                _ => ColumnAction::Output,
             };
-            if column.fate == Fate::LeftOut {
+            if column.action == ColumnAction::LeftOut {
                 self.warnings.insert(format!(
                     "column {} is left out: the catalog deselects some columns and does not list this one",
                     column.name
@@ -231,8 +243,8 @@ impl TableSchema {
             column.date_format = overrides.get(&index).and_then(|chosen| chosen.date_format.clone());
             column.kind = chosen.unwrap_or(match found {
                 Type::Binary => Type::Binary,
-                _ if spec.typing.all_strings => Type::String,
-                Type::Integer if spec.typing.integers_as_numbers => Type::Number,
+                _ if options.typing.all_strings => Type::String,
+                Type::Integer if options.typing.integers_as_numbers => Type::Number,
                 other => other,
             });
         }
@@ -246,29 +258,34 @@ impl TableSchema {
         let before = knowledge(self);
         self.absorb(&[&sample])?;
         self.decide();
-        self.is_fixed = self.spec.sync.mode != SyncMode::Rebuild;
+        self.is_fixed = !self.rebuilds;
         Ok(knowledge(self) != before)
     }
 
     /// Finds the key columns, and warns of overrides that find none.
     pub fn settle_keys(&mut self) -> Result<()> {
-        let own = own_columns(&self.spec, self.has_sheets);
+        let metadata = metadata_columns(&self.options, self.has_sheets);
         let mut keys = Vec::new();
         for key in self.wanted_keys() {
-            let source = || self.columns.find(&self.spec.naming, key).map(|index| &self.columns.list[index].name);
-            let Some(name) =
-                own.iter().map(|own| &own.name).find(|name| *name == key && *name != RESCUED_DATA).or_else(source)
+            let source = || self.columns.find(&self.options.naming, key).map(|index| &self.columns.list[index].name);
+            let Some(name) = metadata
+                .iter()
+                .map(|metadata| &metadata.name)
+                .find(|name| *name == key && *name != RESCUED_DATA)
+                .or_else(source)
             else {
                 bail!(
                     "key_properties: there is no column \"{key}\"; the columns are {}",
                     some_of(self.output().map(|column| &column.name), 30)
                 );
             };
-            keys.extend((!keys.contains(name)).then(|| name.clone()));
+            if !keys.contains(name) {
+                keys.push(name.clone());
+            }
         }
         self.keys = keys;
         for name in
-            self.spec.typing.overrides.keys().filter(|name| self.columns.find(&self.spec.naming, name).is_none())
+            self.options.typing.overrides.keys().filter(|name| self.columns.find(&self.options.naming, name).is_none())
         {
             self.warnings.insert(format!("schema_overrides names \"{name}\", which is no source column so far"));
         }
@@ -277,17 +294,17 @@ impl TableSchema {
 
     /// Some column is deselected, so text that might hold its values must not be passed on.
     pub fn withholds(&self) -> bool {
-        self.columns.list.iter().any(|column| column.fate == Fate::Deselected)
+        self.columns.list.iter().any(|column| column.action == ColumnAction::Deselected)
     }
 
     pub fn output(&self) -> impl Iterator<Item = &Column> {
-        self.columns.list.iter().filter(|column| column.fate == Fate::Output)
+        self.columns.list.iter().filter(|column| column.action == ColumnAction::Output)
     }
 
-    pub fn own(&self) -> Vec<OwnColumn> {
-        let mut own = own_columns(&self.spec, self.has_sheets);
-        own.retain(|column| self.is_automatic(&column.name) || !self.deselected_own.contains(&column.name));
-        own
+    pub fn metadata(&self) -> Vec<MetadataColumn> {
+        let mut metadata = metadata_columns(&self.options, self.has_sheets);
+        metadata.retain(|column| self.is_automatic(&column.name) || !self.deselected_metadata.contains(&column.name));
+        metadata
     }
 
     pub fn is_automatic(&self, name: &str) -> bool {
@@ -296,28 +313,32 @@ impl TableSchema {
 
     /// Every column of a record, in order.
     pub fn properties(&self) -> Vec<(String, Type)> {
-        let own = self.own().into_iter().map(|column| (column.name, column.kind));
-        self.output().map(|column| (column.name.clone(), column.kind)).chain(own).collect()
+        let metadata = self.metadata().into_iter().map(|column| (column.name, column.kind));
+        self.output().map(|column| (column.name.clone(), column.kind)).chain(metadata).collect()
     }
 
     pub fn to_json_schema(&self) -> Value {
         let described =
             self.properties().into_iter().map(|(name, kind)| (kind.to_json_schema(!self.keys.contains(&name)), name));
         let mut schema = json!({"type": "object", "properties": described.map(|(schema, name)| (name, schema)).collect::<Map<_, _>>()});
-        if let Some(label) = &self.spec.label {
+        if let Some(label) = &self.options.label {
             schema["title"] = label.as_str().into();
         }
         schema
     }
 
     pub fn save(&self) -> SavedSchema {
-        let kept = self.columns.list.iter().filter(|column| matches!(column.fate, Fate::Output | Fate::Deselected));
+        let kept = self
+            .columns
+            .list
+            .iter()
+            .filter(|column| matches!(column.action, ColumnAction::Output | ColumnAction::Deselected));
         let columns = kept.map(|column| SavedColumn {
             name: column.name.clone(),
             base: Some(column.base.clone()).filter(|base| *base != column.name),
             headers: Some(column.headers.clone()).filter(|headers| *headers != [column.name.as_str()]),
-            kind: if column.fate == Fate::Output { Some(column.kind) } else { column.loaded },
-            deselected: column.fate == Fate::Deselected,
+            kind: if column.action == ColumnAction::Output { Some(column.kind) } else { column.loaded },
+            deselected: column.action == ColumnAction::Deselected,
         });
         SavedSchema {
             columns: columns.collect(),

@@ -4,13 +4,11 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use calamine::Dimensions;
 
-use crate::config::ReadOptions;
-use crate::format::excel::book::Book;
-use crate::format::excel::{Message, cells};
-use crate::format::{Cut, Rows, Want};
-use crate::shape::{Grid, GridRow, HEAD_ROWS};
+use super::{Grid, GridRow, HEAD_ROWS, ShapeOptions};
+use crate::base::finding::Finding;
+use crate::input::Limits;
+use crate::value::cut::{Cut, CutSize, Rows};
 use crate::value::row::{Cell, Header, Row, RowSink};
 
 /// Twice Excel's own width; a column past it is damage.
@@ -61,77 +59,103 @@ impl Rows for SheetRows {
     }
 }
 
+/// Merged cells. Each corner is a row and a column, from 0.
+#[derive(Clone, Copy)]
+pub struct Region {
+    pub start: (u32, u32),
+    pub end: (u32, u32),
+}
+
 /// A merged region, with the value of its corner once that has been seen.
 struct Merge {
-    region: Dimensions,
+    region: Region,
     value: Option<(Cell, Vec<u8>)>,
 }
 
-struct Gatherer<'a> {
+pub struct Sheet<'a> {
+    pub name: &'a str,
+    /// Its number among the sheets that are read.
+    pub section: usize,
+    /// The regions to fill with the value of their corner.
+    pub merged: Vec<Region>,
+}
+
+pub enum Gathered {
+    Cut(Cut),
+    Finding(Finding),
+}
+
+pub struct SheetGatherer<'a> {
     name: &'a str,
     section: usize,
-    options: &'a ReadOptions,
-    want: &'a Want,
-    send: &'a mut dyn FnMut(Message) -> bool,
+    options: &'a ShapeOptions,
+    limits: Limits,
+    size: CutSize,
+    /// Returns false once nobody wants more.
+    send: &'a mut dyn FnMut(Gathered) -> bool,
+    is_unwanted: bool,
     block: Block,
     header: Option<Arc<Header>>,
     /// The row being gathered, and where its cells and text start.
     row: u32,
     row_start: (usize, usize),
-    /// Regions not reached yet, the nearest last, and those that cover the current row.
-    coming: Vec<Dimensions>,
+    /// Regions not reached yet, the nearest last.
+    coming: Vec<Region>,
+    /// Regions that cover the current row.
     merges: Vec<Merge>,
 }
 
-pub fn walk(
-    book: &mut Book,
-    name: &str,
-    section: usize,
-    options: &ReadOptions,
-    want: &Want,
-    send: &mut dyn FnMut(Message) -> bool,
-) -> Result<ControlFlow<()>> {
-    let mut coming = if options.fill_merged { book.merged_regions(name)? } else { Vec::new() };
-    coming.sort_by_key(|region| std::cmp::Reverse(region.start));
-    let mut gatherer = Gatherer {
-        name,
-        section,
-        options,
-        want,
-        send,
-        block: Block::default(),
-        header: None,
-        row: 0,
-        row_start: (0, 0),
-        coming,
-        merges: Vec::new(),
-    };
-    let mut is_unwanted = false;
-    let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, style| {
-        ensure!(row >= gatherer.row && column < WIDEST, "the workbook is damaged: its cells are out of order");
-        is_unwanted = gatherer.advance_to(row)?.is_break();
-        let cell = cells::render(value, style, &mut gatherer.block.text);
-        gatherer.block.cells.push((column, cell));
-        Ok(if is_unwanted || row > *options.cell_range.rows.end() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        })
-    })?;
-    if is_unwanted || gatherer.advance_to(u32::MAX)?.is_break() {
-        return Ok(ControlFlow::Break(()));
+impl<'a> SheetGatherer<'a> {
+    pub fn new(
+        Sheet { name, section, mut merged }: Sheet<'a>,
+        options: &'a ShapeOptions,
+        limits: Limits,
+        size: CutSize,
+        send: &'a mut dyn FnMut(Gathered) -> bool,
+    ) -> Self {
+        merged.sort_by_key(|region| std::cmp::Reverse(region.start));
+        Self {
+            name,
+            section,
+            options,
+            limits,
+            size,
+            send,
+            is_unwanted: false,
+            block: Block::default(),
+            header: None,
+            row: 0,
+            row_start: (0, 0),
+            coming: merged,
+            merges: Vec::new(),
+        }
     }
-    gatherer.flush(true)
-}
 
-impl Gatherer<'_> {
+    /// Takes the next filled cell, whose text `render` appends. After `Break` it needs no more cells.
+    #[inline]
+    pub fn add(&mut self, row: u32, column: u32, render: impl FnOnce(&mut Vec<u8>) -> Cell) -> Result<ControlFlow<()>> {
+        ensure!(row >= self.row && column < WIDEST, "the workbook is damaged: its cells are out of order");
+        self.is_unwanted = self.advance_to(row)?.is_break();
+        let cell = render(&mut self.block.text);
+        self.block.cells.push((column, cell));
+        let is_done = self.is_unwanted || row > *self.options.cell_range.rows.end();
+        Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    /// Sends the last rows. After `Break` nobody wants another sheet.
+    pub fn finish(mut self) -> Result<ControlFlow<()>> {
+        if self.is_unwanted || self.advance_to(u32::MAX)?.is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+        self.flush(true)
+    }
+
     /// Ends the current row, and any that only merged cells fill, up to `row`.
     fn advance_to(&mut self, row: u32) -> Result<ControlFlow<()>> {
         while self.row < row {
             self.fill_merged();
             self.end_row()?;
-            let is_full =
-                self.block.text.len() >= self.want.chunk_bytes || self.block.rows.len() as u64 >= self.want.chunk_rows;
+            let is_full = self.block.text.len() >= self.size.bytes || self.block.rows.len() as u64 >= self.size.rows;
             let is_ready = if self.header.is_some() { is_full } else { self.block.rows.len() >= HEAD_ROWS };
             if is_ready && self.flush(false)?.is_break() {
                 return Ok(ControlFlow::Break(()));
@@ -168,7 +192,7 @@ impl Gatherer<'_> {
     fn end_row(&mut self) -> Result<()> {
         let (options, (first_cell, first_byte)) = (self.options, self.row_start);
         let range = &options.cell_range;
-        options.limits.check_row(self.block.text.len() - first_byte)?;
+        self.limits.check_row(self.block.text.len() - first_byte)?;
         if range.given {
             let row =
                 self.block.cells.split_off(first_cell).into_iter().filter(|(column, _)| range.columns.contains(column));
@@ -205,7 +229,7 @@ impl Gatherer<'_> {
             section: self.section,
             body: Box::new(SheetRows { header, block, first }),
         };
-        Ok(if (self.send)(Message::Cut(cut)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        Ok(if (self.send)(Gathered::Cut(cut)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     }
 
     fn find_header(&mut self, block: &Block, is_whole: bool) -> Result<(Arc<Header>, usize)> {
@@ -224,13 +248,14 @@ impl Gatherer<'_> {
                 .map(|(column, _)| *column as usize);
             columns.min().filter(|_| !range_given).unwrap_or(0)
         };
-        let mut head = grid.head(self.options, self.options.skip_initial.is_none() && !range_given, leftmost)?;
+        let mut head =
+            grid.head(self.options, self.limits, self.options.skip_initial.is_none() && !range_given, leftmost)?;
         // A sheet has no short rows, and no end to its header.
         head.header.required = 0;
         head.header.open = self.options.field_names.is_none();
         head.header.sheet = Some(self.name.to_owned());
         for finding in head.findings {
-            (self.send)(Message::Finding(finding));
+            (self.send)(Gathered::Finding(finding));
         }
         Ok((Arc::clone(self.header.insert(Arc::new(head.header))), head.rows))
     }

@@ -6,11 +6,16 @@ use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::format::Tail;
 use crate::input::{Digest, File};
+use crate::value::cut::Tail;
 
 const STAMP_BYTES: usize = 6;
 const SHORTEST_RECORD: usize = 25;
+
+// A record's flags: one of four codes for how much has loaded, and a bit for a file that has gone.
+const SEALED: u8 = 0;
+const CLOSED: u8 = 1;
+const OPEN: u8 = 2;
 const PARTIAL: u8 = 3;
 const IS_MISSING: u8 = 4;
 
@@ -29,7 +34,7 @@ pub fn key_of(path: &str) -> u64 {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Record {
+pub struct LoadedFile {
     pub stamp: Stamp,
     pub size: u64,
     /// The bytes that the loaded rows came from.
@@ -41,7 +46,7 @@ pub struct Record {
     pub missing_since: u16,
 }
 
-impl Record {
+impl LoadedFile {
     pub fn new(file: &File, content: Digest, rows: u64, tail: Option<Tail>) -> Self {
         let size = file.meta.size;
         let content = Digest { len: if tail.is_some() { size } else { content.len }, ..content };
@@ -51,15 +56,15 @@ impl Record {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
-    pub records: HashMap<u64, Record>,
+    pub records: HashMap<u64, LoadedFile>,
 }
 
 impl Ledger {
-    pub fn get(&self, file: &File) -> Option<&Record> {
+    pub fn get(&self, file: &File) -> Option<&LoadedFile> {
         self.records.get(&key_of(file.path()))
     }
 
-    pub fn set(&mut self, file: &File, record: Record) {
+    pub fn set(&mut self, file: &File, record: LoadedFile) {
         self.records.insert(key_of(file.path()), record);
     }
 
@@ -74,23 +79,28 @@ impl Ledger {
 
     /// The layout is described in `docs/state.md`.
     pub fn encode(&self) -> String {
-        let mut records: Vec<(u64, &Record)> = self.records.iter().map(|(key, record)| (*key, record)).collect();
+        let mut records: Vec<(u64, &LoadedFile)> = self.records.iter().map(|(key, record)| (*key, record)).collect();
         records.sort_unstable_by_key(|(key, _)| *key);
         let mut bytes = Vec::with_capacity(records.len() * 28 + 8);
         for (key, record) in records {
             bytes.extend_from_slice(&key.to_le_bytes());
             bytes.extend_from_slice(&record.stamp.0.to_le_bytes()[..STAMP_BYTES]);
             bytes.extend_from_slice(&record.content.hash.to_le_bytes());
-            bytes.push(
-                record.tail.map_or(PARTIAL, |tail| tail as u8) | if record.missing_since > 0 { IS_MISSING } else { 0 },
-            );
-            let hashed = record.tail.is_none().then_some(record.content.len);
-            let missing = Some(u64::from(record.missing_since)).filter(|&day| day > 0);
-            [record.size, record.rows]
-                .into_iter()
-                .chain(hashed)
-                .chain(missing)
-                .for_each(|number| write_varint(&mut bytes, number));
+            let code = match record.tail {
+                Some(Tail::Sealed) => SEALED,
+                Some(Tail::Closed) => CLOSED,
+                Some(Tail::Open) => OPEN,
+                None => PARTIAL,
+            };
+            bytes.push(if record.missing_since > 0 { code | IS_MISSING } else { code });
+            write_varint(&mut bytes, record.size);
+            write_varint(&mut bytes, record.rows);
+            if record.tail.is_none() {
+                write_varint(&mut bytes, record.content.len);
+            }
+            if record.missing_since > 0 {
+                write_varint(&mut bytes, record.missing_since.into());
+            }
         }
         seal(bytes)
     }
@@ -110,14 +120,19 @@ impl Ledger {
     }
 }
 
-fn read_record(rest: &mut &[u8]) -> Option<(u64, Record)> {
+fn read_record(rest: &mut &[u8]) -> Option<(u64, LoadedFile)> {
     let (key, stamp, hash, flags) =
         (read_fixed(rest, 8)?, read_fixed(rest, STAMP_BYTES)?, read_fixed(rest, 8)?, read_fixed(rest, 1)? as u8);
-    let tail = [Tail::Sealed, Tail::Closed, Tail::Open].get(usize::from(flags & PARTIAL)).copied();
+    let tail = match flags & !IS_MISSING {
+        SEALED => Some(Tail::Sealed),
+        CLOSED => Some(Tail::Closed),
+        OPEN => Some(Tail::Open),
+        _ => None,
+    };
     let (size, rows) = (read_varint(rest)?, read_varint(rest)?);
     let len = if tail.is_none() { read_varint(rest)? } else { size };
     let missing_since = if flags & IS_MISSING != 0 { read_varint(rest)?.try_into().ok()? } else { 0 };
-    Some((key, Record { stamp: Stamp(stamp), size, content: Digest { len, hash }, rows, tail, missing_since }))
+    Some((key, LoadedFile { stamp: Stamp(stamp), size, content: Digest { len, hash }, rows, tail, missing_since }))
 }
 
 fn read_fixed(rest: &mut &[u8], count: usize) -> Option<u64> {
@@ -174,7 +189,7 @@ mod tests {
                 [Some(Tail::Sealed), Some(Tail::Closed), Some(Tail::Open)][index % 3].filter(|_| index > 0),
             );
             let content = Digest { len: if tail.is_some() { size } else { 7 }, hash: random.u64(..) };
-            let record = Record {
+            let record = LoadedFile {
                 stamp: Stamp(random.u64(..1 << 48)),
                 size,
                 content,

@@ -5,7 +5,9 @@
 //! whatever can shrink is a string or an array.
 
 pub mod ledger;
+mod options;
 pub mod plan;
+mod verdict;
 
 use std::collections::BTreeMap;
 
@@ -13,9 +15,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::options::{OnChange, Shard, SyncMode, SyncOptions};
+pub use self::verdict::{LoadReason, SkipReason, Verdict};
 use crate::base::error::{describe, usage};
-use crate::config::choices::{ExcelLayout, Mode};
 use crate::schema::SavedSchema;
+use crate::table::{ExcelLayout, Mode};
 use crate::value::Nanos;
 
 const VERSION: u64 = 1;

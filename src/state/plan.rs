@@ -6,97 +6,18 @@ use std::collections::hash_map::Entry;
 use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::ledger::{Ledger, Record, Stamp, key_of};
-use crate::config::SyncOptions;
-use crate::config::choices::{OnChange, SyncMode};
-use crate::format::Tail;
+use super::ledger::{Ledger, LoadedFile, Stamp, key_of};
+use super::{LoadReason, OnChange, SkipReason, SyncMode, SyncOptions, Verdict};
 use crate::input::Digest;
 use crate::table::TableFile;
 use crate::value::Nanos;
+use crate::value::cut::Tail;
 
 /// A file that no listing has shown for this long is forgotten.
 const DAYS_REMEMBERED: u16 = 30;
 const SHARD_SEED: u64 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
-    New,
-    Changed,
-    Appended,
-    Unfinished,
-    Reload,
-    EveryRun,
-    Rebuild,
-    Loaded,
-    Touched,
-    ChangeIgnored,
-    Duplicate,
-    Empty,
-    BeforeStart,
-    TooYoung,
-    NoDate,
-    PastLookback,
-    NotLatest,
-    OtherShard,
-    RebuildWaits,
-    Unreadable,
-}
-
-impl Reason {
-    pub fn text(self) -> &'static str {
-        match self {
-            Self::New => "new",
-            Self::Changed => "changed",
-            Self::Appended => "rows were appended",
-            Self::Unfinished => "partly loaded",
-            Self::Reload => "reload asks for it",
-            Self::EveryRun => "sync is full",
-            Self::Rebuild => "the table is rebuilt",
-            Self::Loaded => "already loaded",
-            Self::Touched => "touched, but the same content",
-            Self::ChangeIgnored => "changed, but on_change is ignore",
-            Self::Duplicate => "same bytes as another file",
-            Self::Empty => "no bytes",
-            Self::BeforeStart => "before start_date",
-            Self::TooYoung => "younger than min_age_seconds",
-            Self::NoDate => "no date",
-            Self::PastLookback => "older than lookback_days",
-            Self::NotLatest => "not the latest",
-            Self::OtherShard => "in another shard",
-            Self::RebuildWaits => "the rebuild waits for another file",
-            Self::Unreadable => "unreadable",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
-    Load {
-        from_row: u64,
-        why: Reason,
-    },
-    Skip(Reason),
-    /// It depends on the hash of the file's first bytes.
-    Compare {
-        len: u64,
-    },
-}
-
-impl Verdict {
-    pub fn whole(why: Reason) -> Self {
-        Self::Load { from_row: 0, why }
-    }
-
-    pub fn loads(self) -> bool {
-        matches!(self, Self::Load { .. })
-    }
-
-    /// Whether the file is one of those that the table is made of.
-    pub fn is_part_of_table(self) -> bool {
-        !matches!(self, Self::Skip(why) if why >= Reason::Empty)
-    }
-}
-
+#[derive(Clone, Copy)]
 pub struct Planner<'a> {
     pub options: &'a SyncOptions,
     /// The files have dates.
@@ -118,49 +39,50 @@ impl Planner<'_> {
     }
 
     /// Why a file is no part of the table at present, whatever has loaded.
-    fn exclusion(&self, file: &TableFile, ledger: &Ledger) -> Option<Reason> {
+    fn exclusion(&self, file: &TableFile, ledger: &Ledger) -> Option<SkipReason> {
         let (options, meta) = (self.options, &file.file.meta);
         let by_date = options.mode == SyncMode::FileDate;
         let is_unfinished = || ledger.get(&file.file).is_some_and(|record| record.tail.is_none());
-        Some(match () {
-            () if file.date.is_none() && (by_date || options.mode == SyncMode::Latest && self.dated) => Reason::NoDate,
-            () if options
-                .start
-                .is_some_and(|start| if by_date { self.moment(file) < start } else { meta.modified <= start }) =>
-            {
-                Reason::BeforeStart
-            }
-            () if self.horizon.is_some_and(|horizon| self.moment(file) < horizon) && !is_unfinished() => {
-                Reason::PastLookback
-            }
-            () if options.min_age_seconds > 0 && meta.modified > self.now.minus_seconds(options.min_age_seconds) => {
-                Reason::TooYoung
-            }
-            () if meta.size == 0 => Reason::Empty,
-            () if options.shard.is_some_and(|shard| {
-                xxh3_64_with_seed(meta.path.as_bytes(), SHARD_SEED) % shard.count != shard.index
-            }) =>
-            {
-                Reason::OtherShard
-            }
-            () => return None,
-        })
+        if file.date.is_none() && (by_date || options.mode == SyncMode::Latest && self.dated) {
+            return Some(SkipReason::NoDate);
+        }
+        if options.start.is_some_and(|start| if by_date { self.moment(file) < start } else { meta.modified <= start }) {
+            return Some(SkipReason::BeforeStart);
+        }
+        if self.is_past_horizon(file) && !is_unfinished() {
+            return Some(SkipReason::PastLookback);
+        }
+        if options.min_age_seconds > 0 && meta.modified > self.now.minus_seconds(options.min_age_seconds) {
+            return Some(SkipReason::TooYoung);
+        }
+        if meta.size == 0 {
+            return Some(SkipReason::Empty);
+        }
+        let path_hash = || xxh3_64_with_seed(meta.path.as_bytes(), SHARD_SEED);
+        if options.shard.is_some_and(|shard| path_hash() % shard.count != shard.index) {
+            return Some(SkipReason::OtherShard);
+        }
+        None
     }
 
-    fn against_ledger(&self, file: &TableFile, record: Option<&Record>) -> Verdict {
-        let Some(record) = record else { return Verdict::whole(Reason::New) };
+    fn is_past_horizon(&self, file: &TableFile) -> bool {
+        self.horizon.is_some_and(|horizon| self.moment(file) < horizon)
+    }
+
+    fn against_ledger(&self, file: &TableFile, record: Option<&LoadedFile>) -> Verdict {
+        let Some(record) = record else { return Verdict::whole(LoadReason::New) };
         let (size, on_change) = (file.file.meta.size, self.options.on_change);
         match record.tail {
-            Some(_) if record.stamp == Stamp::of(&file.file) => Verdict::Skip(Reason::Loaded),
+            Some(_) if record.stamp == Stamp::of(&file.file) => Verdict::Skip(SkipReason::Loaded),
             None if record.stamp == Stamp::of(&file.file) => {
-                Verdict::Load { from_row: record.rows, why: Reason::Unfinished }
+                Verdict::Load { from_row: record.rows, why: LoadReason::Unfinished }
             }
-            Some(_) if on_change == OnChange::Ignore => Verdict::Skip(Reason::ChangeIgnored),
+            Some(_) if on_change == OnChange::Ignore => Verdict::Skip(SkipReason::ChangeIgnored),
             _ if size == record.size => Verdict::Compare { len: record.content.len },
             tail if size > record.size && on_change == OnChange::Append && tail != Some(Tail::Sealed) => {
                 Verdict::Compare { len: record.content.len }
             }
-            _ => Verdict::whole(Reason::Changed),
+            _ => Verdict::whole(LoadReason::Changed),
         }
     }
 
@@ -168,7 +90,7 @@ impl Planner<'_> {
     pub fn judge(&self, files: &[TableFile], ledger: &Ledger) -> Vec<Verdict> {
         let verdict = |file: &TableFile| match self.exclusion(file, ledger) {
             Some(why) => Verdict::Skip(why),
-            None if self.options.mode == SyncMode::Full => Verdict::whole(Reason::EveryRun),
+            None if self.options.mode == SyncMode::Full => Verdict::whole(LoadReason::EveryRun),
             None => self.against_ledger(file, ledger.get(&file.file)),
         };
         let mut verdicts: Vec<Verdict> = files.iter().map(verdict).collect();
@@ -176,7 +98,7 @@ impl Planner<'_> {
             let candidates = || (0..files.len()).filter(|&index| verdicts[index].is_part_of_table());
             let latest = candidates().max_by_key(|&index| (self.moment(&files[index]), files[index].age()));
             for index in candidates().filter(|&index| Some(index) != latest).collect::<Vec<_>>() {
-                verdicts[index] = Verdict::Skip(Reason::NotLatest);
+                verdicts[index] = Verdict::Skip(SkipReason::NotLatest);
             }
         }
         verdicts
@@ -186,13 +108,13 @@ impl Planner<'_> {
     /// `unlisted` are the stamps of archives that were not opened.
     pub fn sweep(&self, files: &[TableFile], unlisted: &HashSet<Stamp>, ledger: &mut Ledger) {
         let today = self.now.day();
-        let is_past = |file: &TableFile| self.horizon.is_some_and(|horizon| self.moment(file) < horizon);
-        // No day, so it can mark the listed records without a second table of them.
+        // The records of listed files are marked with a day that never comes. A set of their keys would take
+        // tens of megabytes for a million files.
         const LISTED: u16 = u16::MAX;
         for file in files {
             if let Entry::Occupied(mut record) = ledger.records.entry(key_of(file.file.path())) {
                 record.get_mut().missing_since = LISTED;
-                if is_past(file) && record.get().tail.is_some() {
+                if self.is_past_horizon(file) && record.get().tail.is_some() {
                     record.remove();
                 }
             }
@@ -210,15 +132,15 @@ impl Planner<'_> {
 }
 
 /// Settles [`Verdict::Compare`], given the hash asked for and the byte that follows those bytes.
-pub fn compare(file: &TableFile, record: &Record, hash: u64, next_byte: Option<u8>) -> Verdict {
+pub fn compare(file: &TableFile, record: &LoadedFile, hash: u64, next_byte: Option<u8>) -> Verdict {
     match record.tail {
-        _ if hash != record.content.hash => Verdict::whole(Reason::Changed),
-        None => Verdict::Load { from_row: record.rows, why: Reason::Unfinished },
-        Some(_) if file.file.meta.size == record.size => Verdict::Skip(Reason::Touched),
+        _ if hash != record.content.hash => Verdict::whole(LoadReason::Changed),
+        None => Verdict::Load { from_row: record.rows, why: LoadReason::Unfinished },
+        Some(_) if file.file.meta.size == record.size => Verdict::Skip(SkipReason::Touched),
         Some(Tail::Open) if !matches!(next_byte, Some(b'\n' | b'\r')) => {
-            Verdict::Load { from_row: record.rows.saturating_sub(1), why: Reason::Appended }
+            Verdict::Load { from_row: record.rows.saturating_sub(1), why: LoadReason::Appended }
         }
-        Some(_) => Verdict::Load { from_row: record.rows, why: Reason::Appended },
+        Some(_) => Verdict::Load { from_row: record.rows, why: LoadReason::Appended },
     }
 }
 
@@ -253,7 +175,7 @@ mod tests {
         let file = File { meta: FileMeta { path: "a.csv".into(), size: 9, ..FileMeta::default() }, member: None };
         let listed = [TableFile { file: Arc::new(file), sheets: Default::default(), date: None }];
         let (options, mut ledger) = (SyncOptions::default(), Ledger::default());
-        ledger.set(&listed[0].file, Record::new(&listed[0].file, Digest::default(), 1, Some(Tail::Closed)));
+        ledger.set(&listed[0].file, LoadedFile::new(&listed[0].file, Digest::default(), 1, Some(Tail::Closed)));
         for (day, is_listed, is_known) in
             [(100, false, true), (129, true, true), (130, false, true), (159, false, true), (160, false, false)]
         {

@@ -8,21 +8,9 @@ use anyhow::Result;
 
 use super::retry::{Backoff, as_temporary, temporary};
 use super::{Body, FileMeta, Request, Store};
-use crate::base::error::describe;
+use crate::base::file_error::{ErrorKind, FileError};
 
 const FIRST_WINDOW: u64 = 512 << 10;
-
-/// The store failed, as opposed to the bytes being wrong.
-#[derive(Debug)]
-pub struct SourceFault(String);
-
-impl std::fmt::Display for SourceFault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for SourceFault {}
 
 pub struct Download {
     store: Arc<dyn Store>,
@@ -45,14 +33,14 @@ impl Download {
             may_grow: request.may_grow,
             window: u64::MAX,
             body: None,
-            backoff: Backoff::new(store.traits().retries),
+            backoff: Backoff::new(store.capabilities().retries),
         }
     }
 
     /// For a reader that will stop early: asks for a little, then for twice as much each time.
-    pub fn sparingly(mut self) -> Self {
-        let traits = self.store.traits();
-        if traits.remote && traits.ranges {
+    pub fn for_a_prefix(mut self) -> Self {
+        let capabilities = self.store.capabilities();
+        if capabilities.remote && capabilities.ranges {
             self.window = FIRST_WINDOW;
         }
         self
@@ -77,7 +65,7 @@ impl Download {
         } else {
             self.window = self.window.saturating_mul(2);
             // All the bytes are here, so only a change to the file still matters.
-            if let Err(error) = body.read(&mut [])
+            if let Err(error) = body.finish()
                 && as_temporary(&error).is_none()
             {
                 return Err(error);
@@ -97,7 +85,7 @@ impl Read for Download {
                     return Ok(count);
                 }
                 Err(error) => {
-                    self.backoff.wait_or_fail(error).map_err(|error| io::Error::other(SourceFault(describe(&error))))?
+                    self.backoff.wait_or_fail(error).map_err(|error| FileError::classify(&error, ErrorKind::Store))?
                 }
             }
         }

@@ -2,7 +2,6 @@
 
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::TryStreamExt;
@@ -12,17 +11,19 @@ use tempfile::NamedTempFile;
 use url::Url;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::retry::{Temporary, retry, temporary};
+use super::location::{HttpOptions, Patience};
+use super::retry::{retry, temporary};
 use super::runtime::{Streamed, request};
-use super::{Body, FileMeta, Listing, Request, Scope, Store, Traits, changed, last_segment};
-use crate::base::error::describe;
-use crate::config::Location;
+use super::tls::connection_error;
+use super::web::{USER_AGENT, temporary_error, text};
+use super::{Body, Capabilities, FileMeta, Listing, Request, Scope, Store, changed, last_segment};
 use crate::value::Nanos;
 
 const MOST_REDIRECTS: usize = 10;
 
 pub struct Http {
-    location: Location,
+    options: HttpOptions,
+    patience: Patience,
     url: Url,
     headers: HeaderMap,
     client: Client,
@@ -31,26 +32,8 @@ pub struct Http {
     copy: OnceLock<NamedTempFile>,
 }
 
-/// The fault in a status that may pass, with the wait that the server asks for.
-pub fn passing_fault(status: StatusCode, headers: &HeaderMap) -> Option<Temporary> {
-    let passes =
-        status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED || matches!(status.as_u16(), 408 | 429);
-    let wait = text(headers, header::RETRY_AFTER).and_then(|seconds| seconds.parse().ok()).map(Duration::from_secs);
-    passes.then(|| Temporary { cause: format!("HTTP {status}"), wait })
-}
-
-/// A connection can be tried again, but a certificate will be as wrong the next time.
-pub fn connection_fault(error: anyhow::Error) -> anyhow::Error {
-    let cause = describe(&error);
-    if cause.contains("certificate") { anyhow!(cause) } else { temporary(cause) }
-}
-
 fn transport(error: reqwest::Error) -> anyhow::Error {
-    connection_fault(error.without_url().into())
-}
-
-fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
-    headers.get(name)?.to_str().ok()
+    connection_error(error.without_url().into())
 }
 
 /// The ETag, else the Last-Modified time.
@@ -71,20 +54,21 @@ fn extent(response: &Response) -> (u64, Option<u64>) {
 }
 
 impl Http {
-    pub fn new(location: &Location) -> Result<Self> {
-        let mut url = Url::parse(&location.path)?;
-        url.set_query(location.query.as_deref());
+    pub fn new(options: &HttpOptions, patience: Patience) -> Result<Self> {
+        let mut url = Url::parse(&options.url)?;
+        url.set_query(options.query.as_deref());
         let mut headers = HeaderMap::new();
-        for (name, value) in &location.storage.headers {
+        for (name, value) in &options.headers {
             let context = || format!("storage.headers.{name} is not a valid header");
             headers.insert(
                 name.parse::<HeaderName>().with_context(context)?,
                 HeaderValue::from_str(value).with_context(context)?,
             );
         }
-        let client = Client::builder().user_agent(crate::USER_AGENT).redirect(redirect::Policy::none()).build()?;
+        let client = Client::builder().user_agent(USER_AGENT).redirect(redirect::Policy::none()).build()?;
         Ok(Self {
-            location: location.clone(),
+            options: options.clone(),
+            patience,
             url,
             headers,
             client,
@@ -104,17 +88,17 @@ impl Http {
                 && self.url.port().is_none();
             if url.origin() == self.url.origin() || upgraded {
                 call = call.headers(self.headers.clone());
-                if let Some(user) = &self.location.user {
-                    call = call.basic_auth(user, self.location.storage.password.as_ref());
+                if let Some(user) = &self.options.user {
+                    call = call.basic_auth(user, self.options.password.as_ref());
                 }
             }
             if let Some(range) = &range {
                 call = call.header(header::RANGE, range);
             }
-            let response = request(self.location.storage.timeout, async { call.send().await.map_err(transport) })?;
+            let response = request(self.patience.timeout, async { call.send().await.map_err(transport) })?;
             let status = response.status();
-            if let Some(fault) = passing_fault(status, response.headers()) {
-                return Err(fault.into());
+            if let Some(error) = temporary_error(status, response.headers()) {
+                return Err(error.into());
             }
             match text(response.headers(), header::LOCATION).filter(|_| status.is_redirection()) {
                 Some(next) => url = url.join(next).context("the server redirects to an invalid URL")?,
@@ -129,7 +113,7 @@ impl Http {
     }
 
     fn body(&self, response: Response) -> Streamed {
-        Streamed::new(self.location.storage.timeout, response.bytes_stream().map_err(transport))
+        Streamed::new(self.patience.timeout, response.bytes_stream().map_err(transport))
     }
 
     /// Asks for one byte and not for HEAD, which signed URLs refuse.
@@ -163,13 +147,13 @@ impl Http {
 }
 
 impl Store for Http {
-    fn traits(&self) -> Traits {
+    fn capabilities(&self) -> Capabilities {
         let ranges = self.serves_ranges.get().copied().unwrap_or(true);
-        Traits { remote: true, fetches: 1, ranges, retries: self.location.storage.retries }
+        Capabilities { remote: true, fetches: 1, ranges, retries: self.patience.retries }
     }
 
     fn list(&self, _: &Scope) -> Result<Listing> {
-        retry(self.location.storage.retries, || self.probe()).map(Listing::of_one)
+        Ok(Listing::of_one(retry(self.patience.retries, || self.probe())?, self.url.path()))
     }
 
     fn open(&self, Request { file, range, .. }: &Request) -> Result<Box<dyn Body>> {

@@ -9,9 +9,8 @@ use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
 use super::walk::{Folder, Item, walk};
-use super::{Body, Expectation, FileMeta, Listing, Request, Scope, Store, Traits, changed};
+use super::{Body, Capabilities, Expectation, FileMeta, Listing, Request, Scope, Store, changed};
 use crate::base::parallel;
-use crate::config::Location;
 
 /// A folder with fewer entries is not worth a second thread.
 const LARGE_FOLDER: usize = 512;
@@ -22,8 +21,8 @@ pub struct Local {
 }
 
 impl Local {
-    pub fn new(location: &Location, threads: usize) -> Self {
-        Self { root: PathBuf::from(&location.path), threads }
+    pub fn new(path: &str, threads: usize) -> Self {
+        Self { root: PathBuf::from(path), threads }
     }
 
     fn read_folder(&self, folder: &Folder, scope: &Scope) -> Result<Vec<Item>> {
@@ -94,8 +93,8 @@ fn change_time(_: &Metadata) -> u64 {
 }
 
 impl Store for Local {
-    fn traits(&self) -> Traits {
-        Traits { remote: false, fetches: self.threads, ranges: true, retries: 0 }
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { remote: false, fetches: self.threads, ranges: true, retries: 0 }
     }
 
     fn list(&self, scope: &Scope) -> Result<Listing> {
@@ -103,7 +102,7 @@ impl Store for Local {
         if !metadata.is_dir() {
             anyhow::ensure!(metadata.is_file(), "it is neither a file nor a folder");
             let name = spell(self.root.file_name().unwrap_or_default());
-            return Ok(Listing::of_one(describe(name, Some(self.root.clone()), &metadata)));
+            return Ok(Listing::of_one(describe(name, None, &metadata), &self.root));
         }
         let files = walk(&self.root.canonicalize()?, scope, self.threads, |folder| self.read_folder(folder, scope))?;
         Ok(Listing { files, is_one_file: false })
@@ -139,9 +138,6 @@ struct LocalBody {
 impl Body for LocalBody {
     /// Checks after every read, so that no byte of a newer version gets out.
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        if buffer.is_empty() {
-            return Ok(0);
-        }
         let count = Read::read(&mut self.file, buffer)?;
         let now = self.file.metadata()?;
         self.expected.check(now.len(), now.modified().map(Into::into).unwrap_or_default())?;

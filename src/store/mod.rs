@@ -1,27 +1,43 @@
 //! Where files live. A [`Store`] lists the [`FileMeta`]s within a [`Scope`] and opens a range of one
 //! as a [`Body`]. [`Download`] makes a plain reader of that, which resumes after a fault.
-//! All async code stays inside this module.
+//! All async code stays inside this module. Each remote store is a cargo feature.
 
+// What the remote stores share is partly unused in a build that lacks some of them.
+#![cfg_attr(
+    not(all(feature = "s3", feature = "gcs", feature = "azure", feature = "sftp", feature = "ftp", feature = "http")),
+    allow(dead_code, unused_imports)
+)]
+
+#[cfg(feature = "cloud")]
 mod cloud;
 mod download;
+#[cfg(feature = "ftp")]
 mod ftp;
+#[cfg(feature = "http")]
 mod http;
 mod local;
 pub mod location;
 mod retry;
+#[cfg(feature = "runtime")]
 mod runtime;
+#[cfg(feature = "sftp")]
 mod sftp;
+#[cfg(feature = "tls")]
+mod tls;
 mod walk;
+#[cfg(feature = "web")]
+mod web;
 
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-pub use self::download::{Download, SourceFault};
-use crate::config::{Location, Scheme};
+pub use self::download::Download;
+pub use self::location::{Address, Location};
+use crate::base::file_error::{ErrorKind, FileError};
 use crate::value::Nanos;
 
 #[derive(Clone, Debug, Default)]
@@ -33,11 +49,20 @@ pub struct FileMeta {
     /// Anything else that moves when the file is written, such as a local file's change time.
     pub revision: u64,
     pub etag: Option<Box<str>>,
-    /// Where a local file really is, if its name is not UTF-8. A thin pointer, as there may be a million.
+    /// Where the store finds it, if not at `path` below the source: the source is this one file, or
+    /// its name is not UTF-8. A thin pointer, as there may be a million files.
     pub native: Option<Arc<PathBuf>>,
 }
 
 impl FileMeta {
+    /// The file's path on a server, or its key in a bucket. `folder` is the source's, with its final `/`.
+    fn remote_path(&self, folder: &str) -> String {
+        match &self.native {
+            Some(native) => native.to_string_lossy().into_owned(),
+            None => format!("{folder}{}", self.path),
+        }
+    }
+
     /// Differs whenever the content may differ.
     pub fn stamp(&self) -> u64 {
         let version = match &self.etag {
@@ -56,8 +81,9 @@ pub struct Listing {
 }
 
 impl Listing {
-    fn of_one(file: FileMeta) -> Self {
-        Self { files: vec![file], is_one_file: true }
+    /// `native` is the file's whole path or key in the store.
+    fn of_one(file: FileMeta, native: impl Into<PathBuf>) -> Self {
+        Self { files: vec![FileMeta { native: Some(Arc::new(native.into())), ..file }], is_one_file: true }
     }
 }
 
@@ -81,6 +107,7 @@ impl Request<'_> {
     }
 }
 
+/// What a file was like when it was listed.
 #[derive(Clone, Copy)]
 struct Expectation {
     size: u64,
@@ -96,17 +123,23 @@ impl Expectation {
 }
 
 fn changed() -> anyhow::Error {
-    anyhow!("it changed while it was being read; the next run loads it (min_age_seconds waits for writers)")
+    let message = "it changed while it was being read; the next run loads it (min_age_seconds waits for writers)";
+    FileError::new(ErrorKind::Changed, message).into()
 }
 
-/// The bytes of one request. After the last of them comes one read into an empty buffer, in which
-/// a body may check that the file is still the same.
+/// The bytes of one request.
 pub trait Body: Send {
+    /// Reads into a buffer that is not empty. It returns 0 only if the bytes have ended.
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize>;
+
+    /// Is called once the last byte that was asked for has been read. It fails if the file has changed meanwhile.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]
-pub struct Traits {
+pub struct Capabilities {
     pub remote: bool,
     /// How many files are worth fetching at once.
     pub fetches: usize,
@@ -116,24 +149,51 @@ pub struct Traits {
 }
 
 pub trait Store: Send + Sync {
-    fn traits(&self) -> Traits;
+    fn capabilities(&self) -> Capabilities;
+
+    /// Lists every file in the scope, in any order. A listing is whole, or it is an error.
     fn list(&self, scope: &Scope) -> Result<Listing>;
+
+    /// Starts to read a range of a listed file, which must not be empty. It tries once: [`Download`]
+    /// tries again after a temporary error.
     fn open(&self, request: &Request) -> Result<Box<dyn Body>>;
 
-    /// Stores a finished batch file under `name`, and returns its URL.
+    /// Stores a finished file under `name`, whole or not at all, and returns its URL.
     fn put(&self, _name: &str, _file: tempfile::NamedTempFile) -> Result<String> {
-        bail!("batches go to a folder or a bucket")
+        bail!("only a folder or a bucket can be written to")
     }
 }
 
+/// The store that `$store` makes, or an error that names the cargo feature that it needs.
+macro_rules! if_built_with {
+    ($feature:literal, $store:expr) => {{
+        #[cfg(feature = $feature)]
+        let store: Result<Arc<dyn Store>> = Ok(Arc::new($store));
+        #[cfg(not(feature = $feature))]
+        let store =
+            Err(anyhow::anyhow!("this build lacks the cargo feature \"{0}\"; build with --features {0}", $feature));
+        store
+    }};
+}
+
+#[allow(unused_variables, reason = "a build may lack the store that uses them")]
 pub fn connect(location: &Location, threads: usize) -> Result<Arc<dyn Store>> {
-    Ok(match location.scheme {
-        Scheme::Local => Arc::new(local::Local::new(location, threads)),
-        Scheme::S3 | Scheme::Gcs | Scheme::Azure => Arc::new(cloud::Cloud::new(location)?),
-        Scheme::Sftp => Arc::new(sftp::Sftp::new(location)),
-        Scheme::Ftp | Scheme::Ftps => Arc::new(ftp::Ftp::new(location)),
-        Scheme::Http => Arc::new(http::Http::new(location)?),
-    })
+    let patience = location.patience;
+    match &location.address {
+        Address::Local(path) => Ok(Arc::new(local::Local::new(path, threads))),
+        Address::S3(bucket, options) => {
+            if_built_with!("s3", cloud::Cloud::new(cloud::s3::connect(bucket, options, patience)?, bucket, location))
+        }
+        Address::Gcs(bucket, options) => {
+            if_built_with!("gcs", cloud::Cloud::new(cloud::gcs::connect(bucket, options)?, bucket, location))
+        }
+        Address::Azure(bucket, options) => {
+            if_built_with!("azure", cloud::Cloud::new(cloud::azure::connect(bucket, options)?, bucket, location))
+        }
+        Address::Sftp(server, options) => if_built_with!("sftp", sftp::Sftp::new(server, options, patience)),
+        Address::Ftp(server, options) => if_built_with!("ftp", ftp::Ftp::new(server, options, patience)),
+        Address::Http(options) => if_built_with!("http", http::Http::new(options, patience)?),
+    }
 }
 
 fn last_segment(path: &str) -> &str {

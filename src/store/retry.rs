@@ -1,4 +1,4 @@
-//! Which faults are worth another try, and how long to wait for it.
+//! Which errors are worth another try, and how long to wait for it.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::base::{interrupt, log};
 const FIRST_WAIT: Duration = Duration::from_millis(150);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-/// A fault that may pass: a 5xx, a 429, a reset, a stall.
+/// An error that may pass: a 5xx, a 429, a reset, a stall.
 #[derive(Debug)]
 pub struct Temporary {
     pub cause: String,
@@ -34,42 +34,36 @@ pub fn as_temporary(error: &anyhow::Error) -> Option<&Temporary> {
     error.chain().find_map(|cause| cause.downcast_ref())
 }
 
-/// Counts the faults in a row.
+/// Counts the failures in a row.
 pub struct Backoff {
     retries: u32,
-    faults: u32,
+    failures: u32,
 }
 
 impl Backoff {
     pub fn new(retries: u32) -> Self {
-        Self { retries, faults: 0 }
+        Self { retries, failures: 0 }
     }
 
     pub fn reset(&mut self) {
-        self.faults = 0;
+        self.failures = 0;
     }
 
     /// Waits before the next try, or gives the error back if there is to be none.
     pub fn wait_or_fail(&mut self, error: anyhow::Error) -> Result<()> {
-        let Some(fault) = as_temporary(&error) else { return Err(error) };
-        if self.faults >= self.retries {
+        let Some(temporary) = as_temporary(&error) else { return Err(error) };
+        if self.failures >= self.retries {
             return Err(error.context(format!("gave up after {} retries (storage.retries)", self.retries)));
         }
         // The clock's last digits keep many fetchers from coming back at the same instant.
         let jitter = 1.0 + f64::from(chrono::Utc::now().timestamp_subsec_micros() % 250) / 1000.0;
-        let doubled = FIRST_WAIT.mul_f64(jitter) * (1 << self.faults.min(10));
-        let mut left = doubled.max(fault.wait.unwrap_or_default()).min(LONGEST_WAIT);
-        if self.faults == 2 {
+        let doubled = FIRST_WAIT.mul_f64(jitter) * (1 << self.failures.min(10));
+        let wait = doubled.max(temporary.wait.unwrap_or_default()).min(LONGEST_WAIT);
+        if self.failures == 2 {
             log::warn(format!("still retrying: {}", describe(&error)));
         }
-        self.faults += 1;
-        while !left.is_zero() {
-            interrupt::check()?;
-            let nap = left.min(FIRST_WAIT);
-            std::thread::sleep(nap);
-            left -= nap;
-        }
-        Ok(())
+        self.failures += 1;
+        Ok(interrupt::sleep(wait)?)
     }
 }
 

@@ -55,18 +55,27 @@ impl Streamed {
         });
         Self { pieces, current: Bytes::new() }
     }
+
+    /// Waits until `current` has bytes, or the stream has ended.
+    fn fill(&mut self) -> Result<()> {
+        while self.current.is_empty()
+            && let Some(piece) = self.pieces.blocking_recv()
+        {
+            self.current = piece?;
+        }
+        Ok(())
+    }
 }
 
 impl Body for Streamed {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        while self.current.is_empty() {
-            match self.pieces.blocking_recv() {
-                Some(piece) => self.current = piece?,
-                None => return Ok(0),
-            }
-        }
+        self.fill()?;
         let count = buffer.len().min(self.current.len());
         self.current.copy_to_slice(&mut buffer[..count]);
         Ok(count)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.fill()
     }
 }

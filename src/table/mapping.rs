@@ -4,18 +4,29 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Table, TableFile};
-use crate::config::Entry;
-use crate::config::choices::{ExcelLayout, Mode};
-use crate::format::excel::Sheets;
+use super::{Selector, Table, TableFile};
+use crate::base::choice::choices;
+use crate::format::Sheets;
 use crate::input::{File, split_name};
 
 /// A selected file, with its sheets if it is a workbook that was opened.
 pub type Matched = (Arc<File>, Option<Vec<String>>);
 
-/// Whether the tables depend on what is inside the workbooks.
-pub fn needs_sheets(entry: &Entry) -> bool {
-    entry.mode == Mode::EachFile || matches!(entry.layout, Some(ExcelLayout::EachSheet | ExcelLayout::UnionBySheet))
+choices! {
+    Mode { Union = "union", EachFile = "each_file", Dynamic = "dynamic" }
+    ExcelLayout {
+        UnionAll = "union_all",
+        EachSheet = "each_sheet",
+        UnionBySheet = "union_by_sheet",
+        UnionInWorkbook = "union_in_workbook"
+    }
+}
+
+pub struct Mapping {
+    pub mode: Mode,
+    pub layout: Option<ExcelLayout>,
+    /// Makes one table for each folder. This is the title of the table for the top one.
+    pub crawl: Option<String>,
 }
 
 #[derive(Default)]
@@ -35,29 +46,35 @@ impl Grouping {
     }
 }
 
-pub fn group(entry: &Entry, files: impl Iterator<Item = Matched>) -> Vec<Table> {
-    let layout = if entry.mode == Mode::EachFile { Some(ExcelLayout::EachSheet) } else { entry.layout };
-    let whole = if layout.is_some() { Sheets::All } else { Sheets::First };
-    if entry.mode != Mode::Dynamic && !entry.crawl {
-        return by_layout(layout.unwrap_or_default(), &whole, files);
+impl Mapping {
+    pub fn makes_one_table(&self) -> bool {
+        self.mode == Mode::Union && self.crawl.is_none() && self.layout.unwrap_or_default() == ExcelLayout::UnionAll
     }
-    let mut grouping = Grouping::default();
-    for (file, _) in files {
-        if entry.crawl {
-            let folder = file.path().rsplit_once('/').map_or("", |(folder, _)| folder);
-            let top = entry.location.shown.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-            grouping.add(
-                &format!("{folder}/"),
-                if folder.is_empty() { entry.name.as_deref().unwrap_or(top) } else { folder },
-                &file,
-                whole.clone(),
-            );
-        } else {
-            let captured = entry.selector.captured_table(file.path()).unwrap_or_default();
-            grouping.add(&captured, &captured, &file, whole.clone());
+
+    /// Whether the tables depend on what is inside the workbooks.
+    pub fn needs_sheets(&self) -> bool {
+        self.mode == Mode::EachFile || matches!(self.layout, Some(ExcelLayout::EachSheet | ExcelLayout::UnionBySheet))
+    }
+
+    pub fn group(&self, selector: &Selector, files: impl Iterator<Item = Matched>) -> Vec<Table> {
+        let layout = if self.mode == Mode::EachFile { Some(ExcelLayout::EachSheet) } else { self.layout };
+        let whole = if layout.is_some() { Sheets::All } else { Sheets::First };
+        if self.mode != Mode::Dynamic && self.crawl.is_none() {
+            return by_layout(layout.unwrap_or_default(), &whole, files);
         }
+        let mut grouping = Grouping::default();
+        for (file, _) in files {
+            if let Some(top) = &self.crawl {
+                let folder = file.path().rsplit_once('/').map_or("", |(folder, _)| folder);
+                let title = if folder.is_empty() { top } else { folder };
+                grouping.add(&format!("{folder}/"), title, &file, whole.clone());
+            } else {
+                let captured = selector.captured_table(file.path()).unwrap_or_default();
+                grouping.add(&captured, &captured, &file, whole.clone());
+            }
+        }
+        grouping.tables
     }
-    grouping.tables
 }
 
 /// A file that is no workbook counts as one sheet named after it.

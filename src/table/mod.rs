@@ -1,8 +1,8 @@
-//! From listed files to tables. A [`Selector`] picks an entry's files, [`mapping`] groups them into
+//! From listed files to tables. A [`Selector`] picks an entry's files, a [`Mapping`] groups them into
 //! [`Table`]s, [`names`] names those, and [`FileDates`] dates their files.
 
 mod file_date;
-pub mod mapping;
+mod mapping;
 pub mod names;
 mod selector;
 
@@ -13,8 +13,9 @@ use chrono::NaiveDateTime;
 use fancy_regex::Regex;
 
 pub use self::file_date::{FileDates, detect_format};
-pub use self::selector::{Selector, glob, is_litter};
-use crate::format::excel::Sheets;
+pub use self::mapping::{ExcelLayout, Mapping, Matched, Mode, by_layout};
+pub use self::selector::{Selector, SelectorOptions, glob, is_litter};
+use crate::format::Sheets;
 use crate::input::File;
 use crate::value::Nanos;
 

@@ -6,10 +6,24 @@ use anyhow::{Context, Result};
 use fancy_regex::Regex;
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::config::raw::RawEntry;
 use crate::input::split_name;
 
 const TABLE_GROUP: &str = "table";
+
+/// The selecting keys, as written.
+#[derive(Default)]
+pub struct SelectorOptions {
+    pub search_prefix: Option<String>,
+    pub pattern: Option<String>,
+    pub glob: Option<String>,
+    pub starts_with: Option<String>,
+    pub contains: Option<String>,
+    pub ends_with: Option<String>,
+    pub extensions: Option<Vec<String>>,
+    pub exclude: Option<String>,
+    /// `search_prefix` is a glob on the names in one folder.
+    pub flat_listing: bool,
+}
 
 pub struct Selector {
     pub prefix: String,
@@ -79,28 +93,28 @@ fn glob_folders(text: &str) -> (Vec<GlobMatcher>, bool) {
 }
 
 impl Selector {
-    /// With `flat_listing`, `search_prefix` is a glob on the names in one folder.
-    pub fn new(raw: &RawEntry, flat_listing: bool) -> Result<Self> {
+    pub fn new(options: &SelectorOptions) -> Result<Self> {
+        let flat_listing = options.flat_listing;
         let lower = |text: &Option<String>| text.as_deref().unwrap_or_default().to_lowercase();
-        let prefix = raw.search_prefix.as_deref().unwrap_or_default().trim_start_matches('/');
+        let prefix = options.search_prefix.as_deref().unwrap_or_default().trim_start_matches('/');
         let flat_glob = flat_listing.then_some(if prefix.is_empty() { "*" } else { prefix });
-        let glob_text = raw.glob.as_deref().or(flat_glob);
+        let glob_text = options.glob.as_deref().or(flat_glob);
         Ok(Self {
             prefix: if flat_listing { "" } else { prefix }.to_owned(),
-            pattern: raw.pattern.as_deref().map(Regex::new).transpose().context("pattern")?,
+            pattern: options.pattern.as_deref().map(Regex::new).transpose().context("pattern")?,
             glob: glob_text.map(glob).transpose().context("glob")?,
             glob_folders: glob_text.map(glob_folders).unwrap_or_default(),
-            anchor: raw.pattern.as_deref().map(literal_start).unwrap_or_default(),
-            starts_with: lower(&raw.starts_with),
-            contains: lower(&raw.contains),
-            ends_with: lower(&raw.ends_with),
-            extensions: raw
+            anchor: options.pattern.as_deref().map(literal_start).unwrap_or_default(),
+            starts_with: lower(&options.starts_with),
+            contains: lower(&options.contains),
+            ends_with: lower(&options.ends_with),
+            extensions: options
                 .extensions
                 .iter()
                 .flatten()
                 .map(|end| end.trim_start_matches(['*', '.']).to_lowercase())
                 .collect(),
-            exclude: raw.exclude.as_deref().map(Regex::new).transpose().context("exclude")?,
+            exclude: options.exclude.as_deref().map(Regex::new).transpose().context("exclude")?,
         })
     }
 
@@ -181,7 +195,9 @@ impl Selector {
     pub fn describe(&self) -> String {
         let escape = regex::escape;
         let mut parts = Vec::new();
-        parts.extend((!self.prefix.is_empty()).then(|| format!("^{}", escape(&self.prefix))));
+        if !self.prefix.is_empty() {
+            parts.push(format!("^{}", escape(&self.prefix)));
+        }
         parts.extend(self.pattern.as_ref().map(ToString::to_string));
         parts.extend(self.glob.as_ref().map(|glob| glob.glob().regex().trim_start_matches("(?-u)").to_owned()));
         if !self.takes_name("\0") {
@@ -209,16 +225,17 @@ mod tests {
 
     #[test]
     fn folders_that_cannot_match_are_not_entered() {
-        let enters = |keys: serde_json::Value, folder| {
-            Selector::new(&serde_json::from_value(keys).unwrap(), false).unwrap().enters(folder)
-        };
-        for (keys, entered, left_out) in [
-            (serde_json::json!({"glob": "2025-*/*.csv"}), "2025-01/", "2025-01/old/"),
-            (serde_json::json!({"glob": "in/**/a.csv"}), "in/x/y/", "out/"),
-            (serde_json::json!({"pattern": "^/exports?/"}), "export/", "imports/"),
-            (serde_json::json!({"exclude": "^archive/"}), "new/archive/", "archive/"),
+        let glob = |text: &str| SelectorOptions { glob: Some(text.to_owned()), ..Default::default() };
+        let pattern = SelectorOptions { pattern: Some("^/exports?/".to_owned()), ..Default::default() };
+        let exclude = SelectorOptions { exclude: Some("^archive/".to_owned()), ..Default::default() };
+        for (options, entered, left_out) in [
+            (glob("2025-*/*.csv"), "2025-01/", "2025-01/old/"),
+            (glob("in/**/a.csv"), "in/x/y/", "out/"),
+            (pattern, "export/", "imports/"),
+            (exclude, "new/archive/", "archive/"),
         ] {
-            assert!(enters(keys.clone(), entered) && !enters(keys, left_out), "{entered} {left_out}");
+            let selector = Selector::new(&options).unwrap();
+            assert!(selector.enters(entered) && !selector.enters(left_out), "{entered} {left_out}");
         }
     }
 }

@@ -1,5 +1,9 @@
-//! Text to number, boolean and date. Inference and coercion share this one grammar.
+//! What the layers above pass around: the [`row`]s that formats give, the [`cut`]s that hold them, and
+//! column [`Type`]s. Also the one grammar of numbers, booleans and dates, which inference ([`votes`])
+//! and coercion share.
 
+mod column_type;
+pub mod cut;
 pub mod date_format;
 mod nanos;
 pub mod number;
@@ -7,7 +11,8 @@ pub mod row;
 pub mod temporal;
 pub mod votes;
 
-pub use nanos::Nanos;
+pub use self::column_type::Type;
+pub use self::nanos::Nanos;
 
 /// Drops the spaces that people leave around a number or date, no-break ones too.
 pub fn trim(mut text: &[u8]) -> &[u8] {

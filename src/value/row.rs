@@ -3,8 +3,9 @@
 
 use std::ops::{ControlFlow, Range};
 
+use super::Type;
+use crate::base::file_error::Position;
 use crate::base::scan::count_line_ends;
-use crate::schema::Type;
 
 /// What the format itself knows about a value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -110,12 +111,12 @@ impl<'a> Row<'a> {
         self.cells.iter().all(|&cell| self.is_empty(cell))
     }
 
-    /// "line 3" or "row 3". It counts line ends, so it is for messages only.
-    pub fn place(&self) -> String {
+    /// It counts line ends, so it is for messages only.
+    pub fn position(&self) -> Position {
         if self.raw.is_empty() {
-            return format!("row {}", self.first_line);
+            return Position::row(self.first_line);
         }
-        format!("line {}", self.first_line + count_line_ends(&self.source[..self.raw.start]))
+        Position::line(self.first_line + count_line_ends(&self.source[..self.raw.start]))
     }
 }
 
@@ -179,6 +180,11 @@ impl Header {
         (index + 1).saturating_sub(self.origin)
     }
 
+    /// The name of any cell, also of one past the header's end.
+    pub fn name_of(&self, index: usize) -> String {
+        if index < self.len() { self.field(index).name.to_owned() } else { self.positional_name(index) }
+    }
+
     pub fn positional_name(&self, index: usize) -> String {
         match self.position(index) {
             0 => format!("column_left_{}", self.origin - index),
@@ -189,6 +195,9 @@ impl Header {
 
 /// Takes the rows of a chunk. A sink that stops keeps its reason to itself.
 pub trait RowSink {
+    /// Comes before the first row, and again whenever the names change, as they do in JSON.
     fn header(&mut self, header: &Header);
+
+    /// Takes one row. After `Break` it is given no more.
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()>;
 }

@@ -2,8 +2,7 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
-use crate::config::Typing;
-use crate::schema::Type;
+use super::Type;
 use crate::value::number::{Mark, Number, is_ipv4, is_plain_integer};
 use crate::value::row::Kind;
 use crate::value::temporal::{Day, Moment, Order};
@@ -76,16 +75,16 @@ pub struct Spelling {
 }
 
 impl Spelling {
-    /// The config decides; else the column's evidence, the file's, or the table's, whichever first has any.
-    pub fn settle(typing: &Typing, evidence: [Votes; 3]) -> Self {
+    /// What the config has `given` decides; else the column's evidence, the file's, or the table's, whichever first has any.
+    pub fn settle(given: Self, evidence: [Votes; 3]) -> Self {
         let nearest = |bits: u32| evidence.iter().map(|votes| votes.0 & bits).find(|&found| found != 0).unwrap_or(0);
         let mark = [(POINT, Mark::Point), (COMMA, Mark::Comma)].into_iter().find(|(bit, _)| *bit == nearest(MARKS));
         let order = [(DAY_FIRST, Order::DayFirst), (MONTH_FIRST, Order::MonthFirst)]
             .into_iter()
             .find(|(bit, _)| *bit == nearest(ORDERS));
         Self {
-            mark: typing.mark.or(mark.map(|(_, mark)| mark)),
-            order: typing.order.or(order.map(|(_, order)| order)),
+            mark: given.mark.or(mark.map(|(_, mark)| mark)),
+            order: given.order.or(order.map(|(_, order)| order)),
             has_both_marks: evidence[0].0 & MARKS == MARKS,
         }
     }

@@ -11,12 +11,13 @@ use serde_json::{Map, Value, json};
 use self::grouping::{Columns, Group};
 use crate::base::error::{describe, some_of};
 use crate::base::log;
-use crate::config::choices::Format;
-use crate::config::{Config, Location, Scheme};
-use crate::engine::{Source, Subject, sampling, sheets_of, survey};
+use crate::config::Config;
+use crate::engine::{Source, TableContext, sampling, sheets_of, survey};
+use crate::format::FormatName;
 use crate::input::File;
 use crate::schema::sample::{Sample, Span};
 use crate::state::State;
+use crate::store::Address;
 use crate::table::{TableFile, detect_format, names};
 
 const PASSWORD_VARIABLE: &str = "LAKEFILES_PASSWORD";
@@ -29,19 +30,19 @@ pub fn init(path: &str) -> Result<()> {
     let sources = survey(&config, &State::default(), None, true)?;
     let source = &sources[0];
     let store = source.store.as_ref().map_err(|error| anyhow!(describe(error)))?;
-    let subject = Subject { config: &config, source, store, table: &source.tables[0], listed: None };
-    let mut left_out = source.faults.clone();
+    let context = TableContext { config: &config, source, store, table: &source.tables[0], listed: None };
+    let mut left_out = source.unreadable.iter().map(ToString::to_string).collect::<Vec<_>>();
     let is_data = |file: &&TableFile| {
         file.file.meta.size > 0
             && !NO_DATA.contains(&file.file.extension().as_str())
             && !file.file.name().to_lowercase().starts_with("readme")
     };
-    let (files, others): (Vec<&TableFile>, Vec<_>) = subject.table.files.iter().partition(is_data);
+    let (files, others): (Vec<&TableFile>, Vec<_>) = context.table.files.iter().partition(is_data);
     left_out.extend(others.iter().map(|file| file.file.path().to_owned()));
 
-    let look = |file: &TableFile| sampling::sample(subject, file, Span::first(20));
+    let look = |file: &TableFile| sampling::sample(context, file, Span::first(20));
     let top = source.entry.location.shown.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-    let groups = grouping::group(&files, top, &|file| columns_of(subject, &look(file)), &mut left_out);
+    let groups = grouping::group(&files, top, &|file| columns_of(context, &look(file)), &mut left_out);
     ensure!(
         !groups.is_empty(),
         "no readable file was found in {}; seen: {}",
@@ -66,31 +67,32 @@ pub fn init(path: &str) -> Result<()> {
     super::print_json(&written)
 }
 
-fn columns_of(subject: Subject, sample: &Sample) -> Result<Columns> {
+fn columns_of(context: TableContext, sample: &Sample) -> Result<Columns> {
     let columns = sample.sections.iter().flat_map(|section| section.real_columns());
-    let columns: Columns = columns.map(|column| subject.spec().naming.base(&column.header)).collect();
-    match &sample.fault {
-        Some(fault) => Err(anyhow!(describe(fault))),
+    let columns: Columns = columns.map(|column| context.spec().schema.naming.base(&column.header)).collect();
+    match &sample.error {
+        Some(error) => Err(error.clone().into()),
         None => Ok(columns),
     }
 }
 
 /// The config never holds a secret that the path had, nor trips over an archive that could not be opened.
 fn defaults(source: &Source) -> Map<String, Value> {
-    let Location { storage, query, scheme, .. } = &source.entry.location;
+    let (has_password, has_other_secret) = match &source.entry.location.address {
+        Address::Sftp(server, _) | Address::Ftp(server, _) => (server.password.is_some(), false),
+        Address::Http(options) => (false, options.query.is_some() || options.password.is_some()),
+        Address::S3(_, options) => (false, options.secret_access_key.is_some()),
+        Address::Azure(_, options) => (false, options.sas_token.is_some()),
+        Address::Local(_) | Address::Gcs(..) => (false, false),
+    };
     let mut defaults = Map::new();
-    if storage.password.is_some() && *scheme != Scheme::Http {
+    if has_password {
         log::warn(format!("the password is left out: set the environment variable {PASSWORD_VARIABLE}"));
         defaults.insert("storage".to_owned(), json!({"password": {"env": PASSWORD_VARIABLE}}));
-    } else if query.is_some()
-        || storage.password.is_some()
-        || storage.sas_token.is_some()
-        || storage.secret_access_key.is_some()
-    {
+    } else if has_other_secret {
         log::warn("the URL's login and query are secrets and are left out: add them to path or storage");
     }
-    let broken: Vec<String> =
-        source.faults.iter().filter_map(|fault| fault.split_once(": ")).map(|(path, _)| regex::escape(path)).collect();
+    let broken: Vec<String> = source.unreadable.iter().map(|error| regex::escape(&error.path)).collect();
     if !broken.is_empty() {
         defaults.insert("exclude".to_owned(), format!("^({})$", broken.join("|")).into());
     }
@@ -106,7 +108,7 @@ fn entry(
 ) -> Value {
     let location = &source.entry.location;
     let mut entry = json!({"name": name, "path": location.shown});
-    if location.scheme != Scheme::Http {
+    if !matches!(location.address, Address::Http(_)) {
         entry["pattern"] = group.pattern().into();
     }
     let mut account = vec![format!("{} file(s)", group.files.len())];
@@ -132,12 +134,12 @@ fn entry(
         .flat_map(|section| section.columns.iter().filter(|column| column.lists_objects))
         .collect();
     match (sample.format, lists.as_slice()) {
-        (Some(Format::Json), [list]) if sample.rows == 1 && newest.file.extension() == "json" => {
+        (Some(FormatName::Json), [list]) if sample.rows == 1 && newest.file.extension() == "json" => {
             let path = list.header.replace("__", ".");
             account.push(format!("records under \"{path}\""));
             entry["json_path"] = path.into();
         }
-        (Some(Format::Excel), _) => {
+        (Some(FormatName::Excel), _) => {
             if let Some(Ok(Some(sheets @ [_, _, ..]))) = sheets_of(&source.entry, store, &[Arc::clone(&newest.file)])
                 .first()
                 .map(|found| found.as_ref().map(Option::as_deref))

@@ -6,20 +6,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::base::error::describe;
 use crate::base::secret::redact;
 use crate::cli::flags::{Form, Inputs};
-use crate::config::choices::ExcelLayout;
-use crate::engine::load::Loader;
-use crate::engine::{Admission, Plan, Source, Subject, Summary, admit, check_locks, sampling, sheets_of, survey};
-use crate::format::excel::Sheets;
-use crate::output::Output;
-use crate::state::State;
-use crate::state::plan::{Reason, Verdict};
-use crate::table::{TableFile, mapping};
+use crate::engine::load::{LiveSchema, Loader};
+use crate::engine::{
+    Admission, Bookkeeper, Plan, Source, Summary, TableContext, admit, check_locks, sampling, sheets_of, survey,
+};
+use crate::format::Sheets;
+use crate::output::Preview;
+use crate::state::{SkipReason, State, Verdict};
+use crate::table::{ExcelLayout, Matched, TableFile, by_layout};
 use crate::value::temporal::iso;
 
 const MOST_FILES: usize = 200;
@@ -57,7 +57,6 @@ struct TableView {
     name: String,
     file_count: usize,
     columns: Option<Vec<ColumnView>>,
-    /// As written, so that no digit is lost on the way to the screen.
     rows: Option<Vec<Box<RawValue>>>,
 }
 
@@ -101,14 +100,14 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
     };
     let mut group = Group {
         name: entry.key.clone(),
-        label: entry.spec.label.clone(),
+        label: entry.spec.schema.label.clone(),
         path: entry.location.shown.clone(),
         pattern: entry.selector.describe(),
         file_count: source.files.len(),
         table_count: source.tables.iter().filter(|table| !table.files.is_empty()).count(),
         error: source.store.as_ref().err().map(|error| redact(&describe(error))),
         warnings: texts(true)
-            .chain(source.faults.iter().cloned())
+            .chain(source.unreadable.iter().map(ToString::to_string))
             .chain(source.no_match(state).map(|(message, _)| message))
             .collect(),
         detected: texts(false).collect(),
@@ -123,8 +122,8 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
         *detail_left -= usize::from(in_detail);
         let mut view = TableView { name: table.name.clone(), file_count: table.files.len(), ..TableView::default() };
         let (mut summary, mut verdicts) = (Summary::default(), Vec::new());
-        let subject = Subject { config: &inputs.config, source, store, table, listed };
-        if let Err(error) = look_at(subject, state, &mut verdicts, &mut summary, in_detail.then_some(&mut view)) {
+        let context = TableContext { config: &inputs.config, source, store, table, listed };
+        if let Err(error) = look_at(context, state, &mut verdicts, &mut summary, in_detail.then_some(&mut view)) {
             summary.warnings.insert(describe(&error));
         }
         outlooks.extend(table.files.iter().enumerate().map(|(index, file)| {
@@ -147,18 +146,18 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
 }
 
 fn look_at(
-    subject: Subject,
+    context: TableContext,
     state: &State,
     verdicts: &mut Vec<Verdict>,
     summary: &mut Summary,
     view: Option<&mut TableView>,
 ) -> Result<()> {
-    let files = &subject.table.files;
-    let mut plan = Plan::new(subject, state)?;
-    summary.note_verdicts(files, &plan.verdicts);
-    summary.warnings.extend(plan.warnings.drain(..));
+    let files = &context.table.files;
+    let mut books = Bookkeeper::new(context, state)?;
+    let mut plan = Plan::new(context, &mut books)?;
+    summary.note_plan(files, &plan);
     if plan.rebuild.is_some() {
-        summary.warnings.extend(sampling::check_alike(subject, &plan)?);
+        summary.warnings.extend(sampling::check_alike(context, &plan)?.map(|error| error.to_string()));
     }
     verdicts.clone_from(&plan.verdicts);
     let Some(view) = view else { return Ok(()) };
@@ -167,38 +166,32 @@ fn look_at(
             (0..files.len()).filter(|&index| files[index].file.meta.size > 0).max_by_key(|&index| files[index].age()),
         );
     }
-    let sampled = sampling::schema(subject, &plan, usize::MAX)?;
-    summary.warnings.extend(sampled.faults(subject));
+    let sampled = sampling::schema(context, &plan, usize::MAX)?;
+    summary.warnings.extend(sampled.errors(context).iter().map(ToString::to_string));
     for (index, sample) in sampled.samples {
-        if sample.fault.is_some() && sample.rows == 0 {
-            verdicts[index] = Verdict::Skip(Reason::Unreadable);
+        if sample.error.is_some() && sample.rows == 0 {
+            verdicts[index] = Verdict::Skip(SkipReason::Unreadable);
         }
         summary.note_findings(files[index].file.path(), sample.findings);
     }
-    let (mut messages, mut scratch_state, mut of_rows) = (Vec::new(), State::default(), Summary::default());
-    let mut output = Output::new(Box::new(&mut messages), None, u64::MAX, &scratch_state)?;
-    let mut loader =
-        Loader::new(subject, plan, sampled.schema, &mut output, &mut scratch_state, &mut of_rows).limited_to(MOST_ROWS);
-    let outcome = loader.run();
-    view.columns = Some(
-        loader.schema.properties().into_iter().map(|(name, kind)| ColumnView { name, kind: kind.name() }).collect(),
-    );
-    drop(loader);
-    drop(output);
+    let (mut preview, mut live, mut of_rows) =
+        (Preview::default(), LiveSchema::new(sampled.schema), Summary::default());
+    let loader = Loader {
+        context,
+        plan: &plan,
+        books: &mut books,
+        live: &mut live,
+        destination: &mut preview,
+        state: &mut State::default(),
+        summary: &mut of_rows,
+    };
+    let outcome = loader.run(Some(MOST_ROWS));
+    let columns = live.schema.properties().into_iter().map(|(name, kind)| ColumnView { name, kind: kind.name() });
+    view.columns = Some(columns.collect());
+    view.rows = Some(preview.records);
     summary.warnings.append(&mut of_rows.warnings);
     summary.tally = of_rows.tally;
-    view.rows = Some(records(&messages, &subject.table.name));
     outcome
-}
-
-fn records(messages: &[u8], table: &str) -> Vec<Box<RawValue>> {
-    #[derive(Deserialize)]
-    struct Message {
-        stream: String,
-        record: Box<RawValue>,
-    }
-    let parsed = messages.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Message>(line).ok());
-    parsed.filter(|message| message.stream == table).map(|message| message.record).collect()
 }
 
 /// One view of each file, oldest first, however many tables it feeds.
@@ -219,15 +212,15 @@ fn file_views(mut outlooks: Vec<Outlook>) -> Vec<FileView> {
 }
 
 fn count_layouts(source: &Source, store: &Arc<dyn crate::store::Store>) -> Option<BTreeMap<String, usize>> {
-    let is_workbook = |file: &&Arc<crate::input::File>| source.entry.layout.is_some() || file.is_named_as_workbook();
+    let is_workbook =
+        |file: &&Arc<crate::input::File>| source.entry.mapping.layout.is_some() || file.is_named_as_workbook();
     let books: Vec<_> = source.files.iter().filter(is_workbook).cloned().collect();
     let sheets = sheets_of(&source.entry, store, &books);
-    let opened: Vec<mapping::Matched> =
+    let opened: Vec<Matched> =
         books.into_iter().zip(sheets).filter_map(|(file, names)| Some((file, Some(names.ok()??)))).collect();
     let layouts =
         [ExcelLayout::EachSheet, ExcelLayout::UnionBySheet, ExcelLayout::UnionInWorkbook, ExcelLayout::UnionAll];
-    let count = |layout: ExcelLayout| {
-        (layout.to_string(), mapping::by_layout(layout, &Sheets::All, opened.iter().cloned()).len())
-    };
+    let count =
+        |layout: ExcelLayout| (layout.to_string(), by_layout(layout, &Sheets::All, opened.iter().cloned()).len());
     (!opened.is_empty()).then(|| layouts.map(count).into())
 }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{ColumnView, Group, TableView};
 use crate::base::log::harmless;
-use crate::schema::own::{RESCUED_DATA, reserved_names};
+use crate::schema::metadata::{RESCUED_DATA, reserved_names};
 
 const WIDEST_CELL: usize = 32;
 const RESCUED_MARK: &str = "⚠ ";
@@ -61,19 +61,10 @@ impl Screen {
 
     /// Wraps at spaces where it can, with later lines indented.
     fn line(&mut self, text: &str) {
-        let mut used = 0;
-        for word in harmless(text).split_inclusive(' ') {
-            for (index, c) in word.char_indices() {
-                let needed = width_of(if index == 0 { word.trim_end() } else { &word[index..index + c.len_utf8()] });
-                if used + needed > self.width && used > 2 && c != ' ' {
-                    self.text.truncate(self.text.trim_end().len());
-                    self.text += "\n  ";
-                    used = 2;
-                }
-                self.text.push(c);
-                used += width_of(&word[index..index + c.len_utf8()]);
-            }
-        }
+        let options = textwrap::Options::new(self.width)
+            .subsequent_indent("  ")
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        self.text += &textwrap::fill(&harmless(text), options);
         self.text.push('\n');
     }
 

@@ -5,33 +5,34 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::{Encoder, Fault, Halt};
+use super::{Halt, NoRecord, Reject, RowEncoder};
 use crate::base::error::excerpt;
-use crate::base::json_text::{write_key, write_string, write_string_without_nul};
-use crate::config::choices::BadValues;
-use crate::encode::REJECT_COLUMNS;
-use crate::encode::coerce::{self, Outcome};
+use crate::base::file_error::FileError;
+use crate::base::json_text::{write_key, write_string};
+use crate::encode::coerce::Loss;
+use crate::encode::layout::OutputField;
 use crate::encode::tally::{Count, Tally};
-use crate::schema::{Column, Fate};
+use crate::encode::{BadValues, RecordWriter};
+use crate::schema::{Column, ColumnAction};
 use crate::value::row::{Cell, Flaw, Header, Kind, Row};
 use crate::value::votes::Question;
 
-impl Encoder<'_> {
+impl<W: RecordWriter> RowEncoder<'_, W> {
     fn place(&self, header: &Header, row: &Row) -> String {
-        let sheet = header.sheet.as_ref().map(|sheet| format!(", sheet \"{sheet}\"")).unwrap_or_default();
-        format!("{}{sheet}, {}", self.file.path(), row.place())
+        row.position().in_sheet(header.sheet.as_deref()).in_file(self.file.path())
+    }
+
+    fn refuse(&self, header: &Header, row: &Row, message: String) -> Halt {
+        Halt::Refused(FileError::data(row.position().in_sheet(header.sheet.as_deref()), message))
     }
 
     /// Under `bad_values: fail`, ends the load.
-    fn tolerate(&self, header: &Header, row: &Row, what: impl FnOnce() -> String) -> Result<(), Fault> {
-        if self.layout.spec.bad_values == BadValues::Rescue {
+    fn tolerate(&self, header: &Header, row: &Row, what: impl FnOnce() -> String) -> Result<(), NoRecord> {
+        if self.layout.rescue.bad_values == BadValues::Rescue {
             return Ok(());
         }
-        Err(Fault::Halt(Halt::Refused(format!(
-            "{}: {}; bad_values: rescue would keep it and go on",
-            self.place(header, row),
-            what()
-        ))))
+        let message = format!("{}; bad_values: rescue would keep it and go on", what());
+        Err(NoRecord::Halt(self.refuse(header, row, message)))
     }
 
     fn rescue(&mut self, header: &Header, row: &Row, name: &str, text: &[u8], what: impl FnOnce() -> String) {
@@ -39,8 +40,8 @@ impl Encoder<'_> {
         write_string(&mut self.rescued, text);
         self.rescued.push(b',');
         let example =
-            self.piece.tally.rescued.first.is_none().then(|| format!("{}: {}", self.place(header, row), what()));
-        self.piece.tally.rescued.note(|| example.unwrap_or_default());
+            self.outcome.tally.rescued.first.is_none().then(|| format!("{}: {}", self.place(header, row), what()));
+        self.outcome.tally.rescued.note(|| example.unwrap_or_default());
     }
 
     /// Rescues text that belongs to no known column, unless it might be a deselected one's.
@@ -51,7 +52,7 @@ impl Encoder<'_> {
         name: &str,
         text: &[u8],
         what: impl Fn() -> String,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), NoRecord> {
         self.tolerate(header, row, &what)?;
         if self.layout.withholds {
             self.count(header, row, |tally| &mut tally.withheld);
@@ -62,13 +63,13 @@ impl Encoder<'_> {
     }
 
     fn count(&mut self, header: &Header, row: &Row, which: impl Fn(&mut Tally) -> &mut Count) {
-        let place = which(&mut self.piece.tally).first.is_none().then(|| self.place(header, row));
-        which(&mut self.piece.tally).note(|| place.unwrap_or_default());
+        let place = which(&mut self.outcome.tally).first.is_none().then(|| self.place(header, row));
+        which(&mut self.outcome.tally).note(|| place.unwrap_or_default());
     }
 
     /// Everything about a row but its fields' values.
     #[cold]
-    pub(super) fn check_shape(&mut self, header: &Header, row: &Row) -> Result<(), Fault> {
+    pub(super) fn check_row(&mut self, header: &Header, row: &Row) -> Result<(), NoRecord> {
         let layout = self.layout;
         if header.open && row.cells.len() > self.width {
             self.bind(header, row.cells.len());
@@ -76,31 +77,28 @@ impl Encoder<'_> {
         let has_value = |cell: usize| {
             row.cells
                 .get(cell)
-                .is_some_and(|&cell| !row.is_empty(cell) && !layout.spec.typing.means_null(row.text(cell)))
+                .is_some_and(|&cell| !row.is_empty(cell) && !layout.options.typing.means_null(row.text(cell)))
         };
         let is_named = |cell: usize| cell < header.len() && !header.field(cell).blank;
         let is_unknown = |&cell: &usize| {
             cell < header.len()
                 && self.binding.column_of[cell].is_none()
-                && (is_named(cell) || has_value(cell) && !layout.spec.drop_unnamed)
+                && (is_named(cell) || has_value(cell) && !layout.options.drop_unnamed)
         };
         if self.loose_cells.iter().any(is_unknown) || header.sheet.is_some() && !layout.has_sheets {
-            return Err(Fault::Halt(Halt::Unknown));
+            return Err(NoRecord::Halt(Halt::Unknown));
         }
         for cell in self.loose_cells.clone().into_iter().chain(self.width..row.cells.len()) {
             match self.binding.column_of.get(cell).copied().flatten().map(|column| &layout.columns.list[column]) {
-                Some(column) if column.fate == Fate::Refused && (is_named(cell) || has_value(cell)) => {
-                    let place = self.place(header, row);
-                    return Err(Fault::Halt(Halt::Refused(format!(
-                        "{place}: column {} is new; new_columns: add or rescue would take it",
-                        column.name
-                    ))));
+                Some(column) if column.action == ColumnAction::Refused && (is_named(cell) || has_value(cell)) => {
+                    let message = format!("column {} is new; new_columns: add or rescue would take it", column.name);
+                    return Err(NoRecord::Halt(self.refuse(header, row, message)));
                 }
                 _ if !has_value(cell) => {}
                 Some(column) => self.rescue(header, row, &column.name, &raw_text(row, row.cells[cell]), || {
                     format!("column {} is new", column.name)
                 }),
-                None if layout.spec.drop_unnamed => {}
+                None if layout.options.drop_unnamed => {}
                 None => {
                     let what = || {
                         format!(
@@ -125,8 +123,8 @@ impl Encoder<'_> {
                 self.tolerate(header, row, || "it has a stray quote; check quotechar and escapechar".to_owned())?;
                 self.count(header, row, |tally| &mut tally.stray_quotes);
             }
-            Flaw::Unparsed if layout.reject_opening.is_some() => {
-                return Err(Fault::Reject("it is no JSON object".to_owned()));
+            Flaw::Unparsed if layout.rescue.rejects => {
+                return Err(NoRecord::Reject("it is no JSON object".to_owned()));
             }
             Flaw::Unparsed => self.rescue_unplaced(header, row, "_raw", &row.source[row.raw.clone()], || {
                 "it is no JSON object".to_owned()
@@ -141,72 +139,51 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    /// A value that no shortcut takes.
-    #[inline(never)]
-    pub(super) fn unusual_value(&mut self, header: &Header, row: &Row, index: usize) -> Result<(), Fault> {
-        let (layout, file, position) = (self.layout, self.file, self.steps[index].cell);
-        let (field, cell) = (&layout.fields[index], row.cells.get(position).copied().unwrap_or_default());
-        let column = &layout.columns.list[field.column];
-        self.spellings.resize(layout.fields.len(), [None; 2]);
-        let known = &mut self.spellings[index];
-        let mut spelling = |question: Question| {
-            let name = || {
-                if position < header.len() {
-                    header.field(position).name.to_owned()
-                } else {
-                    header.positional_name(position)
-                }
-            };
-            *known[question as usize]
-                .get_or_insert_with(|| file.spelling(layout, question, header.sheet.as_deref(), &name()))
-        };
-        let outcome = coerce::fully(self.out, column, cell, row.text(cell), &layout.spec, &mut spelling);
-        let is_null = matches!(outcome, Outcome::Null | Outcome::Misfit(_) | Outcome::NoSuchTime);
-        if is_null {
-            self.out.extend_from_slice(b"null");
-        }
-        if outcome == Outcome::Written || outcome == Outcome::Null && !field.is_key {
-            return Ok(());
-        }
-        let text = raw_text(row, cell);
-        let what = || describe(column, field.is_key, &text, outcome);
-        match outcome {
-            _ if is_null && field.is_key => return Err(Fault::Reject(what())),
-            Outcome::Altered(_) => {}
-            _ => self.tolerate(header, row, what)?,
+    #[cold]
+    pub(super) fn rescue_value(
+        &mut self,
+        header: &Header,
+        row: &Row,
+        field: &OutputField,
+        cell: Cell,
+        loss: Loss,
+    ) -> Result<(), NoRecord> {
+        let (column, text) = (self.layout.column_of(field), raw_text(row, cell));
+        let what = || describe(column, field.is_key, &text, loss);
+        if !matches!(loss, Loss::Altered(_)) {
+            self.tolerate(header, row, what)?;
         }
         self.rescue(header, row, &column.name, &text, what);
         Ok(())
     }
 
     #[cold]
-    pub(super) fn reject(&mut self, header: &Header, row: &Row, reason: &str) -> Option<Halt> {
-        let place = self.place(header, row);
-        let Some(opening) = &self.layout.reject_opening else {
-            return Some(Halt::Refused(format!(
-                "{place}: {reason}; rejects: true would send such rows to a stream of their own"
-            )));
-        };
-        let start = self.out.len();
-        let [path, number, why, raw] = REJECT_COLUMNS.map(|(name, _)| name);
-        let known =
-            serde_json::json!({path: self.file.path(), number: self.rows_before + self.piece.rows + 1, why: reason})
-                .to_string();
-        self.out.extend_from_slice(opening);
-        self.out.extend_from_slice(&known.as_bytes()[1..known.len() - 1]);
-        self.out.push(b',');
-        write_key(self.out, raw);
+    pub(super) fn reject(&mut self, header: &Header, row: &Row, reason: String) -> Option<Halt> {
+        if !self.layout.rescue.rejects {
+            let message = format!("{reason}; rejects: true would send such rows to a stream of their own");
+            return Some(self.refuse(header, row, message));
+        }
+        let example =
+            self.outcome.tally.rejected.first.is_none().then(|| format!("{}: {reason}", self.place(header, row)));
+        self.outcome.tally.rejected.note(|| example.unwrap_or_default());
+        let mut raw = None;
         if self.layout.withholds {
-            self.out.extend_from_slice(b"null");
             self.count(header, row, |tally| &mut tally.withheld);
         } else {
-            write_string_without_nul(self.out, &raw_row(header, row));
+            raw = Some(String::from_utf8_lossy(&raw_row(header, row)).replace('\0', ""));
         }
-        self.out.extend_from_slice(b"}}\n");
-        self.piece.rejects.push(start..self.out.len());
-        self.piece.tally.rejected.note(|| format!("{place}: {reason}"));
+        let (at, path, row_number) = (self.writer.end(), self.file.path().to_owned(), self.row_number());
+        self.outcome.rejects.push(Reject { at, path, row_number, reason, raw });
         None
     }
+}
+
+#[cold]
+pub(super) fn null_key(column: &Column, row: &Row, cell: Cell, loss: Option<Loss>) -> NoRecord {
+    NoRecord::Reject(match loss {
+        Some(loss) => describe(column, true, &raw_text(row, cell), loss),
+        None => format!("the key column {} has no value", column.name),
+    })
 }
 
 fn raw_text<'a>(row: &Row<'a>, cell: Cell) -> Cow<'a, [u8]> {
@@ -224,31 +201,27 @@ fn raw_row<'a>(header: &Header, row: &Row<'a>) -> Cow<'a, [u8]> {
         return row.source[row.raw.clone()].into();
     }
     let filled = row.cells.iter().enumerate().filter(|(_, cell)| cell.kind != Kind::Null);
-    let pairs = filled.map(|(index, &cell)| {
-        let name =
-            if index < header.len() { header.field(index).name.to_owned() } else { header.positional_name(index) };
-        (name, String::from_utf8_lossy(&raw_text(row, cell)).into_owned())
-    });
+    let pairs = filled
+        .map(|(index, &cell)| (header.name_of(index), String::from_utf8_lossy(&raw_text(row, cell)).into_owned()));
     pairs.collect::<serde_json::Value>().to_string().into_bytes().into()
 }
 
-fn describe(Column { name, kind, .. }: &Column, is_key: bool, text: &[u8], outcome: Outcome) -> String {
+fn describe(Column { name, kind, .. }: &Column, is_key: bool, text: &[u8], loss: Loss) -> String {
     let (column, value, kind) = (if is_key { "the key column" } else { "column" }, excerpt(text), kind.name());
-    match outcome {
-        Outcome::Altered(how) => format!("{column} {name}: {value} {how}"),
-        Outcome::Damaged => format!("{column} {name}: {value} holds a value that JSON cannot"),
-        Outcome::Misfit(Some(Question::Mark)) => {
+    match loss {
+        Loss::Altered(how) => format!("{column} {name}: {value} {how}"),
+        Loss::Damaged => format!("{column} {name}: {value} holds a value that JSON cannot"),
+        Loss::Misfit(Some(Question::Mark)) => {
             format!("{column} {name}: {value} may have another decimal mark (set decimal)")
         }
-        Outcome::Misfit(Some(Question::Order)) => {
+        Loss::Misfit(Some(Question::Order)) => {
             format!("{column} {name}: {value} may have day and month in another order (set date_order)")
         }
-        Outcome::NoSuchTime => {
+        Loss::NoSuchTime => {
             format!("{column} {name}: {value} is a time that the clocks skipped, or is out of range (see timezone)")
         }
-        Outcome::Misfit(None) => {
+        Loss::Misfit(None) => {
             format!("{column} {name}: {value} is no {kind} (see schema_overrides and null_values)")
         }
-        Outcome::Null | Outcome::Written => format!("{column} {name} has no value"),
     }
 }

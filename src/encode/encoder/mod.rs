@@ -1,86 +1,123 @@
-//! Writes each row as one line of JSON.
+//! Makes a record of each row of a chunk. This file is the way of the usual row; [`misfits`] has the rest.
 
 mod misfits;
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
-use super::file::OwnBytes;
-use super::quick::{Line, NO_CELL, Step};
-use super::{FileContext, Layout, Tally};
+use anyhow::Result;
+
+use super::coerce::{Coerced, Value, coerce_cell};
+use super::file::MetadataValue;
+use super::writer::NO_CELL;
+use super::{FileContext, Layout, RecordWriter, Tally};
+use crate::base::file_error::FileError;
 use crate::base::json_text::{write_key, write_string};
-use crate::schema::own::FILE_PATH;
-use crate::schema::{Binding, Fate};
+use crate::schema::metadata::FILE_PATH;
+use crate::schema::{Binding, ColumnAction};
+use crate::shape::Chunk;
+use crate::value::Type;
 use crate::value::row::{Flaw, Header, Row, RowSink};
-use crate::value::votes::Spelling;
+use crate::value::votes::{Question, Spelling};
 
-/// Why the encoder stopped before a row.
-pub enum Halt {
-    /// The row holds a header that the schema does not know.
-    Unknown,
-    /// The config says that this ends the table's load.
-    Refused(String),
+pub const REJECT_COLUMNS: [(&str, Type); 4] =
+    [(FILE_PATH, Type::String), ("_file_row", Type::Integer), ("reason", Type::String), ("raw", Type::String)];
+
+/// A row that cannot be a record, for the stream of rejects.
+pub struct Reject {
+    /// Its place among the records of the block.
+    pub at: usize,
+    pub path: String,
+    pub row_number: u64,
+    pub reason: String,
+    /// The row as written, unless that is withheld.
+    pub raw: Option<String>,
 }
 
-/// The outcome of encoding one chunk.
+/// Why the encoder stopped before the end of its chunk.
+pub enum Halt {
+    /// The next row holds a header that the schema does not know.
+    Unknown,
+    /// The config says that the next row ends the table's load.
+    Refused(FileError),
+    /// The next row cannot be parsed.
+    Unreadable(FileError),
+}
+
 #[derive(Default)]
-pub struct Piece {
-    /// Rows dealt with, as records or as rejects.
-    pub rows: u64,
-    /// The lines in the output that belong to the stream of rejects.
-    pub rejects: Vec<Range<usize>>,
+pub struct ChunkOutcome {
+    /// The rows that were dealt with. The ledger counts these, and the tally counts the records written.
+    pub rows_read: u64,
+    pub rejects: Vec<Reject>,
     pub tally: Tally,
     pub halt: Option<Halt>,
 }
 
-enum Fault {
+/// Why a row makes no record.
+enum NoRecord {
     Halt(Halt),
     Reject(String),
 }
 
-pub struct Encoder<'a> {
+pub struct RowEncoder<'a, W> {
     layout: &'a Layout,
     file: &'a FileContext,
-    out: &'a mut Vec<u8>,
-    pub piece: Piece,
+    writer: &'a mut W,
+    outcome: ChunkOutcome,
     /// The number of the last row before the chunk, within its sheet.
     rows_before: u64,
-    own: Option<OwnBytes>,
+    has_set_metadata: bool,
+    /// A key among the tap's own columns that has no value in this sheet.
+    null_key: Option<&'a str>,
     binding: Binding,
-    /// One for each output field.
-    steps: Vec<Step<'a>>,
-    line: Line,
+    cell_of_field: Vec<usize>,
     /// The cells under the header that fill no field but may need attention.
     loose_cells: Vec<usize>,
     /// The header's cells, and those past it that an open header has columns for.
     width: usize,
+    /// For each field, the answers to the questions that it has raised.
     spellings: Vec<[Option<Spelling>; 2]>,
     /// The members of `_rescued_data`, each with a comma after it.
     rescued: Vec<u8>,
+    scratch: Vec<u8>,
 }
 
-impl<'a> Encoder<'a> {
-    pub fn new(layout: &'a Layout, file: &'a FileContext, rows_before: u64, out: &'a mut Vec<u8>) -> Self {
-        Self {
+impl<'a, W: RecordWriter> RowEncoder<'a, W> {
+    /// Adds the chunk's records to the writer's block.
+    pub fn encode(layout: &'a Layout, file: &'a FileContext, chunk: &Chunk, writer: &'a mut W) -> ChunkOutcome {
+        let mut encoder = Self {
             layout,
             file,
-            out,
-            piece: Piece::default(),
-            rows_before,
-            own: None,
+            writer,
+            outcome: ChunkOutcome::default(),
+            rows_before: chunk.first_in_sheet,
+            has_set_metadata: false,
+            null_key: None,
             binding: Binding::default(),
-            steps: layout
-                .fields
-                .iter()
-                .map(|field| {
-                    Step::new(&field.key, &layout.columns.list[field.column], field.is_key, &layout.spec.typing)
-                })
-                .collect(),
-            line: Line::default(),
+            cell_of_field: Vec::new(),
             loose_cells: Vec::new(),
             width: 0,
-            spellings: Vec::new(),
+            spellings: vec![[None; 2]; layout.fields.len()],
             rescued: Vec::new(),
+            scratch: Vec::new(),
+        };
+        if let Err(error) = chunk.read(&mut encoder) {
+            // A panic may have left half a record behind.
+            encoder.writer.take_back();
+            encoder.outcome.halt = Some(Halt::Unreadable(error.into()));
         }
+        encoder.outcome
+    }
+
+    /// A chunk lies within one sheet, so this is done once.
+    fn set_metadata(&mut self, header: &Header) {
+        let layout = self.layout;
+        let values = self.file.metadata(layout, header.sheet.as_deref());
+        let mut columns = layout.metadata.iter().zip(&values);
+        let null_key =
+            columns.find(|(column, value)| **value == MetadataValue::Null && layout.keys.contains(&column.name));
+        self.null_key = null_key.map(|(column, _)| column.name.as_str());
+        self.writer.set_metadata(values);
+        self.has_set_metadata = true;
     }
 
     fn bind(&mut self, header: &Header, width: usize) {
@@ -92,82 +129,110 @@ impl<'a> Encoder<'a> {
             .chain(beyond.iter().map(|name| (name.as_str(), true)));
         layout.columns.bind(names, &mut self.binding);
         self.width = width;
-        self.steps.iter_mut().for_each(|step| step.cell = NO_CELL);
+        self.cell_of_field.clear();
+        self.cell_of_field.resize(layout.fields.len(), NO_CELL);
         self.loose_cells.clear();
         for (cell, column) in self.binding.column_of.iter().enumerate() {
-            match column.map(|column| (layout.field_of[column], layout.columns.list[column].fate)) {
-                Some((Some(field), _)) => self.steps[field].cell = cell,
-                Some((None, Fate::Deselected | Fate::LeftOut)) => {}
+            match column.map(|column| (layout.field_of[column], layout.columns.list[column].action)) {
+                Some((Some(field), _)) => self.cell_of_field[field] = cell,
+                Some((None, ColumnAction::Deselected | ColumnAction::LeftOut)) => {}
                 _ => self.loose_cells.push(cell),
             }
         }
+        self.writer.bind(&self.cell_of_field);
+    }
+
+    fn row_number(&self) -> u64 {
+        self.rows_before + self.outcome.rows_read + 1
     }
 
     #[inline(always)]
-    fn record(&mut self, header: &Header, row: &Row) -> Result<(), Fault> {
-        let layout = self.layout;
+    fn record(&mut self, header: &Header, row: &Row) -> Result<(), NoRecord> {
         let is_ordinary = row.flaw == Flaw::None && (header.required..=self.width).contains(&row.cells.len());
         let is_idle = |&cell: &usize| {
             (cell >= header.len() || header.field(cell).blank)
                 && row.cells.get(cell).is_none_or(|&cell| row.is_empty(cell))
         };
-        if !is_ordinary || !self.loose_cells.iter().all(is_idle) || header.sheet.is_some() && !layout.has_sheets {
-            self.check_shape(header, row)?;
+        if !is_ordinary || !self.loose_cells.iter().all(is_idle) || header.sheet.is_some() && !self.layout.has_sheets {
+            self.check_row(header, row)?;
         }
-        self.out.extend_from_slice(&layout.opening);
+        self.writer.begin_record();
         let mut next = 0;
-        while let Some(index) = self.line.write(self.out, &self.steps, next, row, &layout.spec.typing) {
-            self.unusual_value(header, row, index)?;
-            next = index + 1;
+        while let Some(field) = self.writer.shortcut(next, row) {
+            self.coerce_field(header, row, field)?;
+            next = field + 1;
         }
-        let own = self.own.get_or_insert_with(|| self.file.own_bytes(layout, header.sheet.as_deref()));
-        if let Some(key) = &own.null_key {
-            return Err(Fault::Reject(format!("the key column {key} has no value")));
+        if let Some(key) = self.null_key {
+            return Err(NoRecord::Reject(format!("the key column {key} has no value")));
         }
+        let number = self.row_number();
         if self.rescued.is_empty() {
-            self.out.extend_from_slice(&own.with_nothing_rescued);
+            self.writer.end_record(None, number);
         } else {
-            self.rescued.insert(0, b'{');
-            write_key(&mut self.rescued, FILE_PATH);
-            write_string(&mut self.rescued, self.file.path().as_bytes());
-            self.rescued.push(b'}');
-            self.out.extend_from_slice(&own.before_rescued);
-            write_string(self.out, &self.rescued);
-            self.out.extend_from_slice(&own.after_rescued);
-        }
-        if let Some((added, rest)) = &own.numbered {
-            self.out.extend_from_slice(
-                itoa::Buffer::new().format(self.rows_before + self.piece.rows + 1 + added).as_bytes(),
-            );
-            self.out.extend_from_slice(rest);
+            self.close_rescued_data();
+            self.writer.end_record(Some(&self.rescued), number);
         }
         Ok(())
     }
+
+    #[inline(never)]
+    fn coerce_field(&mut self, header: &Header, row: &Row, index: usize) -> Result<(), NoRecord> {
+        let (layout, file, position) = (self.layout, self.file, self.cell_of_field[index]);
+        let (field, cell) = (&layout.fields[index], row.cells.get(position).copied().unwrap_or_default());
+        let known = &mut self.spellings[index];
+        let mut spelling = |question: Question| {
+            let search = || file.spelling(layout, question, header.sheet.as_deref(), &header.name_of(position));
+            *known[question as usize].get_or_insert_with(search)
+        };
+        let column = layout.column_of(field);
+        let Coerced { value, loss } =
+            coerce_cell(column, cell, row.text(cell), &layout.options, &mut spelling, &mut self.scratch);
+        let is_null_key = field.is_key && matches!(value, Value::Null);
+        self.writer.value(index, value);
+        if is_null_key {
+            return Err(misfits::null_key(column, row, cell, loss));
+        }
+        match loss {
+            Some(loss) => self.rescue_value(header, row, field, cell, loss),
+            None => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn close_rescued_data(&mut self) {
+        self.rescued.insert(0, b'{');
+        write_key(&mut self.rescued, FILE_PATH);
+        write_string(&mut self.rescued, self.file.path().as_bytes());
+        self.rescued.push(b'}');
+    }
 }
 
-impl RowSink for Encoder<'_> {
+impl<W: RecordWriter> RowSink for RowEncoder<'_, W> {
     fn header(&mut self, header: &Header) {
+        if !self.has_set_metadata {
+            self.set_metadata(header);
+        }
         self.bind(header, header.len());
     }
 
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {
-        let (start, rescued_before) = (self.out.len(), self.piece.tally.rescued.count);
+        let rescued_before = self.outcome.tally.rescued.count;
         self.rescued.clear();
         match self.record(header, row) {
-            Ok(()) => self.piece.tally.records += 1,
-            Err(fault) => {
-                self.out.truncate(start);
-                self.piece.tally.rescued.rewind(rescued_before);
-                self.piece.halt = match fault {
-                    Fault::Halt(halt) => Some(halt),
-                    Fault::Reject(reason) => self.reject(header, row, &reason),
+            Ok(()) => self.outcome.tally.records += 1,
+            Err(why) => {
+                self.writer.take_back();
+                self.outcome.tally.rescued.rewind(rescued_before);
+                self.outcome.halt = match why {
+                    NoRecord::Halt(halt) => Some(halt),
+                    NoRecord::Reject(reason) => self.reject(header, row, reason),
                 };
-                if self.piece.halt.is_some() {
+                if self.outcome.halt.is_some() {
                     return ControlFlow::Break(());
                 }
             }
         }
-        self.piece.rows += 1;
+        self.outcome.rows_read += 1;
         ControlFlow::Continue(())
     }
 }

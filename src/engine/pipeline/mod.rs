@@ -5,23 +5,25 @@
 //! memory is bounded, a slow target holds everything back, and the oldest task can always go on.
 
 mod feeder;
+mod open_file;
 mod prefetch;
 mod worker;
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
+use crossbeam_channel::Receiver;
 
 use self::feeder::Feeder;
+use crate::base::file_error::FileError;
+use crate::base::finding::Finding;
 use crate::base::interrupt;
-use crate::base::parallel::lock;
-use crate::encode::{Layout, Piece};
-use crate::format::{Finding, Tail};
-use crate::input::Digest;
+use crate::encode::{Block, ChunkOutcome, ColumnWriter, Encoding, JsonWriter, Layout};
+use crate::input::{Blob, Digest};
 use crate::store::Store;
 use crate::table::TableFile;
+use crate::value::cut::Tail;
 use crate::value::votes::Votes;
 
 pub struct Load {
@@ -29,69 +31,107 @@ pub struct Load {
     pub from_row: u64,
 }
 
+/// A row in one of a job's loads.
+#[derive(Clone, Copy)]
+pub struct Start {
+    pub load: usize,
+    pub row: u64,
+}
+
 pub struct Job {
     pub store: Arc<dyn Store>,
     pub layout: Layout,
+    pub encoding: Encoding,
     pub loads: Arc<[Load]>,
-    /// The load to start with, and the row in it.
-    pub start: (usize, u64),
+    pub start: Start,
+    /// Files may grow while they are read.
+    pub may_grow: bool,
     pub most_rows: Option<u64>,
     pub threads: usize,
     pub chunk_bytes: usize,
 }
 
+impl Job {
+    fn blob(&self, load: usize) -> Blob {
+        let mut blob = Blob::new(&self.store, &self.loads[load].file.file);
+        blob.may_grow = self.may_grow;
+        blob
+    }
+
+    /// About how many bytes a load's rows take.
+    fn unpacked_size(&self, load: usize) -> u64 {
+        const USUAL_RATIO: u64 = 8;
+        let file = &self.loads[load].file.file;
+        // A member's size is already that of its content.
+        if file.is_packed() && file.member.is_none() {
+            file.meta.size.saturating_mul(USUAL_RATIO)
+        } else {
+            file.meta.size
+        }
+    }
+
+    /// Whether one worker opens, cuts and encodes the load by itself.
+    fn is_small(&self, load: usize) -> bool {
+        load < self.loads.len() && self.unpacked_size(load) <= self.chunk_bytes as u64
+    }
+}
+
 pub enum Event {
-    /// The output up to `end` holds the rows of the file from `first_row` on.
-    Rows {
-        end: usize,
-        first_row: u64,
-        content: Digest,
-        piece: Box<Piece>,
-        reading: Option<String>,
-    },
-    Done {
-        rows: u64,
-        content: Digest,
-        tail: Tail,
-        findings: Vec<Finding>,
-        evidence: Votes,
-    },
-    /// `is_cut_ahead` says that later chunks of the file may follow, and must not be used.
-    Unreadable {
-        error: anyhow::Error,
-        is_cut_ahead: bool,
-    },
+    Rows(Box<EncodedChunk>),
+    Done(FileEnd),
+    /// The file cannot be opened, or cannot be cut any further.
+    Unreadable(FileError),
 }
 
-/// Output, and the events that it belongs to, each with the index of its load.
-#[derive(Default)]
+pub struct EncodedChunk {
+    /// Its part of the delivery's block.
+    pub span: Range<usize>,
+    /// How many rows of the file come before it.
+    pub first_row: u64,
+    /// Covers at least the bytes of its rows.
+    pub content: Digest,
+    pub outcome: ChunkOutcome,
+}
+
+pub struct FileEnd {
+    pub rows: u64,
+    pub content: Digest,
+    pub tail: Tail,
+    pub findings: Vec<Finding>,
+    pub evidence: Votes,
+}
+
+/// Records, and the events that they belong to, each with the index of its load.
 pub struct Delivery {
-    pub bytes: Vec<u8>,
+    pub block: Block,
     pub events: Vec<(usize, Event)>,
-    is_last: bool,
+    /// Later chunks of its file may have been cut already. Else a halt is the last event of its file.
+    pub is_cut_ahead: bool,
+    ends_task: bool,
 }
 
-/// Used output buffers. Taking one again spares the faults of fresh pages.
-type Spares = Arc<Mutex<Vec<Vec<u8>>>>;
+type Answers = Receiver<Result<Delivery>>;
 
 /// Dropping it stops the workers.
 pub struct Pipeline {
     /// `None` ends the job.
-    queue: Receiver<Option<Receiver<Delivery>>>,
-    current: Option<Receiver<Delivery>>,
-    spares: Spares,
+    queue: Receiver<Option<Answers>>,
+    current: Option<Answers>,
 }
 
 impl Pipeline {
     pub fn start(job: Job) -> Result<Self> {
-        let (bookings, queue) = sync_channel(job.threads + 4);
-        let (job, spares) = (Arc::new(job), Spares::default());
+        let (bookings, queue) = crossbeam_channel::bounded(job.threads + 4);
+        let job = Arc::new(job);
         let feeder = Arc::new(Mutex::new(Feeder::new(&job, bookings)));
         for _ in 0..job.threads {
-            let (job, feeder, spares) = (Arc::clone(&job), Arc::clone(&feeder), Arc::clone(&spares));
-            std::thread::Builder::new().spawn(move || worker::work(&job, &feeder, &spares))?;
+            let (job, feeder) = (Arc::clone(&job), Arc::clone(&feeder));
+            std::thread::Builder::new().spawn(move || match &job.encoding {
+                Encoding::Json(envelope) => worker::work(&job, &feeder, JsonWriter::new(&job.layout, envelope)),
+                Encoding::Columns => worker::work(&job, &feeder, ColumnWriter::new(&job.layout)),
+            })?;
         }
-        Ok(Self { queue, current: None, spares })
+        Ok(Self { queue, current: None })
     }
 
     pub fn next(&mut self) -> Result<Option<Delivery>> {
@@ -102,27 +142,14 @@ impl Pipeline {
                 None => return Ok(None),
             },
         };
-        let delivery = wait(&task)?;
-        self.current = (!delivery.is_last).then_some(task);
-        Ok(Some(delivery))
-    }
-
-    pub fn recycle(&self, mut bytes: Vec<u8>) {
-        // One huge row must not pin its buffer for the rest of the run.
-        if (1..8 << 20).contains(&bytes.capacity()) {
-            bytes.clear();
-            lock(&self.spares).push(bytes);
+        let delivery = wait(&task)??;
+        if !delivery.ends_task {
+            self.current = Some(task);
         }
+        Ok(Some(delivery))
     }
 }
 
 fn wait<T>(channel: &Receiver<T>) -> Result<T> {
-    loop {
-        interrupt::check()?;
-        match channel.recv_timeout(Duration::from_millis(100)) {
-            Ok(message) => return Ok(message),
-            Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => bail!("a worker stopped before its task was done"),
-        }
-    }
+    interrupt::receive(channel)?.context("a worker stopped before its task was done")
 }

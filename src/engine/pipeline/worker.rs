@@ -1,106 +1,104 @@
 //! Turns tasks into deliveries.
 
 use std::sync::Mutex;
-use std::sync::mpsc::SyncSender;
 
-use anyhow::anyhow;
+use anyhow::Result;
+use crossbeam_channel::Sender;
 
-use super::feeder::{Feeder, OpenFile, Step, Task};
-use super::{Delivery, Event, Job, Spares};
-use crate::base::error::describe;
+use super::feeder::{Feeder, Task};
+use super::open_file::{CutChunk, OpenFile, Step};
+use super::prefetch::Pending;
+use super::{Delivery, EncodedChunk, Event, Job};
 use crate::base::parallel::lock;
-use crate::encode::Encoder;
-use crate::format::Want;
+use crate::encode::{Halt, RecordWriter, RowEncoder};
+use crate::format::ReadRequest;
 
 /// A task of small files that inflate sends its output on at this size.
 const DELIVERY_BYTES: usize = 1 << 20;
 
-pub fn work(job: &Job, feeder: &Mutex<Feeder>, spares: &Spares) {
-    let want = lock(feeder).want.clone();
+struct Worker<'a, W> {
+    job: &'a Job,
+    request: ReadRequest,
+    writer: W,
+    /// The events of the writer's block.
+    events: Vec<(usize, Event)>,
+}
+
+/// What comes after a step.
+#[derive(PartialEq)]
+enum Next {
+    Chunk,
+    File,
+    /// The job has ended, or is about to be ended or started anew.
+    Nothing,
+}
+
+pub fn work(job: &Job, feeder: &Mutex<Feeder>, writer: impl RecordWriter) {
+    let request = lock(feeder).request.clone();
+    let mut worker = Worker { job, request, writer, events: Vec::new() };
     loop {
         let Some((task, answer)) = lock(feeder).next() else { return };
-        let mut courier = Courier { job, spares, answer, delivery: Delivery::default() };
-        let is_wanted = match task {
-            Task::Files(files) => {
-                files.into_iter().try_for_each(|(index, blob)| courier.whole_file(&want, index, blob)).is_some()
-            }
-            Task::Step(index, step) => {
-                courier.take(index, step, true);
-                true
-            }
+        let is_cut_ahead = matches!(task, Task::Step(..));
+        let next = match task {
+            Task::Files(files) => worker.small_files(files, &answer),
+            Task::Step(index, step) => worker.take(index, step),
         };
-        courier.delivery.is_last = true;
-        if courier.send().is_none() || !is_wanted {
+        let delivery = worker.delivery().map(|delivery| Delivery { is_cut_ahead, ends_task: true, ..delivery });
+        if answer.send(delivery).is_err() || next == Next::Nothing {
             return;
         }
     }
 }
 
-struct Courier<'a> {
-    job: &'a Job,
-    spares: &'a Spares,
-    answer: SyncSender<Delivery>,
-    delivery: Delivery,
-}
-
-#[derive(PartialEq)]
-enum Next {
-    Chunk,
-    File,
-    /// The encoder halted, and the job will be ended or started anew.
-    Nothing,
-}
-
-impl Courier<'_> {
-    fn send(&mut self) -> Option<()> {
-        self.answer.send(std::mem::take(&mut self.delivery)).ok()
+impl<W: RecordWriter> Worker<'_, W> {
+    fn delivery(&mut self) -> Result<Delivery> {
+        let events = std::mem::take(&mut self.events);
+        Ok(Delivery { block: self.writer.finish()?, events, is_cut_ahead: false, ends_task: false })
     }
 
-    /// `None` where there is no point in going on.
-    fn whole_file(&mut self, want: &Want, index: usize, blob: anyhow::Result<crate::input::Blob>) -> Option<()> {
-        let mut file = match OpenFile::new(self.job, want, index, blob) {
-            Ok(file) => file,
-            Err(error) => {
-                self.delivery.events.push((index, Event::Unreadable { error, is_cut_ahead: false }));
-                return Some(());
+    fn small_files(&mut self, files: Vec<(usize, Pending)>, answer: &Sender<Result<Delivery>>) -> Next {
+        for (index, pending) in files {
+            let mut file = match OpenFile::new(self.job, &self.request, index, pending.wait(self.job)) {
+                Ok(file) => file,
+                Err(error) => {
+                    self.events.push((index, Event::Unreadable(error)));
+                    continue;
+                }
+            };
+            let mut next = Next::Chunk;
+            while next == Next::Chunk {
+                next = self.take(index, file.step());
+                if self.writer.bytes() >= DELIVERY_BYTES && answer.send(self.delivery()).is_err() {
+                    return Next::Nothing;
+                }
             }
-        };
-        loop {
-            let next = self.take(index, file.step(), false);
-            if self.delivery.bytes.len() >= DELIVERY_BYTES {
-                self.send()?;
-            }
-            if next != Next::Chunk {
-                return (next == Next::File).then_some(());
+            if next == Next::Nothing {
+                return next;
             }
         }
+        Next::File
     }
 
-    fn take(&mut self, index: usize, step: Step, is_cut_ahead: bool) -> Next {
-        let Delivery { bytes, events, .. } = &mut self.delivery;
-        let (chunk, context, content, reading) = match step {
-            Step::Chunk { chunk, context, content, reading } => (chunk, context, content, reading),
+    fn take(&mut self, index: usize, step: Step) -> Next {
+        let CutChunk { chunk, context, content, how_it_is_read } = match step {
+            Step::Chunk(cut) => cut,
             Step::End(event) => {
-                events.push((index, event));
+                self.events.push((index, event));
                 return Next::File;
             }
         };
-        if bytes.capacity() == 0 {
-            *bytes = lock(self.spares).pop().unwrap_or_default();
+        let start = self.writer.end();
+        let mut outcome = RowEncoder::encode(&self.job.layout, &context, &chunk, &mut self.writer);
+        if let Some(Halt::Refused(error) | Halt::Unreadable(error)) = &mut outcome.halt {
+            error.message += &how_it_is_read;
         }
-        let mut encoder = Encoder::new(&self.job.layout, &context, chunk.first_in_sheet, bytes);
-        let outcome = chunk.read(&mut encoder);
-        let piece = Box::new(encoder.piece);
-        let next = if piece.halt.is_some() { Next::Nothing } else { Next::Chunk };
-        // A panic may have left half a record behind.
-        if outcome.is_err() {
-            bytes.truncate(memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1));
-        }
-        let told = piece.halt.as_ref().map(|_| reading.to_string());
-        events
-            .push((index, Event::Rows { end: bytes.len(), first_row: chunk.first_row, content, piece, reading: told }));
-        let Err(error) = outcome else { return next };
-        events.push((index, Event::Unreadable { error: anyhow!("{} {reading}", describe(&error)), is_cut_ahead }));
-        Next::File
+        let next = match outcome.halt {
+            None => Next::Chunk,
+            Some(Halt::Unreadable(_)) => Next::File,
+            Some(Halt::Unknown | Halt::Refused(_)) => Next::Nothing,
+        };
+        let encoded = EncodedChunk { span: start..self.writer.end(), first_row: chunk.first_row, content, outcome };
+        self.events.push((index, Event::Rows(Box::new(encoded))));
+        next
     }
 }

@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::grammar::{Dialect, ONE_COLUMN};
 use super::trial::{Trial, USUAL_DELIMITERS};
-use crate::config::ReadOptions;
+use crate::format::ReadOptions;
 
 /// These are common inside text too, so they need stronger evidence.
 const RARE_DELIMITERS: [u8; 6] = *b"\x01\x1F^~: ";
@@ -83,8 +83,8 @@ pub fn detect<'a>(
             quote,
             escape: options.escape.flatten().filter(|&escape| Some(escape) != quote),
             padded: false,
-            universal_newlines: options.universal_newlines,
-            comment: options.comment_prefix.clone(),
+            universal_newlines: !options.keeps_carriage_returns,
+            comment: options.shape.comment_prefix.clone(),
             most_cells: options.limits.columns.max(EXCEL_WIDTH).saturating_add(1),
         };
         settle_quoting(dialect, bytes, is_last, options)

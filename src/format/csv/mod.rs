@@ -10,17 +10,20 @@ mod trial;
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bytes::Bytes;
 
 use self::grammar::{Dialect, Fields, Incomplete, Lexer};
 use self::start::{Start, take_start};
-use super::{Cut, Cutter, Finding, Rows, Tail, Want, describe_text};
-use crate::config::{Limits, ReadOptions};
-use crate::input::Text;
+use super::{Cutter, FormatName, ReadOptions, ReadRequest, TextFormat, describe_text};
+use crate::base::file_error::{At, FileError, Position};
+use crate::base::finding::Finding;
+use crate::input::{Limits, Text};
+use crate::value::cut::{Cut, CutSize, Rows, Tail};
 use crate::value::row::{Header, RowSink};
 
-struct Shape {
+/// What all the cuts of a file share.
+struct CsvFile {
     dialect: Dialect,
     header: Header,
     limits: Limits,
@@ -28,10 +31,9 @@ struct Shape {
 
 struct CsvCutter {
     text: Text,
-    shape: Arc<Shape>,
+    file: Arc<CsvFile>,
     findings: Vec<Finding>,
-    chunk_bytes: usize,
-    chunk_rows: u64,
+    size: CutSize,
     fields: Fields,
     has_cut: bool,
     tail: Tail,
@@ -61,25 +63,42 @@ fn with_enough<T>(
             Some(open) if pending >= room && lexer.has_row_below(open) => given_up = open + 1,
             Some(_) if pending < room => text.fill((pending * 2).clamp(64, room))?,
             _ => {
-                limits.check_row(pending.saturating_sub(1)).with_context(|| format!("line {}", text.line))?;
+                limits.check_row(pending.saturating_sub(1)).at(|| text.position(0))?;
                 text.fill((pending * 2).clamp(64, room.max(pending + 1)))?;
             }
         }
     }
 }
 
-pub(super) fn open(mut text: Text, extension: &str, options: &ReadOptions, want: &Want) -> Result<Box<dyn Cutter>> {
-    let Start { dialect, head, tail } = take_start(&mut text, extension, options)?;
-    Ok(Box::new(CsvCutter {
-        text,
-        shape: Arc::new(Shape { dialect, header: head.header, limits: options.limits }),
-        findings: head.findings,
-        chunk_bytes: want.chunk_bytes,
-        chunk_rows: want.chunk_rows,
-        fields: Fields::default(),
-        has_cut: false,
-        tail,
-    }))
+pub(super) struct Csv;
+
+impl TextFormat for Csv {
+    fn names(&self) -> &'static [FormatName] {
+        &[FormatName::Csv, FormatName::Tsv]
+    }
+
+    fn claims(&self, _: &[u8], _: &str) -> bool {
+        true
+    }
+
+    fn open(
+        &self,
+        mut text: Text,
+        extension: &str,
+        options: &Arc<ReadOptions>,
+        request: &ReadRequest,
+    ) -> Result<Box<dyn Cutter>> {
+        let Start { dialect, head, tail } = take_start(&mut text, extension, options)?;
+        Ok(Box::new(CsvCutter {
+            text,
+            file: Arc::new(CsvFile { dialect, header: head.header, limits: options.limits }),
+            findings: head.findings,
+            size: request.size,
+            fields: Fields::default(),
+            has_cut: false,
+            tail,
+        }))
+    }
 }
 
 /// How many bytes make the next chunk, its data rows, and where a row that is too long starts.
@@ -91,18 +110,18 @@ struct Extent {
 
 impl Cutter for CsvCutter {
     fn next(&mut self) -> Result<Option<Cut>> {
-        let Self { text, shape, fields, chunk_bytes, chunk_rows, .. } = self;
-        if text.pending().len() < *chunk_bytes / 2 + 1 {
-            text.fill(*chunk_bytes)?;
+        let Self { text, file, fields, size, .. } = self;
+        if text.pending().len() < size.bytes / 2 + 1 {
+            text.fill(size.bytes)?;
         }
         if text.pending().is_empty() && std::mem::replace(&mut self.has_cut, true) {
             return Ok(None);
         }
-        let extent = with_enough(text, &shape.dialect, shape.limits, |lexer| {
+        let extent = with_enough(text, &file.dialect, file.limits, |lexer| {
             let mut extent = Extent { bytes: 0, rows: 0, too_long: None };
-            while extent.bytes < lexer.bytes.len().min(*chunk_bytes) && extent.rows < *chunk_rows {
+            while extent.bytes < lexer.bytes.len().min(size.bytes) && extent.rows < size.rows {
                 match lexer.skip(extent.bytes, fields) {
-                    Ok((end, _)) if end.text - extent.bytes > shape.limits.row_bytes => {
+                    Ok((end, _)) if end.text - extent.bytes > file.limits.row_bytes => {
                         return Ok(Extent { too_long: Some(extent.bytes), ..extent });
                     }
                     Ok((end, is_data)) => {
@@ -115,14 +134,14 @@ impl Cutter for CsvCutter {
             Ok(extent)
         })?;
         if extent.too_long == Some(0) {
-            shape.limits.check_row(usize::MAX).with_context(|| format!("line {}", text.line))?;
+            return Err(file.limits.row_too_long().at(text.position(0)).into());
         }
         let first_line = text.line;
         let bytes = text.take(extent.bytes);
         if bytes.last().is_some_and(|last| !matches!(last, b'\n' | b'\r')) {
             // More text could turn a last blank row into data, but then no old row has grown.
             let last_line = bytes.rsplit(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
-            let is_data = Lexer::new(&shape.dialect, last_line, true)
+            let is_data = Lexer::new(&file.dialect, last_line, true)
                 .skip(0, &mut Fields::default())
                 .is_ok_and(|(_, is_data)| is_data);
             self.tail = if is_data { Tail::Open } else { Tail::Closed };
@@ -131,20 +150,24 @@ impl Cutter for CsvCutter {
         Ok(Some(Cut {
             rows: extent.rows,
             section: 0,
-            body: Box::new(CsvRows { shape: Arc::clone(shape), bytes, first_line }),
+            body: Box::new(CsvRows { file: Arc::clone(file), bytes, first_line }),
         }))
     }
 
     fn describe(&self) -> Vec<Finding> {
-        let Dialect { delimiter, quote, escape, padded, .. } = &self.shape.dialect;
+        let Dialect { delimiter, quote, escape, padded, .. } = &self.file.dialect;
         let mut text = match str::from_utf8(delimiter) {
             Ok(delimiter) => format!("CSV with delimiter {delimiter:?}"),
             Err(_) => "CSV of one column (delimiter says otherwise)".to_owned(),
         };
         for (setting, character) in [("quotechar", quote.filter(|&quote| quote != b'"')), ("escapechar", *escape)] {
-            text.extend(character.map(|character| format!(", {setting} {}", char::from(character))));
+            if let Some(character) = character {
+                text += &format!(", {setting} {}", char::from(character));
+            }
         }
-        text += if *padded { ", spaces after it dropped" } else { "" };
+        if *padded {
+            text += ", spaces after it dropped";
+        }
         [describe_text(text, &self.text), self.findings.clone()].concat()
     }
 
@@ -155,14 +178,14 @@ impl Cutter for CsvCutter {
 }
 
 struct CsvRows {
-    shape: Arc<Shape>,
+    file: Arc<CsvFile>,
     bytes: Bytes,
     first_line: u64,
 }
 
 impl Rows for CsvRows {
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
-        let Shape { dialect, header, limits } = &*self.shape;
+        let CsvFile { dialect, header, limits } = &*self.file;
         let lexer = Lexer::new(dialect, &self.bytes, true);
         let (mut specials, mut fields) = (lexer.specials(0), Fields::default());
         fields.cells.reserve(header.len());
@@ -179,18 +202,17 @@ impl Rows for CsvRows {
                 continue;
             }
             if is_cut_short || row.cells.len() > header.len().max(limits.columns) {
-                limits.check_columns(row.cells.len()).with_context(|| row.place())?;
+                limits.check_columns(row.cells.len()).at(|| row.position())?;
             }
             if index >= window.start && sink.row(header, &row).is_break() {
                 return Ok(());
             }
             index += 1;
         }
-        ensure!(
-            index >= window.end,
-            "line {}: the rows here cannot be told apart; set delimiter and quotechar",
-            self.first_line
-        );
+        if index < window.end {
+            let message = "the rows here cannot be told apart; set delimiter and quotechar";
+            return Err(FileError::data(Position::line(self.first_line), message).into());
+        }
         Ok(())
     }
 }

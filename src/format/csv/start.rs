@@ -1,17 +1,17 @@
 //! Takes what comes before a CSV file's data: a `sep=` line, skipped rows, titles and the header.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::detect::detect;
 use super::grammar::{Dialect, Fields, ONE_COLUMN};
 use super::trial::Trial;
 use super::{lookahead, with_enough};
-use crate::config::ReadOptions;
-use crate::config::choices::Format;
-use crate::format::reader::HEAD_BYTES;
-use crate::format::{Finding, Tail, sniff};
+use crate::base::file_error::At;
+use crate::base::finding::Finding;
+use crate::format::{FormatName, HEAD_BYTES, ReadOptions};
 use crate::input::Text;
 use crate::shape::Head;
+use crate::value::cut::Tail;
 
 /// Fewer rows than this say too little about a file, so its head grows.
 const ENOUGH_ROWS: usize = 3;
@@ -54,11 +54,11 @@ fn skip_rows(text: &mut Text, count: u64, dialect: &Dialect, options: &ReadOptio
 fn check_is_table(Trial { dialect, grid, .. }: &Trial, extension: &str, options: &ReadOptions) -> Result<()> {
     let (has_rows, has_columns) = (grid.rows.len() > 1, dialect.delimiter != ONE_COLUMN);
     let is_table = has_rows && has_columns || extension == "xls" && (has_rows || has_columns);
-    let is_suspect =
-        options.format == Format::Detect && sniff::promises_other_than_csv(extension) && !grid.rows.is_empty();
+    let promises_another_format = matches!(extension, "json" | "parquet" | "xlsx" | "xlsm" | "xlsb" | "xls" | "ods");
+    let is_suspect = options.format == FormatName::Detect && promises_another_format && !grid.rows.is_empty();
     ensure!(is_table || !is_suspect, "it is damaged: it is neither a valid .{extension} file nor a table of text");
     let is_cut_short = grid.rows.iter().any(|row| row.cells.len() == dialect.most_cells);
-    options.limits.check_columns(if is_cut_short { dialect.most_cells } else { 0 })
+    Ok(options.limits.check_columns(if is_cut_short { dialect.most_cells } else { 0 })?)
 }
 
 /// Leaves `text` at the first row of data.
@@ -66,7 +66,7 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
     let limits = options.limits;
     let announced = take_separator_line(text);
     let given = options.delimiter.clone().or(announced);
-    if let Some(count @ 1..) = options.skip_initial {
+    if let Some(count @ 1..) = options.shape.skip_initial {
         // Titles need not be valid CSV, but a quoted one may span lines.
         let dialect = detect(text.pending(), text.is_exhausted(), given.as_deref(), extension, options).dialect;
         skip_rows(text, count, &Dialect { comment: None, ..dialect }, options)?;
@@ -77,7 +77,7 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
         let bytes = &text.pending()[..text.pending().len().min(head_bytes)];
         let is_final = text.is_exhausted() && bytes.len() == text.pending().len() || head_bytes > lookahead(limits);
         let trial = detect(bytes, is_final, given.as_deref(), extension, options);
-        if trial.grid.rows.len() < ENOUGH_ROWS + options.header_rows.unwrap_or(1) && !is_final {
+        if trial.grid.rows.len() < ENOUGH_ROWS + options.shape.header_rows.unwrap_or(1) && !is_final {
             let longest_line = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::len).max().unwrap_or(0);
             if longest_line <= limits.row_bytes {
                 head_bytes = (head_bytes * 4).min(lookahead(limits) + 1);
@@ -85,14 +85,14 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
             }
             // Below a header, the cutter meets that line and can say which it is.
             if trial.grid.rows.is_empty() {
-                limits.check_row(longest_line).with_context(|| format!("line {}", text.line))?;
+                limits.check_row(longest_line).at(|| text.position(0))?;
             }
         }
         check_is_table(&trial, extension, options)?;
         let mut head = trial
             .grid
-            .head(options, options.skip_initial.is_none(), |_| 0)
-            .with_context(|| format!("line {}", text.line))?;
+            .head(&options.shape, limits, options.shape.skip_initial.is_none(), |_| 0)
+            .at(|| text.position(0))?;
         head.header.comma_separated = trial.dialect.delimiter == b",";
         if options.delimiter.is_none() && trial.has_quotes_after_spaces() {
             head.findings.push(Finding::warning(QUOTES_AFTER_SPACES, None));
@@ -100,9 +100,7 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
         let Trial { dialect, ends, .. } = trial;
         let row_start = |row: usize| row.checked_sub(1).map_or(0, |above| ends[above]);
         let (header_start, data_start) = (row_start(head.rows.saturating_sub(1)), row_start(head.rows));
-        limits
-            .check_row(bytes[header_start..data_start].trim_ascii().len())
-            .with_context(|| format!("line {}", text.line_at(header_start)))?;
+        limits.check_row(bytes[header_start..data_start].trim_ascii().len()).at(|| text.position(header_start))?;
         // A header with no line end may still be growing.
         let is_ended = text.take(data_start).last().is_none_or(|last| matches!(last, b'\n' | b'\r'));
         return Ok(Start { dialect, head, tail: if is_ended { Tail::Closed } else { Tail::Sealed } });

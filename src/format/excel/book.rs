@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, ensure};
 use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsb, Xlsx};
 
 use super::cells::DateStyle;
@@ -11,16 +11,18 @@ use super::ods;
 use super::plain::{PlainSheets, Progress};
 use super::xls::XlsBook;
 use crate::base::error::describe;
+use crate::base::file_error::{At, Position};
+use crate::base::panics::contain_library;
 use crate::base::parallel::lock;
-use crate::config::Limits;
-use crate::input::{Blob, RandomAccess, Seekable, Stream, archive};
+use crate::input::archive::zip;
+use crate::input::{Input, Limits, RandomAccess, Seekable};
 
 /// Opening a workbook reads all its shared strings, and it is opened for a sample and again for a load.
 static LAST_USED: Mutex<Option<Book>> = Mutex::new(None);
 /// Formulas take a reading of their own, so only a sheet's start is searched.
 const FORMULA_SEARCH_CELLS: usize = 5000;
 
-enum Sheets {
+enum Backend {
     Xls(XlsBook),
     Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>),
     Xlsb(Xlsb<Seekable>),
@@ -28,7 +30,7 @@ enum Sheets {
 }
 
 pub struct Book {
-    sheets: Sheets,
+    sheets: Backend,
     /// The store's address and the file's stamp and path.
     identity: (usize, u64, Box<str>),
 }
@@ -43,9 +45,46 @@ fn damaged(error: impl Into<anyhow::Error>) -> anyhow::Error {
     }
 }
 
+fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
+    let directory = zip::open_directory(bytes.clone(), limits)?;
+    let reader = zip::with_agreeing_headers(bytes.clone(), &directory)?;
+    let holds = |end: &[u8]| directory.file_names_raw().any(|name| name.to_ascii_lowercase().ends_with(end));
+    if holds(b"workbook.bin") {
+        return Ok(Backend::Xlsb(Xlsb::new(reader).map_err(damaged)?));
+    }
+    if holds(b"[content_types].xml") || holds(b"workbook.xml") {
+        // Each of the two readers starts by reading all the shared strings.
+        return std::thread::scope(|scope| {
+            let opening = scope.spawn(|| contain_library(|| Ok(PlainSheets::open(directory.clone()))));
+            let book = Xlsx::new(reader).map_err(damaged)?;
+            let plain = opening.join().ok().and_then(Result::ok).flatten();
+            Ok(Backend::Xlsx(book, plain.map(Box::new)))
+        });
+    }
+    ensure!(
+        holds(b"content.xml"),
+        "it is a zip archive and no workbook; only a stored file named *.zip is opened as an archive"
+    );
+    let sheets = ods::read(directory).map_err(damaged)?;
+    let unfolded = sheets.iter().map(ods::Sheet::unfolded_bytes).fold(0, u64::saturating_add);
+    limits.check_inflation(bytes.len(), unfolded)?;
+    Ok(Backend::Ods(sheets))
+}
+
+fn open_xls(bytes: RandomAccess) -> Result<Backend> {
+    // An encrypted xlsx comes in the container of an xls, and only the xlsx reader knows it.
+    let explain = |error| match Xlsx::new(Seekable::new(bytes.clone())) {
+        Err(locked @ calamine::XlsxError::Password) => damaged(locked),
+        _ => damaged(error),
+    };
+    Ok(Backend::Xls(XlsBook::open(bytes.clone()).map_err(explain)?))
+}
+
 impl Book {
-    pub fn open(blob: &Blob, mut stream: Stream, limits: Limits) -> Result<Self> {
+    pub fn open(input: Input, limits: Limits) -> Result<Self> {
+        let blob = &input.blob;
         let identity = (std::sync::Arc::as_ptr(&blob.store).addr(), blob.file.stamp(), blob.file.meta.path.clone());
+        let mut stream = input.into_stream()?;
         let last = lock(&LAST_USED).take();
         if let Some(book) = last.filter(|book| book.identity == identity) {
             // The stream is still read to its end, which is what hashes the file.
@@ -53,36 +92,7 @@ impl Book {
             return Ok(book);
         }
         let bytes = RandomAccess::copy(stream)?;
-        let sheets = if bytes.read(0..2)? == b"PK"[..] {
-            let directory = archive::open_directory(bytes.clone(), limits)?;
-            let reader = archive::with_agreeing_headers(bytes.clone(), &directory)?;
-            let holds = |end: &[u8]| directory.file_names_raw().any(|name| name.to_ascii_lowercase().ends_with(end));
-            match () {
-                () if holds(b"workbook.bin") => Sheets::Xlsb(Xlsb::new(reader).map_err(damaged)?),
-                () if holds(b"[content_types].xml") || holds(b"workbook.xml") => std::thread::scope(|scope| {
-                    let lane = scope.spawn(|| PlainSheets::open(directory.clone()));
-                    let book = Xlsx::new(reader).map_err(damaged);
-                    let plain = lane.join().ok().flatten().map(Box::new);
-                    book.map(|book| Sheets::Xlsx(book, plain))
-                })?,
-                () if holds(b"content.xml") => {
-                    let sheets = ods::read(directory).map_err(damaged)?;
-                    let unfolded = sheets.iter().map(ods::Sheet::unfolded_bytes).fold(0, u64::saturating_add);
-                    limits.check_inflation(bytes.len(), unfolded)?;
-                    Sheets::Ods(sheets)
-                }
-                () => {
-                    bail!("it is a zip archive and no workbook; only a stored file named *.zip is opened as an archive")
-                }
-            }
-        } else {
-            // An encrypted xlsx comes in the container of an xls, and only the xlsx reader knows it.
-            let explain = |error| match Xlsx::new(Seekable::new(bytes.clone())) {
-                Err(locked @ calamine::XlsxError::Password) => damaged(locked),
-                _ => damaged(error),
-            };
-            Sheets::Xls(XlsBook::open(bytes.clone()).map_err(explain)?)
-        };
+        let sheets = if bytes.read(0..2)? == b"PK"[..] { open_zipped(bytes, limits)? } else { open_xls(bytes)? };
         Ok(Self { sheets, identity })
     }
 
@@ -92,20 +102,20 @@ impl Book {
 
     pub fn kind(&self) -> &'static str {
         match self.sheets {
-            Sheets::Xls(_) => "an xls workbook",
-            Sheets::Xlsx(..) => "an xlsx workbook",
-            Sheets::Xlsb(_) => "an xlsb workbook",
-            Sheets::Ods(_) => "an ods workbook",
+            Backend::Xls(_) => "an xls workbook",
+            Backend::Xlsx(..) => "an xlsx workbook",
+            Backend::Xlsb(_) => "an xlsb workbook",
+            Backend::Ods(_) => "an ods workbook",
         }
     }
 
     /// Each worksheet's name, and whether it is visible.
     pub fn sheets(&self) -> Vec<(String, bool)> {
         let all = match &self.sheets {
-            Sheets::Xls(xls) => xls.book.sheets_metadata(),
-            Sheets::Xlsx(book, _) => book.sheets_metadata(),
-            Sheets::Xlsb(book) => book.sheets_metadata(),
-            Sheets::Ods(sheets) => return sheets.iter().map(|sheet| (sheet.name.clone(), sheet.is_visible)).collect(),
+            Backend::Xls(xls) => xls.book.sheets_metadata(),
+            Backend::Xlsx(book, _) => book.sheets_metadata(),
+            Backend::Xlsb(book) => book.sheets_metadata(),
+            Backend::Ods(sheets) => return sheets.iter().map(|sheet| (sheet.name.clone(), sheet.is_visible)).collect(),
         };
         let worksheets = all.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
         worksheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).collect()
@@ -117,7 +127,7 @@ impl Book {
 
     /// The row of a formula that has no saved value, as in a workbook that a script wrote.
     pub fn uncalculated_row(&mut self, name: &str) -> Option<u32> {
-        let Sheets::Xlsx(book, _) = &mut self.sheets else { return None };
+        let Backend::Xlsx(book, _) = &mut self.sheets else { return None };
         let mut reader = book.worksheet_cells_reader(name).ok()?;
         let cells = std::iter::from_fn(|| reader.next_cell_with_formula().ok().flatten());
         let found =
@@ -126,16 +136,16 @@ impl Book {
     }
 
     pub fn rows_if_xls(&mut self, name: &str) -> Option<u32> {
-        let Sheets::Xls(book) = &mut self.sheets else { return None };
+        let Backend::Xls(book) = &mut self.sheets else { return None };
         book.sheet(name).ok()?.cells().last()?.ok().map(|((row, _), _)| row)
     }
 
     pub fn merged_regions(&mut self, name: &str) -> Result<Vec<Dimensions>> {
         match &mut self.sheets {
-            Sheets::Xls(xls) => xls.book.merge_cells_by_sheet_name(name).map_err(damaged),
-            Sheets::Xlsx(book, _) => book.merge_cells_by_sheet_name(name).map_err(damaged),
-            Sheets::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
-            Sheets::Ods(sheets) => Ok(named(sheets, name)?.merged.clone()),
+            Backend::Xls(xls) => xls.book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Backend::Xlsx(book, _) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Backend::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Backend::Ods(sheets) => Ok(named(sheets, name)?.merged.clone()),
         }
     }
 
@@ -147,12 +157,12 @@ impl Book {
             anyhow::Ok(
                 !is_empty
                     && visit(at, value, style)
-                        .with_context(|| format!("sheet \"{name}\", row {}", u64::from(at.0) + 1))?
+                        .at(|| Position::row(u64::from(at.0) + 1).in_sheet(Some(name)))?
                         .is_break(),
             )
         };
         match &mut self.sheets {
-            Sheets::Xlsx(book, plain) => {
+            Backend::Xlsx(book, plain) => {
                 let is_1904 = book.has_1904_epoch();
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
                 let styles: Vec<_> =
@@ -178,7 +188,7 @@ impl Book {
                     }
                 }
             }
-            Sheets::Xlsb(book) => {
+            Backend::Xlsb(book) => {
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
                 while let Some(cell) = reader.next_cell().map_err(damaged)? {
                     if stops(cell.get_position(), cell.get_value(), DateStyle::Unknown)? {
@@ -186,14 +196,14 @@ impl Book {
                     }
                 }
             }
-            Sheets::Ods(sheets) => {
+            Backend::Ods(sheets) => {
                 for (at, value) in named(sheets, name)?.cells() {
                     if stops(at, &borrowed(value), DateStyle::Unknown)? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
             }
-            Sheets::Xls(book) => {
+            Backend::Xls(book) => {
                 for cell in book.sheet(name).map_err(damaged)?.cells() {
                     let (at, value) = cell.map_err(damaged)?;
                     if stops(at, &borrowed(value), DateStyle::Unknown)? {

@@ -1,60 +1,55 @@
 //! Workbooks. calamine's readers borrow their workbook, so a thread of its own walks each one's
-//! cells ([`book`]) and sends them on as cuts ([`sheet`]).
+//! cells ([`book`]) into a gatherer, which sends them on as cuts.
 
-pub mod book;
-pub mod cells;
+mod book;
+mod cells;
 mod ods;
 mod plain;
 mod xls;
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::JoinHandle;
 
 use anyhow::{Result, bail};
+use crossbeam_channel::Receiver;
 
 use self::book::Book;
-use super::{Cut, Cutter, Finding, Want, sniff};
-use crate::base::error::{contain, some_of};
-use crate::config::ReadOptions;
-use crate::config::choices::Format;
-use crate::input::{Blob, Stream};
-use crate::shape::sheet;
+use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest, Sheets};
+use crate::base::error::some_of;
+use crate::base::finding::Finding;
+use crate::base::panics::contain_library;
+use crate::input::Input;
+use crate::shape::{Gathered, Region, Sheet, SheetGatherer};
+use crate::value::cut::{Cut, CutSize};
 
-/// Which sheets of a workbook a table takes.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Sheets {
-    /// Those that the options name, else the first.
-    #[default]
-    First,
-    /// Those that the options name, else all.
-    All,
-    Named(Arc<[String]>),
-}
+pub(super) struct Excel;
 
-pub enum Message {
-    Cut(Cut),
-    Finding(Finding),
-}
+impl BinaryFormat for Excel {
+    fn name(&self) -> FormatName {
+        FormatName::Excel
+    }
 
-struct BookCutter {
-    messages: Option<Receiver<Result<Message>>>,
-    walker: Option<JoinHandle<()>>,
-    findings: Vec<Finding>,
-}
+    fn matches(&self, magic: &[u8]) -> bool {
+        matches!(magic, [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..])
+    }
 
-/// The sheets that a layout makes tables of, or `None` if the file is no workbook.
-pub fn sheet_names(blob: &Blob, options: &ReadOptions) -> Result<Option<Vec<String>>> {
-    contain(|| {
-        let content = blob.content(options.limits)?;
-        if sniff::binary_format(&content.magic) != Some(Format::Excel) {
-            return Ok(None);
-        }
-        let mut book = Book::open(blob, content.stream, options.limits)?;
+    fn open(&self, input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Box<dyn Cutter>> {
+        Ok(Box::new(open(input, options, request)?))
+    }
+
+    fn sheet_names(&self, input: Input, options: &ReadOptions) -> Result<Option<Vec<String>>> {
+        let mut book = Book::open(input, options.limits)?;
         let names = choose(&mut book, &Sheets::All, options, &mut drop)?;
         book.keep_for_reuse();
         Ok(Some(names))
-    })
+    }
+}
+
+struct BookCutter {
+    messages: Option<Receiver<Result<Gathered>>>,
+    walker: Option<JoinHandle<()>>,
+    findings: Vec<Finding>,
 }
 
 fn choose(
@@ -100,21 +95,37 @@ fn choose(
     Ok(chosen)
 }
 
-pub(super) fn open(blob: &Blob, stream: Stream, options: &Arc<ReadOptions>, want: &Want) -> Result<Box<dyn Cutter>> {
-    let mut book = Book::open(blob, stream, options.limits)?;
+fn walk(
+    book: &mut Book,
+    (section, name): (usize, &str),
+    options: &ReadOptions,
+    size: CutSize,
+    send: &mut dyn FnMut(Gathered) -> bool,
+) -> Result<ControlFlow<()>> {
+    let regions = if options.shape.fill_merged { book.merged_regions(name)? } else { Vec::new() };
+    let merged = regions.iter().map(|region| Region { start: region.start, end: region.end }).collect();
+    let mut gatherer = SheetGatherer::new(Sheet { name, section, merged }, &options.shape, options.limits, size, send);
+    let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, style| {
+        gatherer.add(row, column, |text| cells::render(value, style, text))
+    })?;
+    gatherer.finish()
+}
+
+fn open(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<BookCutter> {
+    let mut book = Book::open(input, options.limits)?;
     let mut findings = vec![Finding::note(book.kind())];
-    let names = choose(&mut book, &want.sheets, options, &mut |finding| findings.push(finding))?;
+    let names = choose(&mut book, &request.sheets, options, &mut |finding| findings.push(finding))?;
     if let Some((row, name)) = names.iter().find_map(|name| book.uncalculated_row(name).zip(Some(name))) {
         let text = "formulas with no saved value are null; open the workbook in a spreadsheet program and save it";
         findings.push(Finding::warning(text, Some(format!("sheet \"{name}\", row {}", u64::from(row) + 1))));
     }
-    let (sender, messages) = sync_channel(2);
-    let (options, want) = (Arc::clone(options), want.clone());
+    let (sender, messages) = crossbeam_channel::bounded(2);
+    let (options, size) = (Arc::clone(options), request.size);
     let walker = std::thread::Builder::new().spawn(move || {
         let mut send = |message| sender.send(Ok(message)).is_ok();
-        let outcome = contain(|| {
+        let outcome = contain_library(|| {
             for (section, name) in names.iter().enumerate() {
-                if sheet::walk(&mut book, name, section, &options, &want, &mut send)?.is_break() {
+                if walk(&mut book, (section, name), &options, size, &mut send)?.is_break() {
                     break;
                 }
             }
@@ -125,16 +136,16 @@ pub(super) fn open(blob: &Blob, stream: Stream, options: &Arc<ReadOptions>, want
             Err(error) => drop(sender.send(Err(error))),
         }
     })?;
-    Ok(Box::new(BookCutter { messages: Some(messages), walker: Some(walker), findings }))
+    Ok(BookCutter { messages: Some(messages), walker: Some(walker), findings })
 }
 
 impl Cutter for BookCutter {
     fn next(&mut self) -> Result<Option<Cut>> {
         for message in self.messages.iter().flatten() {
             match message? {
-                Message::Cut(cut) => return Ok(Some(cut)),
-                Message::Finding(finding) if !self.findings.contains(&finding) => self.findings.push(finding),
-                Message::Finding(_) => {}
+                Gathered::Cut(cut) => return Ok(Some(cut)),
+                Gathered::Finding(finding) if !self.findings.contains(&finding) => self.findings.push(finding),
+                Gathered::Finding(_) => {}
             }
         }
         Ok(None)

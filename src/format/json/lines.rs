@@ -2,35 +2,37 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::records::Records;
-use crate::config::ReadOptions;
-use crate::format::{Cut, Cutter, Finding, Tail, Want, describe_text};
+use crate::base::file_error::At;
+use crate::base::finding::Finding;
+use crate::format::{Cutter, ReadOptions, ReadRequest, describe_text};
 use crate::input::Text;
+use crate::value::cut::{Cut, Tail};
 
 pub struct LineCutter {
     text: Text,
     options: Arc<ReadOptions>,
-    want: Want,
+    request: ReadRequest,
     tail: Tail,
 }
 
 impl LineCutter {
-    pub fn new(text: Text, options: &Arc<ReadOptions>, want: &Want) -> Self {
-        Self { text, options: Arc::clone(options), want: want.clone(), tail: Tail::Closed }
+    pub fn new(text: Text, options: &Arc<ReadOptions>, request: &ReadRequest) -> Self {
+        Self { text, options: Arc::clone(options), request: request.clone(), tail: Tail::Closed }
     }
 }
 
 impl Cutter for LineCutter {
     fn next(&mut self) -> Result<Option<Cut>> {
-        let Self { text, options, want, tail } = self;
-        if text.pending().len() < want.chunk_bytes / 2 + 1 {
-            text.fill(want.chunk_bytes)?;
+        let Self { text, options, request, tail } = self;
+        if text.pending().len() < request.size.bytes / 2 + 1 {
+            text.fill(request.size.bytes)?;
         }
-        let other_end = if options.universal_newlines { b'\r' } else { b'\n' };
+        let other_end = if options.keeps_carriage_returns { b'\n' } else { b'\r' };
         let (mut spans, mut at) = (Vec::new(), 0);
-        while at < want.chunk_bytes && (spans.len() as u64) < want.chunk_rows {
+        while at < request.size.bytes && (spans.len() as u64) < request.size.rows {
             let rest = &text.pending()[at..];
             let line_end = memchr::memchr2(b'\n', other_end, rest);
             let line = &rest[..line_end.unwrap_or(rest.len())];
@@ -39,13 +41,15 @@ impl Cutter for LineCutter {
             if at > 0 && (!is_complete || line.len() > options.limits.row_bytes) || rest.is_empty() && is_complete {
                 break;
             }
-            options.limits.check_row(line.len()).with_context(|| format!("line {}", text.line))?;
+            options.limits.check_row(line.len()).at(|| text.position(0))?;
             if !is_complete {
                 text.fill((rest.len() * 2).clamp(1, options.limits.row_bytes + 2))?;
                 continue;
             }
             let record = line.trim_ascii();
-            if !record.is_empty() && options.comment_prefix.as_ref().is_none_or(|prefix| !record.starts_with(prefix)) {
+            if !record.is_empty()
+                && options.shape.comment_prefix.as_ref().is_none_or(|prefix| !record.starts_with(prefix))
+            {
                 let start = at + line.len() - line.trim_ascii_start().len();
                 spans.push(start as u32..(start + record.len()) as u32);
                 *tail = if line_end.is_some() { Tail::Closed } else { Tail::Open };

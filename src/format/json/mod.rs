@@ -12,16 +12,59 @@ mod syntax;
 
 use std::sync::Arc;
 
+use anyhow::Result;
+
 pub use self::path::JsonPath;
 pub use self::syntax::{is_valid, mend};
-use super::{Cutter, Want};
-use crate::config::ReadOptions;
+use super::{Cutter, FormatName, ReadOptions, ReadRequest, TextFormat};
 use crate::input::Text;
 
-pub(super) fn open(text: Text, by_line: bool, options: &Arc<ReadOptions>, want: &Want) -> Box<dyn Cutter> {
-    if by_line && options.json_path.is_none() {
-        Box::new(lines::LineCutter::new(text, options, want))
-    } else {
-        Box::new(stream::StreamCutter::new(text, options, want))
+pub(super) struct Json;
+
+impl TextFormat for Json {
+    fn names(&self) -> &'static [FormatName] {
+        &[FormatName::Json, FormatName::Jsonl]
+    }
+
+    fn claims(&self, head: &[u8], extension: &str) -> bool {
+        let starts_with_bracket = matches!(head, [b'{' | b'[', ..]);
+        is_named_as_lines(extension) || starts_with_bracket && (extension == "json" || starts_like_json(head))
+    }
+
+    fn open(
+        &self,
+        text: Text,
+        extension: &str,
+        options: &Arc<ReadOptions>,
+        request: &ReadRequest,
+    ) -> Result<Box<dyn Cutter>> {
+        let is_misnamed_list = options.format == FormatName::Detect && starts_a_list_of_objects(text.pending());
+        let by_line = options.format == FormatName::Jsonl || is_named_as_lines(extension) && !is_misnamed_list;
+        if by_line && options.json_path.is_none() {
+            Ok(Box::new(lines::LineCutter::new(text, options, request)))
+        } else {
+            Ok(Box::new(stream::StreamCutter::new(text, options, request)))
+        }
+    }
+}
+
+fn is_named_as_lines(extension: &str) -> bool {
+    matches!(extension, "jsonl" | "ndjson")
+}
+
+fn starts_a_list_of_objects(text: &[u8]) -> bool {
+    text.trim_ascii_start().strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{"))
+}
+
+/// `[id],[name]` and `{"a":1},x` start CSV files.
+fn starts_like_json(text: &[u8]) -> bool {
+    let mut values = serde_json::Deserializer::from_slice(text).into_iter::<serde::de::IgnoredAny>();
+    match values.next() {
+        Some(Ok(_)) => matches!(text[values.byte_offset()..].trim_ascii_start(), [] | [b'{' | b'[', ..]),
+        Some(Err(error)) if error.is_eof() => true,
+        _ => {
+            let start: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(3).collect();
+            start.starts_with(b"{\"") || start == b"[{\""
+        }
     }
 }

@@ -36,7 +36,7 @@ impl Test {
     }
 }
 
-struct Step {
+struct Segment {
     /// Several make a union.
     tests: Vec<Test>,
     /// `..`: the step may match at any depth.
@@ -46,7 +46,7 @@ struct Step {
 #[derive(Default)]
 pub struct JsonPath {
     pub text: String,
-    steps: Vec<Step>,
+    steps: Vec<Segment>,
 }
 
 impl JsonPath {
@@ -60,7 +60,7 @@ impl JsonPath {
             let descends = rest.starts_with("..");
             let tests;
             (tests, rest) = parse_step(rest.trim_start_matches('.'))?;
-            path.steps.push(Step { tests, descends });
+            path.steps.push(Segment { tests, descends });
         }
         ensure!(path.steps.len() <= MOST_STEPS, "it has more than {MOST_STEPS} steps");
         Ok(path)
@@ -72,7 +72,7 @@ impl JsonPath {
         reached >> self.steps.len() & 1 == 1
     }
 
-    fn next_steps(&self, reached: Reached) -> impl Iterator<Item = (usize, &Step)> {
+    fn next_steps(&self, reached: Reached) -> impl Iterator<Item = (usize, &Segment)> {
         self.steps.iter().enumerate().filter(move |(index, _)| reached >> index & 1 == 1)
     }
 

@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use bytes::Bytes;
 
-use super::syntax::{self, Fault, Value, expect, skip_space};
+use super::syntax::{self, SyntaxError, Value, expect, skip_space};
 use crate::base::error::excerpt;
+use crate::base::file_error::{At, FileError};
 use crate::base::scan::{mask_equal, window};
-use crate::config::ReadOptions;
-use crate::format::Rows;
+use crate::format::ReadOptions;
+use crate::value::cut::Rows;
 use crate::value::row::{Cell, Flaw, Header, Kind, Row, RowSink};
 
 pub struct Records {
@@ -38,7 +39,7 @@ struct Parser {
 
 impl Parser {
     #[inline(always)]
-    fn value(&mut self, bytes: &[u8], at: usize, depth: usize) -> Result<usize, Fault> {
+    fn value(&mut self, bytes: &[u8], at: usize, depth: usize) -> Result<usize, SyntaxError> {
         let Value { kind, end, plain } = match bytes.get(at) {
             Some(b'{' | b'[') => syntax::nested(bytes, at, depth, &mut self.brackets)?,
             _ => syntax::scalar(bytes, at)?,
@@ -69,7 +70,7 @@ impl Parser {
     }
 
     /// Reads any record, lifting `flatten` levels of objects. Returns its end.
-    fn any_shape(&mut self, bytes: &[u8], start: usize, depth: usize, flatten: usize) -> Result<usize, Fault> {
+    fn any_shape(&mut self, bytes: &[u8], start: usize, depth: usize, flatten: usize) -> Result<usize, SyntaxError> {
         self.cells.clear();
         self.scratch.clear();
         self.leads.clear();
@@ -108,7 +109,9 @@ impl Parser {
                 self.names.extend_from_slice(&prefix);
                 syntax::unescape(&bytes[key.start + 1..key.end - 1], &mut self.names);
                 self.name_ends.push(self.names.len());
-                self.leads.extend((flatten == 0).then(|| Lead::new(bytes, lead)));
+                if flatten == 0 {
+                    self.leads.push(Lead::new(bytes, lead));
+                }
             }
             while bytes.get(at) == Some(&b'}') {
                 let Some(length) = levels.pop() else { return Ok(at + 1) };
@@ -159,8 +162,8 @@ impl Rows for Records {
         sink.header(&parser.header);
         for span in &self.spans[window.start as usize..window.end as usize] {
             let (start, end) = (span.start as usize, span.end as usize);
-            let place = |at: usize| {
-                Row { source: &self.bytes, raw: at..at + 1, first_line: self.first_line, ..Row::default() }.place()
+            let position = |at: usize| {
+                Row { source: &self.bytes, raw: at..at + 1, first_line: self.first_line, ..Row::default() }.position()
             };
             let mut flaw = Flaw::None;
             parser.cells.clear();
@@ -177,15 +180,13 @@ impl Rows for Records {
                     }
                     .map(|value| value.end);
                 }
-                match outcome.and_then(|at| if at == end { Ok(()) } else { Err(Fault::Syntax(at)) }) {
-                    Ok(()) => limits.check_columns(parser.cells.len()).with_context(|| place(start))?,
-                    Err(Fault::TooDeep) => {
-                        bail!("{}: JSON is nested more than {} deep (max_json_depth)", place(start), limits.json_depth)
+                match outcome.and_then(|at| if at == end { Ok(()) } else { Err(SyntaxError::At(at)) }) {
+                    Ok(()) => limits.check_columns(parser.cells.len()).at(|| position(start))?,
+                    Err(SyntaxError::TooDeep) => bail!(limits.json_too_deep().at(position(start))),
+                    Err(SyntaxError::At(at)) if !self.by_line => {
+                        bail!(FileError::data(position(at), format!("not valid JSON at {}", excerpt(&record[at..]))))
                     }
-                    Err(Fault::Syntax(at)) if !self.by_line => {
-                        bail!("{}: not valid JSON at {}", place(at), excerpt(&record[at..]))
-                    }
-                    Err(Fault::Syntax(_)) => flaw = Flaw::Unparsed,
+                    Err(SyntaxError::At(_)) => flaw = Flaw::Unparsed,
                 }
                 if flaw == Flaw::Unparsed {
                     parser.cells.clear();

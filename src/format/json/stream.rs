@@ -7,16 +7,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::path::{Child, JsonPath, Reached};
 use super::records::Records;
-use super::syntax::{self, skip_space};
+use super::syntax::{self, SyntaxError, skip_space};
 use crate::base::error::{excerpt, some_of};
+use crate::base::file_error::{At, FileError};
+use crate::base::finding::Finding;
 use crate::base::scan::mask_any;
-use crate::config::ReadOptions;
-use crate::format::{Cut, Cutter, Finding, Tail, Want, describe_text};
+use crate::format::{Cutter, ReadOptions, ReadRequest, describe_text};
 use crate::input::Text;
+use crate::value::cut::{Cut, Tail};
 
 struct Frame {
     closer: u8,
@@ -28,7 +30,7 @@ struct Frame {
 pub struct StreamCutter {
     text: Text,
     options: Arc<ReadOptions>,
-    want: Want,
+    request: ReadRequest,
     whole_document: JsonPath,
     open: Vec<Frame>,
     found: bool,
@@ -37,7 +39,7 @@ pub struct StreamCutter {
     top_keys: Vec<String>,
 }
 
-enum Step {
+enum Walked {
     /// The walk goes on at this offset, after any record.
     To(usize, Option<Range<usize>>),
     NeedsMore,
@@ -75,12 +77,12 @@ fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
 }
 
 impl StreamCutter {
-    pub fn new(text: Text, options: &Arc<ReadOptions>, want: &Want) -> Self {
-        let (options, want) = (Arc::clone(options), want.clone());
+    pub fn new(text: Text, options: &Arc<ReadOptions>, request: &ReadRequest) -> Self {
+        let (options, request) = (Arc::clone(options), request.clone());
         Self {
             text,
             options,
-            want,
+            request,
             whole_document: JsonPath::default(),
             open: Vec::new(),
             found: false,
@@ -90,21 +92,22 @@ impl StreamCutter {
     }
 
     fn invalid(&self, at: usize) -> anyhow::Error {
-        anyhow!("line {}: not valid JSON at {}", self.text.line_at(at), excerpt(&self.text.pending()[at..]))
+        let message = format!("not valid JSON at {}", excerpt(&self.text.pending()[at..]));
+        FileError::data(self.text.position(at), message).into()
     }
 
     /// Takes one bracket, or one value with the comma and key before it. Changes nothing if it needs more text.
-    fn step(&mut self, from: usize) -> Result<Step> {
+    fn step(&mut self, from: usize) -> Result<Walked> {
         let (bytes, is_last) = (self.text.pending(), self.text.is_exhausted());
         let path = self.options.json_path.as_ref().unwrap_or(&self.whole_document);
         let mut at = skip_space(bytes, from);
         if at == bytes.len() {
             return Ok(if at > from {
-                Step::To(at, None)
+                Walked::To(at, None)
             } else if is_last && self.open.is_empty() {
-                Step::End
+                Walked::End
             } else {
-                Step::NeedsMore
+                Walked::NeedsMore
             });
         }
         let (mut reached, mut in_records, mut key) = (JsonPath::START, false, Vec::new());
@@ -112,7 +115,7 @@ impl StreamCutter {
             if bytes[at] == frame.closer {
                 self.found |= frame.children == 0 && path.takes_all(frame.reached);
                 self.open.pop();
-                return Ok(Step::To(at + 1, None));
+                return Ok(Walked::To(at + 1, None));
             }
             if frame.children > 0 {
                 at = skip_space(bytes, syntax::expect(bytes, at, b',').map_err(|_| self.invalid(at))?);
@@ -122,7 +125,7 @@ impl StreamCutter {
                 let Some(colon) =
                     value_end(bytes, at).map(|end| skip_space(bytes, end)).filter(|&colon| colon < bytes.len())
                 else {
-                    return Ok(Step::NeedsMore);
+                    return Ok(Walked::NeedsMore);
                 };
                 let end = syntax::string(bytes, at).map_err(|_| self.invalid(at))?.end;
                 syntax::unescape(&bytes[at + 1..end - 1], &mut key);
@@ -132,34 +135,30 @@ impl StreamCutter {
             in_records = frame.holds_records;
             let mut value = &bytes[..0];
             if !in_records && at < bytes.len() && path.filters(frame.reached) {
-                let Some(end) = value_end(bytes, at) else { return Ok(Step::NeedsMore) };
+                let Some(end) = value_end(bytes, at) else { return Ok(Walked::NeedsMore) };
                 value = &bytes[at..end];
             }
             reached = if in_records { 0 } else { path.follow(frame.reached, child, value, self.open.len() == 1) };
         }
-        let Some(&first) = bytes.get(at) else { return Ok(Step::NeedsMore) };
+        let Some(&first) = bytes.get(at) else { return Ok(Walked::NeedsMore) };
         let is_record = in_records || path.is_target(reached) && first != b'[';
         let mut frame = None;
         let step = if is_record || !matches!(first, b'{' | b'[') {
             let is_bare = !matches!(first, b'{' | b'[' | b'"');
             let Some(end) = value_end(bytes, at).or((is_last && is_bare).then_some(bytes.len())) else {
-                return Ok(Step::NeedsMore);
+                return Ok(Walked::NeedsMore);
             };
-            self.options.limits.check_row(end - at).with_context(|| format!("line {}", self.text.line_at(at)))?;
+            self.options.limits.check_row(end - at).at(|| self.text.position(at))?;
             if (is_bare || !is_record) && !syntax::scalar(bytes, at).is_ok_and(|value| value.end == end) {
                 return Err(self.invalid(at));
             }
             let is_kept = is_record && (in_records || first != b'n');
-            Step::To(end, is_kept.then_some(at..end))
+            Walked::To(end, is_kept.then_some(at..end))
         } else {
-            let deepest = self.options.limits.json_depth;
-            ensure!(
-                self.open.len() < deepest,
-                "line {}: JSON is nested more than {deepest} deep (max_json_depth)",
-                self.text.line_at(at)
-            );
+            let limits = self.options.limits;
+            ensure!(self.open.len() < limits.json_depth, limits.json_too_deep().at(self.text.position(at)));
             frame = Some(Frame { closer: first + 2, reached, holds_records: path.is_target(reached), children: 0 });
-            Step::To(at + 1, None)
+            Walked::To(at + 1, None)
         };
         self.found |= path.is_target(reached) || path.filters(reached);
         self.has_content = true;
@@ -174,43 +173,40 @@ impl StreamCutter {
     }
 
     fn read_more(&mut self) -> Result<()> {
-        let (pending, line) = (self.text.pending().len(), self.text.line_at(skip_space(self.text.pending(), 0)));
+        let (text, limits) = (self.text.pending(), self.options.limits);
+        let (pending, position) = (text.len(), self.text.position(skip_space(text, 0)));
         if self.text.is_exhausted() {
             // A value that never closes is cut off, unless it is nested too deep to be read at all.
-            let deepest = self.options.limits.json_depth;
-            let start = memchr::memchr2(b'{', b'[', self.text.pending());
-            let fault =
-                start.and_then(|start| syntax::nested(self.text.pending(), start, deepest, &mut Vec::new()).err());
-            ensure!(
-                fault != Some(syntax::Fault::TooDeep),
-                "line {line}: JSON is nested more than {deepest} deep (max_json_depth)"
-            );
-            bail!("line {line}: the JSON is cut off or damaged: it ends inside a value");
+            let start = memchr::memchr2(b'{', b'[', text);
+            let error = start.and_then(|start| syntax::nested(text, start, limits.json_depth, &mut Vec::new()).err());
+            if error == Some(SyntaxError::TooDeep) {
+                bail!(limits.json_too_deep().at(position));
+            }
+            bail!(FileError::data(position, "the JSON is cut off or damaged: it ends inside a value"));
         }
-        let limits = self.options.limits;
         // The pending text also holds the comma, key and spaces before the value.
-        limits
-            .check_row(pending.saturating_sub(4096))
-            .with_context(|| format!("line {line}; if the records are in a list inside it, set json_path"))?;
-        self.text.fill((pending * 2).min(limits.row_bytes + 4097).max(self.want.chunk_bytes).max(pending + 1))
+        if let Err(error) = limits.check_row(pending.saturating_sub(4096)) {
+            bail!(error.at(position).followed_by("; if the records are in a list inside it, set json_path"));
+        }
+        self.text.fill((pending * 2).min(limits.row_bytes + 4097).max(self.request.size.bytes).max(pending + 1))
     }
 }
 
 impl Cutter for StreamCutter {
     fn next(&mut self) -> Result<Option<Cut>> {
         let (mut spans, mut at) = (Vec::new(), 0);
-        while spans.is_empty() || at < self.want.chunk_bytes && (spans.len() as u64) < self.want.chunk_rows {
+        while spans.is_empty() || at < self.request.size.bytes && (spans.len() as u64) < self.request.size.rows {
             match self.step(at)? {
-                Step::To(next, record) => {
+                Walked::To(next, record) => {
                     spans.extend(record.map(|span| span.start as u32..span.end as u32));
                     at = next;
                 }
-                Step::NeedsMore | Step::End if !spans.is_empty() => break,
-                Step::NeedsMore => {
+                Walked::NeedsMore | Walked::End if !spans.is_empty() => break,
+                Walked::NeedsMore => {
                     self.text.take(std::mem::take(&mut at));
                     self.read_more()?;
                 }
-                Step::End => {
+                Walked::End => {
                     let path = self.options.json_path.as_ref().filter(|_| self.has_content && !self.found);
                     let Some(JsonPath { text, .. }) = path else { return Ok(None) };
                     bail!(

@@ -5,9 +5,9 @@ use crate::value::count_digits;
 use crate::value::row::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
+pub enum SyntaxError {
     /// The text is no JSON at this offset.
-    Syntax(usize),
+    At(usize),
     TooDeep,
 }
 
@@ -28,8 +28,8 @@ pub fn skip_space(bytes: &[u8], mut at: usize) -> usize {
 }
 
 #[inline(always)]
-pub fn expect(bytes: &[u8], at: usize, byte: u8) -> Result<usize, Fault> {
-    if bytes.get(at) == Some(&byte) { Ok(at + 1) } else { Err(Fault::Syntax(at)) }
+pub fn expect(bytes: &[u8], at: usize, byte: u8) -> Result<usize, SyntaxError> {
+    if bytes.get(at) == Some(&byte) { Ok(at + 1) } else { Err(SyntaxError::At(at)) }
 }
 
 fn hex(bytes: &[u8], at: usize) -> Option<u16> {
@@ -37,10 +37,10 @@ fn hex(bytes: &[u8], at: usize) -> Option<u16> {
 }
 
 /// The character of the escape at `at`, if it is one, and the escape's end.
-fn escape(bytes: &[u8], at: usize) -> Result<(Option<char>, usize), Fault> {
+fn escape(bytes: &[u8], at: usize) -> Result<(Option<char>, usize), SyntaxError> {
     let simple = match bytes.get(at + 1) {
         Some(b'u') => {
-            let first = hex(bytes, at + 2).ok_or(Fault::Syntax(at))?;
+            let first = hex(bytes, at + 2).ok_or(SyntaxError::At(at))?;
             let second = hex(bytes, at + 8).filter(|_| bytes[at + 6..].starts_with(b"\\u"));
             let decoded = char::decode_utf16([first].into_iter().chain(second)).next().and_then(Result::ok);
             return Ok((decoded, at + 6 * decoded.map_or(1, char::len_utf16)));
@@ -51,24 +51,24 @@ fn escape(bytes: &[u8], at: usize) -> Result<(Option<char>, usize), Fault> {
         Some(b'n') => '\n',
         Some(b'r') => '\r',
         Some(b't') => '\t',
-        _ => return Err(Fault::Syntax(at)),
+        _ => return Err(SyntaxError::At(at)),
     };
     Ok((Some(simple), at + 2))
 }
 
 /// The string whose opening quote is at `at`. Its kind is `Broken` if it holds half a surrogate pair.
 #[inline(always)]
-pub fn string(bytes: &[u8], at: usize) -> Result<Value, Fault> {
+pub fn string(bytes: &[u8], at: usize) -> Result<Value, SyntaxError> {
     let mut value = Value { kind: Kind::String, end: expect(bytes, at, b'"')?, plain: true };
     loop {
-        let special = find_json_special(bytes, value.end).ok_or(Fault::Syntax(bytes.len()))?;
+        let special = find_json_special(bytes, value.end).ok_or(SyntaxError::At(bytes.len()))?;
         match bytes[special] {
             b'"' => return Ok(Value { end: special + 1, ..value }),
             b'\\' => {
                 let (character, end) = escape(bytes, special)?;
                 value = Value { kind: if character.is_some() { value.kind } else { Kind::Broken }, end, plain: false };
             }
-            _ => return Err(Fault::Syntax(special)),
+            _ => return Err(SyntaxError::At(special)),
         }
     }
 }
@@ -85,9 +85,9 @@ pub fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-fn number(bytes: &[u8], start: usize) -> Result<Value, Fault> {
+fn number(bytes: &[u8], start: usize) -> Result<Value, SyntaxError> {
     let digits = |at: usize| match mask_digits(&window(bytes, at)).trailing_ones() as usize {
-        0 => Err(Fault::Syntax(at)),
+        0 => Err(SyntaxError::At(at)),
         32 => Ok(at + count_digits(&bytes[at..])),
         count => Ok(at + count),
     };
@@ -115,10 +115,10 @@ fn parse<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
 }
 
 #[inline(always)]
-pub fn scalar(bytes: &[u8], at: usize) -> Result<Value, Fault> {
+pub fn scalar(bytes: &[u8], at: usize) -> Result<Value, SyntaxError> {
     let word = |word: &str, kind| match bytes[at..].starts_with(word.as_bytes()) {
         true => Ok(Value { kind, end: at + word.len(), plain: true }),
-        false => Err(Fault::Syntax(at)),
+        false => Err(SyntaxError::At(at)),
     };
     match bytes.get(at) {
         Some(b'"') => string(bytes, at),
@@ -129,12 +129,12 @@ pub fn scalar(bytes: &[u8], at: usize) -> Result<Value, Fault> {
         Some(b'f') => word("false", Kind::Boolean),
         Some(b'N') => word("NaN", Kind::Error),
         Some(b'I') => word("Infinity", Kind::Error),
-        _ => Err(Fault::Syntax(at)),
+        _ => Err(SyntaxError::At(at)),
     }
 }
 
 /// The object or array at `start`, which may nest `depth` deep. `open` is scratch space.
-pub fn nested(bytes: &[u8], start: usize, depth: usize, open: &mut Vec<u8>) -> Result<Value, Fault> {
+pub fn nested(bytes: &[u8], start: usize, depth: usize, open: &mut Vec<u8>) -> Result<Value, SyntaxError> {
     let (mut at, mut plain) = (start, true);
     let token = |value: Value, from: usize, plain: &mut bool| {
         *plain &= !matches!(value.kind, Kind::Error | Kind::Broken)
@@ -149,7 +149,7 @@ pub fn nested(bytes: &[u8], start: usize, depth: usize, open: &mut Vec<u8>) -> R
         }
         if let Some(&bracket @ (b'{' | b'[')) = bytes.get(at) {
             if open.len() >= depth {
-                return Err(Fault::TooDeep);
+                return Err(SyntaxError::TooDeep);
             }
             // In ASCII, each closing bracket comes two after its opening one.
             open.push(bracket + 2);

@@ -1,14 +1,13 @@
 //! Parquet. Row groups are decoded side by side into Arrow batches, and each batch is a cut.
 
+mod columns;
 mod render;
 mod scalars;
-mod shape;
 mod source;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::mpsc::sync_channel;
 
 use anyhow::{Context, Result, ensure};
 use arrow_array::RecordBatch;
@@ -18,12 +17,14 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::statistics::Statistics;
 
-use self::shape::{Shape, arrow_metadata};
+use self::columns::{FileColumns, arrow_metadata};
 use self::source::GroupSource;
-use super::{Cut, Cutter, Finding, Rows, Want};
-use crate::base::error::contain;
-use crate::config::ReadOptions;
-use crate::input::RandomAccess;
+use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest};
+use crate::base::file_error::{At, Position};
+use crate::base::finding::Finding;
+use crate::base::panics::contain_library;
+use crate::input::{Input, RandomAccess};
+use crate::value::cut::{Cut, Rows};
 use crate::value::row::{Cell, Row, RowSink};
 
 const DAMAGED: &str = "it is cut off or damaged";
@@ -33,8 +34,34 @@ const BATCHES_AHEAD: usize = 6;
 const SLICE_CELLS: usize = 8192;
 const MOST_GROUPS_AT_ONCE: usize = 4;
 
+pub(super) struct Parquet;
+
+impl BinaryFormat for Parquet {
+    fn name(&self) -> FormatName {
+        FormatName::Parquet
+    }
+
+    fn matches(&self, magic: &[u8]) -> bool {
+        // A CSV header may start with "PAR1" too.
+        let [b'P', b'A', b'R', b'1' | b'E', rest @ ..] = magic else { return false };
+        !rest.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
+    }
+
+    fn reads_in_place(&self) -> bool {
+        true
+    }
+
+    fn open(&self, input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Box<dyn Cutter>> {
+        Ok(Box::new(open(input.into_random_access()?, options, request)?))
+    }
+
+    fn own_hash(&self, input: Input) -> Result<Option<u64>> {
+        Ok(Some(footer(&input.into_random_access()?)?.1))
+    }
+}
+
 /// The footer, and the hash by which a Parquet file is known.
-pub fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
+fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
     let size = bytes.len();
     let tail = bytes.read(size.saturating_sub(64 << 10)..size)?;
     ensure!(!tail.ends_with(b"PARE"), "it is encrypted Parquet, which is not supported");
@@ -54,9 +81,10 @@ pub fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
 
 struct ParquetCutter {
     bytes: RandomAccess,
+    hash: u64,
     metadata: ArrowReaderMetadata,
-    shape: Arc<Shape>,
-    want: Want,
+    columns: Arc<FileColumns>,
+    request: ReadRequest,
     groups: Range<usize>,
     decoding: VecDeque<(i64, Batches)>,
     /// The rows of the row groups that were passed over. They make the first cut.
@@ -64,43 +92,43 @@ struct ParquetCutter {
     rows: u64,
 }
 
-pub(super) fn open(bytes: RandomAccess, options: &ReadOptions, want: &Want) -> Result<(Box<dyn Cutter>, u64)> {
+fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Result<ParquetCutter> {
     let (footer, hash) = footer(&bytes)?;
     let parquet = Arc::new(ParquetMetaDataReader::decode_metadata(&footer).context(DAMAGED)?);
     let metadata = arrow_metadata(parquet)?;
-    let shape = Arc::new(Shape::new(&metadata, options, want));
-    options.limits.check_columns(shape.slots.len())?;
+    let columns = Arc::new(FileColumns::new(&metadata, options, request));
+    options.limits.check_columns(columns.slots.len())?;
     let all = metadata.metadata().row_groups();
     let inflated = all.iter().map(|group| group.total_byte_size().unsigned_abs()).fold(0, u64::saturating_add);
     options.limits.check_inflation(bytes.len(), inflated)?;
-    let footer_suffices = want.types_only && shape.roots.is_empty();
+    let footer_suffices = request.types_only && columns.roots.is_empty();
     let (mut groups, mut passed_over) = (0..if footer_suffices { 0 } else { all.len() }, 0);
     while let Some(group) =
-        all[groups.clone()].first().filter(|group| group.num_rows().unsigned_abs() <= want.skip - passed_over)
+        all[groups.clone()].first().filter(|group| group.num_rows().unsigned_abs() <= request.skip - passed_over)
     {
         passed_over += group.num_rows().unsigned_abs();
         groups.start += 1;
     }
-    let cutter = ParquetCutter {
+    Ok(ParquetCutter {
         bytes,
+        hash,
         metadata,
-        shape,
-        want: want.clone(),
+        columns,
+        request: request.clone(),
         groups,
         decoding: VecDeque::new(),
         passed_over: Some(passed_over),
         rows: 0,
-    };
-    Ok((Box::new(cutter), hash))
+    })
 }
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// Decodes on a thread of its own.
 fn ahead(mut batches: Batches) -> Result<Batches> {
-    let (sender, receiver) = sync_channel(BATCHES_AHEAD);
+    let (sender, receiver) = crossbeam_channel::bounded(BATCHES_AHEAD);
     std::thread::Builder::new().spawn(move || {
-        while let Some(batch) = contain(|| batches.next().transpose()).transpose() {
+        while let Some(batch) = contain_library(|| batches.next().transpose()).transpose() {
             let failed = batch.is_err();
             if sender.send(batch).is_err() || failed {
                 break;
@@ -112,30 +140,31 @@ fn ahead(mut batches: Batches) -> Result<Batches> {
 
 impl ParquetCutter {
     fn groups_at_once(&self) -> usize {
-        self.want.threads.min(MOST_GROUPS_AT_ONCE)
+        self.request.threads.min(MOST_GROUPS_AT_ONCE)
     }
 
     fn cut(&mut self, rows: u64, batch: Option<RecordBatch>) -> Cut {
-        let body = BatchRows { shape: Arc::clone(&self.shape), batch, rows_before: self.rows };
+        let body = BatchRows { columns: Arc::clone(&self.columns), batch, rows_before: self.rows };
         self.rows += rows;
         Cut { rows, section: 0, body: Box::new(body) }
     }
 
     fn start_decoding(&mut self, index: usize) -> Result<()> {
         let group = self.metadata.metadata().row_group(index);
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), self.shape.roots.iter().copied());
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), self.columns.roots.iter().copied());
         let columns =
             group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf)).map(|(_, column)| column);
         let spans = columns
             .clone()
             .map(|column| column.byte_range())
             .map(|(start, length)| start..start.saturating_add(length));
-        let source = GroupSource::new(self.bytes.clone(), spans.collect(), self.want.types_only);
+        let source = GroupSource::new(self.bytes.clone(), spans.collect(), self.request.types_only);
         let row_bytes = columns.map(decoded_size).fold(0, u64::saturating_add) / group.num_rows().unsigned_abs().max(1);
-        let batch_rows = (self.want.chunk_bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.want.chunk_rows);
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(source, self.metadata.clone());
+        let batch_rows = (self.request.size.bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.request.size.rows);
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(source.clone(), self.metadata.clone());
         let builder = builder.with_row_groups(vec![index]).with_projection(mask).with_batch_size(batch_rows as usize);
-        let mut batches: Batches = Box::new(builder.build().context(DAMAGED)?.map(|batch| Ok(batch?)));
+        let reader = builder.build().map_err(|error| source.explain(error)).context(DAMAGED)?;
+        let mut batches: Batches = Box::new(reader.map(move |batch| batch.map_err(|error| source.explain(error))));
         if self.groups_at_once() > 1 {
             batches = ahead(batches)?;
         }
@@ -178,10 +207,14 @@ impl Cutter for ParquetCutter {
     fn describe(&self) -> Vec<Finding> {
         vec![Finding::note("Parquet")]
     }
+
+    fn own_hash(&self) -> Option<u64> {
+        Some(self.hash)
+    }
 }
 
 struct BatchRows {
-    shape: Arc<Shape>,
+    columns: Arc<FileColumns>,
     batch: Option<RecordBatch>,
     rows_before: u64,
 }
@@ -189,7 +222,7 @@ struct BatchRows {
 impl Rows for BatchRows {
     /// Renders a column at a time, which settles each column's type once and not for every cell.
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
-        let Shape { header, slots, roots, limits } = &*self.shape;
+        let FileColumns { header, slots, roots, limits } = &*self.columns;
         sink.header(header);
         let Some(batch) = self.batch.as_ref().filter(|_| !window.is_empty()) else { return Ok(()) };
         let (width, step) = (slots.len().max(1), (SLICE_CELLS / slots.len().max(1)).max(16));
@@ -209,15 +242,13 @@ impl Rows for BatchRows {
                     &mut cells[index..],
                     width,
                 );
-                rendered.with_context(|| format!("column {}", header.field(index).name))?;
+                rendered.at(|| Position::column(header.field(index).name))?;
             }
-            ensure!(u32::try_from(text.len()).is_ok(), "row {first}: {}", limits.check_row(usize::MAX).unwrap_err());
+            ensure!(u32::try_from(text.len()).is_ok(), limits.row_too_long().at(Position::row(first)));
             for (number, cells) in (first..).zip(cells.chunks(width)) {
                 let row = Row { source: &text, cells: &cells[..slots.len()], first_line: number, ..Row::default() };
                 if text.len() > limits.row_bytes {
-                    limits
-                        .check_row(cells.iter().map(|&cell| row.text(cell).len()).sum())
-                        .with_context(|| row.place())?;
+                    limits.check_row(cells.iter().map(|&cell| row.text(cell).len()).sum()).at(|| row.position())?;
                 }
                 if sink.row(header, &row).is_break() {
                     return Ok(());

@@ -11,7 +11,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use super::scalars::{date, decimal, double, float, integer, time, timestamp};
 use crate::base::json_text::{write_key, write_string};
 use crate::base::scan::find_json_special;
-use crate::schema::Type;
+use crate::value::Type;
 use crate::value::row::{Cell, Kind, put};
 
 /// What Parquet knows of a binary column and Arrow forgets.
@@ -235,7 +235,9 @@ fn sequence(out: &mut Vec<u8>, kind: Kind, items: std::ops::Range<usize>, write:
     let [open, close] = if kind == Kind::Array { *b"[]" } else { *b"{}" };
     out.push(open);
     for item in items.clone() {
-        out.extend((item > items.start).then_some(b','));
+        if item > items.start {
+            out.push(b',');
+        }
         write(item, out);
     }
     out.push(close);

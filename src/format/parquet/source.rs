@@ -2,14 +2,13 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use bytes::Bytes;
-use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use crate::base::error::describe;
+use crate::base::file_error::FileError;
 use crate::base::parallel::lock;
 use crate::input::RandomAccess;
 
@@ -28,12 +27,14 @@ pub struct GroupSource {
     bytes: RandomAccess,
     lanes: Arc<[Lane]>,
     block_bytes: u64,
+    /// The library turns our errors into text, which would make an outage look like damage.
+    failure: Arc<OnceLock<FileError>>,
 }
 
 impl GroupSource {
     /// `columns` are the spans of the selected column chunks.
-    pub fn new(bytes: RandomAccess, mut columns: Vec<Range<u64>>, sparing: bool) -> Self {
-        let share = if sparing { REMOTE_BUDGET / 8 } else { REMOTE_BUDGET } / columns.len().max(1) as u64;
+    pub fn new(bytes: RandomAccess, mut columns: Vec<Range<u64>>, reads_prefix_only: bool) -> Self {
+        let share = if reads_prefix_only { REMOTE_BUDGET / 8 } else { REMOTE_BUDGET } / columns.len().max(1) as u64;
         let block_bytes = if bytes.is_remote() { share.max(SMALLEST_BLOCK * 16) } else { SMALLEST_BLOCK };
         columns.sort_by_key(|span| span.start);
         // Small neighbours share one read.
@@ -46,7 +47,20 @@ impl GroupSource {
             bytes,
             lanes: columns.into_iter().map(|span| Lane { span, block: Mutex::default() }).collect(),
             block_bytes,
+            failure: Arc::default(),
         }
+    }
+
+    /// The failed read behind an error of the library, or else that error.
+    pub fn explain(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
+        match self.failure.get() {
+            Some(failure) => failure.clone().into(),
+            None => error.into(),
+        }
+    }
+
+    fn remember(&self, error: anyhow::Error) -> io::Error {
+        self.failure.get_or_init(|| error.into()).clone().into()
     }
 
     /// At least `length` bytes from `start`.
@@ -80,7 +94,7 @@ impl ChunkReader for GroupSource {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        let bytes = self.at_least(start, length as u64).map_err(|error| ParquetError::General(describe(&error)))?;
+        let bytes = self.at_least(start, length as u64).map_err(|error| self.remember(error))?;
         Ok(bytes.slice(..length))
     }
 }
@@ -95,7 +109,7 @@ pub struct Onward {
 impl Read for Onward {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.ready.is_empty() {
-            self.ready = self.source.at_least(self.at, 1).map_err(io::Error::other)?;
+            self.ready = self.source.at_least(self.at, 1).map_err(|error| self.source.remember(error))?;
         }
         let count = (&self.ready[..]).read(buffer)?;
         bytes::Buf::advance(&mut self.ready, count);

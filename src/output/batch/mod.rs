@@ -1,24 +1,41 @@
-//! BATCH files. Lines are gathered in a temporary file; each full one is packed and stored on a
-//! thread of its own, and announced in order.
+//! BATCH files. Records are gathered until a file is full. It is then packed and stored on a thread of its
+//! own, and announced in order.
 
 mod parquet;
 
 use std::collections::VecDeque;
 use std::io::{BufReader, BufWriter, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow};
+use arrow_array::{Array, RecordBatch};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::config::choices::{BatchCompression, BatchFormat};
-use crate::config::{BatchOptions, Scheme};
-use crate::schema::Type;
-use crate::store::{self, Store};
+use crate::base::choice::choices;
+use crate::encode::{Block, Encoding, Envelope};
+use crate::store::{self, Location, Store};
 use crate::table::names::slug;
+use crate::value::Type;
 
+choices! {
+    BatchFormat { Jsonl = "jsonl", Parquet = "parquet" }
+    BatchCompression { Gzip = "gzip", None = "none" }
+}
+
+pub struct BatchOptions {
+    pub format: BatchFormat,
+    pub compression: BatchCompression,
+    pub root: Location,
+    pub prefix: String,
+    pub rows: u64,
+}
+
+/// Columns wait in memory until their file is full, so a file of wide rows ends early.
+const MOST_COLUMN_BYTES: usize = 32 << 20;
 const CANNOT_WRITE: &str = "cannot write a batch file (batch_config.storage.root)";
 
 /// What the threads that pack need to know.
@@ -29,6 +46,18 @@ struct Packing {
     columns: Vec<(String, Type)>,
     format: BatchFormat,
     compression: BatchCompression,
+}
+
+/// The records of the file that is being filled.
+enum Gathered {
+    Lines(BufWriter<NamedTempFile>),
+    Columns(Vec<RecordBatch>),
+}
+
+struct OpenFile {
+    gathered: Gathered,
+    rows: u64,
+    bytes: usize,
 }
 
 pub struct Batches {
@@ -43,8 +72,10 @@ pub struct Batches {
     most_rows: u64,
     threads: usize,
     packing: Option<Arc<Packing>>,
-    open: Option<(BufWriter<NamedTempFile>, u64)>,
+    open: Option<OpenFile>,
     packers: VecDeque<JoinHandle<Result<Value>>>,
+    /// The messages of stored files, oldest first, that have not been handed on.
+    stored: Vec<Value>,
     files: u64,
 }
 
@@ -56,8 +87,7 @@ fn scratch_file(folder: &PathBuf) -> Result<NamedTempFile> {
 
 impl Batches {
     pub fn new(options: &BatchOptions, threads: usize) -> Result<Self> {
-        let scratch =
-            if options.root.scheme == Scheme::Local { PathBuf::from(&options.root.path) } else { std::env::temp_dir() };
+        let scratch = options.root.local_path().map_or_else(std::env::temp_dir, PathBuf::from);
         std::fs::create_dir_all(&scratch).with_context(|| format!("{CANNOT_WRITE}: {}", scratch.display()))?;
         let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()) as u32;
         Ok(Self {
@@ -72,6 +102,7 @@ impl Batches {
             packing: None,
             open: None,
             packers: VecDeque::new(),
+            stored: Vec::new(),
             files: 0,
         })
     }
@@ -81,11 +112,22 @@ impl Batches {
         self.most_rows.saturating_mul(self.threads as u64)
     }
 
+    /// Parquet has no type for free-form JSON that targets would read back as JSON.
+    fn format_for(&self, columns: &[(String, Type)]) -> BatchFormat {
+        let is_nested = columns.iter().any(|(_, kind)| matches!(kind, Type::Object | Type::Array));
+        if is_nested { BatchFormat::Jsonl } else { self.format }
+    }
+
+    pub fn encoding(&self, columns: &[(String, Type)]) -> Encoding {
+        match self.format_for(columns) {
+            BatchFormat::Jsonl => Encoding::Json(Envelope::bare()),
+            BatchFormat::Parquet => Encoding::Columns,
+        }
+    }
+
     /// Starts on a stream or a new schema. No file may be open.
     pub fn begin(&mut self, stream: &str, columns: Vec<(String, Type)>) {
-        // Parquet has no type for free-form JSON that targets would read back as JSON.
-        let is_nested = columns.iter().any(|(_, kind)| matches!(kind, Type::Object | Type::Array));
-        let format = if is_nested { BatchFormat::Jsonl } else { self.format };
+        let format = self.format_for(&columns);
         if format != self.format {
             crate::base::log::info(format!("{stream}: its batches are JSONL, since it has nested columns"));
         }
@@ -100,35 +142,41 @@ impl Batches {
         }));
     }
 
-    pub fn add(&mut self, mut lines: &[u8]) -> Result<()> {
-        while !lines.is_empty() {
-            let (file, rows) = match &mut self.open {
+    /// Takes a span of a block, and returns about how many bytes that is.
+    pub fn add(&mut self, block: &Block, mut span: Range<usize>) -> Result<usize> {
+        let mut added = 0;
+        while !span.is_empty() {
+            let file = match &mut self.open {
                 Some(open) => open,
-                closed => closed.insert((BufWriter::new(scratch_file(&self.scratch)?), 0)),
+                closed => closed.insert(OpenFile::new(block, &self.scratch)?),
             };
-            let room = usize::try_from(self.most_rows - *rows).unwrap_or(usize::MAX);
-            let (count, last) =
-                memchr::memchr_iter(b'\n', lines).take(room).enumerate().last().context("a record has no line end")?;
-            file.write_all(&lines[..=last]).context(CANNOT_WRITE)?;
-            *rows += count as u64 + 1;
-            lines = &lines[last + 1..];
-            if *rows == self.most_rows {
+            let bytes_before = file.bytes;
+            span.start = file.add(block, span.clone(), self.most_rows)?;
+            added += file.bytes - bytes_before;
+            let is_too_large = matches!(file.gathered, Gathered::Columns(_)) && file.bytes >= MOST_COLUMN_BYTES;
+            if file.rows == self.most_rows || is_too_large {
                 self.close()?;
             }
         }
-        Ok(())
+        Ok(added)
     }
 
     fn close(&mut self) -> Result<()> {
-        let (Some((file, _)), Some(packing)) = (self.open.take(), self.packing.clone()) else { return Ok(()) };
-        let lines = file.into_inner().map_err(|failure| failure.into_error()).context(CANNOT_WRITE)?;
+        let (Some(file), Some(packing)) = (self.open.take(), self.packing.clone()) else { return Ok(()) };
         self.files += 1;
         let name = format!("{}{}-{}-{}", self.prefix, slug(&packing.stream), self.run_id, self.files);
-        while self.packers.iter().filter(|packer| !packer.is_finished()).count() >= self.threads {
-            std::thread::sleep(std::time::Duration::from_millis(1));
+        if self.packers.len() >= self.threads {
+            self.wait_for_oldest()?;
         }
-        self.packers
-            .push_back(std::thread::Builder::new().spawn(move || packing.pack(lines, &name).context(CANNOT_WRITE))?);
+        let pack = move || packing.pack(file.gathered, &name).context(CANNOT_WRITE);
+        self.packers.push_back(std::thread::Builder::new().spawn(pack)?);
+        Ok(())
+    }
+
+    fn wait_for_oldest(&mut self) -> Result<()> {
+        if let Some(packer) = self.packers.pop_front() {
+            self.stored.push(packer.join().unwrap_or_else(|_| Err(anyhow!(CANNOT_WRITE)))?);
+        }
         Ok(())
     }
 
@@ -137,23 +185,60 @@ impl Batches {
         if all {
             self.close()?;
         }
-        let done = std::iter::from_fn(|| self.packers.pop_front_if(|packer| all || packer.is_finished()));
-        done.map(|packer| packer.join().unwrap_or_else(|_| Err(anyhow!(CANNOT_WRITE)))).collect()
+        while self.packers.front().is_some_and(|packer| all || packer.is_finished()) {
+            self.wait_for_oldest()?;
+        }
+        Ok(std::mem::take(&mut self.stored))
+    }
+}
+
+impl OpenFile {
+    fn new(block: &Block, scratch: &PathBuf) -> Result<Self> {
+        let gathered = match block {
+            Block::Json(_) => Gathered::Lines(BufWriter::new(scratch_file(scratch)?)),
+            Block::Columns(_) => Gathered::Columns(Vec::new()),
+        };
+        Ok(Self { gathered, rows: 0, bytes: 0 })
+    }
+
+    /// Takes as much of the span as there is room for, and returns where the rest starts.
+    fn add(&mut self, block: &Block, span: Range<usize>, most_rows: u64) -> Result<usize> {
+        let room = usize::try_from(most_rows - self.rows).unwrap_or(usize::MAX);
+        match (&mut self.gathered, block) {
+            (Gathered::Lines(file), Block::Json(lines)) => {
+                let lines = &lines.0[span.clone()];
+                let line_ends = memchr::memchr_iter(b'\n', lines).take(room);
+                let (index, last) = line_ends.enumerate().last().context("a record has no line end")?;
+                file.write_all(&lines[..=last]).context(CANNOT_WRITE)?;
+                self.rows += index as u64 + 1;
+                self.bytes += last + 1;
+                Ok(span.start + last + 1)
+            }
+            (Gathered::Columns(batches), Block::Columns(batch)) => {
+                let rows = span.len().min(room);
+                let whole_bytes: usize = batch.columns().iter().map(Array::get_buffer_memory_size).sum();
+                batches.push(batch.slice(span.start, rows));
+                self.rows += rows as u64;
+                self.bytes += whole_bytes * rows / batch.num_rows();
+                Ok(span.start + rows)
+            }
+            _ => unreachable!("a new encoding comes with a new schema, which closes the file"),
+        }
     }
 }
 
 impl Packing {
-    fn pack(&self, lines: NamedTempFile, name: &str) -> Result<Value> {
-        let (file, extension) = match (self.format, self.compression) {
-            (BatchFormat::Jsonl, BatchCompression::None) => (lines, "jsonl"),
-            (BatchFormat::Jsonl, BatchCompression::Gzip) => {
+    fn pack(&self, gathered: Gathered, name: &str) -> Result<Value> {
+        let (file, extension) = match (gathered, self.compression) {
+            (Gathered::Lines(lines), BatchCompression::None) => (lines.into_inner()?, "jsonl"),
+            (Gathered::Lines(lines), BatchCompression::Gzip) => {
                 let mut packed =
                     flate2::write::GzEncoder::new(scratch_file(&self.scratch)?, flate2::Compression::fast());
-                std::io::copy(&mut BufReader::with_capacity(256 << 10, lines.reopen()?), &mut packed)?;
+                std::io::copy(&mut BufReader::with_capacity(256 << 10, lines.into_inner()?.reopen()?), &mut packed)?;
                 (packed.finish()?, "jsonl.gz")
             }
-            (BatchFormat::Parquet, compression) => {
-                (parquet::convert(&lines, scratch_file(&self.scratch)?, &self.columns, compression)?, "parquet")
+            (Gathered::Columns(batches), compression) => {
+                (parquet::write(batches, scratch_file(&self.scratch)?, &self.columns, compression)?, "parquet")
             }
         };
         let url = self.store.put(&format!("{name}.{extension}"), file)?;

@@ -1,153 +1,102 @@
-//! Turns a file of flat JSON records into Parquet, with no value changed.
+//! Writes gathered columns as a Parquet file, with no value changed.
 
-use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow_array::types::{Decimal128Type, Int64Type};
-use arrow_array::{
-    ArrayRef, BooleanArray, Date32Array, PrimitiveArray, RecordBatch, StringArray, TimestampMicrosecondArray,
-};
-use chrono::{DateTime, NaiveDate};
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, Decimal128Array, RecordBatch, TimestampMicrosecondArray};
+use chrono::DateTime;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
 use tempfile::NamedTempFile;
 
-use crate::config::choices::BatchCompression;
-use crate::schema::Type;
+use super::BatchCompression;
+use crate::value::Type;
 use crate::value::number::{Mark, Number};
 
-const BLOCK_BYTES: usize = 1 << 20;
 const GROUP_BYTES: usize = 16 << 20;
-const DECIMAL_DIGITS: i64 = 38;
+const DECIMAL_DIGITS: u8 = 38;
 
-/// What a column's values need, where that is more than its type says.
-#[derive(Clone, Copy, Default)]
-struct Needs {
-    whole_digits: i64,
-    scale: i64,
-    finer_than_micros: bool,
+/// How a column is stored. Numbers and date-times stay text where Parquet's type would lose a digit.
+#[derive(Clone, Copy)]
+enum Storage {
+    AsItIs,
+    Decimal { scale: i8 },
+    Micros,
 }
 
-/// Appends a record's values, which come in the order of the columns.
-struct Values<'a, 'de>(&'a mut Vec<&'de str>);
-
-impl<'de> Visitor<'de> for Values<'_, 'de> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("a record")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some((_, value)) = map.next_entry::<IgnoredAny, &RawValue>()? {
-            self.0.push(value.get());
-        }
-        Ok(())
-    }
+fn parse_number(text: &str) -> Option<Number<'_>> {
+    Number::parse(text.as_bytes(), Mark::Point)
 }
 
-/// Gives the values of a block of records at a time, row by row.
-fn for_each_block(lines: &NamedTempFile, mut take: impl FnMut(&[&str]) -> Result<()>) -> Result<()> {
-    let (mut reader, mut block) = (BufReader::new(lines.reopen()?), String::new());
-    loop {
-        block.clear();
-        while block.len() < BLOCK_BYTES && reader.read_line(&mut block)? > 0 {}
-        if block.is_empty() {
-            return Ok(());
+fn choose_storage(batches: &[RecordBatch], index: usize, kind: Type) -> Storage {
+    let texts = || batches.iter().flat_map(|batch| batch.column(index).as_string::<i32>()).flatten();
+    match kind {
+        Type::Number => {
+            let (mut whole_digits, mut scale) = (0, 0);
+            for (before, after) in texts().filter_map(parse_number).map(|number| number.digits()) {
+                whole_digits = whole_digits.max(before);
+                scale = scale.max(after);
+            }
+            if whole_digits + scale <= DECIMAL_DIGITS.into() {
+                Storage::Decimal { scale: scale as i8 }
+            } else {
+                Storage::AsItIs
+            }
         }
-        let mut values = Vec::new();
-        for line in block.lines() {
-            serde::Deserializer::deserialize_map(&mut serde_json::Deserializer::from_str(line), Values(&mut values))?;
-        }
-        take(&values)?;
+        Type::DateTime if texts().all(|text| text.len() <= "2025-01-15T08:30:00.123456Z".len()) => Storage::Micros,
+        _ => Storage::AsItIs,
     }
 }
 
-fn column_of<'a>(values: &'a [&'a str], index: usize, width: usize) -> impl Iterator<Item = Option<&'a str>> {
-    values.iter().skip(index).step_by(width).map(|value| Some(*value).filter(|value| *value != "null"))
+fn parsed<T, A: FromIterator<Option<T>>>(texts: &ArrayRef, parse: impl Fn(&str) -> Option<T>) -> Result<A> {
+    let checked = |text: &str| parse(text).with_context(|| format!("cannot store {text}"));
+    texts.as_string::<i32>().iter().map(|text| text.map(checked).transpose()).collect()
 }
 
-fn array<'a>(kind: Type, needs: Needs, values: impl Iterator<Item = Option<&'a str>>) -> Result<ArrayRef> {
-    fn parsed<'a, T, A: FromIterator<Option<T>>>(
-        values: impl Iterator<Item = Option<&'a str>>,
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<A> {
-        values
-            .map(|value| value.map(|text| parse(text).with_context(|| format!("cannot store {text}"))).transpose())
-            .collect()
-    }
-    let unquoted = |text: &str| {
-        if text.starts_with('"') { serde_json::from_str::<String>(text).ok() } else { Some(text.to_owned()) }
-    };
-    Ok(match kind {
-        Type::Integer => Arc::new(parsed::<_, PrimitiveArray<Int64Type>>(values, |text| text.parse::<i64>().ok())?),
-        Type::Boolean => Arc::new(parsed::<_, BooleanArray>(values, |text| text.parse::<bool>().ok())?),
-        Type::Number if needs.whole_digits + needs.scale <= DECIMAL_DIGITS => {
-            let scaled = |text: &str| Number::parse(text.as_bytes(), Mark::Point)?.scaled(needs.scale);
-            Arc::new(
-                parsed::<_, PrimitiveArray<Decimal128Type>>(values, scaled)?
-                    .with_precision_and_scale(DECIMAL_DIGITS as u8, needs.scale as i8)?,
-            )
+fn stored(array: &ArrayRef, storage: Storage) -> Result<ArrayRef> {
+    Ok(match storage {
+        Storage::AsItIs => Arc::clone(array),
+        Storage::Decimal { scale } => {
+            let decimals: Decimal128Array = parsed(array, |text| parse_number(text)?.scaled(scale.into()))?;
+            Arc::new(decimals.with_precision_and_scale(DECIMAL_DIGITS, scale)?)
         }
-        Type::Date => Arc::new(parsed::<_, Date32Array>(values, |text| {
-            Some(text.trim_matches('"').parse::<NaiveDate>().ok()?.to_epoch_days())
-        })?),
-        Type::DateTime if !needs.finer_than_micros => {
-            let micros =
-                |text: &str| Some(DateTime::parse_from_rfc3339(text.trim_matches('"')).ok()?.timestamp_micros());
-            Arc::new(parsed::<_, TimestampMicrosecondArray>(values, micros)?.with_timezone("UTC"))
+        Storage::Micros => {
+            let micros: TimestampMicrosecondArray =
+                parsed(array, |text| Some(DateTime::parse_from_rfc3339(text).ok()?.timestamp_micros()))?;
+            Arc::new(micros.with_timezone("UTC"))
         }
-        _ => Arc::new(parsed::<_, StringArray>(values, unquoted)?),
     })
 }
 
-/// Reads the lines twice: first for the digits that each column needs, then to write them.
-pub fn convert(
-    lines: &NamedTempFile,
+pub fn write(
+    batches: Vec<RecordBatch>,
     out: NamedTempFile,
     columns: &[(String, Type)],
     compression: BatchCompression,
 ) -> Result<NamedTempFile> {
-    let (width, mut needs) = (columns.len(), vec![Needs::default(); columns.len()]);
-    for_each_block(lines, |values| {
-        for (index, ((_, kind), needs)) in columns.iter().zip(&mut needs).enumerate() {
-            for text in
-                column_of(values, index, width).flatten().filter(|_| matches!(kind, Type::Number | Type::DateTime))
-            {
-                let (whole_digits, scale) =
-                    Number::parse(text.as_bytes(), Mark::Point).map_or((0, 0), |number| number.digits());
-                (needs.whole_digits, needs.scale) = (needs.whole_digits.max(whole_digits), needs.scale.max(scale));
-                needs.finer_than_micros |= text.len() > r#""2025-01-15T08:30:00.123456Z""#.len();
-            }
+    let storages: Vec<Storage> =
+        columns.iter().enumerate().map(|(index, (_, kind))| choose_storage(&batches, index, *kind)).collect();
+    let convert = |batch: &RecordBatch| {
+        let mut arrays = Vec::new();
+        for (((name, _), array), &storage) in columns.iter().zip(batch.columns()).zip(&storages) {
+            arrays.push((name, stored(array, storage)?, true));
         }
-        Ok(())
-    })?;
-    let batch = |values: &[&str]| {
-        let arrays = columns.iter().enumerate().map(|(index, (name, kind))| {
-            Ok((name, array(*kind, needs[index], column_of(values, index, width))?, true))
-        });
-        anyhow::Ok(RecordBatch::try_from_iter_with_nullable(arrays.collect::<Result<Vec<_>>>()?)?)
+        anyhow::Ok(RecordBatch::try_from_iter_with_nullable(arrays)?)
     };
-    let codec = if compression == BatchCompression::Gzip {
-        Compression::GZIP(Default::default())
-    } else {
-        Compression::UNCOMPRESSED
+    let codec = match compression {
+        BatchCompression::Gzip => Compression::GZIP(Default::default()),
+        BatchCompression::None => Compression::UNCOMPRESSED,
     };
-    let mut writer = ArrowWriter::try_new(
-        out,
-        batch(&[])?.schema(),
-        Some(WriterProperties::builder().set_compression(codec).build()),
-    )?;
-    for_each_block(lines, |values| {
-        writer.write(&batch(values)?)?;
+    let schema = convert(&batches.first().context("a batch file has no rows")?.slice(0, 0))?.schema();
+    let mut writer =
+        ArrowWriter::try_new(out, schema, Some(WriterProperties::builder().set_compression(codec).build()))?;
+    for batch in batches {
+        writer.write(&convert(&batch)?)?;
         if writer.memory_size() >= GROUP_BYTES {
             writer.flush()?;
         }
-        Ok(())
-    })?;
+    }
     Ok(writer.into_inner()?)
 }

@@ -6,35 +6,36 @@ use object_store::azure::{AzureConfigKey, MicrosoftAzure, MicrosoftAzureBuilder}
 use super::transport::{Signer, Transport};
 use super::{checked_endpoint, no_retries};
 use crate::base::secret;
-use crate::config::{Location, Storage};
+use crate::store::location::{AzureOptions, Bucket};
 
-pub fn connect(location: &Location) -> Result<MicrosoftAzure> {
-    let mut storage = location.storage.clone();
+pub fn connect(container: &Bucket, options: &AzureOptions) -> Result<MicrosoftAzure> {
+    let mut options = options.clone();
+    let mut endpoint = container.endpoint.clone();
     let has_credentials =
-        |storage: &Storage| storage.account_key.is_some() || storage.sas_token.is_some() || storage.anonymous;
+        |options: &AzureOptions| options.account_key.is_some() || options.sas_token.is_some() || container.anonymous;
     let from_environment =
-        || std::env::var("AZURE_STORAGE_CONNECTION_STRING").ok().filter(|_| !has_credentials(&storage));
-    if let Some(text) = storage.connection_string.clone().or_else(from_environment) {
-        read_connection_string(&text, &mut storage);
+        || std::env::var("AZURE_STORAGE_CONNECTION_STRING").ok().filter(|_| !has_credentials(&options));
+    if let Some(text) = options.connection_string.clone().or_else(from_environment) {
+        read_connection_string(&text, &mut options, &mut endpoint);
     }
     let builder =
-        if has_credentials(&storage) { MicrosoftAzureBuilder::new() } else { MicrosoftAzureBuilder::from_env() };
+        if has_credentials(&options) { MicrosoftAzureBuilder::new() } else { MicrosoftAzureBuilder::from_env() };
     let variable = |names: &[&str]| names.iter().find_map(|name| std::env::var(name).ok());
-    let account = storage.account.or_else(|| variable(&["AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT"]));
+    let account = options.account.or_else(|| variable(&["AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT"]));
     let account = account.context("name the storage account in storage.account or in a connection string")?;
     let transport = Transport::new()?;
     let mut builder = builder
         .with_account(&account)
-        .with_container_name(&location.host)
-        .with_skip_signature(storage.anonymous)
+        .with_container_name(&container.name)
+        .with_skip_signature(container.anonymous)
         .with_allow_http(true)
         .with_retry(no_retries())
         .with_http_connector(transport.clone());
-    let key = storage.account_key.or_else(|| variable(&["AZURE_STORAGE_KEY"]).filter(|_| storage.sas_token.is_none()));
-    let endpoint = storage.endpoint.as_deref().map(checked_endpoint).transpose()?;
+    let key = options.account_key.or_else(|| variable(&["AZURE_STORAGE_KEY"]).filter(|_| options.sas_token.is_none()));
+    let endpoint = endpoint.as_deref().map(checked_endpoint).transpose()?;
     for (setting, value) in [
         (AzureConfigKey::AccessKey, key),
-        (AzureConfigKey::SasKey, storage.sas_token),
+        (AzureConfigKey::SasKey, options.sas_token),
         (AzureConfigKey::Endpoint, endpoint),
     ] {
         if let Some(value) = value {
@@ -42,14 +43,14 @@ pub fn connect(location: &Location) -> Result<MicrosoftAzure> {
         }
     }
     let bucket = builder.build()?;
-    if !storage.anonymous {
+    if !container.anonymous {
         transport.sign_with(Signer::Azure { credentials: bucket.credentials().clone(), account });
     }
     Ok(bucket)
 }
 
-/// Fills in what `storage` does not set itself.
-fn read_connection_string(text: &str, storage: &mut Storage) {
+/// Fills in what the config does not set itself.
+fn read_connection_string(text: &str, options: &mut AzureOptions, endpoint: &mut Option<String>) {
     let part = |name: &str| {
         let mut pairs = text.split(';').filter_map(|pair| pair.trim().split_once('='));
         pairs.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.to_owned())
@@ -58,9 +59,9 @@ fn read_connection_string(text: &str, storage: &mut Storage) {
     let standard_endpoint = part("AccountName").zip(part("EndpointSuffix")).map(|(account, suffix)| {
         format!("{}://{account}.blob.{suffix}", part("DefaultEndpointsProtocol").as_deref().unwrap_or("https"))
     });
-    storage.endpoint = storage.endpoint.take().or_else(|| part("BlobEndpoint")).or(standard_endpoint);
-    storage.account_key = storage.account_key.take().or_else(|| confidential("AccountKey"));
-    storage.sas_token = storage.sas_token.take().or_else(|| confidential("SharedAccessSignature"));
-    let from_endpoint = || storage.endpoint.as_deref()?.split("://").nth(1)?.split('.').next().map(str::to_owned);
-    storage.account = storage.account.take().or_else(|| part("AccountName")).or_else(from_endpoint);
+    *endpoint = endpoint.take().or_else(|| part("BlobEndpoint")).or(standard_endpoint);
+    options.account_key = options.account_key.take().or_else(|| confidential("AccountKey"));
+    options.sas_token = options.sas_token.take().or_else(|| confidential("SharedAccessSignature"));
+    let from_endpoint = || endpoint.as_deref()?.split("://").nth(1)?.split('.').next().map(str::to_owned);
+    options.account = options.account.take().or_else(|| part("AccountName")).or_else(from_endpoint);
 }

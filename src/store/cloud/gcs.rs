@@ -6,22 +6,21 @@ use object_store::gcp::{GoogleCloudStorage, GoogleCloudStorageBuilder};
 
 use super::transport::Transport;
 use super::{checked_endpoint, no_retries};
-use crate::config::Location;
+use crate::store::location::{Bucket, GcsOptions};
 
-pub fn connect(location: &Location) -> Result<GoogleCloudStorage> {
-    let storage = &location.storage;
-    let builder = match storage.service_account.as_deref().map(str::trim) {
+pub fn connect(bucket: &Bucket, options: &GcsOptions) -> Result<GoogleCloudStorage> {
+    let builder = match options.service_account.as_deref().map(str::trim) {
         Some(key) if key.starts_with('{') => GoogleCloudStorageBuilder::new().with_service_account_key(key),
         Some(path) => GoogleCloudStorageBuilder::new().with_service_account_path(path),
         None => GoogleCloudStorageBuilder::from_env(),
     };
     let mut builder = builder
-        .with_bucket_name(&location.host)
-        .with_skip_signature(storage.anonymous)
+        .with_bucket_name(&bucket.name)
+        .with_skip_signature(bucket.anonymous)
         .with_retry(no_retries())
         .with_client_options(ClientOptions::new().with_allow_http(true))
         .with_http_connector(Transport::new()?);
-    if let Some(endpoint) = &storage.endpoint {
+    if let Some(endpoint) = &bucket.endpoint {
         builder = builder.with_base_url(&checked_endpoint(endpoint)?);
     }
     // The library's message may quote the key, or what was meant to be one.

@@ -1,12 +1,15 @@
 //! Buckets on S3, GCS and Azure, through `object_store`.
 
-mod azure;
-mod gcs;
-mod s3;
+#[cfg(feature = "azure")]
+pub mod azure;
+#[cfg(feature = "gcs")]
+pub mod gcs;
+#[cfg(feature = "s3")]
+pub mod s3;
 mod transport;
 
 use std::io::Read;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use futures_util::TryStreamExt;
@@ -16,25 +19,26 @@ use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
 use self::transport::{disguise, reveal};
-use super::http::connection_fault;
+use super::location::{Bucket, Location, Patience};
 use super::retry::{as_temporary, retry};
 use super::runtime::{Streamed, request};
-use super::{Body, FileMeta, Listing, Request, Scope, Store, Traits, changed, last_segment};
+use super::tls::connection_error;
+use super::{Body, Capabilities, FileMeta, Listing, Request, Scope, Store, changed, last_segment};
 use crate::base::error::describe;
 use crate::base::interrupt;
-use crate::config::{Location, Scheme};
 use crate::value::Nanos;
 
 const FETCHES: usize = 64;
 
-trait Bucket: ObjectStore + PaginatedListStore {}
-impl<T: ObjectStore + PaginatedListStore> Bucket for T {}
+pub trait Client: ObjectStore + PaginatedListStore {}
+impl<T: ObjectStore + PaginatedListStore> Client for T {}
 
 pub struct Cloud {
-    bucket: Arc<dyn Bucket>,
-    location: Location,
-    /// What comes before a file's path in its key. The listing settles it.
-    base: OnceLock<String>,
+    client: Arc<dyn Client>,
+    /// The folder or the object that the source is.
+    path: String,
+    shown: String,
+    patience: Patience,
 }
 
 /// All stores retry in one way, so the library's own retries are off.
@@ -42,7 +46,7 @@ fn no_retries() -> RetryConfig {
     RetryConfig { max_retries: 0, ..RetryConfig::default() }
 }
 
-fn fault(error: object_store::Error) -> anyhow::Error {
+fn store_error(error: object_store::Error) -> anyhow::Error {
     if matches!(error, object_store::Error::Precondition { .. }) {
         return changed();
     }
@@ -51,7 +55,7 @@ fn fault(error: object_store::Error) -> anyhow::Error {
         return error;
     }
     if error.chain().any(|cause| cause.is::<object_store::client::HttpError>()) {
-        return connection_fault(error);
+        return connection_error(error);
     }
     anyhow!(summarise(&describe(&error)))
 }
@@ -83,22 +87,21 @@ fn describe_object(path: &str, object: &ObjectMeta) -> FileMeta {
 }
 
 impl Cloud {
-    pub fn new(location: &Location) -> Result<Self> {
-        let bucket: Arc<dyn Bucket> = match location.scheme {
-            Scheme::S3 => Arc::new(s3::connect(location)?),
-            Scheme::Gcs => Arc::new(gcs::connect(location)?),
-            _ => Arc::new(azure::connect(location)?),
-        };
-        Ok(Self { bucket, location: location.clone(), base: OnceLock::new() })
+    pub fn new(client: impl Client, bucket: &Bucket, location: &Location) -> Self {
+        Self {
+            client: Arc::new(client),
+            path: bucket.path.clone(),
+            shown: location.shown.clone(),
+            patience: location.patience,
+        }
     }
 
     fn call<T>(&self, work: impl AsyncFn() -> object_store::Result<T>) -> Result<T> {
-        let storage = &self.location.storage;
-        retry(storage.retries, || request(storage.timeout, async { work().await.map_err(fault) }))
+        retry(self.patience.retries, || request(self.patience.timeout, async { work().await.map_err(store_error) }))
     }
 
     fn folder(&self) -> String {
-        match self.location.path.trim_end_matches('/') {
+        match self.path.trim_end_matches('/') {
             "" => String::new(),
             path => format!("{path}/"),
         }
@@ -111,11 +114,13 @@ impl Cloud {
         loop {
             interrupt::check()?;
             let options = PaginatedListOptions { page_token, ..Default::default() };
-            let page = self.call(async || self.bucket.list_paginated(prefix.as_deref(), options.clone()).await)?;
+            let page = self.call(async || self.client.list_paginated(prefix.as_deref(), options.clone()).await)?;
             for object in &page.result.objects {
                 let key = reveal(object.location.as_ref());
                 let path = key.strip_prefix(&folder).filter(|path| !path.is_empty() && !path.ends_with('/'));
-                files.extend(path.map(|path| describe_object(path, object)));
+                if let Some(path) = path {
+                    files.push(describe_object(path, object));
+                }
             }
             page_token = page.page_token.filter(|token| !token.is_empty());
             if page_token.is_none() {
@@ -125,9 +130,9 @@ impl Cloud {
     }
 
     fn find_one_object(&self) -> Option<FileMeta> {
-        let key = Some(&self.location.path).filter(|key| !key.is_empty() && !key.ends_with('/'))?;
+        let key = Some(&self.path).filter(|key| !key.is_empty() && !key.ends_with('/'))?;
         let object =
-            self.call(async || self.bucket.head(&disguise(key)).await).ok().filter(|object| object.size > 0)?;
+            self.call(async || self.client.head(&disguise(key)).await).ok().filter(|object| object.size > 0)?;
         Some(describe_object(last_segment(key), &object))
     }
 }
@@ -145,8 +150,8 @@ fn without_folder_markers(mut files: Vec<FileMeta>) -> Vec<FileMeta> {
 }
 
 impl Store for Cloud {
-    fn traits(&self) -> Traits {
-        Traits { remote: true, fetches: FETCHES, ranges: true, retries: self.location.storage.retries }
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { remote: true, fetches: FETCHES, ranges: true, retries: self.patience.retries }
     }
 
     fn list(&self, scope: &Scope) -> Result<Listing> {
@@ -154,44 +159,43 @@ impl Store for Cloud {
         // The path may be one object, for which the credentials need no right to list.
         let may_be_one = listed.as_ref().map_or_else(|error| as_temporary(error).is_none(), Vec::is_empty);
         if let Some(file) = may_be_one.then(|| self.find_one_object()).flatten() {
-            self.base.get_or_init(|| self.location.path[..self.location.path.len() - file.path.len()].to_owned());
-            return Ok(Listing::of_one(file));
+            return Ok(Listing::of_one(file, &self.path));
         }
         Ok(Listing { files: listed?, is_one_file: false })
     }
 
     fn open(&self, Request { file, range, .. }: &Request) -> Result<Box<dyn Body>> {
-        let key = disguise(&format!("{}{}", self.base.get_or_init(|| self.folder()), file.path));
+        let key = disguise(&file.remote_path(&self.folder()));
         let options = GetOptions {
             if_match: file.etag.as_ref().map(|etag| format!("\"{etag}\"")),
             range: Some(range.clone().into()),
             ..GetOptions::default()
         };
-        let timeout = self.location.storage.timeout;
-        let found = request(timeout, async { self.bucket.get_opts(&key, options).await.map_err(fault) })?;
+        let timeout = self.patience.timeout;
+        let found = request(timeout, async { self.client.get_opts(&key, options).await.map_err(store_error) })?;
         let etags = found.meta.e_tag.as_deref().map(bare).zip(file.etag.as_deref());
         if found.meta.size != file.size || etags.is_some_and(|(now, listed)| now != listed) {
             return Err(changed());
         }
-        Ok(Box::new(Streamed::new(timeout, found.into_stream().map_err(fault))))
+        Ok(Box::new(Streamed::new(timeout, found.into_stream().map_err(store_error))))
     }
 
     fn put(&self, name: &str, file: NamedTempFile) -> Result<String> {
         let key = disguise(&format!("{}{name}", self.folder()));
-        retry(self.location.storage.retries, || {
-            let bucket: Arc<dyn ObjectStore> = self.bucket.clone();
+        retry(self.patience.retries, || {
+            let bucket: Arc<dyn ObjectStore> = self.client.clone();
             let mut upload = object_store::buffered::BufWriter::new(bucket, key.clone()).with_max_concurrency(2);
             let (mut source, mut buffer) = (file.reopen()?, vec![0; 1 << 20]);
             // An upload is silent while it sends, so it gets far longer than a request.
-            let patience = self.location.storage.timeout * 10;
+            let patience = self.patience.timeout * 10;
             while let count @ 1.. = Read::read(&mut source, &mut buffer)? {
-                request(patience, async { upload.put(buffer[..count].to_vec().into()).await.map_err(fault) })?;
+                request(patience, async { upload.put(buffer[..count].to_vec().into()).await.map_err(store_error) })?;
             }
             request(patience, async {
-                upload.shutdown().await.map_err(|error| error.downcast().map_or_else(Into::into, fault))
+                upload.shutdown().await.map_err(|error| error.downcast().map_or_else(Into::into, store_error))
             })
         })?;
-        Ok(format!("{}/{name}", self.location.shown.trim_end_matches('/')))
+        Ok(format!("{}/{name}", self.shown.trim_end_matches('/')))
     }
 }
 

@@ -20,7 +20,7 @@ use tokio::sync::Mutex;
 use super::no_retries;
 use super::transport::{Signer, Transport};
 use crate::base::secret;
-use crate::config::{Location, Storage};
+use crate::store::location::{Bucket, Patience, S3Options};
 use crate::store::runtime::block_on;
 
 /// Temporary credentials are renewed this long before they expire.
@@ -30,45 +30,45 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-pub fn connect(location: &Location) -> Result<AmazonS3> {
-    let storage = &location.storage;
+pub fn connect(bucket: &Bucket, options: &S3Options, patience: Patience) -> Result<AmazonS3> {
     ensure!(
-        storage.access_key_id.is_some() == storage.secret_access_key.is_some(),
+        options.access_key_id.is_some() == options.secret_access_key.is_some(),
         "storage.access_key_id and storage.secret_access_key go together"
     );
     block_on(async {
-        let configured_region = configured_region(storage).await;
-        let sdk = sdk_config(storage, configured_region.as_deref().unwrap_or("us-east-1")).await;
-        let endpoint = storage
+        let configured_region = configured_region(options).await;
+        let sdk = sdk_config(bucket, options, configured_region.as_deref().unwrap_or("us-east-1")).await;
+        let endpoint = bucket
             .endpoint
             .clone()
             .or_else(|| variable("AWS_ENDPOINT_URL_S3"))
             .or_else(|| sdk.endpoint_url().map(str::to_owned));
         let mut region = configured_region;
         // The user's default region need not be the bucket's, and S3 refuses a wrong one.
-        if endpoint.is_none() && storage.region.is_none() {
-            let options = ClientOptions::new().with_timeout(storage.timeout);
-            region = resolve_bucket_region(&location.host, &options).await.ok().or(region);
+        if endpoint.is_none() && options.region.is_none() {
+            let client = ClientOptions::new().with_timeout(patience.timeout);
+            region = resolve_bucket_region(&bucket.name, &client).await.ok().or(region);
         }
         let region = region.unwrap_or_else(|| "us-east-1".to_owned());
 
-        let provider = match &storage.role_arn {
+        let provider = match &options.role_arn {
             Some(role) => {
-                let assumed = AssumeRoleProvider::builder(role).session_name(crate::NAME).configure(&sdk).build().await;
+                let assumed =
+                    AssumeRoleProvider::builder(role).session_name(crate::base::NAME).configure(&sdk).build().await;
                 Some(SharedCredentialsProvider::new(assumed))
             }
             None => sdk.credentials_provider(),
         };
         let credentials: AwsCredentialProvider = Arc::new(Chain { provider, cached: Mutex::new(None) });
         let transport = Transport::new()?;
-        if !storage.anonymous {
+        if !bucket.anonymous {
             transport.sign_with(Signer::Aws { credentials: Arc::clone(&credentials), region: region.clone() });
         }
         let mut builder = AmazonS3Builder::new()
-            .with_bucket_name(&location.host)
+            .with_bucket_name(&bucket.name)
             .with_region(region)
             .with_credentials(credentials)
-            .with_skip_signature(storage.anonymous)
+            .with_skip_signature(bucket.anonymous)
             .with_retry(no_retries())
             .with_http_connector(transport);
         if let Some(endpoint) = endpoint {
@@ -79,12 +79,12 @@ pub fn connect(location: &Location) -> Result<AmazonS3> {
 }
 
 /// Leaves out the instance's metadata, which is slow to time out where there is none.
-async fn configured_region(storage: &Storage) -> Option<String> {
+async fn configured_region(options: &S3Options) -> Option<String> {
     let mut profile = ProfileFileRegionProvider::builder();
-    if let Some(name) = &storage.profile {
+    if let Some(name) = &options.profile {
         profile = profile.profile_name(name);
     }
-    let chain = RegionProviderChain::first_try(storage.region.clone().map(Region::new));
+    let chain = RegionProviderChain::first_try(options.region.clone().map(Region::new));
     chain
         .or_else(EnvironmentVariableRegionProvider::new())
         .or_else(profile.build())
@@ -93,23 +93,23 @@ async fn configured_region(storage: &Storage) -> Option<String> {
         .map(|region| region.to_string())
 }
 
-async fn sdk_config(storage: &Storage, region: &str) -> SdkConfig {
+async fn sdk_config(bucket: &Bucket, options: &S3Options, region: &str) -> SdkConfig {
     let region = Region::new(region.to_owned());
     let mut loader = aws_config::from_env().region(region.clone());
-    if let Some(endpoint) = storage.endpoint.as_ref().filter(|endpoint| !endpoint.contains(".amazonaws.com")) {
+    if let Some(endpoint) = bucket.endpoint.as_ref().filter(|endpoint| !endpoint.contains(".amazonaws.com")) {
         loader = loader.endpoint_url(endpoint);
     }
-    if let Some(name) = &storage.profile {
+    if let Some(name) = &options.profile {
         // A profile that the config names must win over keys in the environment.
         let context = ProviderConfig::without_region().with_region(Some(region));
         let provider = ProfileFileCredentialsProvider::builder().configure(&context).profile_name(name).build();
         loader = loader.profile_name(name).credentials_provider(provider);
     }
-    if let (Some(key), Some(secret)) = (&storage.access_key_id, &storage.secret_access_key) {
+    if let (Some(key), Some(secret)) = (&options.access_key_id, &options.secret_access_key) {
         loader =
-            loader.credentials_provider(Credentials::new(key, secret, storage.session_token.clone(), None, "storage"));
+            loader.credentials_provider(Credentials::new(key, secret, options.session_token.clone(), None, "storage"));
     }
-    if storage.anonymous {
+    if bucket.anonymous {
         loader = loader.no_credentials();
     }
     loader.load().await

@@ -1,4 +1,4 @@
-//! The HTTP layer under `object_store`. It marks passing faults, and it carries odd keys.
+//! The HTTP layer under `object_store`. It marks temporary errors, and it carries odd keys.
 //!
 //! The library fails a whole listing on one key such as `a//b.csv`, and cannot ask for that key.
 //! So such a key travels through the library in a disguise, which is taken off again on the wire.
@@ -10,7 +10,9 @@ use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use object_store::ClientOptions;
+#[cfg(feature = "s3")]
 use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
+#[cfg(feature = "azure")]
 use object_store::azure::{AzureAuthorizer, AzureCredential, AzureCredentialProvider};
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
@@ -19,7 +21,7 @@ use object_store::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::bytes::{Captures, Regex};
 
-use crate::store::http::passing_fault;
+use crate::store::web::{USER_AGENT, temporary_error};
 
 /// Letters only, which no cloud encodes in a URL.
 const DISGUISE: &str = "LakefilesOddKey";
@@ -39,18 +41,22 @@ pub fn reveal(path: &str) -> Cow<'_, str> {
 /// What signs a request again once its URL has changed.
 #[derive(Debug)]
 pub enum Signer {
+    #[cfg(feature = "s3")]
     Aws { credentials: AwsCredentialProvider, region: String },
+    #[cfg(feature = "azure")]
     Azure { credentials: AzureCredentialProvider, account: String },
 }
 
 impl Signer {
     async fn sign(&self, request: &mut HttpRequest) -> object_store::Result<()> {
-        match self {
-            Self::Aws { credentials, region } => {
+        match *self {
+            #[cfg(feature = "s3")]
+            Self::Aws { ref credentials, ref region } => {
                 request.headers_mut().remove("authorization");
                 AwsAuthorizer::new(&*credentials.get_credential().await?, "s3", region).try_authorize(request, None)
             }
-            Self::Azure { credentials, account } => match &*credentials.get_credential().await? {
+            #[cfg(feature = "azure")]
+            Self::Azure { ref credentials, ref account } => match &*credentials.get_credential().await? {
                 key @ AzureCredential::AccessKey(_) => {
                     request.headers_mut().remove("authorization");
                     AzureAuthorizer::new(key, account).try_authorize(request)
@@ -69,7 +75,7 @@ pub struct Transport {
 
 impl Transport {
     pub fn new() -> anyhow::Result<Self> {
-        Ok(Self { client: reqwest::Client::builder().user_agent(crate::USER_AGENT).build()?, signer: Arc::default() })
+        Ok(Self { client: reqwest::Client::builder().user_agent(USER_AGENT).build()?, signer: Arc::default() })
     }
 
     pub fn sign_with(&self, signer: Signer) {
@@ -112,8 +118,8 @@ impl HttpService for Transport {
         let mut query = request.uri().query().unwrap_or_default().split('&');
         let is_listing = query.any(|pair| pair == "list-type=2" || pair == "comp=list");
         let response = self.client.call(request).await?;
-        if let Some(fault) = passing_fault(response.status(), response.headers()) {
-            return Err(HttpError::new(HttpErrorKind::Unknown, fault));
+        if let Some(error) = temporary_error(response.status(), response.headers()) {
+            return Err(HttpError::new(HttpErrorKind::Unknown, error));
         }
         if !is_listing || !response.status().is_success() {
             return Ok(response);

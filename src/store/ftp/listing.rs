@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use suppaftp::Status;
 use suppaftp::list::ListParser;
 
-use super::{Client, fault, unless_refused};
+use super::{Client, ftp_error, unless_refused};
 use crate::base::parallel::lock;
 use crate::store::FileMeta;
 use crate::store::walk::{Folder, Item};
@@ -27,11 +27,11 @@ pub fn modified(client: &mut Client, path: &str) -> Result<Option<Nanos>> {
 
 /// The folder's real path, or `None` if it is no folder.
 pub fn resolve_folder(client: &mut Client, path: &str) -> Result<Option<String>> {
-    unless_refused(client.cwd(path))?.map(|()| client.pwd().map_err(fault)).transpose()
+    unless_refused(client.cwd(path))?.map(|()| client.pwd().map_err(ftp_error)).transpose()
 }
 
 pub fn inspect_file(client: &mut Client, on_server: &str, path: String) -> Result<FileMeta> {
-    let size = client.size(on_server).map_err(fault)? as u64;
+    let size = client.size(on_server).map_err(ftp_error)? as u64;
     Ok(FileMeta {
         path: path.into(),
         size,
@@ -72,7 +72,7 @@ impl Identities {
 }
 
 pub fn read_folder(client: &mut Client, folder: &Folder, identities: &Identities) -> Result<Vec<Item>> {
-    client.cwd(folder.on_server("")).map_err(fault)?;
+    client.cwd(folder.on_server("")).map_err(ftp_error)?;
     if identities.is_own_ancestor(client, folder)? {
         return Ok(Vec::new());
     }
@@ -105,7 +105,7 @@ pub fn read_folder(client: &mut Client, folder: &Folder, identities: &Identities
 /// For servers without MLSD. Their listings round times, so each file is asked for its own.
 fn read_folder_by_list(client: &mut Client, folder: &Folder) -> Result<Vec<Item>> {
     let mut items = Vec::new();
-    for line in client.list(None).map_err(fault)?.iter().filter(|line| !line.starts_with("total ")) {
+    for line in client.list(None).map_err(ftp_error)?.iter().filter(|line| !line.starts_with("total ")) {
         let entry = ListParser::parse_posix(line).or_else(|_| ListParser::parse_dos(line));
         let entry = entry.with_context(|| format!("cannot read the listing's line {line:?}"))?;
         let name = entry.name();

@@ -5,7 +5,7 @@ mod listing;
 use std::io::Read;
 use std::net::{Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -14,36 +14,38 @@ use suppaftp::types::FileType;
 use suppaftp::{FtpError, Mode, RustlsConnector, RustlsFtpStream as Client, TransferStream};
 
 use self::listing::{Identities, inspect_file, modified, read_folder, resolve_folder};
-use super::http::connection_fault;
+use super::location::{FtpOptions, Patience, Server};
 use super::retry::{as_temporary, retry, temporary};
+use super::tls::connection_error;
 use super::walk::walk;
-use super::{Body, Expectation, Listing, Request, Scope, Store, Traits, last_segment};
+use super::{Body, Capabilities, Expectation, Listing, Request, Scope, Store, last_segment};
 use crate::base::parallel::lock;
-use crate::config::{Location, Scheme};
 
 /// Servers often cap the connections of one user.
 const FETCHES: usize = 4;
 
 pub struct Ftp {
-    location: Location,
+    server: Server,
+    uses_tls: bool,
+    patience: Patience,
     idle: Arc<Mutex<Vec<Client>>>,
-    is_one_file: OnceLock<bool>,
 }
 
 /// A 5xx reply is final; a 4xx reply or a broken connection may pass.
-fn fault(error: FtpError) -> anyhow::Error {
+fn ftp_error(error: FtpError) -> anyhow::Error {
     match error {
         FtpError::UnexpectedResponse(reply) => {
             let text = format!("the server replied: {}", String::from_utf8_lossy(&reply.body).trim());
             if reply.body.starts_with(b"4") { temporary(text) } else { anyhow!(text) }
         }
-        other => connection_fault(other.into()),
+        FtpError::ConnectionError(error) => connection_error(anyhow::Error::new(error).context("Connection error")),
+        other => temporary(other),
     }
 }
 
 /// `None` where the server refuses or lacks the command.
 fn unless_refused<T>(outcome: Result<T, FtpError>) -> Result<Option<T>> {
-    match outcome.map_err(fault) {
+    match outcome.map_err(ftp_error) {
         Err(error) if as_temporary(&error).is_none() => Ok(None),
         other => other.map(Some),
     }
@@ -63,34 +65,33 @@ fn check_unchanged(client: &mut Client, path: &str, expected: Expectation) -> Re
 }
 
 impl Ftp {
-    pub fn new(location: &Location) -> Self {
-        Self { location: location.clone(), idle: Arc::default(), is_one_file: OnceLock::new() }
+    pub fn new(server: &Server, options: &FtpOptions, patience: Patience) -> Self {
+        Self { server: server.clone(), uses_tls: options.uses_tls, patience, idle: Arc::default() }
     }
 
     fn log_in(&self) -> Result<Client> {
-        let (location, timeout) = (&self.location, self.location.storage.timeout);
-        let mut addresses =
-            (location.host.as_str(), location.port.unwrap_or(21)).to_socket_addrs().map_err(temporary)?;
+        let (server, timeout) = (&self.server, self.patience.timeout);
+        let mut addresses = (server.host.as_str(), server.port.unwrap_or(21)).to_socket_addrs().map_err(temporary)?;
         let first = dial(addresses.next().context("the server's name has no address")?, timeout);
         let socket =
             addresses.fold(first, |socket, address| socket.or_else(|_| dial(address, timeout))).map_err(temporary)?;
         let is_ipv6 = socket.peer_addr().is_ok_and(|address| address.is_ipv6());
-        let client = Client::connect_with_stream(socket).map_err(fault)?;
+        let client = Client::connect_with_stream(socket).map_err(ftp_error)?;
         let mut client =
             client.passive_stream_builder(move |address| dial(address, timeout).map_err(FtpError::ConnectionError));
         client.set_mode(if is_ipv6 { Mode::ExtendedPassive } else { Mode::Passive });
         client.set_passive_nat_workaround(true);
-        if location.scheme == Scheme::Ftps {
+        if self.uses_tls {
             let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
             let tls = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
             let connector = RustlsConnector::from(Arc::new(tls.with_platform_verifier()?.with_no_client_auth()));
-            client = client.into_secure(connector, &location.host).map_err(fault)?;
+            client = client.into_secure(connector, &server.host).map_err(ftp_error)?;
         }
-        let user = location.user.as_deref().unwrap_or("anonymous");
-        let login = client.login(user, location.storage.password.as_deref().unwrap_or("anonymous@"));
-        login.map_err(fault).with_context(|| format!("the login of \"{user}\" failed; check the password"))?;
+        let user = server.user.as_deref().unwrap_or("anonymous");
+        let login = client.login(user, server.password.as_deref().unwrap_or("anonymous@"));
+        login.map_err(ftp_error).with_context(|| format!("the login of \"{user}\" failed; check the password"))?;
         unless_refused(client.opts("UTF8", Some("ON")))?;
-        client.transfer_type(FileType::Binary).map_err(fault)?;
+        client.transfer_type(FileType::Binary).map_err(ftp_error)?;
         Ok(client)
     }
 
@@ -101,28 +102,27 @@ impl Ftp {
 
     /// A connection that failed is dropped, since it may be in the middle of a reply.
     fn retrying<T>(&self, work: impl Fn(&mut Client) -> Result<T>) -> Result<T> {
-        retry(self.location.storage.retries, || {
+        retry(self.patience.retries, || {
             let mut client = self.client()?;
             work(&mut client).inspect(|_| lock(&self.idle).push(client))
         })
     }
 
     fn root(&self) -> &str {
-        if self.location.path.is_empty() { "/" } else { &self.location.path }
+        if self.server.path.is_empty() { "/" } else { &self.server.path }
     }
 }
 
 impl Store for Ftp {
-    fn traits(&self) -> Traits {
-        Traits { remote: true, fetches: FETCHES, ranges: false, retries: self.location.storage.retries }
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { remote: true, fetches: FETCHES, ranges: false, retries: self.patience.retries }
     }
 
     fn list(&self, scope: &Scope) -> Result<Listing> {
         let folder = self.retrying(|client| resolve_folder(client, self.root()))?;
-        self.is_one_file.get_or_init(|| folder.is_none());
         let Some(root) = folder else {
             let file = self.retrying(|client| inspect_file(client, self.root(), last_segment(self.root()).to_owned()));
-            return file.map(Listing::of_one).context("no such folder or file");
+            return Ok(Listing::of_one(file.context("no such folder or file")?, self.root()));
         };
         let identities = Identities::default();
         let files = walk(Path::new(&root), scope, FETCHES, |folder| {
@@ -132,16 +132,13 @@ impl Store for Ftp {
     }
 
     fn open(&self, request: &Request) -> Result<Box<dyn Body>> {
-        let path = match self.is_one_file.get() {
-            Some(true) => self.root().to_owned(),
-            _ => format!("{}/{}", self.root().trim_end_matches('/'), request.file.path),
-        };
+        let path = request.file.remote_path(&format!("{}/", self.root().trim_end_matches('/')));
         let mut client = self.client()?;
         check_unchanged(&mut client, &path, request.expectation())?;
         if request.range.start > 0 {
-            client.resume_transfer(request.range.start.try_into()?).map_err(fault)?;
+            client.resume_transfer(request.range.start.try_into()?).map_err(ftp_error)?;
         }
-        let data = Some(client.retr_as_stream(&path).map_err(fault)?);
+        let data = Some(client.retr_as_stream(&path).map_err(ftp_error)?);
         let (idle, expected, to_the_end) =
             (Arc::clone(&self.idle), request.expectation(), request.range.end == request.file.size);
         Ok(Box::new(Transfer {
@@ -169,14 +166,18 @@ struct Transfer<D> {
 
 impl<D: Read + Send> Body for Transfer<D> {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        let is_over = |data: &mut D| buffer.is_empty() && self.to_the_end && !matches!(data.read(&mut [0]), Ok(1..));
-        if let Some((data, mut client)) = self.data.take_if(is_over).and_then(|data| Some((data, self.client.take()?)))
-        {
-            (self.finish)(data).map_err(fault)?;
-            check_unchanged(&mut client, &self.path, self.expected)?;
-            lock(&self.idle).push(client);
-        }
-        self.data.as_mut().filter(|_| !buffer.is_empty()).map_or(Ok(0), |data| data.read(buffer).map_err(temporary))
+        self.data.as_mut().map_or(Ok(0), |data| data.read(buffer).map_err(temporary))
+    }
+
+    /// The connection can be used again only if the server has nothing more to send.
+    fn finish(&mut self) -> Result<()> {
+        let is_over = |data: &mut D| self.to_the_end && !matches!(data.read(&mut [0]), Ok(1..));
+        let Some(data) = self.data.take_if(is_over) else { return Ok(()) };
+        let Some(mut client) = self.client.take() else { return Ok(()) };
+        (self.finish)(data).map_err(ftp_error)?;
+        check_unchanged(&mut client, &self.path, self.expected)?;
+        lock(&self.idle).push(client);
+        Ok(())
     }
 }
 

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use russh::client::{self, Handle, KeyboardInteractiveAuthResponse as Challenge};
 use russh::keys::{self, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate};
 use russh_sftp::client::RawSftpSession;
 
-use crate::config::{Location, Storage};
+use crate::store::location::{Server, SshOptions};
 use crate::store::retry::temporary;
 
 pub struct Connection {
@@ -19,19 +20,19 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn open(location: &Location) -> Result<Self> {
-        let port = location.port.unwrap_or(22);
-        let check = HostCheck::new(location, port)?;
+    pub async fn open(server: &Server, options: &SshOptions, timeout: Duration) -> Result<Self> {
+        let port = server.port.unwrap_or(22);
+        let check = HostCheck::new(server, options, port)?;
         let mut config = client::Config { nodelay: true, ..Default::default() };
         // A server has several keys; ask for the kind that can be checked.
         config.preferred.key.to_mut().sort_by_key(|kind| !check.known.iter().any(|key| same_kind(key, kind)));
-        let connected = client::connect(Arc::new(config), (location.host.as_str(), port), check).await;
+        let connected = client::connect(Arc::new(config), (server.host.as_str(), port), check).await;
         let mut ssh = connected.map_err(passing_unless_refused)?;
-        log_in(&mut ssh, location).await.map_err(passing_unless_refused)?;
+        log_in(&mut ssh, server, options).await.map_err(passing_unless_refused)?;
         let channel = ssh.channel_open_session().await.map_err(temporary)?;
         channel.request_subsystem(true, "sftp").await.map_err(temporary)?;
         let sftp = RawSftpSession::new(channel.into_stream());
-        sftp.set_timeout(location.storage.timeout.as_secs());
+        sftp.set_timeout(timeout.as_secs());
         sftp.init().await.map_err(temporary).context("the server does not start SFTP")?;
         Ok(Self { sftp, ssh, abandoned: AtomicBool::new(false) })
     }
@@ -63,10 +64,9 @@ struct HostCheck {
 }
 
 impl HostCheck {
-    fn new(location: &Location, port: u16) -> Result<Self> {
-        let storage = &location.storage;
-        let mut check = Self { known: Vec::new(), fingerprint: None, accept_unknown: storage.accept_unknown_host };
-        match storage.host_key.as_deref().map(str::trim) {
+    fn new(server: &Server, options: &SshOptions, port: u16) -> Result<Self> {
+        let mut check = Self { known: Vec::new(), fingerprint: None, accept_unknown: options.accept_unknown_host };
+        match options.host_key.as_deref().map(str::trim) {
             Some(fingerprint) if fingerprint.starts_with("SHA256:") => {
                 check.fingerprint = Some(fingerprint.trim_end_matches('=').to_owned())
             }
@@ -75,8 +75,8 @@ impl HostCheck {
                 check.known.push(key.context("storage.host_key is neither a public key nor a SHA256: fingerprint")?);
             }
             None => {
-                let file = expand_home(storage.known_hosts.as_deref().unwrap_or("~/.ssh/known_hosts"));
-                let found = keys::known_hosts::known_host_keys_path(&location.host, port, &file);
+                let file = expand_home(options.known_hosts.as_deref().unwrap_or("~/.ssh/known_hosts"));
+                let found = keys::known_hosts::known_host_keys_path(&server.host, port, &file);
                 check.known.extend(
                     found.with_context(|| format!("cannot read {}", file.display()))?.into_iter().map(|(_, key)| key),
                 );
@@ -114,36 +114,34 @@ fn expand_home(path: &str) -> PathBuf {
 }
 
 /// The key that the config names; with no credentials there at all, the user's usual ones.
-fn private_keys(storage: &Storage) -> Result<Vec<PrivateKey>> {
+fn private_keys(options: &SshOptions, has_password: bool) -> Result<Vec<PrivateKey>> {
     const HINT: &str = "cannot read the private key; if it is encrypted, check storage.passphrase";
-    let passphrase = storage.passphrase.as_deref();
-    if let Some(text) = &storage.private_key {
+    let passphrase = options.passphrase.as_deref();
+    if let Some(text) = &options.private_key {
         return Ok(vec![keys::decode_secret_key(&text.replace("\\n", "\n"), passphrase).context(HINT)?]);
     }
-    if let Some(path) = &storage.private_key_path {
+    if let Some(path) = &options.private_key_path {
         return Ok(vec![
             keys::load_secret_key(expand_home(path), passphrase).with_context(|| format!("{path}: {HINT}"))?,
         ]);
     }
-    let usual =
-        ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"].into_iter().filter(|_| storage.password.is_none());
+    let usual = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"].into_iter().filter(|_| !has_password);
     Ok(usual.filter_map(|path| keys::load_secret_key(expand_home(path), passphrase).ok()).collect())
 }
 
-async fn log_in(ssh: &mut Handle<HostCheck>, location: &Location) -> Result<()> {
-    let user = location
+async fn log_in(ssh: &mut Handle<HostCheck>, server: &Server, options: &SshOptions) -> Result<()> {
+    let user = server
         .user
         .clone()
         .or_else(|| std::env::var("USER").ok())
         .context("name the user, as in sftp://user@host/dir")?;
-    let storage = &location.storage;
-    for key in private_keys(storage)? {
+    for key in private_keys(options, server.password.is_some())? {
         let hash = rsa_hash(ssh, key.public_key()).await?;
         if ssh.authenticate_publickey(&user, PrivateKeyWithHashAlg::new(Arc::new(key), hash)).await?.success() {
             return Ok(());
         }
     }
-    let accepted = match &storage.password {
+    let accepted = match &server.password {
         Some(password) => by_password(ssh, &user, password).await?,
         None => by_agent(ssh, &user).await?,
     };

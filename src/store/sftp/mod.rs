@@ -5,19 +5,19 @@ mod login;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use russh_sftp::client::error::Error as SftpError;
 use russh_sftp::protocol::{FileAttributes, OpenFlags, StatusCode};
 
 use self::login::Connection;
+use super::location::{Patience, Server, SshOptions};
 use super::retry::{retry, temporary};
 use super::runtime::{Streamed, block_on, request};
 use super::walk::{Folder, Item, walk};
-use super::{Body, Expectation, FileMeta, Listing, Request, Scope, Store, Traits, changed, last_segment};
+use super::{Body, Capabilities, Expectation, FileMeta, Listing, Request, Scope, Store, changed, last_segment};
 use crate::base::parallel::lock;
-use crate::config::Location;
 use crate::value::Nanos;
 
 /// The largest read that every server must serve.
@@ -28,15 +28,16 @@ const CHECKED_SPAN: usize = 8;
 const FETCHES: usize = 32;
 
 pub struct Sftp {
-    location: Location,
+    server: Server,
+    options: SshOptions,
+    patience: Patience,
     root: String,
     connection: Mutex<Option<Arc<Connection>>>,
-    is_one_file: std::sync::OnceLock<bool>,
 }
 
 impl Connection {
     /// A refusal is final. Anything else means that this connection is no longer to be trusted.
-    fn fault(&self, error: SftpError) -> anyhow::Error {
+    fn error(&self, error: SftpError) -> anyhow::Error {
         match error {
             SftpError::Status(status) => anyhow!("{}", status.status_code),
             other => {
@@ -113,7 +114,7 @@ impl OpenFile {
                 Ok(data) if !data.data.is_empty() => bytes.extend(data.data),
                 Ok(_) => return Err(changed()),
                 Err(SftpError::Status(status)) if status.status_code == StatusCode::Eof => return Err(changed()),
-                Err(error) => return Err(self.connection.fault(error)),
+                Err(error) => return Err(self.connection.error(error)),
             }
         }
         Ok(bytes)
@@ -121,7 +122,7 @@ impl OpenFile {
 
     async fn checked(&self, pieces: Vec<Result<Vec<u8>>>) -> Result<Bytes> {
         let bytes = pieces.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        let now = self.connection.sftp.fstat(&self.handle).await.map_err(|error| self.connection.fault(error))?;
+        let now = self.connection.sftp.fstat(&self.handle).await.map_err(|error| self.connection.error(error))?;
         let now = describe(String::new(), &now.attrs);
         self.expected.check(now.size, now.modified)?;
         Ok(bytes.into())
@@ -138,12 +139,12 @@ impl Drop for OpenFile {
 }
 
 impl Sftp {
-    pub fn new(location: &Location) -> Self {
-        let root = match location.path.as_str() {
+    pub fn new(server: &Server, options: &SshOptions, patience: Patience) -> Self {
+        let root = match server.path.as_str() {
             "" | "/~" => ".".to_owned(),
             path => path.strip_prefix("/~/").map_or_else(|| path.to_owned(), |below| format!("./{below}")),
         };
-        Self { location: location.clone(), root, connection: Mutex::new(None), is_one_file: Default::default() }
+        Self { server: server.clone(), options: options.clone(), patience, root, connection: Mutex::new(None) }
     }
 
     fn connection(&self) -> Result<Arc<Connection>> {
@@ -151,27 +152,28 @@ impl Sftp {
         if let Some(open) = slot.as_ref().filter(|open| open.is_usable()) {
             return Ok(Arc::clone(open));
         }
-        let fresh = request(self.location.storage.timeout, Connection::open(&self.location))?;
+        let fresh =
+            request(self.patience.timeout, Connection::open(&self.server, &self.options, self.patience.timeout))?;
         Ok(Arc::clone(slot.insert(Arc::new(fresh))))
     }
 
     fn retrying<T>(&self, work: impl AsyncFn(&Connection) -> Result<T, SftpError>) -> Result<T> {
-        retry(self.location.storage.retries, || {
+        retry(self.patience.retries, || {
             let connection = self.connection()?;
-            block_on(work(&connection)).map_err(|error| connection.fault(error))
+            block_on(work(&connection)).map_err(|error| connection.error(error))
         })
     }
 }
 
 impl Store for Sftp {
-    fn traits(&self) -> Traits {
-        Traits { remote: true, fetches: FETCHES, ranges: true, retries: self.location.storage.retries }
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { remote: true, fetches: FETCHES, ranges: true, retries: self.patience.retries }
     }
 
     fn list(&self, scope: &Scope) -> Result<Listing> {
         let attributes = self.retrying(async |connection| connection.sftp.stat(&self.root).await)?.attrs;
-        if *self.is_one_file.get_or_init(|| !attributes.file_type().is_dir()) {
-            return Ok(Listing::of_one(describe(last_segment(&self.root).to_owned(), &attributes)));
+        if !attributes.file_type().is_dir() {
+            return Ok(Listing::of_one(describe(last_segment(&self.root).to_owned(), &attributes), &self.root));
         }
         let root = self.retrying(async |connection| connection.resolve(&self.root).await)?;
         let files = walk(Path::new(&root), scope, FETCHES / 2, |folder| {
@@ -181,13 +183,10 @@ impl Store for Sftp {
     }
 
     fn open(&self, request: &Request) -> Result<Box<dyn Body>> {
-        let path = match self.is_one_file.get().context("the server was not listed")? {
-            true => self.root.clone(),
-            false => format!("{}/{}", self.root.trim_end_matches('/'), request.file.path),
-        };
+        let path = request.file.remote_path(&format!("{}/", self.root.trim_end_matches('/')));
         let connection = self.connection()?;
         let opened = block_on(connection.sftp.open(path, OpenFlags::READ, FileAttributes::empty()));
-        let handle = opened.map_err(|error| connection.fault(error))?.handle;
+        let handle = opened.map_err(|error| connection.error(error))?.handle;
         let file = Arc::new(OpenFile { connection, handle, expected: request.expectation() });
         let (reader, end) = (Arc::clone(&file), request.range.end);
         let reads = stream::iter(request.range.clone().step_by(READ_BYTES as usize)).map(move |start| {
@@ -199,6 +198,6 @@ impl Store for Sftp {
             async move { file.checked(pieces).await }
         });
         // Each request has its own timeout, which also abandons the connection; this one is a backstop.
-        Ok(Box::new(Streamed::new(self.location.storage.timeout * 4, spans.buffered(4))))
+        Ok(Box::new(Streamed::new(self.patience.timeout * 4, spans.buffered(4))))
     }
 }

@@ -1,29 +1,27 @@
 //! The members of a zip archive as files. Each is read by its own range of the archive.
 
-use std::collections::HashSet;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::CrcReader;
 use zip::ZipArchive;
 
-use super::compression::{Codec, blame};
-use super::{Blob, File, RandomAccess, Seekable, Stream};
-use crate::config::Limits;
-use crate::store::{Download, FileMeta};
+use super::{Archive, ListedMember, MemberReader};
+use crate::input::wrapper::Wrapper;
+use crate::input::wrapper::bzip2::Bzip2;
+use crate::input::wrapper::xz::Xz;
+use crate::input::wrapper::zstd::Zstd;
+use crate::input::{Blob, Limits, RandomAccess, Seekable, Stream, blame};
+use crate::store::FileMeta;
 
-pub struct Member {
-    pub archive: Arc<FileMeta>,
+pub(super) struct Zip;
+
+struct ZipMember {
     /// From its own header to the next member's.
-    pub(super) span: Range<u64>,
+    span: Range<u64>,
     packed_size: u64,
     crc: u32,
-}
-
-pub fn is_archive(path: &str) -> bool {
-    path.len() > 4 && path.as_bytes()[path.len() - 4..].eq_ignore_ascii_case(b".zip")
 }
 
 /// Opens the directory of a zip file, and refuses one that would inflate too far.
@@ -54,47 +52,40 @@ pub fn with_agreeing_headers(bytes: RandomAccess, directory: &ZipArchive<Seekabl
     Ok(Seekable::new(bytes).patched(patches))
 }
 
-pub fn members(blob: Blob, limits: Limits) -> Result<Vec<File>> {
-    let archive = Arc::new(blob.file.meta.clone());
-    let directory = open_directory(RandomAccess::of_stored(blob.hold_if_small()?)?, limits)?;
-    let mut starts = vec![directory.central_directory_start().min(archive.size)];
-    for index in 0..directory.len() {
-        starts.push(directory.by_index_data(index)?.header_start());
+impl Archive for Zip {
+    fn name_ends(&self) -> &'static [&'static str] {
+        &[".zip"]
     }
-    starts.sort_unstable();
-    let (mut files, mut taken) = (Vec::new(), HashSet::new());
-    ensure!(!directory.has_duplicate_names(), "two of its members have the same name");
-    for index in 0..directory.len() {
-        let entry = directory.by_index_data(index)?;
-        let name = entry
-            .name()
-            .map_or_else(|_| String::from_utf8_lossy(entry.name_raw()).into_owned(), |name| name.into_owned());
-        let name = name.replace('\\', "/");
-        if name.ends_with('/') {
-            continue;
+
+    fn list(&self, blob: Blob, limits: Limits) -> Result<Vec<ListedMember>> {
+        let size = blob.size();
+        let directory = open_directory(RandomAccess::of_stored(blob.hold_if_small()?)?, limits)?;
+        ensure!(!directory.has_duplicate_names(), "two of its members have the same name");
+        let mut starts = vec![directory.central_directory_start().min(size)];
+        for index in 0..directory.len() {
+            starts.push(directory.by_index_data(index)?.header_start());
         }
-        let path = format!("{}/{}", archive.path, name.trim_start_matches("./").trim_start_matches('/'));
-        ensure!(taken.insert(path.clone()), "two of its members have the name {name}");
-        let start = entry.header_start();
-        let end =
-            starts.get(starts.partition_point(|&other| other <= start)).copied().filter(|&end| end <= archive.size);
-        let span = start..end.context("it is damaged: a member lies outside it")?;
-        files.push(File {
-            meta: FileMeta { path: path.into(), size: entry.size(), modified: archive.modified, ..FileMeta::default() },
-            member: Some(Box::new(Member {
-                archive: Arc::clone(&archive),
-                span,
-                packed_size: entry.compressed_size(),
-                crc: entry.crc32(),
-            })),
-        });
+        starts.sort_unstable();
+        let mut members = Vec::new();
+        for index in 0..directory.len() {
+            let entry = directory.by_index_data(index)?;
+            let name = entry.name().unwrap_or_else(|_| String::from_utf8_lossy(entry.name_raw())).replace('\\', "/");
+            if name.ends_with('/') {
+                continue;
+            }
+            let start = entry.header_start();
+            let end = starts.get(starts.partition_point(|&other| other <= start)).filter(|&&end| end <= size);
+            let span = start..*end.context("it is damaged: a member lies outside it")?;
+            let reader = Box::new(ZipMember { span, packed_size: entry.compressed_size(), crc: entry.crc32() });
+            members.push(ListedMember { name, size: entry.size(), reader });
+        }
+        Ok(members)
     }
-    Ok(files)
 }
 
-impl Member {
-    pub(super) fn open(&self, size: u64, span: Download) -> Result<Stream> {
-        let mut span = BufReader::with_capacity(64 << 10, span);
+impl MemberReader for ZipMember {
+    fn open(&self, member: &Blob, archive: &FileMeta) -> Result<Stream> {
+        let mut span = BufReader::with_capacity(64 << 10, member.paced_download(archive, self.span.clone()));
         let mut header = [0; 30];
         span.read_exact(&mut header).map_err(|error| blame("zip", error))?;
         ensure!(header.starts_with(b"PK\x03\x04"), "its zip header is damaged");
@@ -107,12 +98,12 @@ impl Member {
             0 => Box::new(packed),
             8 => Box::new(flate2::bufread::DeflateDecoder::new(packed)),
             9 => Box::new(deflate64::Deflate64Decoder::with_buffer(packed)),
-            12 => Codec::Bzip2.decoder(packed)?,
-            93 => Codec::Zstd.decoder(packed)?,
-            95 => Codec::Xz.decoder(packed)?,
+            12 => Bzip2.open(Box::new(packed))?,
+            93 => Zstd.open(Box::new(packed))?,
+            95 => Xz.open(Box::new(packed))?,
             _ => bail!("it is packed with zip method {method}; repack it with deflate"),
         };
-        Ok(Box::new(Checked { inner: CrcReader::new(inner), left: size, crc: self.crc }))
+        Ok(Box::new(Checked { inner: CrcReader::new(inner), left: member.size(), crc: self.crc }))
     }
 }
 

@@ -6,8 +6,9 @@
 use chrono_tz::Tz;
 
 use crate::base::scan::{mask_digits, window};
-use crate::config::Typing;
-use crate::schema::{Column, Type};
+use crate::encode::writer::NO_CELL;
+use crate::schema::{Column, Typing};
+use crate::value::Type;
 use crate::value::number::Mark;
 use crate::value::row::{Cell, Kind, Row};
 
@@ -16,7 +17,6 @@ const BLOCK: usize = 32;
 /// What one field may need: a key of 63 escaped bytes, and a block with its quotes.
 const FIELD_ROOM: usize = 512;
 const LINE_BYTES: usize = 4096;
-pub const NO_CELL: usize = usize::MAX;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Shortcut {
@@ -32,9 +32,10 @@ enum Shortcut {
 
 /// An output field, and the cell that fills it under the current header.
 #[derive(Clone)]
-pub struct Step<'a> {
+pub struct QuickField {
     pub cell: usize,
-    key: &'a [u8],
+    /// With the comma before it.
+    key: Box<[u8]>,
     /// The start of the key and, after a short one, a quote.
     block: [u8; BLOCK],
     /// One bit for each kind of cell whose plain text is its JSON, but for any quotes.
@@ -45,13 +46,13 @@ pub struct Step<'a> {
     is_nullable: bool,
 }
 
-impl<'a> Step<'a> {
-    pub fn new(key: &'a [u8], column: &Column, is_key: bool, typing: &Typing) -> Self {
+impl QuickField {
+    pub fn new(key: Vec<u8>, column: &Column, is_key: bool, typing: &Typing) -> Self {
         let shortcut = match column.kind {
             _ if column.date_format.is_some() => Shortcut::None,
             Type::String => Shortcut::String,
             Type::Integer => Shortcut::Integer,
-            Type::Number if typing.mark != Some(Mark::Comma) => Shortcut::Number,
+            Type::Number if typing.given.mark != Some(Mark::Comma) => Shortcut::Number,
             Type::Boolean => Shortcut::Boolean,
             Type::Date => Shortcut::Date,
             Type::DateTime => Shortcut::DateTime(typing.zone == Tz::UTC),
@@ -67,19 +68,23 @@ impl<'a> Step<'a> {
             Shortcut::DateTime(true) => (&[Kind::DateTime], true),
             Shortcut::DateTime(false) | Shortcut::None => (&[], false),
         };
-        let mut block = window(key, 0);
+        let mut block = window(&key, 0);
         if let Some(after) = block.get_mut(key.len()) {
             *after = b'"';
         }
         Self {
             cell: NO_CELL,
-            key,
             block,
             verbatim: kinds.iter().map(|&kind| 1 << kind as u16).sum(),
             margins: [key.len().min(BLOCK) as u8 + u8::from(is_quoted), is_quoted.into()],
+            key: key.into(),
             shortcut,
             is_nullable: !is_key,
         }
+    }
+
+    pub fn is_string(&self) -> bool {
+        self.shortcut == Shortcut::String
     }
 
     /// Returns the length of key and value.
@@ -114,42 +119,42 @@ impl Default for Line {
 }
 
 impl Line {
-    /// Writes fields from `steps[from]` on. It stops after the key of the first value that it
+    /// Writes fields from `fields[from]` on. It stops after the key of the first value that it
     /// cannot write, and returns that field's index.
     #[inline(always)]
     pub fn write(
         &mut self,
         out: &mut Vec<u8>,
-        steps: &[Step],
+        fields: &[QuickField],
         from: usize,
         row: &Row,
         typing: &Typing,
     ) -> Option<usize> {
         // Two copies of the loop, so that most tables pay nothing for `null_values`.
         if !typing.null_values.is_empty() {
-            return self.write_until(out, steps, (from, 0), row, |cell| typing.means_null(row.text(cell)));
+            return self.write_until(out, fields, (from, 0), row, |cell| typing.means_null(row.text(cell)));
         }
-        let (copied, len) = self.copy_verbatim(&steps[from..], row);
-        if from + copied == steps.len() {
+        let (copied, len) = self.copy_verbatim(&fields[from..], row);
+        if from + copied == fields.len() {
             out.extend_from_slice(&self.0[..len]);
             return None;
         }
-        self.write_until(out, steps, (from + copied, len), row, |_| false)
+        self.write_until(out, fields, (from + copied, len), row, |_| false)
     }
 
     /// Most cells of a typed format need no look at their text, and a loop for only those is half as
     /// long. Returns how many fields it wrote at the start of the line, and their length.
     #[inline(never)]
-    fn copy_verbatim(&mut self, steps: &[Step], row: &Row) -> (usize, usize) {
+    fn copy_verbatim(&mut self, fields: &[QuickField], row: &Row) -> (usize, usize) {
         let (line, mut len) = (&mut *self.0, 0);
-        for (index, step) in steps.iter().enumerate() {
-            let (room, cell) = (line.get_mut(len..).and_then(<[u8]>::first_chunk_mut), row.cells.get(step.cell));
-            match room.zip(cell).and_then(|(room, cell)| step.copy_verbatim(room, cell, row.source)) {
+        for (index, field) in fields.iter().enumerate() {
+            let (room, cell) = (line.get_mut(len..).and_then(<[u8]>::first_chunk_mut), row.cells.get(field.cell));
+            match room.zip(cell).and_then(|(room, cell)| field.copy_verbatim(room, cell, row.source)) {
                 Some(written) => len += written,
                 None => return (index, len),
             }
         }
-        (steps.len(), len)
+        (fields.len(), len)
     }
 
     /// Goes on at the field `from`, after the `len` bytes that the line holds.
@@ -157,24 +162,25 @@ impl Line {
     fn write_until(
         &mut self,
         out: &mut Vec<u8>,
-        steps: &[Step],
+        fields: &[QuickField],
         (from, mut len): (usize, usize),
         row: &Row,
         stops: impl Fn(Cell) -> bool,
     ) -> Option<usize> {
         let (line, mut stopped) = (&mut *self.0, None);
-        for (index, step) in steps.iter().enumerate().skip(from) {
+        for (index, field) in fields.iter().enumerate().skip(from) {
             if len > LINE_BYTES {
                 out.extend_from_slice(&line[..len]);
                 len = 0;
             }
-            line[len..len + BLOCK].copy_from_slice(&step.block);
-            if step.key.len() > BLOCK {
-                line[len..len + step.key.len()].copy_from_slice(step.key);
+            line[len..len + BLOCK].copy_from_slice(&field.block);
+            if field.key.len() > BLOCK {
+                line[len..len + field.key.len()].copy_from_slice(&field.key);
             }
-            len += step.key.len();
-            let cell = row.cells.get(step.cell).copied().unwrap_or_default();
-            match line[len..].first_chunk_mut().filter(|_| !stops(cell)).and_then(|room| value(room, step, cell, row)) {
+            len += field.key.len();
+            let cell = row.cells.get(field.cell).copied().unwrap_or_default();
+            match line[len..].first_chunk_mut().filter(|_| !stops(cell)).and_then(|room| value(room, field, cell, row))
+            {
                 Some(written) => len += written,
                 None => {
                     stopped = Some(index);
@@ -188,15 +194,15 @@ impl Line {
 }
 
 #[inline(always)]
-fn value(room: &mut [u8; 2 * BLOCK + 2], step: &Step, cell: Cell, row: &Row) -> Option<usize> {
+fn value(room: &mut [u8; 2 * BLOCK + 2], field: &QuickField, cell: Cell, row: &Row) -> Option<usize> {
     let len = (cell.end - cell.start) as usize;
     if len == 0 && cell.kind != Kind::String {
         room[..4].copy_from_slice(b"null");
-        return (step.is_nullable && matches!(cell.kind, Kind::Null | Kind::Text)).then_some(4);
+        return (field.is_nullable && matches!(cell.kind, Kind::Null | Kind::Text)).then_some(4);
     }
     let onward = row.onward(cell);
     let text: [u8; BLOCK] = window(onward, 0);
-    let is_bare = match (step.shortcut, cell.kind) {
+    let is_bare = match (field.shortcut, cell.kind) {
         (Shortcut::String, Kind::Text | Kind::String) if cell.plain && len <= 2 * BLOCK => {
             room[1..=BLOCK].copy_from_slice(&text);
             if len > BLOCK {
@@ -288,14 +294,22 @@ fn is_date_time(text: &[u8; BLOCK], len: usize) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
-    use crate::encode::coerce::{Outcome, fully};
+    use crate::encode::coerce::coerce_cell;
+    use crate::encode::json::write_value;
+    use crate::schema::SchemaOptions;
     use crate::value::votes::Spelling;
+
+    fn the_long_way(column: &Column, cell: Cell, text: &[u8], options: &SchemaOptions) -> Vec<u8> {
+        let (mut out, mut scratch) = (Vec::new(), Vec::new());
+        let coerced = coerce_cell(column, cell, text, options, &mut |_| Spelling::default(), &mut scratch);
+        assert_eq!(coerced.loss, None, "{:?}", str::from_utf8(text));
+        write_value(&mut out, coerced.value);
+        out
+    }
 
     #[test]
     fn typed_cells_are_copied_as_the_long_way_writes_them() {
-        let config = Config::new(&serde_json::json!({"tables": [{"name": "t", "path": "."}]})).unwrap();
-        let spec = &config.entries[0].spec;
+        let options = &SchemaOptions::for_tests();
         for (kind, cell_kind, text) in [
             (Type::Integer, Kind::Integer, "-7"),
             (Type::Number, Kind::Number, "0.10"),
@@ -309,20 +323,19 @@ mod tests {
                 let (column, source) = (Column { kind, ..Column::default() }, format!("{text:Z<80}"));
                 let cells = [Cell::new(cell_kind, 0..text.len(), true), Cell::default()];
                 let row = Row { source: source.as_bytes(), cells: &cells, ..Row::default() };
-                let step = |cell| Step { cell, ..Step::new(&key, &column, false, &spec.typing) };
-                let steps: Vec<Step> = [0, 1].repeat(400).into_iter().map(step).collect();
-                let (mut quick, mut long) = (Vec::new(), key.clone());
-                assert_eq!(Line::default().write(&mut quick, &steps, 0, &row, &spec.typing), None);
-                fully(&mut long, &column, cells[0], text.as_bytes(), spec, &mut |_| Spelling::default());
-                assert!(quick == [&long[..], &key, b"null"].concat().repeat(400), "{text} under {}", key.len());
+                let field = |cell| QuickField { cell, ..QuickField::new(key.clone(), &column, false, &options.typing) };
+                let fields: Vec<QuickField> = [0, 1].repeat(400).into_iter().map(field).collect();
+                let mut quick = Vec::new();
+                assert_eq!(Line::default().write(&mut quick, &fields, 0, &row, &options.typing), None);
+                let long = the_long_way(&column, cells[0], text.as_bytes(), options);
+                assert!(quick == [&key[..], &long, &key, b"null"].concat().repeat(400), "{text} under {}", key.len());
             }
         }
     }
 
     #[test]
     fn a_shortcut_writes_what_the_long_way_does() {
-        let config = Config::new(&serde_json::json!({"tables": [{"name": "t", "path": "."}]})).unwrap();
-        let (spec, mut random, mut taken) = (&config.entries[0].spec, fastrand::Rng::with_seed(4), 0);
+        let (options, mut random, mut taken) = (&SchemaOptions::for_tests(), fastrand::Rng::with_seed(4), 0);
         let seeds =
             ["-12.50", "1234567", "0.125", "true", "2025-02-28", "2025-12-31 23:59:59", "2025-01-15T08:30:00.250Z"];
         for _ in 0..20_000 {
@@ -334,15 +347,10 @@ mod tests {
             let cell = Cell::new(Kind::Text, 0..random.usize(text.len() - 1..=text.len()), true);
             let row = Row { source: &text, cells: &[cell], ..Row::default() };
             for kind in [Type::Integer, Type::Number, Type::Boolean, Type::Date, Type::DateTime, Type::String] {
-                let (column, mut quick, mut long) = (Column { kind, ..Column::default() }, Vec::new(), Vec::new());
-                let step = Step { cell: 0, ..Step::new(b"", &column, false, &spec.typing) };
-                if Line::default().write(&mut quick, &[step], 0, &row, &spec.typing).is_none() {
-                    assert_eq!(
-                        fully(&mut long, &column, cell, row.text(cell), spec, &mut |_| Spelling::default()),
-                        Outcome::Written,
-                        "{:?}",
-                        str::from_utf8(&text)
-                    );
+                let (column, mut quick) = (Column { kind, ..Column::default() }, Vec::new());
+                let field = QuickField { cell: 0, ..QuickField::new(Vec::new(), &column, false, &options.typing) };
+                if Line::default().write(&mut quick, &[field], 0, &row, &options.typing).is_none() {
+                    let long = the_long_way(&column, cell, row.text(cell), options);
                     assert!(quick == long || quick == b"-0", "{:?}", str::from_utf8(&text));
                     taken += usize::from(kind != Type::String);
                 }

@@ -11,9 +11,9 @@ use parquet::file::statistics::Statistics;
 
 use super::DAMAGED;
 use super::render::{self, Style};
-use crate::config::{Limits, ReadOptions};
-use crate::format::Want;
-use crate::schema::Type;
+use crate::format::{ReadOptions, ReadRequest};
+use crate::input::Limits;
+use crate::value::Type;
 use crate::value::row::Header;
 
 /// One cell of each row: a column of the file, or a field lifted out of one.
@@ -25,7 +25,7 @@ pub struct Slot {
     pub is_read: bool,
 }
 
-pub struct Shape {
+pub struct FileColumns {
     pub header: Header,
     pub slots: Vec<Slot>,
     /// The file's columns that are read, in order.
@@ -53,9 +53,9 @@ pub fn arrow_metadata(parquet: Arc<ParquetMetaData>) -> Result<ArrowReaderMetada
     Ok(ArrowReaderMetadata::try_new(parquet, hinted).unwrap_or(metadata))
 }
 
-impl Shape {
-    pub fn new(metadata: &ArrowReaderMetadata, options: &ReadOptions, want: &Want) -> Self {
-        let mut shape =
+impl FileColumns {
+    pub fn new(metadata: &ArrowReaderMetadata, options: &ReadOptions, request: &ReadRequest) -> Self {
+        let mut columns =
             Self { header: Header::default(), slots: Vec::new(), roots: Vec::new(), limits: options.limits };
         let roots = metadata.parquet_schema().root_schema().get_fields();
         for (root, field) in metadata.schema().fields().iter().enumerate() {
@@ -75,15 +75,15 @@ impl Shape {
                 }
                 let fits = *kind == DataType::UInt64 && steps.is_empty() && fits_signed(metadata, root);
                 let declared = if fits { Some(Type::Integer) } else { render::declared_type(kind, style) };
-                let is_read = if want.types_only { declared.is_none() } else { !want.unwanted.contains(&name) };
-                shape.header.push(&name, declared);
-                shape.slots.push(Slot { root, steps, style, is_read });
-                if is_read && shape.roots.last() != Some(&root) {
-                    shape.roots.push(root);
+                let is_read = if request.types_only { declared.is_none() } else { !request.unwanted.contains(&name) };
+                columns.header.push(&name, declared);
+                columns.slots.push(Slot { root, steps, style, is_read });
+                if is_read && columns.roots.last() != Some(&root) {
+                    columns.roots.push(root);
                 }
             }
         }
-        shape
+        columns
     }
 }
 

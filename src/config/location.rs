@@ -1,0 +1,204 @@
+//! Takes a `path` and its `storage` apart, into the options of one kind of store.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::percent_decode_str;
+
+use super::raw::{RawStorage, RawText};
+use crate::base::secret;
+use crate::store::location::*;
+
+const NO_HOST: &str = "the URL names no server or bucket";
+const BAD_SERVER: &str =
+    "the URL's server or port is not valid; percent-encode a / in a password, or use storage.password";
+
+pub fn parse(path: &str, storage: &RawStorage) -> Result<Location> {
+    ensure!(!path.is_empty(), "it is empty");
+    let patience = Patience {
+        timeout: Duration::from_secs(storage.timeout_seconds.unwrap_or(30).into()),
+        retries: storage.retries.unwrap_or(6),
+    };
+    let Some((scheme, rest)) = path.split_once("://") else {
+        return Ok(Location { shown: path.to_owned(), address: Address::Local(path.to_owned()), patience });
+    };
+    let (shown, address) = match scheme.to_ascii_lowercase().as_str() {
+        "file" => (rest.to_owned(), Address::Local(local_path(rest))),
+        "s3" | "s3a" => s3(rest, storage)?,
+        "gs" | "gcs" => gcs(rest, storage)?,
+        "azure" | "az" | "abfs" | "abfss" => azure(rest, storage)?,
+        "sftp" | "ssh" => sftp(rest, storage)?,
+        "ftp" => ftp(rest, storage, false)?,
+        "ftps" => ftp(rest, storage, true)?,
+        "http" | "https" => http(scheme, rest, storage)?,
+        _ => bail!("unknown scheme \"{scheme}\"; use a local path, s3, gs, azure, sftp, ftp, ftps, http or https"),
+    };
+    Ok(Location { shown: format!("{scheme}://{shown}"), address, patience })
+}
+
+/// What follows a URL's scheme, less its secrets, and the store that the URL names.
+type Parsed = (String, Address);
+
+/// A key is taken as written, as the clouds' own tools do.
+fn bucket(rest: &str, storage: &RawStorage) -> Result<Bucket> {
+    let (name, path) = rest.split_once('/').unwrap_or((rest, ""));
+    ensure!(!name.contains('@'), "put the bucket's credentials in storage");
+    ensure!(!name.is_empty(), NO_HOST);
+    Ok(Bucket {
+        name: name.to_owned(),
+        path: path.to_owned(),
+        endpoint: plain(&storage.endpoint)?,
+        anonymous: storage.anonymous.unwrap_or(false),
+    })
+}
+
+fn s3(mut rest: &str, storage: &RawStorage) -> Result<Parsed> {
+    let mut options = S3Options {
+        region: plain(&storage.region)?,
+        access_key_id: plain(&storage.access_key_id)?,
+        secret_access_key: confidential(&storage.secret_access_key)?,
+        session_token: confidential(&storage.session_token)?,
+        profile: plain(&storage.profile)?,
+        role_arn: plain(&storage.role_arn)?,
+    };
+    if let Some((login, after)) = rest.split_once('@')
+        && let Some((key, secret)) = login.split_once(':').filter(|(key, _)| !key.contains('/'))
+    {
+        options.access_key_id.get_or_insert_with(|| decode(key));
+        secret::register(options.secret_access_key.get_or_insert_with(|| decode(secret)));
+        rest = after;
+    }
+    Ok((rest.to_owned(), Address::S3(bucket(rest, storage)?, options)))
+}
+
+fn gcs(rest: &str, storage: &RawStorage) -> Result<Parsed> {
+    let options = GcsOptions { service_account: plain(&storage.service_account)? };
+    Ok((rest.to_owned(), Address::Gcs(bucket(rest, storage)?, options)))
+}
+
+fn azure(mut rest: &str, storage: &RawStorage) -> Result<Parsed> {
+    let mut options = AzureOptions {
+        connection_string: confidential(&storage.connection_string)?,
+        account: plain(&storage.account)?,
+        account_key: confidential(&storage.account_key)?,
+        sas_token: confidential(&storage.sas_token)?,
+    };
+    if let Some((before, signature)) = rest.split_once('?') {
+        secret::register(signature);
+        options.sas_token.get_or_insert_with(|| signature.to_owned());
+        rest = before;
+    }
+    let (mut container, path) = rest.split_once('/').unwrap_or((rest, ""));
+    if let Some((name, account_host)) = container.split_once('@').filter(|(name, _)| !name.contains(':')) {
+        container = name;
+        options.account.get_or_insert_with(|| account_host.split('.').next().unwrap_or_default().to_owned());
+    }
+    Ok((rest.to_owned(), Address::Azure(bucket(&format!("{container}/{path}"), storage)?, options)))
+}
+
+/// Reads `user:password@host:port/path`. Also returns that text less the password.
+fn server(rest: &str, storage: &RawStorage) -> Result<(String, Server)> {
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (login, host_and_port) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let mut password = confidential(&storage.password)?;
+    let mut user = login;
+    if let Some((name, written)) = login.split_once(':') {
+        user = name;
+        secret::register(written);
+        secret::register(password.get_or_insert_with(|| decode(written)));
+    }
+    let is_bare_ipv6 = host_and_port.ends_with(']');
+    let (host, port) = host_and_port.rsplit_once(':').filter(|_| !is_bare_ipv6).unwrap_or((host_and_port, ""));
+    let server = Server {
+        host: host.trim_matches(['[', ']']).to_owned(),
+        port: if port.is_empty() { None } else { Some(port.parse().ok().context(BAD_SERVER)?) },
+        user: if login.is_empty() { None } else { Some(decode(user)) },
+        password,
+        path: decode(path),
+    };
+    ensure!(!server.host.is_empty(), NO_HOST);
+    Ok((format!("{user}{}{host_and_port}{path}", if user.is_empty() { "" } else { "@" }), server))
+}
+
+fn sftp(rest: &str, storage: &RawStorage) -> Result<Parsed> {
+    let (shown, server) = server(rest, storage)?;
+    let options = SshOptions {
+        private_key: confidential(&storage.private_key)?,
+        private_key_path: plain(&storage.private_key_path)?,
+        passphrase: confidential(&storage.passphrase)?,
+        known_hosts: plain(&storage.known_hosts)?,
+        host_key: plain(&storage.host_key)?,
+        accept_unknown_host: storage.accept_unknown_host.unwrap_or(false),
+    };
+    Ok((shown, Address::Sftp(server, options)))
+}
+
+fn ftp(rest: &str, storage: &RawStorage, uses_tls: bool) -> Result<Parsed> {
+    let (shown, server) = server(rest, storage)?;
+    Ok((shown, Address::Ftp(server, FtpOptions { uses_tls })))
+}
+
+fn http(scheme: &str, rest: &str, storage: &RawStorage) -> Result<Parsed> {
+    let (rest, query) = rest.split_once('?').map_or((rest, None), |(rest, query)| (rest, Some(query)));
+    query.inspect(|query| secret::register(query));
+    let (_, Server { user, password, .. }) = server(rest, storage)?;
+    // A token often stands in the user's place, so that is not shown either.
+    let authority = &rest[..rest.find('/').unwrap_or(rest.len())];
+    let shown = &rest[authority.rfind('@').map_or(0, |at| at + 1)..];
+    let url = format!("{scheme}://{shown}");
+    url::Url::parse(&url).context(BAD_SERVER)?;
+    let mut headers = Vec::new();
+    for (name, value) in storage.headers.iter().flatten() {
+        headers.push((name.clone(), resolve(value).inspect(|value| secret::register(value))?));
+    }
+    Ok((shown.to_owned(), Address::Http(HttpOptions { url, query: query.map(str::to_owned), user, password, headers })))
+}
+
+/// A `file://` URL may be percent-encoded, or may be a plain path with the scheme put in front.
+fn local_path(rest: &str) -> String {
+    let rest = rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest);
+    let rest = rest.strip_prefix('/').filter(|path| cfg!(windows) && path.get(1..2) == Some(":")).unwrap_or(rest);
+    match rest {
+        "" => ".".to_owned(),
+        _ if rest.contains('%') && !std::path::Path::new(rest).exists() => decode(rest),
+        _ => rest.to_owned(),
+    }
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+fn resolve(text: &RawText) -> Result<String> {
+    match text {
+        RawText::Literal(text) => Ok(text.clone()),
+        RawText::Variable { env } => {
+            std::env::var(env).ok().with_context(|| format!("storage: the environment variable {env} is not set"))
+        }
+    }
+}
+
+fn plain(text: &Option<RawText>) -> Result<Option<String>> {
+    text.as_ref().map(resolve).transpose()
+}
+
+fn confidential(text: &Option<RawText>) -> Result<Option<String>> {
+    Ok(plain(text)?.inspect(|value| secret::register(value)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_shown_has_no_secret() {
+        for (path, shown) in [
+            ("sftp://ann:p%40ss@host:22/in", "sftp://ann@host:22/in"),
+            ("https://ann:p@ss@host/a.csv?sig=1", "https://host/a.csv"),
+            ("s3://key:se/cret@bucket/in", "s3://bucket/in"),
+            ("abfss://box@acct.dfs.core.windows.net/in?sig=1", "abfss://box@acct.dfs.core.windows.net/in"),
+        ] {
+            assert_eq!(parse(path, &RawStorage::default()).unwrap().shown, shown);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The seam between the policy and the outputs.
+
+use anyhow::Result;
+use arrow_array::RecordBatch;
+
+use super::coerce::Value;
+use super::file::MetadataValue;
+use super::json::{Envelope, Lines};
+use crate::value::row::Row;
+
+/// In a binding, a field that no cell fills.
+pub const NO_CELL: usize = usize::MAX;
+
+/// The form in which a destination wants a table's records. Each has one writer and one kind of block.
+pub enum Encoding {
+    Json(Envelope),
+    Columns,
+}
+
+/// Finished records, on their way from a worker to the destination.
+pub enum Block {
+    Json(Lines),
+    /// Numbers and date-times are text here, since their digits decide their type in a file.
+    Columns(RecordBatch),
+}
+
+/// Runs on a worker. A record is `begin_record`, a value for each field in order, and `end_record`.
+pub trait RecordWriter {
+    /// Says which cell fills each field in the rows that follow.
+    fn bind(&mut self, cell_of_field: &[usize]);
+
+    /// Gives the tap's own columns for the records that follow.
+    fn set_metadata(&mut self, values: Vec<MetadataValue>);
+
+    fn begin_record(&mut self);
+
+    /// Writes the fields from `from` on straight from their cells, for as long as it is sure to write what
+    /// coercion would give. It returns the first field that it left, which `value` must write next.
+    fn shortcut(&mut self, from: usize, row: &Row) -> Option<usize>;
+
+    /// The value is null, or has the type of the field's column.
+    fn value(&mut self, field: usize, value: Value);
+
+    /// `rescued` is the JSON text of `_rescued_data`, and `number` is the row's number in its sheet.
+    fn end_record(&mut self, rescued: Option<&[u8]>, number: u64);
+
+    /// Drops a record that was begun and not ended.
+    fn take_back(&mut self);
+
+    /// The place in the block after its last record. A destination is given the spans between such places.
+    fn end(&self) -> usize;
+
+    /// About how much memory the block takes.
+    fn bytes(&self) -> usize;
+
+    /// Hands over the block, and starts an empty one.
+    fn finish(&mut self) -> Result<Block>;
+}

@@ -1,0 +1,58 @@
+//! A table's schema while it loads. It grows when rows show new headers, and the destination is told.
+
+use anyhow::{Context, Result, bail};
+
+use crate::engine::pipeline::Start;
+use crate::engine::{TableContext, sampling};
+use crate::output::{Destination, Stream};
+use crate::schema::TableSchema;
+use crate::schema::sample::Span;
+use crate::table::TableFile;
+
+pub struct LiveSchema {
+    pub schema: TableSchema,
+    /// What the destination was last told.
+    announced: Option<serde_json::Value>,
+    /// The load last sampled for unknown headers, and over how many rows.
+    last_resample: Option<(usize, u64)>,
+}
+
+impl LiveSchema {
+    pub fn new(schema: TableSchema) -> Self {
+        Self { schema, announced: None, last_resample: None }
+    }
+
+    pub fn is_announced(&self) -> bool {
+        self.announced.is_some()
+    }
+
+    /// Tells the destination the schema, if it differs from the last.
+    pub fn announce(&mut self, stream: Stream, destination: &mut dyn Destination) -> Result<()> {
+        self.schema.settle_keys()?;
+        let described = Some(self.schema.to_json_schema());
+        if described != self.announced {
+            destination.announce(stream, &self.schema)?;
+            self.announced = described;
+        }
+        Ok(())
+    }
+
+    /// Samples from the row that holds an unknown header. Each time in one file it looks four times as
+    /// far, so that a file whose keys keep changing is not read again for each of them.
+    pub fn resample(&mut self, context: TableContext, file: &TableFile, at: Start) -> Result<()> {
+        let rows = match self.last_resample {
+            Some((load, rows)) if load == at.load => rows.saturating_mul(4),
+            _ => self.schema.options.typing.sample_span,
+        };
+        self.last_resample = Some((at.load, rows));
+        let sample = sampling::sample(context, file, Span { from: at.row, rows, until: None });
+        let (path, error) = (file.file.path(), sample.error.clone());
+        if self.schema.learn(sample).with_context(|| path.to_owned())? {
+            return Ok(());
+        }
+        match error {
+            Some(error) => bail!(error.in_file(path)),
+            None => bail!("{path}: its columns cannot be told apart"),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! A file that is being cut.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Event, FileEnd, Job};
+use crate::base::file_error::FileError;
+use crate::encode::{Encoding, FileContext};
+use crate::format::{ReadRequest, Reader, Sheets};
+use crate::input::{Digest, Input};
+use crate::shape::Chunk;
+use crate::value::cut::CutSize;
+
+/// A chunk has at most the rows whose keys alone come to this many times its bytes.
+const MOST_GROWTH: usize = 3;
+
+/// What a file gives next.
+pub enum Step {
+    Chunk(CutChunk),
+    End(Event),
+}
+
+pub struct CutChunk {
+    pub chunk: Chunk,
+    pub context: Arc<FileContext>,
+    pub content: Digest,
+    /// Text for the end of an error.
+    pub how_it_is_read: Arc<str>,
+}
+
+pub struct OpenFile {
+    reader: Reader,
+    context: Arc<FileContext>,
+    from_row: u64,
+    how_it_is_read: Arc<str>,
+}
+
+/// What a job needs of each of its files.
+pub fn request_for(job: &Job) -> ReadRequest {
+    let rows = (MOST_GROWTH * job.chunk_bytes / least_record_bytes(job)).max(1) as u64;
+    ReadRequest {
+        size: CutSize { bytes: job.chunk_bytes, rows },
+        sheets: Sheets::default(),
+        types_only: false,
+        unwanted: Arc::new(job.layout.unwanted_headers()),
+        skip: 0,
+        threads: job.threads,
+    }
+}
+
+/// About how long a record is even when its row is empty.
+fn least_record_bytes(job: &Job) -> usize {
+    let layout = &job.layout;
+    let opening = match &job.encoding {
+        Encoding::Json(envelope) => envelope.opening.len(),
+        Encoding::Columns => 1,
+    };
+    let members = layout.fields.iter().map(|field| layout.column_of(field).name.len() + r#","":null"#.len());
+    // The first member has no comma.
+    opening + members.sum::<usize>() - 1 + 32 * layout.metadata.len()
+}
+
+impl OpenFile {
+    pub fn new(job: &Job, request: &ReadRequest, index: usize, input: Result<Input>) -> Result<Self, FileError> {
+        let (load, input) = (&job.loads[index], input?);
+        let from_row = if index == job.start.load { job.start.row } else { load.from_row };
+        let context = Arc::new(FileContext::new(input.blob.clone(), &load.file));
+        let request = ReadRequest { sheets: load.file.sheets.clone(), skip: from_row, ..request.clone() };
+        let reader = Reader::open(input, &job.layout.options.read, &request)?;
+        Ok(Self { how_it_is_read: reader.how_it_is_read().into(), reader, context, from_row })
+    }
+
+    pub fn step(&mut self) -> Step {
+        let reader = &mut self.reader;
+        loop {
+            let mut chunk = match reader.next() {
+                Ok(Some(chunk)) => chunk,
+                Ok(None) => break,
+                Err(error) => return Step::End(Event::Unreadable(error)),
+            };
+            chunk.start_at(self.from_row);
+            if chunk.rows() > 0 {
+                let (context, how_it_is_read) = (Arc::clone(&self.context), Arc::clone(&self.how_it_is_read));
+                return Step::Chunk(CutChunk { chunk, context, content: reader.digest(), how_it_is_read });
+            }
+        }
+        Step::End(Event::Done(FileEnd {
+            rows: reader.rows(),
+            content: reader.digest(),
+            tail: reader.tail(),
+            findings: reader.findings(),
+            evidence: self.context.evidence(),
+        }))
+    }
+}

@@ -1,0 +1,69 @@
+//! How a table's files are read: what the config says, and what the caller needs this time.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use fancy_regex::Regex;
+
+use super::json::JsonPath;
+use crate::base::choice::choices;
+use crate::input::{Charset, Limits};
+use crate::shape::ShapeOptions;
+use crate::value::cut::CutSize;
+
+choices! {
+    FormatName {
+        Detect = "detect", Csv = "csv", Tsv = "tsv", Json = "json", Jsonl = "jsonl", Parquet = "parquet", Excel = "excel"
+    }
+}
+
+/// `None` means "detect" throughout.
+#[derive(Default)]
+pub struct ReadOptions {
+    pub format: FormatName,
+    pub encoding: Option<Charset>,
+    pub delimiter: Option<Vec<u8>>,
+    pub quote: Option<Option<u8>>,
+    pub escape: Option<Option<u8>>,
+    /// A lone carriage return is text, and ends no line.
+    pub keeps_carriage_returns: bool,
+    pub worksheet_name: Option<String>,
+    pub worksheet_pattern: Option<Regex>,
+    pub json_path: Option<JsonPath>,
+    pub flatten_depth: usize,
+    pub compat: bool,
+    pub shape: ShapeOptions,
+    pub limits: Limits,
+}
+
+/// Which sheets of a workbook a table takes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Sheets {
+    /// Those that the options name, else the first.
+    #[default]
+    First,
+    /// Those that the options name, else all.
+    All,
+    Named(Arc<[String]>),
+}
+
+/// What the caller needs of a file.
+#[derive(Clone)]
+pub struct ReadRequest {
+    pub size: CutSize,
+    pub sheets: Sheets,
+    /// Only to infer types, so what the file declares need not be read.
+    pub types_only: bool,
+    /// Headers whose values will not be used.
+    pub unwanted: Arc<HashSet<String>>,
+    /// Rows at the start that will not be used.
+    pub skip: u64,
+    pub threads: usize,
+}
+
+impl ReadRequest {
+    pub fn sample(sheets: Sheets) -> Self {
+        let size = CutSize { bytes: 128 << 10, rows: 2048 };
+        Self { size, sheets, types_only: true, unwanted: Arc::default(), skip: 0, threads: 1 }
+    }
+}

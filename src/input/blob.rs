@@ -1,0 +1,108 @@
+//! The stored bytes of one file.
+
+use std::io::{Cursor, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytes::Bytes;
+
+use super::{File, MAGIC_BYTES, Stream};
+use crate::store::{Download, FileMeta, Request, Store};
+
+/// A file up to this size is read in one go.
+pub const SMALL_FILE: u64 = 256 << 10;
+
+#[derive(Clone)]
+pub struct Blob {
+    pub store: Arc<dyn Store>,
+    pub file: Arc<File>,
+    /// Read only the bytes that were listed, even if more have been appended since.
+    pub may_grow: bool,
+    /// The reader will stop early, so fetch little at a time.
+    pub reads_prefix_only: bool,
+    held: Option<Bytes>,
+}
+
+impl Blob {
+    pub fn new(store: &Arc<dyn Store>, file: &Arc<File>) -> Self {
+        Self { store: Arc::clone(store), file: Arc::clone(file), may_grow: false, reads_prefix_only: false, held: None }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.file.meta.size
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.size() <= SMALL_FILE
+    }
+
+    /// Reads the file into memory, so that later reads cost nothing.
+    pub fn hold(self) -> Result<Self> {
+        if self.held.is_some() {
+            return Ok(self);
+        }
+        let bytes = read_exactly(self.stream()?, self.size())?;
+        Ok(self.holding(bytes))
+    }
+
+    pub fn holding(self, bytes: Bytes) -> Self {
+        Self { held: Some(bytes), ..self }
+    }
+
+    pub fn hold_if_small(self) -> Result<Self> {
+        if self.is_small() { self.hold() } else { Ok(self) }
+    }
+
+    fn download(&self, file: &FileMeta, range: Range<u64>) -> Download {
+        Download::new(&self.store, Request { file, range, may_grow: self.may_grow })
+    }
+
+    /// As [`Self::download`], for a reader that may not go on to the end.
+    pub(super) fn paced_download(&self, file: &FileMeta, range: Range<u64>) -> Download {
+        let download = self.download(file, range);
+        if self.reads_prefix_only { download.for_a_prefix() } else { download }
+    }
+
+    pub(super) fn held(&self) -> Option<&Bytes> {
+        self.held.as_ref()
+    }
+
+    /// The bytes as they are stored; for a member, as they were before they went into the archive.
+    pub fn stream(&self) -> Result<Stream> {
+        Ok(match (&self.held, &self.file.member) {
+            (Some(bytes), _) => Box::new(Cursor::new(bytes.clone())),
+            (None, Some(member)) => member.reader.open(self, &member.archive)?,
+            (None, None) => Box::new(self.paced_download(&self.file.meta, 0..self.size())),
+        })
+    }
+
+    /// Whether [`Self::range`] is cheap.
+    pub fn has_ranges(&self) -> bool {
+        self.held.is_some() || self.file.member.is_none() && self.store.capabilities().ranges
+    }
+
+    pub(super) fn range(&self, range: Range<u64>) -> Result<Bytes> {
+        anyhow::ensure!(
+            range.start <= range.end && range.end <= self.size(),
+            "it is cut off or damaged: it points past its own end"
+        );
+        match &self.held {
+            Some(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
+            None => read_exactly(self.download(&self.file.meta, range.clone()), range.end - range.start),
+        }
+    }
+
+    /// The first bytes as stored, where they can be had without starting a long download.
+    pub fn peek(&self) -> Result<Option<Bytes>> {
+        self.has_ranges().then(|| self.range(0..self.size().min(MAGIC_BYTES))).transpose()
+    }
+}
+
+/// Also reads the end of the stream, which is where a checksum is checked.
+fn read_exactly(mut stream: impl Read, size: u64) -> Result<Bytes> {
+    let mut bytes = vec![0; size.try_into()?];
+    stream.read_exact(&mut bytes)?;
+    anyhow::ensure!(stream.read(&mut [0])? == 0, "it is longer than its listing says");
+    Ok(bytes.into())
+}

@@ -1,0 +1,54 @@
+//! A file as tables see it: a stored file, or a member of an archive.
+
+use super::{archive, wrapper};
+use crate::store::FileMeta;
+
+pub struct File {
+    pub meta: FileMeta,
+    pub member: Option<Box<archive::Member>>,
+}
+
+impl File {
+    pub fn path(&self) -> &str {
+        &self.meta.path
+    }
+
+    pub fn name(&self) -> &str {
+        self.path().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The members of an archive all carry its stamp.
+    pub fn stamp(&self) -> u64 {
+        self.member.as_ref().map_or(&self.meta, |member| &member.archive).stamp()
+    }
+
+    pub fn is_named_as_workbook(&self) -> bool {
+        matches!(self.extension().as_str(), "xlsx" | "xlsm" | "xlsb" | "xls" | "ods")
+    }
+
+    /// Whether reading it is likely to mean decoding it first.
+    pub fn is_packed(&self) -> bool {
+        self.member.is_some() || self.name().rsplit_once('.').is_some_and(|(_, end)| wrapper::is_extension(end))
+    }
+
+    /// The extension in lower case, not counting those of wrappers.
+    pub fn extension(&self) -> String {
+        split_name(self.name()).1.to_ascii_lowercase()
+    }
+}
+
+/// `a.b.csv.gz` gives `a.b` and `csv`.
+pub fn split_name(name: &str) -> (&str, &str) {
+    let split = |name| {
+        let is_extension = |end: &str| {
+            (1..=8).contains(&end.len())
+                && end.bytes().all(|byte| byte.is_ascii_alphanumeric())
+                && end.contains(char::is_alphabetic)
+        };
+        str::rsplit_once(name, '.').filter(|(stem, end)| !stem.is_empty() && is_extension(end)).unwrap_or((name, ""))
+    };
+    match split(name) {
+        (stem, end) if wrapper::is_extension(end) => split(stem),
+        parts => parts,
+    }
+}

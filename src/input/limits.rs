@@ -1,0 +1,51 @@
+//! The `max_` settings, which keep a hostile or damaged file from taking all memory or time.
+
+use crate::base::file_error::{ErrorKind, FileError};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub row_bytes: usize,
+    pub columns: usize,
+    pub json_depth: usize,
+    pub inflate_ratio: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { row_bytes: 32 << 20, columns: 10_000, json_depth: 128, inflate_ratio: 1000 }
+    }
+}
+
+fn exceeded(message: String) -> FileError {
+    FileError::new(ErrorKind::Limit, message)
+}
+
+impl Limits {
+    pub fn check_row(&self, bytes: usize) -> Result<(), FileError> {
+        if bytes <= self.row_bytes { Ok(()) } else { Err(self.row_too_long()) }
+    }
+
+    pub fn row_too_long(&self) -> FileError {
+        exceeded(format!("a row is longer than {} bytes (max_row_bytes)", self.row_bytes))
+    }
+
+    pub fn check_columns(&self, count: usize) -> Result<(), FileError> {
+        if count <= self.columns {
+            return Ok(());
+        }
+        Err(exceeded(format!("there are more than {} columns (max_columns)", self.columns)))
+    }
+
+    pub fn json_too_deep(&self) -> FileError {
+        exceeded(format!("JSON is nested more than {} deep (max_json_depth)", self.json_depth))
+    }
+
+    /// Honest small files compress very well, so the ratio counts only past 1 GiB, unless it was lowered.
+    pub fn check_inflation(&self, packed: u64, inflated: u64) -> Result<(), FileError> {
+        let always_allowed = if self.inflate_ratio < Self::default().inflate_ratio { 0 } else { 1 << 30 };
+        if inflated <= packed.saturating_mul(self.inflate_ratio).max(always_allowed) {
+            return Ok(());
+        }
+        Err(exceeded(format!("it inflates to more than {} times its size (max_inflate_ratio)", self.inflate_ratio)))
+    }
+}

@@ -1,0 +1,27 @@
+//! Zstandard.
+
+use std::io;
+
+use super::{Packed, Wrapper};
+use crate::input::Stream;
+
+pub struct Zstd;
+
+impl Wrapper for Zstd {
+    fn name(&self) -> &'static str {
+        "zstd"
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &["zst", "zstd"]
+    }
+
+    fn matches(&self, magic: &[u8]) -> bool {
+        // A file may start with a skippable frame.
+        matches!(magic, [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..])
+    }
+
+    fn open(&self, packed: Packed) -> io::Result<Stream> {
+        Ok(Box::new(::zstd::Decoder::with_buffer(packed)?))
+    }
+}

@@ -1,0 +1,63 @@
+//! The columns that the tap adds to every record.
+
+use super::SchemaOptions;
+use crate::value::Type;
+
+pub const RESCUED_DATA: &str = "_rescued_data";
+pub const FILE_PATH: &str = "_file_path";
+pub const SHEET: &str = "_sheet";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum MetadataSource {
+    /// A named group of `path_columns`.
+    Captured,
+    FileDate,
+    Rescued,
+    FilePath,
+    /// The row's number plus this.
+    Row(u64),
+    Modified,
+    Sheet,
+    Source,
+}
+
+type Definition = (&'static str, Type, MetadataSource);
+
+const ALWAYS: [Definition; 2] =
+    [("_file_date", Type::DateTime, MetadataSource::FileDate), (RESCUED_DATA, Type::String, MetadataSource::Rescued)];
+const LINEAGE: [Definition; 4] = [
+    (FILE_PATH, Type::String, MetadataSource::FilePath),
+    ("_file_row", Type::Integer, MetadataSource::Row(0)),
+    ("_file_modified", Type::DateTime, MetadataSource::Modified),
+    (SHEET, Type::String, MetadataSource::Sheet),
+];
+const LEGACY_LINEAGE: [Definition; 3] = [
+    ("_smart_source_bucket", Type::String, MetadataSource::Source),
+    ("_smart_source_file", Type::String, MetadataSource::FilePath),
+    ("_smart_source_lineno", Type::Integer, MetadataSource::Row(1)),
+];
+
+pub struct MetadataColumn {
+    pub name: String,
+    pub kind: Type,
+    pub value: MetadataSource,
+}
+
+/// No source column may have one of these names, whether or not the table uses it.
+pub fn reserved_names(compat: bool) -> impl Iterator<Item = &'static str> {
+    ALWAYS.iter().chain(&LINEAGE).chain(LEGACY_LINEAGE.iter().filter(move |_| compat)).map(|(name, ..)| *name)
+}
+
+/// `_rescued_data` always comes before the row's number, which the encoder relies on.
+pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool) -> Vec<MetadataColumn> {
+    let lineage: &[Definition] = if options.compat { &LEGACY_LINEAGE } else { &LINEAGE };
+    let lineage =
+        lineage.iter().filter(|(.., value)| options.lineage && (has_sheets || *value != MetadataSource::Sheet));
+    let captured = options
+        .path_columns
+        .iter()
+        .flat_map(|columns| columns.names())
+        .map(|name| (name, Type::String, MetadataSource::Captured));
+    let all = captured.chain(ALWAYS.iter().chain(lineage).copied());
+    all.map(|(name, kind, value)| MetadataColumn { name: name.to_owned(), kind, value }).collect()
+}

@@ -1,0 +1,88 @@
+//! What the config says about a table's columns and their types.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chrono_tz::Tz;
+
+use super::Naming;
+use crate::base::choice::choices;
+use crate::format::ReadOptions;
+use crate::table::PathColumns;
+use crate::value::Type;
+use crate::value::date_format::DateFormat;
+use crate::value::votes::Spelling;
+
+choices! {
+    NewColumns { Add = "add", Rescue = "rescue", Fail = "fail" }
+}
+
+pub struct SchemaOptions {
+    pub label: Option<String>,
+    pub key_properties: Vec<String>,
+    pub read: Arc<ReadOptions>,
+    pub typing: Typing,
+    pub naming: Naming,
+    pub path_columns: Option<PathColumns>,
+    pub lineage: bool,
+    pub new_columns: NewColumns,
+    pub drop_unnamed: bool,
+    pub compat: bool,
+}
+
+pub struct Typing {
+    /// Rows of a file that the sample spans.
+    pub sample_span: u64,
+    /// Every Nth of them votes.
+    pub sample_step: u64,
+    pub sampled_files: usize,
+    pub integers_as_numbers: bool,
+    pub all_strings: bool,
+    pub overrides: BTreeMap<String, Override>,
+    pub null_values: Vec<Vec<u8>>,
+    /// The decimal mark and the date order, where the user gave them.
+    pub given: Spelling,
+    pub zone: Tz,
+}
+
+#[derive(Clone)]
+pub struct Override {
+    pub kind: Type,
+    pub date_format: Option<DateFormat>,
+}
+
+impl Typing {
+    #[inline]
+    pub fn means_null(&self, text: &[u8]) -> bool {
+        self.null_values.iter().any(|value| value == text || value == text.trim_ascii())
+    }
+}
+
+#[cfg(test)]
+impl SchemaOptions {
+    pub fn for_tests() -> Self {
+        let typing = Typing {
+            sample_span: 1,
+            sample_step: 1,
+            sampled_files: 1,
+            integers_as_numbers: false,
+            all_strings: false,
+            overrides: BTreeMap::new(),
+            null_values: Vec::new(),
+            given: Spelling::default(),
+            zone: Tz::UTC,
+        };
+        Self {
+            label: None,
+            key_properties: Vec::new(),
+            read: Arc::default(),
+            typing,
+            naming: Naming::new(None, false, BTreeMap::new(), std::iter::empty()).unwrap(),
+            path_columns: None,
+            lineage: true,
+            new_columns: NewColumns::Add,
+            drop_unnamed: false,
+            compat: false,
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Whether a file loads, and why.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoadReason {
+    New,
+    Changed,
+    Appended,
+    Unfinished,
+    Reload,
+    EveryRun,
+    Rebuild,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SkipReason {
+    Loaded,
+    Touched,
+    ChangeIgnored,
+    Duplicate,
+    Empty,
+    BeforeStart,
+    TooYoung,
+    NoDate,
+    PastLookback,
+    NotLatest,
+    OtherShard,
+    RebuildWaits,
+    Unreadable,
+}
+
+impl LoadReason {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Changed => "changed",
+            Self::Appended => "rows were appended",
+            Self::Unfinished => "partly loaded",
+            Self::Reload => "reload asks for it",
+            Self::EveryRun => "sync is full",
+            Self::Rebuild => "the table is rebuilt",
+        }
+    }
+}
+
+impl SkipReason {
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Loaded => "already loaded",
+            Self::Touched => "touched, but the same content",
+            Self::ChangeIgnored => "changed, but on_change is ignore",
+            Self::Duplicate => "same bytes as another file",
+            Self::Empty => "no bytes",
+            Self::BeforeStart => "before start_date",
+            Self::TooYoung => "younger than min_age_seconds",
+            Self::NoDate => "no date",
+            Self::PastLookback => "older than lookback_days",
+            Self::NotLatest => "not the latest",
+            Self::OtherShard => "in another shard",
+            Self::RebuildWaits => "the rebuild waits for another file",
+            Self::Unreadable => "unreadable",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Load {
+        from_row: u64,
+        why: LoadReason,
+    },
+    Skip(SkipReason),
+    /// It depends on the hash of the file's first bytes.
+    Compare {
+        len: u64,
+    },
+}
+
+impl Verdict {
+    pub fn whole(why: LoadReason) -> Self {
+        Self::Load { from_row: 0, why }
+    }
+
+    pub fn loads(self) -> bool {
+        matches!(self, Self::Load { .. })
+    }
+
+    /// Whether the file is one of those that the table is made of.
+    pub fn is_part_of_table(self) -> bool {
+        use SkipReason::{ChangeIgnored, Duplicate, Loaded, Touched};
+        match self {
+            Self::Skip(why) => matches!(why, Loaded | Touched | ChangeIgnored | Duplicate),
+            Self::Load { .. } | Self::Compare { .. } => true,
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! A file is cut into runs of whole rows, so that several threads can parse it.
+
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::row::RowSink;
+
+/// A cut ends at the first row past this many bytes, or at this many rows.
+#[derive(Clone, Copy)]
+pub struct CutSize {
+    pub bytes: usize,
+    pub rows: u64,
+}
+
+pub struct Cut {
+    /// Exactly as many as `body` gives. Resuming skips rows by this count, without parsing them.
+    pub rows: u64,
+    /// The number of the sheet that the rows are from, from 0.
+    pub section: usize,
+    pub body: Box<dyn Rows>,
+}
+
+/// The unparsed rows of one cut.
+pub trait Rows: Send {
+    /// Gives the sink its header, even if there is no row, and then the rows whose index is in
+    /// `window`. It stops without an error when the sink does.
+    fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()>;
+}
+
+/// How a file ends, which says what has to be sent again once it has grown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tail {
+    /// More bytes could change any row.
+    #[default]
+    Sealed,
+    /// After a whole row.
+    Closed,
+    /// In a row with no line end.
+    Open,
+}
