@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Show that time follows the input and memory does not: scale.py DIR [PART...].
 
-DIR is what workloads.py wrote. The parts are tenfold, huge, shapes, limits, tables and ledger.
+DIR is what workloads.py wrote. The parts are tenfold, huge, packed, shapes, limits, tables and ledger.
 """
 
+import bz2
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -78,6 +80,17 @@ def huge(root: Path, scratch: Path) -> None:
         while (scratch / "a.parquet").stat().st_size < 5 * GIB:
             writer.write_table(table, row_group_size=len(table))
     run("one Parquet file", scratch / "a.parquet")
+
+
+def packed(root: Path, scratch: Path) -> None:
+    """Forty bzip2 files on two threads against one."""
+    with next((root / "csv").iterdir()).open("rb") as source:
+        header = source.readline()
+        for number in range(40):
+            (scratch / f"{number}.csv.bz2").write_bytes(bz2.compress(header + b"".join(islice(source, 25_000))))
+    one, two = (best({"path": str(scratch)}, top={"threads": threads}) for threads in (1, 2))
+    report("40 bzip2 files, one thread", one)
+    report("40 bzip2 files, two threads", two, f"{one.seconds / two.seconds:.2f} times as fast")
 
 
 def shapes(root: Path, scratch: Path) -> None:
@@ -154,7 +167,7 @@ def ledger(_: Path, scratch: Path) -> None:
 
 def main() -> None:
     root = Path(sys.argv[1]).resolve()
-    for part in (tenfold, huge, shapes, limits, tables, ledger):
+    for part in (tenfold, huge, packed, shapes, limits, tables, ledger):
         if part.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             with tempfile.TemporaryDirectory(dir=root) as scratch:
                 part(root, Path(scratch))

@@ -83,8 +83,7 @@ impl Entry {
                 TableSpec::new(&overlay(keys, differing), shared).with_context(|| format!("per_table.{table}"))?;
             per_table.insert(table.clone(), Arc::new(spec));
         }
-        let top_folder = location.shown.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        let crawl = (raw.crawl_config == Some(true)).then(|| raw.name.as_deref().unwrap_or(top_folder).to_owned());
+        let crawl = (raw.crawl_config == Some(true)).then(|| raw.name.as_deref().unwrap_or(location.name()).to_owned());
         let mapping = Mapping { mode, layout: raw.excel_layout, crawl };
         let entry = Self {
             key: raw.name.clone().unwrap_or_else(|| location.shown.clone()),

@@ -49,8 +49,7 @@ fn meddled(lake: &Lake, meddle: impl FnOnce()) -> Run {
     reader.read_line(&mut out).unwrap();
     meddle();
     reader.read_to_string(&mut out).unwrap();
-    let done = tap.wait_with_output().unwrap();
-    Run { code: done.status.code().unwrap(), out, err: String::from_utf8(done.stderr).unwrap() }
+    Run { out, ..Run::ended(tap.wait_with_output().unwrap()) }
 }
 
 fn many_rows(value: &str) -> String {

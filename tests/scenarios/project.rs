@@ -1,5 +1,6 @@
 //! The schema, the docs, the samples and the fuzzer's finds stay true to the code.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -90,4 +91,34 @@ fn the_finds_of_the_fuzzer_pass() {
         replayed += 1;
     }
     assert!(replayed > 0);
+}
+
+/// Each folder of `src/` may import only those before it.
+const LAYERS: [&str; 15] = [
+    "base", "value", "store", "input", "shape", "format", "table", "schema", "state", "encode", "output", "config",
+    "engine", "cli", "fuzzing",
+];
+
+fn sources_in(folder: &Path, found: &mut Vec<PathBuf>) {
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() { sources_in(&path, found) } else { found.push(path) }
+    }
+}
+
+#[test]
+fn layers_import_in_one_direction() {
+    let (root, mut sources) = (project_file("src"), Vec::new());
+    sources_in(&root, &mut sources);
+    sources.retain(|path| *path != root.join("lib.rs") && *path != root.join("main.rs"));
+    assert!(sources.len() > LAYERS.len());
+    let import = regex::Regex::new(r"\bcrate::(\w*)|\bsuper::super\b").unwrap();
+    for path in sources {
+        let folder = path.strip_prefix(&root).unwrap().iter().next().unwrap();
+        let own = LAYERS.iter().position(|layer| folder == *layer).unwrap_or_else(|| panic!("{path:?} is in no layer"));
+        for found in import.captures_iter(&std::fs::read_to_string(&path).unwrap()) {
+            let is_allowed = found.get(1).is_some_and(|layer| LAYERS[..=own].contains(&layer.as_str()));
+            assert!(is_allowed, "{path:?} may not import {}", &found[0]);
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
@@ -147,14 +147,15 @@ pub struct Run {
 
 impl Run {
     pub fn of(mut command: Command) -> Self {
-        let done = command.output().unwrap();
-        let run = Self {
-            code: done.status.code().unwrap(),
-            out: String::from_utf8(done.stdout).unwrap(),
-            err: String::from_utf8(done.stderr).unwrap(),
-        };
-        assert!(run.code <= 2, "{}", run.err);
-        run
+        Self::ended(command.output().unwrap())
+    }
+
+    /// Every run passes through here, so a panic fails any test, whatever else the test expects.
+    pub fn ended(done: Output) -> Self {
+        let err = String::from_utf8(done.stderr).unwrap();
+        let code = done.status.code().unwrap_or(-1);
+        assert!((0..=2).contains(&code) && !err.contains("panicked at"), "the tap crashed with {}: {err}", done.status);
+        Self { code, out: String::from_utf8(done.stdout).unwrap(), err }
     }
 
     #[track_caller]

@@ -41,7 +41,7 @@ pub fn init(path: &str) -> Result<()> {
     left_out.extend(others.iter().map(|file| file.file.path().to_owned()));
 
     let look = |file: &TableFile| sampling::sample(context, file, Span::first(20));
-    let top = source.entry.location.shown.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    let top = source.entry.location.name();
     let groups = grouping::group(&files, top, &|file| columns_of(context, &look(file)), &mut left_out);
     ensure!(
         !groups.is_empty(),
