@@ -42,6 +42,8 @@ class Proxy:
                 server = socket.create_connection(("127.0.0.1", self.upstream))
                 for each in (client, server):
                     each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                # Else megabytes that a sample never reads would count as carried, and use up a cut.
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 128 << 10)
                 for pump in (self._up, self._down):
                     threading.Thread(target=pump, args=(client, server), daemon=True).start()
 

@@ -466,5 +466,12 @@ class HttpWithoutRanges(OneFile, unittest.TestCase):
         cls.addClassCleanup(server.shutdown)
         cls.port = server.server_port
 
+    def test_an_outage_is_not_skipped_as_an_invalid_file(self):
+        self.lake.put("a.csv", long_file())
+        self.publish()
+        self.proxy.after, self.proxy.cuts = 3_500_000, 1000
+        keys = {"sample_rate": 1, "invalid_format_action": "ignore", "storage": {"retries": 0}}
+        self.sync(file="a.csv", **keys).fails(1, "a.csv")
+
     def source(self, port):
         return {"path": f"http://127.0.0.1:{port}/{self.lake.root.relative_to(tempfile.gettempdir())}"}
