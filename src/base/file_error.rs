@@ -149,6 +149,7 @@ pub trait At<T> {
 }
 
 impl<T, E: Into<FileError>> At<T> for Result<T, E> {
+    #[inline]
     fn at(self, position: impl FnOnce() -> Position) -> Result<T, FileError> {
         self.map_err(|error| error.into().at(position()))
     }

@@ -16,24 +16,30 @@ impl Default for Limits {
     }
 }
 
+#[cold]
 fn exceeded(message: String) -> FileError {
     FileError::new(ErrorKind::Limit, message)
 }
 
 impl Limits {
+    #[inline]
     pub fn check_row(&self, bytes: usize) -> Result<(), FileError> {
         if bytes <= self.row_bytes { Ok(()) } else { Err(self.row_too_long()) }
     }
 
+    #[cold]
     pub fn row_too_long(&self) -> FileError {
         exceeded(format!("a row is longer than {} bytes (max_row_bytes)", self.row_bytes))
     }
 
+    #[inline]
     pub fn check_columns(&self, count: usize) -> Result<(), FileError> {
-        if count <= self.columns {
-            return Ok(());
-        }
-        Err(exceeded(format!("there are more than {} columns (max_columns)", self.columns)))
+        if count <= self.columns { Ok(()) } else { Err(self.too_many_columns()) }
+    }
+
+    #[cold]
+    fn too_many_columns(&self) -> FileError {
+        exceeded(format!("there are more than {} columns (max_columns)", self.columns))
     }
 
     pub fn json_too_deep(&self) -> FileError {

@@ -11,6 +11,7 @@ use super::coerce::Value;
 use super::file::MetadataValue;
 use super::{Block, Layout, RecordWriter};
 use crate::base::json_text::{write_key, write_string, write_string_without_nul};
+use crate::value::Type;
 use crate::value::row::{Kind, Row};
 
 /// What surrounds the members of each record.
@@ -86,22 +87,27 @@ impl<'a> JsonWriter<'a> {
         Template { parts, end: bytes }
     }
 
-    /// Long text and text that needs escapes are too common to take the way through coercion.
-    fn write_any_text(&mut self, field: usize, row: &Row) -> bool {
-        let field = &self.fields[field];
-        let Some(&cell) = row.cells.get(field.cell).filter(|cell| matches!(cell.kind, Kind::Text | Kind::String))
-        else {
-            return false;
-        };
+    /// Long text, text that needs escapes and nested JSON are too common to take the way through coercion.
+    fn write_long_value(&mut self, field: usize, row: &Row) -> bool {
+        let Some(&cell) = row.cells.get(self.fields[field].cell) else { return false };
         let (text, start) = (row.text(cell), self.out.len());
-        if !field.is_string() || text.is_empty() || self.layout.options.typing.means_null(text) {
+        if text.is_empty() || self.layout.options.typing.means_null(text) {
             return false;
         }
-        let has_nul = write_string_without_nul(&mut self.out, text);
-        if has_nul {
-            self.out.truncate(start);
+        match (self.fields[field].kind, cell.kind) {
+            (Type::String, Kind::Text | Kind::String) => {
+                let has_nul = write_string_without_nul(&mut self.out, text);
+                if has_nul {
+                    self.out.truncate(start);
+                }
+                !has_nul
+            }
+            (Type::Object, Kind::Object) | (Type::Array, Kind::Array) if cell.plain => {
+                self.out.extend_from_slice(text);
+                true
+            }
+            _ => false,
         }
-        !has_nul
     }
 }
 
@@ -144,7 +150,7 @@ impl RecordWriter for JsonWriter<'_> {
     fn shortcut(&mut self, mut from: usize, row: &Row) -> Option<usize> {
         loop {
             let field = self.line.write(&mut self.out, &self.fields, from, row, &self.layout.options.typing)?;
-            if !self.write_any_text(field, row) {
+            if !self.write_long_value(field, row) {
                 return Some(field);
             }
             from = field + 1;

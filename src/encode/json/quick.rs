@@ -34,6 +34,7 @@ enum Shortcut {
 #[derive(Clone)]
 pub struct QuickField {
     pub cell: usize,
+    pub kind: Type,
     /// With the comma before it.
     key: Box<[u8]>,
     /// The start of the key and, after a short one, a quote.
@@ -74,6 +75,7 @@ impl QuickField {
         }
         Self {
             cell: NO_CELL,
+            kind: column.kind,
             block,
             verbatim: kinds.iter().map(|&kind| 1 << kind as u16).sum(),
             margins: [key.len().min(BLOCK) as u8 + u8::from(is_quoted), is_quoted.into()],
@@ -81,10 +83,6 @@ impl QuickField {
             shortcut,
             is_nullable: !is_key,
         }
-    }
-
-    pub fn is_string(&self) -> bool {
-        self.shortcut == Shortcut::String
     }
 
     /// Returns the length of key and value.
