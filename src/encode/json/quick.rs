@@ -194,7 +194,7 @@ impl Line {
 #[inline(always)]
 fn value(room: &mut [u8; 2 * BLOCK + 2], field: &QuickField, cell: Cell, row: &Row) -> Option<usize> {
     let len = (cell.end - cell.start) as usize;
-    if len == 0 && cell.kind != Kind::String {
+    if cell.kind == Kind::Null || len == 0 && cell.kind != Kind::String {
         room[..4].copy_from_slice(b"null");
         return (field.is_nullable && matches!(cell.kind, Kind::Null | Kind::Text)).then_some(4);
     }
