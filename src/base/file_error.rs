@@ -14,6 +14,8 @@ pub enum ErrorKind {
     Data,
     /// The file passes one of the `max_` limits.
     Limit,
+    /// The config says that a row like this ends the load.
+    Refused,
     /// A signal asked the run to stop.
     Stopped,
     /// The tap itself went wrong.

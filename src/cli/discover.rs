@@ -9,7 +9,7 @@ use crate::base::error::{describe, usage};
 use crate::base::{log, parallel};
 use crate::cli::flags::Inputs;
 use crate::engine::{Admission, Plan, Summary, TableContext, admit, check_locks, sampling, survey};
-use crate::output::catalog::{describe_rejects, describe_table};
+use crate::output::catalog::{describe_audit, describe_rejects, describe_table};
 
 pub fn discover(inputs: &Inputs) -> Result<()> {
     let Inputs { config, state, .. } = inputs;
@@ -39,6 +39,9 @@ pub fn discover(inputs: &Inputs) -> Result<()> {
             summary.log_remarks(&table.name);
             streams.extend(described);
         }
+    }
+    if config.audit {
+        streams.push(describe_audit());
     }
     super::print_json(&json!({"streams": streams}))?;
     ensure!(failures == 0, "{failures} source(s) could not be listed");

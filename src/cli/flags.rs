@@ -6,10 +6,12 @@ use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 use clap_complete::Shell;
 
+use crate::base::error::usage;
 use crate::config::Config;
 use crate::config::load::{gather, read_text};
 use crate::output::catalog::Catalog;
 use crate::state::State;
+use crate::table::glob;
 
 /// A Singer tap for CSV, JSON, Parquet and Excel files in folders, buckets and servers.
 #[derive(Parser)]
@@ -27,6 +29,9 @@ pub struct Cli {
     /// The last STATE of the previous run
     #[arg(short, long, value_name = "FILE")]
     state: Option<PathBuf>,
+    /// Load the files that match again, in this run
+    #[arg(long, value_name = "GLOB")]
+    reload: Vec<String>,
     /// Sample the files and print a catalog
     #[arg(short, long, group = "action")]
     discover: bool,
@@ -103,6 +108,9 @@ impl Cli {
     pub fn inputs(&self) -> Result<Inputs> {
         let mut config = Config::new(&gather(&self.config)?)?;
         config.chunk_bytes = self.chunk_bytes.map_or(config.chunk_bytes, |bytes| bytes as usize);
+        for text in &self.reload {
+            config.reload.push(glob(text).map_err(|error| usage!("--reload: {error}"))?);
+        }
         let catalog = self
             .catalog
             .as_ref()

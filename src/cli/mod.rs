@@ -19,6 +19,7 @@ pub use self::init::init;
 pub use self::preview::preview;
 pub use self::sync::sync;
 use crate::base::log;
+use crate::config::Config;
 use crate::engine::Source;
 
 fn print(text: &str) -> Result<()> {
@@ -34,5 +35,13 @@ fn log_findings(source: &Source) {
     for finding in &source.findings {
         let line = format!("{}: {}", source.entry.key, finding.text);
         if finding.is_warning { log::warn(line) } else { log::info(line) }
+    }
+}
+
+fn warn_of_idle_reloads(config: &Config, sources: &[Source]) {
+    for glob in &config.reload {
+        if !sources.iter().flat_map(|source| &source.files).any(|file| glob.is_match(file.path())) {
+            log::warn(format!("--reload {} matches no file; its paths start inside each entry's path", glob.glob()));
+        }
     }
 }

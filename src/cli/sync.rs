@@ -9,15 +9,15 @@ use crate::base::error::{describe, some_of};
 use crate::base::{interrupt, log};
 use crate::cli::flags::Inputs;
 use crate::config::Config;
-use crate::engine::load::{LiveSchema, Loader};
 use crate::engine::{
-    Admission, Bookkeeper, Plan, Source, Summary, TableContext, admit, check_locks, sampling, settle_archives, survey,
+    Admission, Source, Summary, TableContext, admit, check_locks, settle_archives, survey, sync_table,
 };
+use crate::output::audit::{Action, AuditRecord};
 use crate::output::batch::Batches;
 use crate::output::catalog::Catalog;
 use crate::output::{Destination, Singer};
+use crate::state::State;
 use crate::state::ledger::Stamp;
-use crate::state::{SkipReason, State, Verdict};
 
 const LARGE_STATE: usize = 10 << 20;
 
@@ -37,7 +37,9 @@ pub fn sync(Inputs { mut config, catalog, state }: Inputs) -> Result<()> {
     config.entries.retain(|entry| !entry.mapping.makes_one_table() || entry.spec_for(&entry.key).selected);
     let sources = survey(&config, &state, catalog.as_ref(), false)?;
     let batches = config.batch.as_ref().map(|options| Batches::new(options, config.threads)).transpose()?;
-    let destination = Box::new(Singer::new(batches, config.checkpoint_rows, &state)?);
+    super::warn_of_idle_reloads(&config, &sources);
+    let audits = config.audit && !catalog.as_ref().is_some_and(Catalog::deselects_audit);
+    let destination = Box::new(Singer::new(batches, audits, config.checkpoint_rows, &state)?);
     let mut run = Sync {
         config: &config,
         catalog: catalog.as_ref(),
@@ -79,6 +81,14 @@ impl Sync<'_> {
     fn report(&mut self, source: &Source) {
         let key = &source.entry.key;
         super::log_findings(source);
+        for error in &source.unreadable {
+            let (path, reason) = (error.path.as_str(), &error.message);
+            let record =
+                AuditRecord { table: key, path, file: None, action: Action::Failed, reason, rows: 0, rescued: 0 };
+            if let Err(error) = self.destination.audit(record) {
+                self.fail(key, &describe(&error));
+            }
+        }
         let unreadable = source.unreadable.iter().map(|error| (error.to_string(), !source.entry.spec.skips(error)));
         let unlisted = source.store.as_ref().err().map(|error| (describe(error), true));
         for (message, fails) in unreadable.chain(unlisted).chain(source.no_match(&self.state)).collect::<Vec<_>>() {
@@ -123,7 +133,7 @@ impl Sync<'_> {
     fn table(&mut self, context: TableContext) -> Vec<bool> {
         let (name, started) = (&context.table.name, Instant::now());
         let (mut summary, mut finished) = (Summary::default(), Vec::new());
-        let outcome = self.load(context, &mut summary, &mut finished);
+        let outcome = sync_table(context, &mut self.state, self.destination.as_mut(), &mut summary, &mut finished);
         summary.log_remarks(name);
         summary.log_metrics(name, started.elapsed(), outcome.is_ok());
         self.summaries.push(summary.line(name, outcome.is_ok()));
@@ -131,29 +141,5 @@ impl Sync<'_> {
             self.fail(name, &describe(&error));
         }
         finished
-    }
-
-    fn load(&mut self, context: TableContext, summary: &mut Summary, finished: &mut Vec<bool>) -> Result<()> {
-        let mut books = Bookkeeper::new(context, &self.state)?;
-        let plan = Plan::new(context, &mut books)?;
-        summary.note_plan(&context.table.files, &plan);
-        if plan.rebuild.is_some()
-            && let Some(error) = sampling::check_alike(context, &plan)?
-        {
-            summary.warn(format!("the table is not rebuilt, since a file is unreadable: {error}"));
-            return Ok(());
-        }
-        let live = &mut LiveSchema::new(sampling::schema(context, &plan, usize::MAX)?.schema);
-        let (destination, state) = (self.destination.as_mut(), &mut self.state);
-        let loader = Loader { context, plan: &plan, books: &mut books, live, destination, state, summary };
-        let outcome = loader.run(context.spec().sync.max_records);
-        if !context.source.archives.opened.is_empty() {
-            finished.extend(context.table.files.iter().zip(&plan.verdicts).map(|(file, verdict)| match verdict {
-                Verdict::Skip(SkipReason::TooYoung | SkipReason::Unreadable) => false,
-                Verdict::Skip(why) if *why != SkipReason::Duplicate => true,
-                _ => books.ledger.holds(&file.file),
-            }));
-        }
-        outcome
     }
 }

@@ -10,12 +10,13 @@ use super::raw::{NewTables, RawEntry};
 use super::{Shared, TableSpec, fingerprint, location, overlay};
 use crate::store::location::HttpOptions;
 use crate::store::{Address, Location};
-use crate::table::{ExcelLayout, Mapping, Mode, Selector, SelectorOptions, names};
+use crate::table::{ExcelLayout, Mapping, Mode, ReadyMarker, Selector, SelectorOptions, names};
 
 const SELECTOR_KEYS: [&str; 8] =
     ["search_prefix", "pattern", "glob", "starts_with", "contains", "ends_with", "extensions", "exclude"];
 /// With the selectors, the keys that decide which tables there are, and so cannot differ for one.
-const MAPPING_KEYS: [&str; 11] = [
+const MAPPING_KEYS: [&str; 12] = [
+    "ready_marker",
     "path",
     "storage",
     "name",
@@ -35,6 +36,7 @@ pub struct Entry {
     pub name: Option<String>,
     pub location: Location,
     pub selector: Selector,
+    pub ready_marker: Option<ReadyMarker>,
     pub mapping: Mapping,
     pub new_tables: NewTables,
     pub approved_tables: Vec<String>,
@@ -93,6 +95,7 @@ impl Entry {
             settings_hash: fingerprint(keys, |key| !["path", "storage", "label"].contains(&key)),
             location,
             selector,
+            ready_marker: raw.ready_marker.as_deref().map(ReadyMarker::new).transpose().context("ready_marker")?,
             mapping,
             new_tables: raw.new_tables.unwrap_or_default(),
             approved_tables: raw.approved_tables.unwrap_or_default(),
@@ -107,6 +110,10 @@ impl Entry {
             ),
         }
         Ok(entry)
+    }
+
+    pub fn specs(&self) -> impl Iterator<Item = &Arc<TableSpec>> {
+        self.per_table.values().chain([&self.spec])
     }
 
     pub fn spec_for(&self, table: &str) -> &Arc<TableSpec> {

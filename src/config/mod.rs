@@ -4,6 +4,7 @@
 
 mod entry;
 pub mod load;
+mod loading;
 mod location;
 pub mod raw;
 mod reading;
@@ -13,12 +14,15 @@ pub mod validate;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use globset::GlobMatcher;
 use serde_json::Value;
 
 pub use self::entry::Entry;
+pub use self::loading::REPLACE_TAKES_NO_KEYS;
 use self::raw::{RawBatch, RawConfig};
 pub use self::table::TableSpec;
 use crate::base::error::{describe, usage};
+use crate::output::audit;
 use crate::output::batch::BatchOptions;
 use crate::state::Shard;
 
@@ -33,6 +37,9 @@ pub struct Config {
     pub chunk_bytes: usize,
     pub checkpoint_rows: u64,
     pub batch: Option<BatchOptions>,
+    pub audit: bool,
+    /// The files that `--reload` names.
+    pub reload: Vec<GlobMatcher>,
 }
 
 /// The top-level settings that reach into each entry.
@@ -68,6 +75,10 @@ impl Config {
                 );
                 anyhow::bail!("{title}: Table name \"{}\" is used by another group", entry.key);
             }
+            ensure!(
+                raw.audit != Some(true) || entry.key != audit::STREAM,
+                "{title}: that is the name of the audit stream"
+            );
             entries.push(Arc::new(entry));
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -77,6 +88,8 @@ impl Config {
             threads: raw.threads.unwrap_or(cores.min(MOST_THREADS)),
             chunk_bytes: CHUNK_BYTES,
             checkpoint_rows: raw.checkpoint_rows.unwrap_or(100_000),
+            audit: raw.audit.unwrap_or(false),
+            reload: Vec::new(),
             batch: raw.batch_config.map(batch_options).transpose().context("batch_config")?,
         })
     }

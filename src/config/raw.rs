@@ -9,8 +9,8 @@ use crate::base::choice::choices;
 use crate::encode::BadValues;
 use crate::format::FormatName;
 use crate::output::batch::{BatchCompression, BatchFormat};
-use crate::schema::{ColumnNames, NewColumns};
-use crate::state::{OnChange, SyncMode};
+use crate::schema::{ColumnNames, NewColumns, TypeChanges};
+use crate::state::{OnChange, OnMissing, SyncMode};
 use crate::table::{ExcelLayout, Mode};
 
 choices! {
@@ -45,6 +45,8 @@ pub struct RawConfig {
     pub batch_config: Option<RawBatch>,
     /// Take a stable share of each table's files, such as "2/8".
     pub shard: Option<String>,
+    /// Adds the stream lakefiles_audit, with a record for each file that a run loads, removes or fails on.
+    pub audit: Option<bool>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -76,6 +78,9 @@ pub struct RawEntry {
     pub extensions: Option<Vec<String>>,
     /// A regular expression for paths to leave out.
     pub exclude: Option<String>,
+    /// A file waits until this exists: a name in its folder such as _SUCCESS, or {file}.done beside it.
+    #[schemars(length(min = 1))]
+    pub ready_marker: Option<String>,
 
     /// How files become tables.
     pub mode: Option<Mode>,
@@ -173,6 +178,10 @@ pub struct RawEntry {
     pub bad_values: Option<BadValues>,
     /// What happens to a column that the table has not loaded before.
     pub new_columns: Option<NewColumns>,
+    /// Under rebuild and snapshot, whether a loaded column takes a wider type when values need it.
+    pub type_changes: Option<TypeChanges>,
+    /// Guards that files and runs must pass.
+    pub expect: Option<RawExpect>,
     /// What happens to a file that cannot be read.
     pub invalid_format_action: Option<InvalidFormatAction>,
     /// Send rows with no usable key, and unreadable lines, to `{table}_rejects`.
@@ -198,6 +207,11 @@ pub struct RawEntry {
     pub reload: Option<RawReload>,
     /// What happens to a loaded file that changes.
     pub on_change: Option<OnChange>,
+    /// Under on_change: replace, what happens to the rows of a file that is gone.
+    pub on_missing: Option<OnMissing>,
+    /// A folder or bucket for the index with which a keyed rebuild or snapshot sends only differences.
+    #[schemars(length(min = 1))]
+    pub index_path: Option<String>,
     /// What happens to a file whose bytes equal those of a loaded one.
     pub duplicate_files: Option<DuplicateFiles>,
     /// Leave out, and forget, files this much older than the newest one loaded.
@@ -337,4 +351,25 @@ pub struct RawBatchStorage {
     pub prefix: Option<String>,
     /// Endpoint and credentials for the bucket.
     pub params: Option<RawStorage>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawExpect {
+    /// Columns that every file must have, by header or by name.
+    pub columns: Option<Vec<String>>,
+    /// The fewest data rows that a file may have.
+    pub min_rows: Option<u64>,
+    /// The greatest share of a file's rows that may have rescued values.
+    #[schemars(range(min = 0, max = 1))]
+    pub max_rescued_share: Option<f64>,
+    /// A regular expression for each file's last row. Its group, if it has one, is the number of data rows.
+    #[schemars(length(min = 1))]
+    pub trailer: Option<String>,
+    /// The greatest share of its rows by which a run may shrink the table.
+    #[schemars(range(min = 0, max = 1))]
+    pub max_deleted_share: Option<f64>,
+    /// The greatest age of the newest file.
+    #[schemars(range(min = 0))]
+    pub fresh_hours: Option<f64>,
 }

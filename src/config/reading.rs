@@ -7,7 +7,7 @@ use super::raw::RawEntry;
 use crate::format::json::JsonPath;
 use crate::format::{FormatName, ReadOptions};
 use crate::input::{Charset, Limits};
-use crate::shape::{CellRange, ShapeOptions};
+use crate::shape::{CellRange, ShapeOptions, Trailer};
 
 fn unless_detect(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| *text != "detect")
@@ -65,6 +65,7 @@ fn shape_options(raw: &RawEntry, compat: bool) -> Result<ShapeOptions> {
         header != Some(false) || raw.header_rows <= Some(1),
         "header_rows: there is no header, unless header is true"
     );
+    let trailer = raw.expect.as_ref().and_then(|expect| expect.trailer.as_deref());
     Ok(ShapeOptions {
         comment_prefix: raw.comment_prefix.clone().map(String::into_bytes),
         header,
@@ -72,7 +73,8 @@ fn shape_options(raw: &RawEntry, compat: bool) -> Result<ShapeOptions> {
         field_names: raw.field_names.clone(),
         skip_initial: if compat { Some(0) } else { raw.skip_initial },
         skip_data_rows: if compat { raw.skip_initial.unwrap_or(0) } else { 0 },
-        skip_footer: raw.skip_footer.unwrap_or(0),
+        skip_footer: raw.skip_footer.unwrap_or(0).max(trailer.is_some().into()),
+        trailer: trailer.map(Trailer::new).transpose().context("expect.trailer")?,
         cell_range: CellRange::parse(raw.cell_range.as_deref()).context("cell_range")?,
         fill_merged: raw.fill_merged.unwrap_or(false),
     })

@@ -6,23 +6,28 @@ use anyhow::{Context, Result, ensure};
 use fancy_regex::Regex;
 use serde_json::Value;
 
-use super::raw::{DateOrder, Decimal, DuplicateFiles, FileDateFrom, InvalidFormatAction, RawEntry, RawOverride};
+use super::loading::{expectations, sync_options};
+use super::raw::{DateOrder, Decimal, FileDateFrom, InvalidFormatAction, RawEntry, RawOverride};
 use super::reading::read_options;
 use super::{Shared, fingerprint};
 use crate::base::file_error::FileError;
 use crate::encode::RescueOptions;
 use crate::format::ReadOptions;
-use crate::schema::{Naming, Override, SchemaOptions, Typing};
-use crate::state::{Shard, SyncMode, SyncOptions};
-use crate::table::{FileDates, PathColumns, glob};
+use crate::schema::metadata::{DELETED_AT, ROW_ID};
+use crate::schema::{Naming, Override, SchemaOptions, TypeChanges, Typing};
+use crate::state::{Expectations, OnChange, SyncMode, SyncOptions};
+use crate::table::{FileDates, PathColumns};
+use crate::value::Type;
 use crate::value::date_format::DateFormat;
 use crate::value::number::Mark;
 use crate::value::temporal::Order;
 use crate::value::votes::Spelling;
-use crate::value::{Nanos, Type};
 
 /// A change to any other key changes what a `rebuild` table holds.
-const NO_BEARING_ON_ROWS: [&str; 19] = [
+const NO_BEARING_ON_ROWS: [&str; 22] = [
+    "expect",
+    "ready_marker",
+    "index_path",
     "path",
     "storage",
     "name",
@@ -44,6 +49,27 @@ const NO_BEARING_ON_ROWS: [&str; 19] = [
     "exclude",
 ];
 
+/// A change to one of these gives a file other rows, so a count of those that have loaded is of no use.
+const MOVES_ROWS: [&str; 17] = [
+    "format",
+    "delimiter",
+    "quotechar",
+    "escapechar",
+    "encoding",
+    "universal_newlines",
+    "header",
+    "header_rows",
+    "field_names",
+    "skip_initial",
+    "skip_footer",
+    "comment_prefix",
+    "worksheet_name",
+    "worksheet_pattern",
+    "cell_range",
+    "fill_merged",
+    "json_path",
+];
+
 pub struct TableSpec {
     pub selected: bool,
     pub read: Arc<ReadOptions>,
@@ -52,8 +78,11 @@ pub struct TableSpec {
     pub rescue: RescueOptions,
     pub skip_unreadable: bool,
     pub sync: SyncOptions,
+    pub expect: Expectations,
     /// Stands for every option that shapes the rows.
     pub reading_hash: u64,
+    /// Stands for those that say which rows a file has.
+    pub counting_hash: u64,
 }
 
 impl TableSpec {
@@ -65,6 +94,7 @@ impl TableSpec {
     pub(super) fn new(keys: &Value, shared: Shared) -> Result<Self> {
         let raw: RawEntry = serde_json::from_value(keys.clone())?;
         let schema = schema_options(&raw, shared.compat)?;
+        let other_settings = u64::from(shared.compat) | u64::from(schema.read.shape.trailer.is_some()) << 1;
         let from_path = raw.file_date_from.unwrap_or_default() == FileDateFrom::Path;
         Ok(Self {
             selected: raw.selected.unwrap_or(true),
@@ -78,7 +108,9 @@ impl TableSpec {
             },
             skip_unreadable: raw.invalid_format_action == Some(InvalidFormatAction::Ignore),
             sync: sync_options(&raw, shared.shard)?,
-            reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ u64::from(shared.compat),
+            expect: expectations(&raw),
+            reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ other_settings,
+            counting_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key)) ^ other_settings,
         })
     }
 }
@@ -87,16 +119,32 @@ fn schema_options(raw: &RawEntry, compat: bool) -> Result<SchemaOptions> {
     let typing = typing(raw)?;
     let path_columns = raw.path_columns.as_deref().map(|text| PathColumns::new(Regex::new(text)?));
     let path_columns = path_columns.transpose().context("path_columns")?;
-    let reserved = path_columns.iter().flat_map(PathColumns::names);
+    let has_row_ids = raw.on_change == Some(OnChange::Replace);
+    let has_tombstones = has_row_ids || raw.index_path.is_some();
+    let mut reserved: Vec<&str> = path_columns.iter().flat_map(PathColumns::names).collect();
+    if has_row_ids {
+        reserved.push(ROW_ID);
+    }
+    if has_tombstones {
+        reserved.push(DELETED_AT);
+    }
+    let usual_type_changes = if raw.sync == Some(SyncMode::Snapshot) { TypeChanges::Hold } else { TypeChanges::Send };
     Ok(SchemaOptions {
         label: raw.label.clone(),
-        key_properties: raw.key_properties.clone().unwrap_or_default(),
+        key_properties: if has_row_ids {
+            vec![ROW_ID.to_owned()]
+        } else {
+            raw.key_properties.clone().unwrap_or_default()
+        },
         read: Arc::new(read_options(raw, compat)?),
         typing,
-        naming: Naming::new(raw.column_names, compat, raw.rename.clone().unwrap_or_default(), reserved)?,
+        naming: Naming::new(raw.column_names, compat, raw.rename.clone().unwrap_or_default(), reserved.into_iter())?,
         path_columns,
         lineage: raw.lineage.unwrap_or(true),
         new_columns: raw.new_columns.unwrap_or_default(),
+        type_changes: raw.type_changes.unwrap_or(usual_type_changes),
+        has_row_ids,
+        has_tombstones,
         drop_unnamed: raw.ignore_undefined_field_names.unwrap_or(false),
         compat,
     })
@@ -152,31 +200,4 @@ fn override_of(raw: &RawOverride) -> Result<Override> {
         "date_format needs the type date or date-time"
     );
     Ok(Override { kind, date_format })
-}
-
-fn sync_options(raw: &RawEntry, shard: Option<Shard>) -> Result<SyncOptions> {
-    let mode = raw.sync.unwrap_or_default();
-    let max_records = raw.max_records_per_run.and_then(|count| u64::try_from(count).ok());
-    let refused = [
-        ("max_records_per_run", max_records.is_some() && matches!(mode, SyncMode::Rebuild | SyncMode::Full)),
-        ("lookback_days", raw.lookback_days.is_some() && mode == SyncMode::Rebuild),
-        ("on_change", raw.on_change.is_some() && mode == SyncMode::Rebuild),
-        ("shard", shard.is_some() && matches!(mode, SyncMode::Rebuild | SyncMode::Latest)),
-    ];
-    for (key, clashes) in refused {
-        ensure!(!clashes, "{key} cannot be used with sync: {mode}");
-    }
-    ensure!(mode != SyncMode::FileDate || raw.file_date_format.is_some(), "sync: file_date needs file_date_format");
-    let reload = raw.reload.as_ref().map(|reload| anyhow::Ok((glob(&reload.glob)?, reload.token.clone())));
-    Ok(SyncOptions {
-        mode,
-        start: raw.start_date.as_deref().map(Nanos::parse).transpose().context("start_date")?,
-        reload: reload.transpose().context("reload.glob")?,
-        on_change: raw.on_change.unwrap_or_default(),
-        skip_duplicates: raw.duplicate_files.map_or(mode == SyncMode::Rebuild, |choice| choice == DuplicateFiles::Skip),
-        lookback_days: raw.lookback_days,
-        min_age_seconds: raw.min_age_seconds.unwrap_or(0),
-        max_records,
-        shard,
-    })
 }

@@ -8,7 +8,7 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 
 use super::coerce::Value;
 use super::file::MetadataValue;
-use super::{Block, Layout, RecordWriter};
+use super::{Block, Layout, RecordWriter, RowNumbers};
 use crate::value::Type;
 use crate::value::row::Row;
 
@@ -102,14 +102,19 @@ impl RecordWriter for ColumnWriter {
         self.columns[field].push(value);
     }
 
-    fn end_record(&mut self, rescued: Option<&[u8]>, number: u64) {
+    fn end_record(&mut self, rescued: Option<&[u8]>, numbers: RowNumbers) {
         for (column, value) in self.columns[self.fields..].iter_mut().zip(&self.metadata) {
+            let row_id;
             column.push(match *value {
+                MetadataValue::RowId(ref prefix) => {
+                    row_id = format!("{prefix}{}", numbers.in_file);
+                    Value::Text(row_id.as_bytes())
+                }
                 MetadataValue::Null => Value::Null,
                 MetadataValue::Text(ref text) => Value::Text(text.as_bytes()),
                 MetadataValue::Moment(utc) => Value::DateTime { utc, fraction: b"" },
                 MetadataValue::Rescued => rescued.map_or(Value::Null, Value::Text),
-                MetadataValue::RowNumber(added) => Value::Integer((number + added) as i64),
+                MetadataValue::RowNumber(added) => Value::Integer((numbers.in_sheet + added) as i64),
             });
         }
         self.rows += 1;

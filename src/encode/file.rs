@@ -9,6 +9,7 @@ use crate::format::Sheets;
 use crate::input::Blob;
 use crate::schema::metadata::MetadataSource;
 use crate::schema::sample::{Sample, Span};
+use crate::state::roster::row_id_prefix;
 use crate::table::TableFile;
 use crate::value::votes::{Question, Spelling, Votes};
 
@@ -31,6 +32,8 @@ pub enum MetadataValue {
     Rescued,
     /// Each row's number, plus this.
     RowNumber(u64),
+    /// This text, and each row's place in its file.
+    RowId(String),
 }
 
 impl FileContext {
@@ -73,6 +76,8 @@ impl FileContext {
         let mut values = Vec::with_capacity(layout.metadata.len());
         for column in &layout.metadata {
             values.push(match column.value {
+                MetadataSource::RowId => MetadataValue::RowId(row_id_prefix(self.path())),
+                MetadataSource::DeletedAt => MetadataValue::Null,
                 MetadataSource::Rescued => MetadataValue::Rescued,
                 MetadataSource::Row(added) => MetadataValue::RowNumber(added),
                 MetadataSource::Captured => text(captured(&column.name).as_deref()),

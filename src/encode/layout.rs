@@ -67,6 +67,14 @@ impl Layout {
         }
     }
 
+    pub fn with_keys_first(mut self) -> Self {
+        self.fields.sort_by_key(|field| !field.is_key);
+        for (place, field) in self.fields.iter().enumerate() {
+            self.field_of[field.column] = Some(place);
+        }
+        self
+    }
+
     pub fn column_of(&self, field: &OutputField) -> &Column {
         &self.columns.list[field.column]
     }

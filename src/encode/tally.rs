@@ -27,6 +27,7 @@ impl Count {
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub records: u64,
+    pub rows_with_rescued: u64,
     pub rescued: Count,
     pub rejected: Count,
     pub short_rows: Count,
@@ -37,6 +38,7 @@ pub struct Tally {
 impl Tally {
     pub fn add(&mut self, other: Self) {
         self.records += other.records;
+        self.rows_with_rescued += other.rows_with_rescued;
         self.rescued.add(other.rescued);
         self.rejected.add(other.rejected);
         self.short_rows.add(other.short_rows);

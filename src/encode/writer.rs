@@ -5,7 +5,7 @@ use arrow_array::RecordBatch;
 
 use super::coerce::Value;
 use super::file::MetadataValue;
-use super::json::{Envelope, Lines};
+use super::json::{Digests, Envelope, Lines};
 use crate::value::row::Row;
 
 /// In a binding, a field that no cell fills.
@@ -15,6 +15,8 @@ pub const NO_CELL: usize = usize::MAX;
 pub enum Encoding {
     Json(Envelope),
     Columns,
+    /// The layout must have its keys first.
+    Digests,
 }
 
 /// Finished records, on their way from a worker to the destination.
@@ -22,6 +24,14 @@ pub enum Block {
     Json(Lines),
     /// Numbers and date-times are text here, since their digits decide their type in a file.
     Columns(RecordBatch),
+    Digests(Digests),
+}
+
+/// Both count from 1.
+#[derive(Clone, Copy)]
+pub struct RowNumbers {
+    pub in_sheet: u64,
+    pub in_file: u64,
 }
 
 /// Runs on a worker. A record is `begin_record`, a value for each field in order, and `end_record`.
@@ -41,8 +51,8 @@ pub trait RecordWriter {
     /// The value is null, or has the type of the field's column.
     fn value(&mut self, field: usize, value: Value);
 
-    /// `rescued` is the JSON text of `_rescued_data`, and `number` is the row's number in its sheet.
-    fn end_record(&mut self, rescued: Option<&[u8]>, number: u64);
+    /// `rescued` is the JSON text of `_rescued_data`.
+    fn end_record(&mut self, rescued: Option<&[u8]>, numbers: RowNumbers);
 
     /// Drops a record that was begun and not ended.
     fn take_back(&mut self);

@@ -42,6 +42,8 @@ pub fn admit<'a>(
         _ if !entry.spec_for(&table.name).selected => Admission::Deselected,
         _ if is_reviewed && !is_approved => Admission::AwaitsReview,
         Some(listed) if !listed.selected => Admission::Deselected,
+        // Discovery does not list a table whose files have all gone.
+        None if table.files.is_empty() && state.bookmarks.contains_key(&table.name) => Admission::Admitted(None),
         None if catalog.is_some() && entry.new_tables != NewTables::Allow && !is_approved => Admission::NotInCatalog,
         _ => Admission::Admitted(listed.map(|listed| &listed.table)),
     }

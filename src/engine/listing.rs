@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use foldhash::HashSet;
 
+use super::links;
 use crate::base::error::describe;
 use crate::base::file_error::FileError;
 use crate::base::panics::contain;
@@ -30,10 +31,15 @@ pub struct Archives {
     pub opened: Vec<Stamp>,
 }
 
+/// A marker's name need not start as those of its files do.
+fn listing_prefix(entry: &Entry) -> &str {
+    let prefix = entry.selector.listing_prefix();
+    if entry.ready_marker.is_some() { &prefix[..prefix.rfind('/').map_or(0, |slash| slash + 1)] } else { prefix }
+}
+
 /// One listing for each entry. Entries with the same source share theirs.
 pub fn list_all(config: &Config) -> Vec<Result<Arc<Listed>>> {
-    let is_alike =
-        |a: &Entry, b: &Entry| a.location == b.location && a.selector.listing_prefix() == b.selector.listing_prefix();
+    let is_alike = |a: &Entry, b: &Entry| a.location == b.location && listing_prefix(a) == listing_prefix(b);
     let mut listings: Vec<Result<Arc<Listed>>> = Vec::new();
     for entry in &config.entries {
         let sharers: Vec<usize> =
@@ -42,7 +48,7 @@ pub fn list_all(config: &Config) -> Vec<Result<Arc<Listed>>> {
             Some(earlier) => earlier.as_ref().map(Arc::clone).map_err(|error| anyhow!(describe(error))),
             None => {
                 let enters = |folder: &str| sharers.iter().any(|&other| config.entries[other].selector.enters(folder));
-                let scope = Scope { prefix: entry.selector.listing_prefix(), enters: &enters };
+                let scope = Scope { prefix: listing_prefix(entry), enters: &enters };
                 contain(|| list(entry, &scope, config.threads))
                     .with_context(|| format!("cannot list {}", entry.location.shown))
             }
@@ -58,44 +64,87 @@ fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
     Ok(Arc::new(Listed { store, files, is_one_file: listing.is_one_file }))
 }
 
-/// The files that an entry selects. An archive that cannot be opened is added to `unreadable`.
-pub fn select(
-    entry: &Entry,
-    listed: &Listed,
-    settled: &HashSet<Stamp>,
-    unreadable: &mut Vec<FileError>,
-) -> Result<(Vec<Arc<File>>, Archives)> {
-    let (mut selected, mut to_open, mut archives) = (Vec::new(), Vec::new(), Archives::default());
-    for file in listed.files.iter().filter(|file| listed.is_one_file || !is_litter(file.path())) {
-        if !archive::is_archive(file.path()) || file.meta.size == 0 {
-            if entry.selector.takes(file.path())? {
-                selected.push(Arc::clone(file));
+/// What an entry makes of a listing.
+#[derive(Default)]
+pub struct Selection {
+    pub files: Vec<Arc<File>>,
+    pub archives: Archives,
+    /// The archives that could not be opened.
+    pub unreadable: Vec<FileError>,
+    /// The paths of the listed archives whose members are not known.
+    pub unopened: HashSet<String>,
+    /// The paths of the stored files whose `ready_marker` does not exist.
+    pub unready: HashSet<String>,
+    /// The listing has some file that could hold data, whether or not it is selected.
+    pub has_data_files: bool,
+}
+
+/// Archives among `settled` are not opened.
+pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Result<Selection> {
+    let marker = entry.ready_marker.as_ref();
+    ensure!(
+        marker.is_none() || !listed.is_one_file,
+        "ready_marker needs a folder as path, since markers are found by listing it"
+    );
+    let is_marker = |path: &str| marker.is_some_and(|marker| marker.is_marker(path));
+    let markers: HashSet<&str> = listed.files.iter().map(|file| file.path()).filter(|path| is_marker(path)).collect();
+    let (mut selection, mut to_open, mut closed) = (Selection::default(), Vec::new(), HashSet::default());
+    for file in &listed.files {
+        let path = file.path();
+        if is_marker(path) || !listed.is_one_file && is_litter(path) {
+            continue;
+        }
+        selection.has_data_files = true;
+        let is_ready = marker.is_none_or(|marker| markers.contains(marker.of(path).as_str()));
+        if !is_ready {
+            selection.unready.insert(path.to_owned());
+        }
+        let is_archive = archive::is_archive(path);
+        if is_archive {
+            selection.unopened.insert(path.to_owned());
+        }
+        if !is_archive || file.meta.size == 0 {
+            if entry.selector.takes(path)? {
+                selection.files.push(Arc::clone(file));
             }
         } else if settled.contains(&Stamp::of(file)) {
-            archives.closed.insert(Stamp::of(file));
-        } else if entry.selector.opens_archive(file.path())? {
-            to_open.push(file);
+            selection.archives.closed.insert(Stamp::of(file));
+            closed.extend(links::identity(file));
+        } else if entry.selector.opens_archive(path)? {
+            if is_ready {
+                to_open.push(file);
+            } else if entry.mapping.makes_one_table() {
+                // It may be half written, so it waits unopened, in the place of its members.
+                selection.files.push(Arc::clone(file));
+            }
         }
     }
+    to_open.retain(|file| links::identity(file).is_none_or(|identity| !closed.contains(&identity)));
+    add_members(&mut selection, entry, listed, &to_open)?;
+    Ok(selection)
+}
+
+fn add_members(selection: &mut Selection, entry: &Entry, listed: &Listed, to_open: &[&Arc<File>]) -> Result<()> {
     let open = |file: &&Arc<File>| archive::members(Blob::new(&listed.store, file), entry.spec.read.limits);
-    for (file, members) in to_open.iter().zip(parallel::map(&to_open, listed.store.capabilities().fetches, open)) {
+    for (file, members) in to_open.iter().zip(parallel::map(to_open, listed.store.capabilities().fetches, open)) {
         let members = match members {
             Ok(members) => members,
             Err(error) => {
-                unreadable.push(FileError::from(error).in_file(file.path()));
+                selection.unreadable.push(FileError::from(error).in_file(file.path()));
                 continue;
             }
         };
-        archives.opened.push(Stamp::of(file));
+        selection.archives.opened.push(Stamp::of(file));
+        selection.unopened.remove(file.path());
         // Whoever selects an archive by its own name means what is in it.
         let takes_all = entry.selector.names_archive(file.path())?;
         for member in members.into_iter().filter(|member| !is_litter(&member.path()[file.path().len() + 1..])) {
             if entry.selector.takes(member.path())? || takes_all && entry.selector.opens_archive(member.path())? {
-                selected.push(Arc::new(member));
+                selection.files.push(Arc::new(member));
             }
         }
     }
-    Ok((selected, archives))
+    Ok(())
 }
 
 /// The sheets of each file that is a workbook. On a server only a likely one is fetched to find out.

@@ -17,6 +17,7 @@ pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
     let removed: Vec<_> = loaded().filter(|(key, _)| !config.entries.iter().any(|entry| entry.key == **key)).collect();
     for entry in &config.entries {
         let key = &entry.key;
+        check_replace_lock(entry, state)?;
         match loaded().find(|(other, _)| *other == key) {
             Some((_, mark)) if mark.mode != entry.mapping.mode || mark.layout != entry.mapping.layout => {
                 let (what, was) = match mark.layout {
@@ -43,6 +44,20 @@ pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
         .collect())
 }
 
+/// `on_change: replace` gives a table its key, which the target cannot gain or lose.
+fn check_replace_lock(entry: &Entry, state: &State) -> Result<()> {
+    let loaded = state.tables_of(&entry.key).map(|(table, bookmark)| (table, bookmark.replaces));
+    for (table, replaced) in loaded.chain(state.is_legacy(&entry.key).then_some((&entry.key, false))) {
+        if entry.spec_for(table).sync.replaces_files() != replaced {
+            let (was, cannot) = if replaced { ("with", "off") } else { ("without", "on") };
+            return Err(usage!(
+                "{table}: it was loaded {was} on_change: replace, which cannot be turned {cannot} now. {START_AFRESH}"
+            ));
+        }
+    }
+    Ok(())
+}
+
 pub fn entry_mark(entry: &Entry) -> EntryMark {
     EntryMark {
         mode: entry.mapping.mode,
@@ -61,8 +76,12 @@ fn circumstances(entry: &Entry, state: &State) -> String {
 }
 
 pub fn settled_archives(entry: &Entry, state: &State) -> Result<HashSet<Stamp>> {
-    let mut specs = entry.per_table.values().chain([&entry.spec]);
-    let needs_only_new_files = specs.all(|spec| matches!(spec.sync.mode, SyncMode::Incremental | SyncMode::FileDate));
+    // A late file in a keyed table is followed again by later ones, which may lie in finished archives.
+    let needs_only_new_files = entry.specs().all(|spec| match spec.sync.mode {
+        SyncMode::Incremental => true,
+        SyncMode::FileDate => spec.schema.key_properties.is_empty() || spec.sync.replaces_files(),
+        SyncMode::Latest | SyncMode::Full | SyncMode::Rebuild | SyncMode::Snapshot => false,
+    });
     let mark = state
         .entries
         .get(&entry.key)

@@ -1,10 +1,17 @@
-//! The one path that discovery, preview and sync share. [`survey`] lists the sources and maps their
-//! files to tables, a [`Plan`] says which of a table's files load, [`sampling`] gives the table its
-//! schema, [`load`] sends its rows, and a [`Bookkeeper`] keeps its bookmark true.
+//! The one path that discovery, preview and sync share.
+//!
+//! [`survey`] lists the sources and maps their files to tables. For each table a [`Plan`] says which files
+//! load, are replaced or go, and [`sampling`] gives it its schema. Where a setting needs that, [`heads`],
+//! [`inspect`] and [`index`] read the files before anything is sent. Then [`load`] sends the rows, and a
+//! [`Bookkeeper`] keeps the bookmark true. [`sync_table`] puts these in order.
 
 mod admission;
 mod books;
 mod copies;
+pub mod heads;
+mod index;
+mod inspect;
+mod links;
 mod listing;
 pub mod load;
 mod locks;
@@ -13,6 +20,7 @@ mod plan;
 pub mod sampling;
 mod summary;
 mod survey;
+mod sync;
 
 use std::sync::Arc;
 
@@ -20,12 +28,15 @@ pub use self::admission::{Admission, admit};
 pub use self::books::Bookkeeper;
 pub use self::listing::sheets_of;
 pub use self::locks::{check_locks, entry_mark, settle_archives};
+use self::pipeline::{Job, Load, Start};
 pub use self::plan::Plan;
 pub use self::summary::Summary;
 pub use self::survey::{Source, survey};
+pub use self::sync::sync_table;
 use crate::config::{Config, TableSpec};
+use crate::encode::{Encoding, Layout};
 use crate::input::Blob;
-use crate::schema::ListedTable;
+use crate::schema::{ListedTable, TableSchema};
 use crate::store::Store;
 use crate::table::{Table, TableFile};
 
@@ -42,6 +53,30 @@ pub struct TableContext<'a> {
 impl<'a> TableContext<'a> {
     pub fn spec(&self) -> &'a Arc<TableSpec> {
         self.source.entry.spec_for(&self.table.name)
+    }
+
+    /// Whether the target will keep one row for each key.
+    fn has_keys(&self) -> bool {
+        let chosen = self.listed.and_then(|listed| listed.keys.as_ref());
+        !chosen.unwrap_or(&self.spec().schema.key_properties).is_empty()
+    }
+
+    /// A job that reads every row, and keeps no digests.
+    fn job(&self, schema: &TableSchema, encoding: Encoding, loads: &Arc<[Load]>, start: Start) -> Job {
+        let layout = Layout::new(schema, self.spec().rescue, &self.source.entry.location.shown);
+        Job {
+            store: Arc::clone(self.store),
+            layout: if matches!(encoding, Encoding::Digests) { layout.with_keys_first() } else { layout },
+            encoding,
+            loads: Arc::clone(loads),
+            start,
+            may_grow: self.spec().sync.allows_growth(),
+            unchanged: Arc::default(),
+            needs_digests: false,
+            most_rows: None,
+            threads: self.config.threads,
+            chunk_bytes: self.config.chunk_bytes,
+        }
     }
 
     fn blob(&self, file: &TableFile) -> Blob {

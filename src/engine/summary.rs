@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::Plan;
 use crate::base::error::some_of;
+use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::log;
 use crate::encode::Tally;
@@ -25,6 +26,11 @@ pub struct Summary {
     /// For each finding's severity and text: how many files, and the first with its example.
     findings: BTreeMap<(bool, String), (u64, String)>,
     pub warnings: BTreeSet<String>,
+    /// For each column that files lack: how many, and the first.
+    lacking: BTreeMap<String, (u64, String)>,
+    pub tombstones: u64,
+    /// A version was activated over rows that the target held.
+    pub has_retired_rows: bool,
     pub hit_limit: bool,
 }
 
@@ -47,10 +53,29 @@ impl Summary {
 
     pub fn note_plan(&mut self, files: &[TableFile], plan: &Plan) {
         self.warnings.extend(plan.warnings.iter().cloned());
+        for (index, error) in &plan.skipped {
+            self.note_skipped(files[*index].file.path(), error);
+        }
         for (file, verdict) in files.iter().zip(&plan.verdicts) {
             if let Verdict::Skip(why) = verdict {
                 self.skip(*why, file.file.path());
             }
+        }
+    }
+
+    pub fn note_skipped(&mut self, path: &str, error: &FileError) {
+        self.warn(format!("skipped {path}, to be tried again next run: {error}"));
+    }
+
+    pub fn note_stray(&mut self, path: &str) {
+        let text = "a file with no data row and none of the table's columns adds nothing; it may be an error message";
+        self.note_findings(path, vec![Finding::warning(text, None)]);
+    }
+
+    pub fn note_lacking(&mut self, column: &str, path: &str) {
+        match self.lacking.get_mut(column) {
+            Some((count, _)) => *count += 1,
+            None => drop(self.lacking.insert(column.to_owned(), (1, path.to_owned()))),
         }
     }
 
@@ -82,17 +107,32 @@ impl Summary {
         let skipped = [
             listed(SkipReason::NoDate, "Files Skipped (no date)"),
             listed(SkipReason::Empty, "Files Skipped (no bytes)"),
+            listed(SkipReason::HeldBack, "held back behind the file that failed"),
         ];
         let mut all: Vec<String> = self.warnings.iter().take(MOST_WARNINGS).cloned().collect();
         all.extend(
             self.warnings.len().checked_sub(MOST_WARNINGS + 1).map(|more| format!("and {} more warnings", more + 1)),
         );
+        for (column, (count, first)) in self.lacking.iter().take(MOST_WARNINGS) {
+            all.push(format!("{count} file(s) lack the loaded column {column}, so it is null in their rows; if it has a new header, set rename. The first: {first}"));
+        }
         all.extend(self.findings(true).chain(skipped.into_iter().flatten()).chain(self.tally.warnings()));
         all
     }
 
     pub fn log_remarks(&self, table: &str) {
         self.findings(false).for_each(|finding| log::info(format!("{table}: read as {finding}")));
+        if self.tombstones > 0 {
+            log::info(format!(
+                "{table}: {} row(s) are deleted by tombstones. The target must upsert by key, and keep or act on _sdc_deleted_at; meltanolabs-target-postgres needs add_record_metadata: true for that",
+                self.tombstones
+            ));
+        }
+        if self.has_retired_rows {
+            log::info(format!(
+                "{table}: its older rows are deleted by ACTIVATE_VERSION, which the target must act on. For one that does not, such as target-duckdb, set key_properties and index_path"
+            ));
+        }
         self.all_warnings().iter().for_each(|warning| log::warn(format!("{table}: {warning}")));
     }
 
@@ -110,6 +150,7 @@ impl Summary {
         let reasons = if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) };
         let Tally { records, rescued, rejected, .. } = &self.tally;
         let rejected = if rejected.count > 0 { format!(", {} rejected", rejected.count) } else { String::new() };
+        let deleted = if self.tombstones > 0 { format!(", {} deleted", self.tombstones) } else { String::new() };
         let ending = if !succeeded {
             "; FAILED"
         } else if self.hit_limit {
@@ -118,7 +159,7 @@ impl Summary {
             ""
         };
         format!(
-            "{table}: {} file(s) loaded, {skipped} skipped{reasons}, {records} row(s), {} rescued value(s){rejected}{ending}",
+            "{table}: {} file(s) loaded, {skipped} skipped{reasons}, {records} row(s), {} rescued value(s){rejected}{deleted}{ending}",
             self.files, rescued.count
         )
     }

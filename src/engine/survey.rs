@@ -5,15 +5,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::links;
 use super::listing::{Archives, Listed, list_all, select, sheets_of};
 use super::locks::settled_archives;
 use crate::base::error::{some_of, usage};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
-use crate::config::{Config, Entry};
-use crate::input::File;
+use crate::config::{Config, Entry, REPLACE_TAKES_NO_KEYS};
+use crate::input::{File, archive};
+use crate::output::audit;
 use crate::output::catalog::Catalog;
-use crate::state::{START_AFRESH, State};
+use crate::state::ledger::Stamp;
+use crate::state::{OnMissing, START_AFRESH, State};
 use crate::store::Store;
 use crate::table::{Table, names};
 
@@ -30,9 +33,28 @@ pub struct Source {
     pub findings: Vec<Finding>,
     /// Some of the paths that were listed.
     seen: Vec<String>,
+    /// The paths of the listed archives and workbooks whose content is not known.
+    unopened: foldhash::HashSet<String>,
+    has_data_files: bool,
 }
 
 impl Source {
+    /// Whether a file at this path would be among the tables' files, if it were there. Only then is its absence a sign
+    /// that it is gone. An empty listing is no such sign: the volume may not be mounted.
+    pub fn would_have_found(&self, path: &str) -> Result<bool> {
+        let selector = &self.entry.selector;
+        let mut is_selected = selector.takes(path)?;
+        for folder in
+            path.match_indices('/').map(|(slash, _)| &path[..slash]).filter(|folder| archive::is_archive(folder))
+        {
+            if self.unopened.contains(folder) {
+                return Ok(false);
+            }
+            is_selected |= selector.names_archive(folder)? && selector.opens_archive(path)?;
+        }
+        Ok(self.has_data_files && is_selected && !self.unopened.contains(path))
+    }
+
     /// What to say if nothing matches, and whether a sync fails for it.
     pub fn no_match(&self, state: &State) -> Option<(String, bool)> {
         if self.store.is_err()
@@ -47,6 +69,15 @@ impl Source {
         } else {
             format!("seen: {}", some_of(&self.seen, 5))
         };
+        let deletes =
+            self.entry.specs().any(|spec| spec.sync.mode.mirrors() || spec.sync.on_missing == OnMissing::Delete);
+        if deletes && !self.has_data_files && state.has_loaded(&self.entry.key) {
+            let shown = &self.entry.location.shown;
+            return Some((
+                format!("No file at all is in {shown}, so nothing is deleted; is it mounted? The table keeps its rows"),
+                true,
+            ));
+        }
         let fails = self.entry.location.is_local() && !state.has_loaded(&self.entry.key);
         let what = if fails { "No file matches this group" } else { "No file matches yet; files may arrive later" };
         Some((format!("{what} (in {}; {seen})", self.entry.location.shown), fails))
@@ -57,7 +88,8 @@ impl Source {
 pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_all: bool) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
     for (entry, listed) in config.entries.iter().zip(list_all(config)) {
-        let settled = if open_all { Default::default() } else { settled_archives(entry, state)? };
+        let settled =
+            if open_all || !config.reload.is_empty() { Default::default() } else { settled_archives(entry, state)? };
         let mut source = Source {
             entry: Arc::clone(entry),
             store: Err(anyhow::anyhow!("not listed")),
@@ -67,15 +99,18 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
             unreadable: Vec::new(),
             findings: Vec::new(),
             seen: Vec::new(),
+            unopened: Default::default(),
+            has_data_files: false,
         };
-        source.store = listed.and_then(|listed| find_tables(&mut source, &listed, &settled));
+        source.store = listed.and_then(|listed| find_tables(&mut source, &listed, &settled, state));
         sources.push(source);
     }
     note_overlap(&mut sources);
-    name_tables(&mut sources, state, catalog)?;
+    name_tables(&mut sources, config, state, catalog)?;
     for source in &mut sources {
         let mut remarks = std::collections::BTreeSet::new();
         for table in &mut source.tables {
+            check_catalog_keys(&source.entry, table, catalog)?;
             let dated = source.entry.spec_for(&table.name).file_dates.apply(&mut table.files);
             remarks.extend(dated.map_err(|error| error.context(table.name.clone()))?);
         }
@@ -93,24 +128,68 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
 fn find_tables(
     source: &mut Source,
     listed: &Listed,
-    settled: &foldhash::HashSet<crate::state::ledger::Stamp>,
+    settled: &foldhash::HashSet<Stamp>,
+    state: &State,
 ) -> Result<Arc<dyn Store>> {
-    let entry = &source.entry;
-    (source.files, source.archives) = select(entry, listed, settled, &mut source.unreadable)?;
+    let entry = &Arc::clone(&source.entry);
+    let mut selection = select(entry, listed, settled)?;
+    links::keep_one_path(&mut selection.files, entry, listed.store.as_ref(), state)?;
+    source.files = selection.files;
+    source.archives = selection.archives;
+    source.unreadable = selection.unreadable;
+    source.unopened = selection.unopened;
+    source.has_data_files = selection.has_data_files;
     source.seen = listed.files.iter().take(100).map(|file| file.path().to_owned()).collect();
     source.seen.sort();
-    let mut sheets =
-        if entry.mapping.needs_sheets() { sheets_of(entry, &listed.store, &source.files) } else { Vec::new() }
-            .into_iter();
+    let is_ready = |file: &File| !selection.unready.contains(&*file.stored().path);
+    let sheets = if entry.mapping.needs_sheets() { sheets_of(entry, &listed.store, &source.files) } else { Vec::new() };
+    let mut sheets = sheets.into_iter();
     let matched = source.files.iter().filter_map(|file| match sheets.next().transpose() {
         Ok(names) => Some((Arc::clone(file), names.flatten())),
         Err(error) => {
-            source.unreadable.push(FileError::from(error).in_file(file.path()));
+            source.unopened.insert(file.path().to_owned());
+            // A workbook that is not ready may well be half written.
+            if is_ready(file) {
+                source.unreadable.push(FileError::from(error).in_file(file.path()));
+            }
             None
         }
     });
     source.tables = entry.mapping.group(&entry.selector, matched);
+    if !selection.unready.is_empty() {
+        for file in source.tables.iter_mut().flat_map(|table| &mut table.files) {
+            file.awaits_marker = !is_ready(&file.file);
+        }
+    }
+    add_emptied_tables(source, state);
     Ok(Arc::clone(&listed.store))
+}
+
+/// A loaded table that has no file left still has rows to delete, or a feed to watch.
+fn add_emptied_tables(source: &mut Source, state: &State) {
+    let present: HashSet<String> = source.tables.iter().map(|table| table.source.clone()).collect();
+    for (name, bookmark) in
+        state.tables_of(&source.entry.key).filter(|(_, bookmark)| !present.contains(&bookmark.source))
+    {
+        let spec = source.entry.spec_for(name);
+        if spec.sync.on_missing == OnMissing::Delete && !bookmark.paths.is_empty() || spec.expect.fresh_hours.is_some()
+        {
+            source.tables.push(Table { source: bookmark.source.clone(), ..Table::default() });
+        }
+    }
+}
+
+fn check_catalog_keys(entry: &Entry, table: &Table, catalog: Option<&Catalog>) -> Result<()> {
+    let listed = catalog.and_then(|catalog| catalog.find(&entry.key, &table.source, &table.name));
+    let Some(keys) = listed.and_then(|listed| listed.table.keys.as_ref()) else { return Ok(()) };
+    let (name, spec) = (&table.name, entry.spec_for(&table.name));
+    if spec.sync.replaces_files() && *keys != spec.schema.key_properties {
+        return Err(usage!("{name}: the catalog sets a key, but {REPLACE_TAKES_NO_KEYS}"));
+    }
+    if spec.sync.index.is_some() && keys.is_empty() {
+        return Err(usage!("{name}: the catalog takes away the key that index_path needs"));
+    }
+    Ok(())
 }
 
 fn note_overlap(sources: &mut [Source]) {
@@ -139,11 +218,14 @@ fn note_overlap(sources: &mut [Source]) {
 }
 
 /// A name comes from the config, else the state, else the catalog, and only then from the source.
-fn name_tables(sources: &mut [Source], state: &State, catalog: Option<&Catalog>) -> Result<()> {
+fn name_tables(sources: &mut [Source], config: &Config, state: &State, catalog: Option<&Catalog>) -> Result<()> {
     let marks = state.bookmarks.iter();
     let loaded: BTreeMap<(&str, &str), &String> =
         marks.clone().map(|(name, mark)| ((mark.entry.as_str(), mark.source.as_str()), name)).collect();
     let mut taken: HashSet<String> = marks.flat_map(|(name, mark)| [name.clone(), mark.rejects.clone()]).collect();
+    if config.audit {
+        taken.insert(audit::STREAM.to_owned());
+    }
     for entry in sources.iter().map(|source| &source.entry).filter(|entry| entry.mapping.makes_one_table()) {
         let owner = state.bookmarks.get(&entry.key).map(|mark| &mark.entry).filter(|owner| **owner != entry.key);
         if let Some(owner) = owner {

@@ -18,12 +18,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::detect::sheet_names;
-pub use self::fingerprint::{Fingerprint, fingerprint, hash_start};
+pub use self::fingerprint::{Fingerprint, fingerprint, hash_rows};
 pub use self::growth::starts_as_before;
 pub use self::options::{FormatName, ReadOptions, ReadRequest, Sheets};
 pub use self::reader::Reader;
 use crate::base::finding::Finding;
-use crate::input::{Input, Text};
+use crate::input::{Digest, Input, Text};
 use crate::value::cut::{Cut, Tail};
 
 const BINARY_FORMATS: [&dyn BinaryFormat; 2] = [&parquet::Parquet, &excel::Excel];
@@ -52,8 +52,8 @@ trait BinaryFormat: Sync {
         Ok(None)
     }
 
-    /// What [`Cutter::own_hash`] gives for the file, without reading its rows.
-    fn own_hash(&self, _input: Input) -> Result<Option<u64>> {
+    /// The hash that [`Cutter::own_digest`] gives with this `len`, without decoding any row.
+    fn fingerprint(&self, _: Input, _: &ReadOptions, _: &ReadRequest, _len: u64) -> Result<Option<Fingerprint>> {
         Ok(None)
     }
 }
@@ -88,8 +88,14 @@ trait Cutter: Send {
         Tail::Sealed
     }
 
-    /// The hash that stands for the file, where the format does not read all of its bytes.
-    fn own_hash(&self) -> Option<u64> {
+    /// Whether it stopped before a row, as [`ReadRequest::waits_from_row`] asks.
+    fn is_waiting(&self) -> bool {
+        false
+    }
+
+    /// The hash of what the cuts so far came from, where the format does not read every byte in order.
+    /// Its `len` is in a unit of the format's own, and is never more than the file's size.
+    fn own_digest(&self) -> Option<Digest> {
         None
     }
 }

@@ -58,12 +58,25 @@ pub struct ReadRequest {
     pub unwanted: Arc<HashSet<String>>,
     /// Rows at the start that will not be used.
     pub skip: u64,
+    /// From this row on, one that ends inside an open quote is left for later: its writer may not be done.
+    pub waits_from_row: Option<u64>,
+    /// The reader's digest will be used.
+    pub needs_digest: bool,
     pub threads: usize,
 }
 
 impl ReadRequest {
     pub fn sample(sheets: Sheets) -> Self {
         let size = CutSize { bytes: 128 << 10, rows: 2048 };
-        Self { size, sheets, types_only: true, unwanted: Arc::default(), skip: 0, threads: 1 }
+        Self {
+            size,
+            sheets,
+            types_only: true,
+            unwanted: Arc::default(),
+            skip: 0,
+            waits_from_row: None,
+            needs_digest: false,
+            threads: 1,
+        }
     }
 }

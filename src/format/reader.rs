@@ -16,7 +16,8 @@ pub struct Reader {
     pub format: FormatName,
     cutter: Box<dyn Cutter>,
     chunker: Chunker,
-    hasher: ContentHasher,
+    /// Absent where the format reads in place.
+    hasher: Option<ContentHasher>,
     wrappers: Vec<&'static str>,
 }
 
@@ -27,14 +28,14 @@ impl Reader {
         if options.shape.skip_data_rows > 0 || options.shape.skip_footer > 0 {
             request.skip = 0;
         }
+        request.waits_from_row = request.waits_from_row.map(|row| row.saturating_add(options.shape.skip_data_rows));
         Ok(contain_library(|| Self::detect_and_open(input, options, &request))?)
     }
 
     fn detect_and_open(mut input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Self> {
         let binary = detect::binary_format(&mut input, options.format)?;
-        let size = input.blob.size();
         let wrappers = input.started().map(|content| content.wrappers.clone()).unwrap_or_default();
-        let followed = input.started().map(|content| content.hasher.clone());
+        let hasher = input.started().map(|content| content.hasher.clone());
         let (format, cutter) = match binary {
             Some(format) => {
                 detect::check_is_given(format, options.format)?;
@@ -42,14 +43,9 @@ impl Reader {
             }
             None => open_text(input, options, request)?,
         };
-        let hasher = match (cutter.own_hash(), followed) {
-            (Some(hash), _) => ContentHasher::Done(Digest { len: size, hash }),
-            (None, Some(hasher)) => hasher,
-            (None, None) => unreachable!("a format that reads in place has a hash of its own"),
-        };
         // A sheet drops its leading rows by their place in the grid, as it is gathered.
         let lead = if format == FormatName::Excel { 0 } else { options.shape.skip_data_rows };
-        Ok(Self { format, cutter, chunker: Chunker::new(lead, options.shape.skip_footer), hasher, wrappers })
+        Ok(Self { format, cutter, chunker: Chunker::new(lead, &options.shape), hasher, wrappers })
     }
 
     pub fn next(&mut self) -> Result<Option<Chunk>, FileError> {
@@ -64,16 +60,20 @@ impl Reader {
 
     /// Covers at least the bytes of all chunks so far.
     pub fn digest(&self) -> Digest {
-        self.hasher.digest()
+        self.cutter.own_digest().or_else(|| self.hasher.as_ref().map(ContentHasher::digest)).unwrap_or_default()
     }
 
-    pub fn tail(&self) -> Tail {
-        match self.cutter.tail() {
+    /// How the file ends, or `None` if its last row was left for later.
+    pub fn tail(&self) -> Option<Tail> {
+        if self.cutter.is_waiting() {
+            return None;
+        }
+        Some(match self.cutter.tail() {
             Tail::Open if self.chunker.has_footer() => Tail::Closed,
             // The byte after a compressed file's old end does not tell whether its last row grew.
             Tail::Open if !self.wrappers.is_empty() => Tail::Sealed,
             tail => tail,
-        }
+        })
     }
 
     pub fn findings(&self) -> Vec<Finding> {

@@ -17,9 +17,14 @@ impl File {
         self.path().rsplit('/').next().unwrap_or_default()
     }
 
+    /// What the store holds: the file itself, or its archive.
+    pub fn stored(&self) -> &FileMeta {
+        self.member.as_ref().map_or(&self.meta, |member| &member.archive)
+    }
+
     /// The members of an archive all carry its stamp.
     pub fn stamp(&self) -> u64 {
-        self.member.as_ref().map_or(&self.meta, |member| &member.archive).stamp()
+        self.stored().stamp()
     }
 
     pub fn is_named_as_workbook(&self) -> bool {

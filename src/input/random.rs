@@ -54,16 +54,30 @@ impl RandomAccess {
         }
     }
 
+    /// A range that may be too long to hold.
+    pub fn stream(&self, range: Range<u64>) -> Result<Stream> {
+        self.check(&range)?;
+        Ok(match self {
+            Self::Stored(blob) if blob.held().is_none() => Box::new(blob.paced_download(&blob.file.meta, range)),
+            _ => Box::new(Seekable { at: range.start, ..Seekable::new(self.clone()) }.take(range.end - range.start)),
+        })
+    }
+
+    fn check(&self, range: &Range<u64>) -> Result<()> {
+        ensure!(
+            range.start <= range.end && range.end <= self.len(),
+            "it is cut off or damaged: it points past its own end"
+        );
+        Ok(())
+    }
+
     /// Whether each read is a request to a server.
     pub fn is_remote(&self) -> bool {
         matches!(self, Self::Stored(blob) if blob.store.capabilities().remote)
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        ensure!(
-            range.start <= range.end && range.end <= self.len(),
-            "it is cut off or damaged: it points past its own end"
-        );
+        self.check(&range)?;
         match self {
             Self::Stored(blob) => blob.range(range),
             Self::Memory(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),

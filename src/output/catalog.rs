@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::{audit, fixed_schema};
 use crate::base::error::usage;
+use crate::encode::REJECT_COLUMNS;
 use crate::schema::{ListedColumn, ListedTable, TableSchema};
 use crate::value::Type;
 
@@ -50,8 +52,14 @@ pub fn describe_table(name: &str, entry: &str, source: &str, schema: &TableSchem
 }
 
 pub fn describe_rejects(name: &str, table: &str, selected: bool) -> Value {
-    let columns = crate::encode::REJECT_COLUMNS.iter().map(|(name, _)| column_metadata(name, true));
-    stream(name, &[], &super::rejects_schema(), selected, json!({REJECTS_OF: table}), columns.collect())
+    let columns = REJECT_COLUMNS.iter().map(|(name, _)| column_metadata(name, true));
+    stream(name, &[], &fixed_schema(&REJECT_COLUMNS, &[]), selected, json!({REJECTS_OF: table}), columns.collect())
+}
+
+pub fn describe_audit() -> Value {
+    let columns = audit::COLUMNS.iter().map(|(name, _)| column_metadata(name, true));
+    let schema = fixed_schema(&audit::COLUMNS, &audit::KEYS);
+    stream(audit::STREAM, &audit::KEYS.map(str::to_owned), &schema, true, json!({}), columns.collect())
 }
 
 pub struct ListedStream {
@@ -141,6 +149,10 @@ impl Catalog {
             };
         }
         Ok(catalog)
+    }
+
+    pub fn deselects_audit(&self) -> bool {
+        self.by_name.get(audit::STREAM).is_some_and(|listed| !listed.selected)
     }
 
     pub fn by_origin(&self, entry: &str, source: &str) -> Option<&ListedStream> {

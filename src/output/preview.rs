@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::value::RawValue;
 
+use super::audit::AuditRecord;
 use super::{Destination, Encoded, Stream};
 use crate::encode::{Block, Encoding, Envelope};
 use crate::schema::TableSchema;
@@ -29,6 +30,18 @@ impl Destination for Preview {
             self.records.push(record?);
         }
         Ok(())
+    }
+
+    fn delete(&mut self, _: Stream, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    fn audit(&mut self, _: AuditRecord) -> Result<()> {
+        Ok(())
+    }
+
+    fn keeps_state(&self) -> bool {
+        false
     }
 
     fn activate(&mut self, _: Stream, _: u64) -> Result<()> {

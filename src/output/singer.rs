@@ -6,12 +6,14 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::audit::{self, AuditRecord};
 use super::batch::Batches;
-use super::{Destination, Encoded, Stream};
+use super::{Destination, Encoded, Stream, fixed_schema};
 use crate::encode::{Block, Encoding, Envelope, REJECT_COLUMNS, Reject};
 use crate::schema::TableSchema;
+use crate::schema::metadata::DELETED_AT;
 use crate::state::State;
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
@@ -19,10 +21,15 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 const SMALL_STATE: u64 = 16 << 10;
 const CANNOT_WRITE: &str = "cannot write to standard output; has the target stopped, or is the disk full?";
 
-pub fn rejects_schema() -> Value {
-    let properties: Map<_, _> =
-        REJECT_COLUMNS.iter().map(|(name, kind)| ((*name).to_owned(), kind.to_json_schema(true))).collect();
-    json!({"type": "object", "properties": properties})
+/// A RECORD message up to the members of its record.
+fn record_opening(stream: Stream) -> String {
+    let version = stream.version.map(|version| format!(r#","version":{version}"#)).unwrap_or_default();
+    format!(r#"{{"type":"RECORD","stream":{}{version},"record":{{"#, json!(stream.name))
+}
+
+/// Batch files have no place for a version, and targets do not keep them in order with tombstones.
+fn can_use_batches(stream: Stream) -> bool {
+    stream.version.is_none() && !stream.has_tombstones
 }
 
 /// Standard output, without the line buffering that would search every block for its last line end.
@@ -55,6 +62,10 @@ pub struct Singer {
     batches: Option<Batches>,
     /// The last stream of rejects whose SCHEMA was sent.
     announced_rejects: String,
+    /// When the run began, to the microsecond.
+    run_at: String,
+    audits: bool,
+    has_announced_audit: bool,
     checkpoint_rows: u64,
     unclaimed: Unclaimed,
     state_bytes: usize,
@@ -64,7 +75,7 @@ pub struct Singer {
 }
 
 impl Singer {
-    pub fn new(batches: Option<Batches>, checkpoint_rows: u64, state: &State) -> Result<Self> {
+    pub fn new(batches: Option<Batches>, audits: bool, checkpoint_rows: u64, state: &State) -> Result<Self> {
         let message = state_message(state)?;
         Ok(Self {
             state_bytes: message.len(),
@@ -72,6 +83,9 @@ impl Singer {
             out: BufWriter::with_capacity(256 << 10, standard_output()?),
             batches,
             announced_rejects: String::new(),
+            run_at: chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Micros, true),
+            audits,
+            has_announced_audit: false,
             checkpoint_rows,
             unclaimed: Unclaimed::none(),
             is_broken: false,
@@ -93,9 +107,8 @@ impl Singer {
         self.send(format!("{message}\n").as_bytes())
     }
 
-    /// Batch files have no place for a version.
     fn batches_for(&mut self, stream: Stream) -> Option<&mut Batches> {
-        self.batches.as_mut().filter(|_| stream.version.is_none())
+        self.batches.as_mut().filter(|_| can_use_batches(stream))
     }
 
     /// Announces the batch files that are finished; with `all`, finishes every one first.
@@ -112,7 +125,7 @@ impl Singer {
         let outcome = match (self.batches_for(stream), block) {
             (Some(batches), _) => batches.add(block, span),
             (None, Block::Json(lines)) => self.send(&lines.0[span.clone()]).map(|()| span.len()),
-            (None, Block::Columns(_)) => unreachable!("only batches ask for columns"),
+            (None, Block::Columns(_) | Block::Digests(_)) => unreachable!("messages are asked for as JSON"),
         };
         self.unclaimed.bytes += self.checked(outcome)? as u64;
         Ok(())
@@ -120,7 +133,8 @@ impl Singer {
 
     fn reject(&mut self, stream: Stream, reject: &Reject) -> Result<()> {
         let [path, number, reason, raw] = REJECT_COLUMNS.map(|(name, _)| name);
-        let record = json!({path: reject.path, number: reject.row_number, reason: reject.reason, raw: reject.raw});
+        let record =
+            json!({path: reject.path, number: reject.numbers.in_sheet, reason: reject.reason, raw: reject.raw});
         let line = format!("{}\n", json!({"type": "RECORD", "stream": stream.rejects, "record": record}));
         self.unclaimed.bytes += line.len() as u64;
         self.send(line.as_bytes())
@@ -129,12 +143,10 @@ impl Singer {
 
 impl Destination for Singer {
     fn encoding(&self, stream: Stream, schema: &TableSchema) -> Encoding {
-        if let (Some(batches), None) = (&self.batches, stream.version) {
-            return batches.encoding(&schema.properties());
+        match &self.batches {
+            Some(batches) if can_use_batches(stream) => batches.encoding(&schema.properties()),
+            _ => Encoding::Json(Envelope { opening: record_opening(stream).into_bytes(), closing: b"}}\n" }),
         }
-        let version = stream.version.map(|version| format!(r#","version":{version}"#)).unwrap_or_default();
-        let opening = format!(r#"{{"type":"RECORD","stream":{}{version},"record":{{"#, json!(stream.name));
-        Encoding::Json(Envelope { opening: opening.into_bytes(), closing: b"}}\n" })
     }
 
     fn announce(&mut self, stream: Stream, schema: &TableSchema) -> Result<()> {
@@ -148,7 +160,7 @@ impl Destination for Singer {
         }
         if let Some(name) = stream.rejects.filter(|name| *name != self.announced_rejects) {
             self.announced_rejects = name.to_owned();
-            self.message(&json!({"type": "SCHEMA", "stream": name, "schema": rejects_schema(), "key_properties": []}))?;
+            self.message(&json!({"type": "SCHEMA", "stream": name, "schema": fixed_schema(&REJECT_COLUMNS, &[]), "key_properties": []}))?;
         }
         Ok(())
     }
@@ -163,6 +175,31 @@ impl Destination for Singer {
         }
         self.records(stream, rows.block, from..rows.span.end)?;
         self.announce_batches(false)
+    }
+
+    fn delete(&mut self, stream: Stream, key: &[u8]) -> Result<()> {
+        let closing = format!(",\"{DELETED_AT}\":\"{}\"}}}}\n", self.run_at);
+        let line = [record_opening(stream).as_bytes(), key, closing.as_bytes()].concat();
+        self.unclaimed.rows += 1;
+        self.unclaimed.bytes += line.len() as u64;
+        self.send(&line)
+    }
+
+    fn audit(&mut self, record: AuditRecord) -> Result<()> {
+        if !self.audits {
+            return Ok(());
+        }
+        if !std::mem::replace(&mut self.has_announced_audit, true) {
+            let schema = fixed_schema(&audit::COLUMNS, &audit::KEYS);
+            self.message(
+                &json!({"type": "SCHEMA", "stream": audit::STREAM, "schema": schema, "key_properties": audit::KEYS}),
+            )?;
+        }
+        self.message(&json!({"type": "RECORD", "stream": audit::STREAM, "record": record.to_json(&self.run_at)}))
+    }
+
+    fn keeps_state(&self) -> bool {
+        true
     }
 
     fn activate(&mut self, stream: Stream, version: u64) -> Result<()> {
@@ -199,7 +236,9 @@ impl Destination for Singer {
 }
 
 fn state_message(state: &State) -> Result<Vec<u8>> {
-    let mut message = Vec::with_capacity(state.bookmarks.values().map(|bookmark| bookmark.files.len() + 4096).sum());
+    let mut message = Vec::with_capacity(
+        state.bookmarks.values().map(|bookmark| bookmark.files.len() + bookmark.paths.len() + 4096).sum(),
+    );
     message.extend_from_slice(br#"{"type":"STATE","value":"#);
     serde_json::to_writer(&mut message, state)?;
     message.extend_from_slice(b"}\n");

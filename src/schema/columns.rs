@@ -36,6 +36,8 @@ pub struct Column {
     pub date_format: Option<DateFormat>,
     /// The type with which it has loaded.
     pub loaded: Option<Type>,
+    /// The type that the target holds, where the table is rebuilt and `loaded` does not bind it.
+    pub before_rebuild: Option<Type>,
     /// The type that this run's samples give.
     pub sampled: Option<Type>,
 }

@@ -1,6 +1,6 @@
 //! What is known of a table's columns before any file is read: from the state, and from the catalog.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -15,6 +15,14 @@ pub struct SavedSchema {
     pub sheets: bool,
     /// The decimal marks and date orders that its files have shown.
     pub spelling: u8,
+}
+
+impl SavedSchema {
+    /// The headers of the columns that are deselected, or else of those that are not.
+    pub fn headers(&self, deselected: bool) -> HashSet<String> {
+        let columns = self.columns.iter().filter(|column| column.deselected == deselected);
+        columns.flat_map(|column| column.headers.clone().unwrap_or_else(|| vec![column.name.clone()])).collect()
+    }
 }
 
 /// `base` and `headers` are left out where they are just the name.

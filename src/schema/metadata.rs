@@ -5,6 +5,8 @@ use crate::value::Type;
 
 pub const RESCUED_DATA: &str = "_rescued_data";
 pub const FILE_PATH: &str = "_file_path";
+pub const ROW_ID: &str = "_row_id";
+pub const DELETED_AT: &str = "_sdc_deleted_at";
 pub const SHEET: &str = "_sheet";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,6 +21,16 @@ pub enum MetadataSource {
     Modified,
     Sheet,
     Source,
+    RowId,
+    /// Null in every live row.
+    DeletedAt,
+}
+
+impl MetadataSource {
+    /// Whether it only says where a row was found, so that another value does not make it another row.
+    pub fn is_lineage(self) -> bool {
+        matches!(self, Self::FileDate | Self::FilePath | Self::Row(_) | Self::Modified | Self::Source)
+    }
 }
 
 type Definition = (&'static str, Type, MetadataSource);
@@ -48,7 +60,6 @@ pub fn reserved_names(compat: bool) -> impl Iterator<Item = &'static str> {
     ALWAYS.iter().chain(&LINEAGE).chain(LEGACY_LINEAGE.iter().filter(move |_| compat)).map(|(name, ..)| *name)
 }
 
-/// `_rescued_data` always comes before the row's number, which the encoder relies on.
 pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool) -> Vec<MetadataColumn> {
     let lineage: &[Definition] = if options.compat { &LEGACY_LINEAGE } else { &LINEAGE };
     let lineage =
@@ -58,6 +69,12 @@ pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool) -> Vec<Metada
         .iter()
         .flat_map(|columns| columns.names())
         .map(|name| (name, Type::String, MetadataSource::Captured));
-    let all = captured.chain(ALWAYS.iter().chain(lineage).copied());
-    all.map(|(name, kind, value)| MetadataColumn { name: name.to_owned(), kind, value }).collect()
+    let mut all: Vec<_> = captured.chain(ALWAYS.iter().chain(lineage).copied()).collect();
+    if options.has_row_ids {
+        all.push((ROW_ID, Type::String, MetadataSource::RowId));
+    }
+    if options.has_tombstones {
+        all.push((DELETED_AT, Type::DateTime, MetadataSource::DeletedAt));
+    }
+    all.into_iter().map(|(name, kind, value)| MetadataColumn { name: name.to_owned(), kind, value }).collect()
 }

@@ -9,9 +9,10 @@ mod naming;
 mod options;
 pub mod sample;
 mod table;
+mod type_changes;
 
 pub use self::columns::{Binding, Column, ColumnAction, Columns};
 pub use self::known::{ListedColumn, ListedTable, SavedSchema};
 pub use self::naming::{ColumnNames, Naming};
-pub use self::options::{NewColumns, Override, SchemaOptions, Typing};
+pub use self::options::{NewColumns, Override, SchemaOptions, TypeChanges, Typing};
 pub use self::table::TableSchema;

@@ -44,6 +44,11 @@ fn legacy(header: &str) -> String {
 }
 
 impl Naming {
+    /// The same for all the spellings of a header that go to one column.
+    pub fn likeness(&self, header: &str) -> String {
+        self.base(header).trim().to_lowercase()
+    }
+
     pub fn new<'a>(
         style: Option<ColumnNames>,
         compat: bool,

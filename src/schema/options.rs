@@ -15,6 +15,7 @@ use crate::value::votes::Spelling;
 
 choices! {
     NewColumns { Add = "add", Rescue = "rescue", Fail = "fail" }
+    TypeChanges { Send = "send", Hold = "hold" }
 }
 
 pub struct SchemaOptions {
@@ -26,6 +27,11 @@ pub struct SchemaOptions {
     pub path_columns: Option<PathColumns>,
     pub lineage: bool,
     pub new_columns: NewColumns,
+    pub type_changes: TypeChanges,
+    /// Records carry `_row_id`.
+    pub has_row_ids: bool,
+    /// Rows can be deleted by tombstones, so records carry `_sdc_deleted_at`.
+    pub has_tombstones: bool,
     pub drop_unnamed: bool,
     pub compat: bool,
 }
@@ -81,6 +87,9 @@ impl SchemaOptions {
             path_columns: None,
             lineage: true,
             new_columns: NewColumns::Add,
+            type_changes: TypeChanges::Send,
+            has_row_ids: false,
+            has_tombstones: false,
             drop_unnamed: false,
             compat: false,
         }

@@ -77,6 +77,16 @@ impl Sample {
         sampler.sample
     }
 
+    /// A file that declares its columns is not read for them, and counts as having rows.
+    pub fn has_rows(&self) -> bool {
+        self.rows > 0
+            || self.sections.iter().flat_map(|section| &section.columns).any(|column| column.declared.is_some())
+    }
+
+    pub fn headers(&self) -> impl Iterator<Item = &str> {
+        self.sections.iter().flat_map(Section::real_columns).map(|column| column.header.as_str())
+    }
+
     pub fn evidence(&self) -> Votes {
         let columns = self.sections.iter().flat_map(|section| &section.columns);
         columns.fold(Votes::NONE, |evidence, column| evidence | column.votes.evidence_for_file())
@@ -124,6 +134,8 @@ impl Sampler<'_> {
     fn read(&mut self, blob: Blob, sheets: &Sheets) -> anyhow::Result<()> {
         let request = ReadRequest {
             skip: self.span.from,
+            // A row that its writer has not finished must not settle any type.
+            waits_from_row: (blob.may_grow && self.span.from == 0).then_some(0),
             types_only: self.span.until.is_none(),
             ..ReadRequest::sample(sheets.clone())
         };

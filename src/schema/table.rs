@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
-use super::columns::Claim;
+use super::columns::{Binding, Claim};
 use super::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
-use super::metadata::{MetadataColumn, RESCUED_DATA, SHEET, metadata_columns};
+use super::metadata::{DELETED_AT, MetadataColumn, RESCUED_DATA, SHEET, metadata_columns};
 use super::sample::Sample;
+use super::type_changes::type_for_rebuild;
 use super::{Column, ColumnAction, Columns, NewColumns, Override, SchemaOptions};
 use crate::base::error::some_of;
 use crate::value::Type;
@@ -35,7 +36,7 @@ pub struct TableSchema {
 }
 
 impl TableSchema {
-    /// With `rebuilds`, the saved columns lend only their names and their deselection.
+    /// With `rebuilds`, the saved columns do not bind the types, and only those that the files still have are kept.
     pub fn new(
         options: &Arc<SchemaOptions>,
         saved: &SavedSchema,
@@ -65,7 +66,9 @@ impl TableSchema {
         if let Some(listed) = listed {
             schema.follow_catalog(listed);
         }
-        let seen = schema.absorb(samples)?;
+        let samples: Vec<&Sample> =
+            samples.iter().copied().filter(|sample| !schema.is_stray(sample, samples)).collect();
+        let seen = schema.absorb(&samples)?;
         if rebuilds {
             schema.keep_only(&seen);
         }
@@ -74,18 +77,19 @@ impl TableSchema {
         Ok(schema)
     }
 
-    fn restore(&mut self, saved: &SavedColumn, forget_type: bool) {
+    fn restore(&mut self, saved: &SavedColumn, rebuilds: bool) {
         let base = saved.base.clone().unwrap_or_else(|| saved.name.clone());
         let mut headers = saved.headers.clone().unwrap_or_else(|| vec![saved.name.clone()]);
         // A header that `rename` or `column_names` now sends elsewhere is no longer this column's.
-        headers.retain(|header| self.options.naming.base(header).trim().to_lowercase() == base.trim().to_lowercase());
+        headers.retain(|header| self.options.naming.likeness(header) == base.trim().to_lowercase());
         let action = if saved.deselected { ColumnAction::Deselected } else { ColumnAction::Undecided };
         self.columns.add(Column {
             name: saved.name.clone(),
             base,
             headers,
             action,
-            loaded: saved.kind.filter(|_| !forget_type),
+            loaded: saved.kind.filter(|_| !rebuilds),
+            before_rebuild: saved.kind.filter(|_| rebuilds),
             ..Column::default()
         });
     }
@@ -238,7 +242,8 @@ impl TableSchema {
                 .get(&index)
                 .map(|chosen| chosen.kind)
                 .or(listed.filter(|listed| listed.changed).and_then(|listed| listed.kind));
-            let found = column.loaded.or(listed.and_then(|listed| listed.kind)).or(column.sampled).unwrap_or_default();
+            let loaded = column.loaded.or(type_for_rebuild(column, options.type_changes));
+            let found = loaded.or(listed.and_then(|listed| listed.kind)).or(column.sampled).unwrap_or_default();
             column.forced = chosen.is_some();
             column.date_format = overrides.get(&index).and_then(|chosen| chosen.date_format.clone());
             column.kind = chosen.unwrap_or(match found {
@@ -248,6 +253,30 @@ impl TableSchema {
                 other => other,
             });
         }
+    }
+
+    /// Whether a sample has no row, and no column in common with the table or with those of `others` that have
+    /// rows. Its one line is then no header, but something like a server's error message.
+    pub fn is_stray(&self, sample: &Sample, others: &[&Sample]) -> bool {
+        if sample.has_rows() || sample.headers().next().is_none() {
+            return false;
+        }
+        let naming = &self.options.naming;
+        let with_rows = others.iter().filter(|other| other.has_rows());
+        let mut known: BTreeSet<String> =
+            with_rows.flat_map(|other| other.headers()).map(|header| naming.likeness(header)).collect();
+        known.extend(self.columns.list.iter().map(|column| column.base.trim().to_lowercase()));
+        !known.is_empty() && !sample.headers().any(|header| known.contains(&naming.likeness(header)))
+    }
+
+    /// Whether every header of the sample has its column.
+    pub fn knows(&self, sample: &Sample) -> bool {
+        let mut binding = Binding::default();
+        sample.sections.iter().all(|section| {
+            let headers: Vec<_> = section.real_columns().map(|column| (column.header.as_str(), column.blank)).collect();
+            self.columns.bind(headers.into_iter(), &mut binding);
+            binding.column_of.iter().all(Option::is_some) && (self.has_sheets || section.sheet.is_none())
+        })
     }
 
     /// Takes in a sample of rows that hold something unknown. Returns whether anything was learnt.
@@ -308,7 +337,9 @@ impl TableSchema {
     }
 
     pub fn is_automatic(&self, name: &str) -> bool {
-        name == RESCUED_DATA || self.keys.iter().any(|key| key == name)
+        name == RESCUED_DATA
+            || name == DELETED_AT && self.options.has_tombstones
+            || self.keys.iter().any(|key| key == name)
     }
 
     /// Every column of a record, in order.

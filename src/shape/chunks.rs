@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::ShapeOptions;
+use super::trailer::{LastRow, Trailer};
 use crate::base::panics::contain_library;
 use crate::value::cut::{Cut, Rows};
 use crate::value::row::RowSink;
@@ -54,6 +56,7 @@ pub struct Chunker {
     lead: u64,
     /// Rows to drop at the end of each sheet.
     footer: u64,
+    trailer: Option<Trailer>,
     /// Chunks that may still turn out to be footer.
     held: VecDeque<Chunk>,
     has_ended: bool,
@@ -63,17 +66,17 @@ pub struct Chunker {
 }
 
 impl Chunker {
-    pub fn new(lead: u64, footer: u64) -> Self {
-        Self { lead, footer, ..Self::default() }
+    pub fn new(lead: u64, options: &ShapeOptions) -> Self {
+        Self { lead, footer: options.skip_footer, trailer: options.trailer.clone(), ..Self::default() }
     }
 
     /// The next chunk. It takes as many cuts from `next_cut` as it needs to be sure of that chunk's rows.
     pub fn next(&mut self, mut next_cut: impl FnMut() -> Result<Option<Cut>>) -> Result<Option<Chunk>> {
         while !self.has_ended && !self.first_is_above_footer() {
             match next_cut()? {
-                Some(cut) => self.hold(cut),
+                Some(cut) => self.hold(cut)?,
                 None => {
-                    self.drop_footer();
+                    self.drop_footer()?;
                     self.has_ended = true;
                 }
             }
@@ -103,22 +106,35 @@ impl Chunker {
         self.held.front().is_some_and(|first| first.section != self.taken.section || after_first >= self.footer)
     }
 
-    fn hold(&mut self, Cut { rows, section, body }: Cut) {
+    fn hold(&mut self, Cut { rows, section, body }: Cut) -> Result<()> {
         if section != self.taken.section {
-            self.drop_footer();
+            self.drop_footer()?;
             self.taken = RowsInSheet { section, rows: 0 };
         }
         let dropped = self.lead.saturating_sub(self.taken.rows).min(rows);
         self.taken.rows += rows;
         self.held.push_back(Chunk { first_row: 0, first_in_sheet: 0, section, window: dropped..rows, body });
+        Ok(())
     }
 
-    fn drop_footer(&mut self) {
+    fn last_row(&self) -> Result<Option<LastRow>> {
+        let last = self.held.iter().rfind(|chunk| chunk.section == self.taken.section && chunk.rows() > 0);
+        let Some(Chunk { window, body, .. }) = last else { return Ok(None) };
+        let mut row = LastRow::default();
+        contain_library(|| body.read(window.end - 1..window.end, &mut row))?;
+        Ok(Some(row))
+    }
+
+    fn drop_footer(&mut self) -> Result<()> {
+        if let Some(trailer) = &self.trailer {
+            trailer.check(self.last_row()?, self.taken.rows.saturating_sub(self.lead).saturating_sub(self.footer))?;
+        }
         let mut left = self.footer;
         for chunk in self.held.iter_mut().rev().take_while(|chunk| chunk.section == self.taken.section) {
             let dropped = left.min(chunk.rows());
             chunk.window.end -= dropped;
             left -= dropped;
         }
+        Ok(())
     }
 }

@@ -11,9 +11,11 @@ mod options;
 mod sheet;
 mod tall;
 mod titles;
+mod trailer;
 
 pub use self::chunks::{Chunk, Chunker};
 pub use self::grid::{Grid, GridRow};
 pub use self::head::{HEAD_ROWS, Head};
 pub use self::options::{CellRange, ShapeOptions};
 pub use self::sheet::{Gathered, Region, Sheet, SheetGatherer};
+pub use self::trailer::Trailer;

@@ -2,6 +2,8 @@
 
 use anyhow::{Context, Result};
 
+use super::Trailer;
+
 /// `None` means "detect" throughout.
 #[derive(Default)]
 pub struct ShapeOptions {
@@ -12,7 +14,9 @@ pub struct ShapeOptions {
     pub skip_initial: Option<u64>,
     /// Rows to drop below the header, which is what `skip_initial` means under `compat`.
     pub skip_data_rows: u64,
+    /// It counts any trailer.
     pub skip_footer: u64,
+    pub trailer: Option<Trailer>,
     pub cell_range: CellRange,
     pub fill_merged: bool,
 }

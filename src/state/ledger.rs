@@ -1,23 +1,36 @@
 //! The ledger: one small record for each file that a table has loaded, kept in state as one string.
 
-use anyhow::{Context, Result, ensure};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
+use anyhow::{Context, Result};
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::packing::{read_fixed, read_varint, seal, unseal, write_varint};
 use crate::input::{Digest, File};
 use crate::value::cut::Tail;
 
 const STAMP_BYTES: usize = 6;
 const SHORTEST_RECORD: usize = 25;
 
-// A record's flags: one of four codes for how much has loaded, and a bit for a file that has gone.
+// A record's flags: one of four codes for how much has loaded, and a bit for each thing that may be so.
 const SEALED: u8 = 0;
 const CLOSED: u8 = 1;
 const OPEN: u8 = 2;
 const PARTIAL: u8 = 3;
 const IS_MISSING: u8 = 4;
+const IS_DATED: u8 = 64;
+
+/// What else is known of a record. Each is one of its flags.
+#[derive(Clone, Copy)]
+pub enum Mark {
+    /// Its rows were counted under options that gave other rows.
+    StaleCount = 8,
+    /// It was passed over for now, so `lookback_days` does not apply to it.
+    Due = 16,
+    /// Its hash is that of the rows that were sent, and not of bytes.
+    HashOfRows = 32,
+}
+
+const MARKS: u8 = Mark::StaleCount as u8 | Mark::Due as u8 | Mark::HashOfRows as u8;
 
 /// A file's stamp, cut to the bytes that state keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -33,7 +46,7 @@ pub fn key_of(path: &str) -> u64 {
     xxh3_64(path.as_bytes())
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct LoadedFile {
     pub stamp: Stamp,
     pub size: u64,
@@ -44,13 +57,33 @@ pub struct LoadedFile {
     pub tail: Option<Tail>,
     /// The day on which a listing first lacked it, or 0.
     pub missing_since: u16,
+    /// Its `_file_date` in seconds since 1970, where later files must follow a late one. Else 0.
+    pub date: u32,
+    pub marks: u8,
 }
 
 impl LoadedFile {
     pub fn new(file: &File, content: Digest, rows: u64, tail: Option<Tail>) -> Self {
         let size = file.meta.size;
         let content = Digest { len: if tail.is_some() { size } else { content.len }, ..content };
-        Self { stamp: Stamp::of(file), size, content, rows, tail, missing_since: 0 }
+        Self { stamp: Stamp::of(file), size, content, rows, tail, ..Self::default() }
+    }
+
+    pub fn has(&self, mark: Mark) -> bool {
+        self.marks & mark as u8 != 0
+    }
+
+    pub fn mark(&mut self, mark: Mark) {
+        self.marks |= mark as u8;
+    }
+
+    pub fn unmark(&mut self, mark: Mark) {
+        self.marks &= !(mark as u8);
+    }
+
+    /// Whether the record is there only to carry [`Mark::Due`].
+    pub fn is_placeholder(&self) -> bool {
+        self.tail.is_none() && self.content == Digest::default()
     }
 }
 
@@ -70,6 +103,18 @@ impl Ledger {
 
     pub fn forget(&mut self, file: &File) {
         self.records.remove(&key_of(file.path()));
+    }
+
+    /// Keeps a file, or all the members of an archive, from falling behind `lookback_days`.
+    pub fn mark_due(&mut self, path: &str) {
+        self.records.entry(key_of(path)).or_default().mark(Mark::Due);
+    }
+
+    /// Whether a file has waited or has been left part way, so that it must load however old it is.
+    pub fn is_due(&self, file: &File) -> bool {
+        let is_due =
+            |path| self.records.get(&key_of(path)).is_some_and(|record| record.tail.is_none() || record.has(Mark::Due));
+        is_due(file.path()) || file.member.is_some() && is_due(&file.stored().path)
     }
 
     /// Whether all of the file, as it is now, has loaded.
@@ -92,7 +137,8 @@ impl Ledger {
                 Some(Tail::Open) => OPEN,
                 None => PARTIAL,
             };
-            bytes.push(if record.missing_since > 0 { code | IS_MISSING } else { code });
+            let is_missing = if record.missing_since > 0 { IS_MISSING } else { 0 };
+            bytes.push(code | is_missing | record.marks | if record.date > 0 { IS_DATED } else { 0 });
             write_varint(&mut bytes, record.size);
             write_varint(&mut bytes, record.rows);
             if record.tail.is_none() {
@@ -100,6 +146,9 @@ impl Ledger {
             }
             if record.missing_since > 0 {
                 write_varint(&mut bytes, record.missing_since.into());
+            }
+            if record.date > 0 {
+                write_varint(&mut bytes, record.date.into());
             }
         }
         seal(bytes)
@@ -123,7 +172,7 @@ impl Ledger {
 fn read_record(rest: &mut &[u8]) -> Option<(u64, LoadedFile)> {
     let (key, stamp, hash, flags) =
         (read_fixed(rest, 8)?, read_fixed(rest, STAMP_BYTES)?, read_fixed(rest, 8)?, read_fixed(rest, 1)? as u8);
-    let tail = match flags & !IS_MISSING {
+    let tail = match flags & PARTIAL {
         SEALED => Some(Tail::Sealed),
         CLOSED => Some(Tail::Closed),
         OPEN => Some(Tail::Open),
@@ -132,24 +181,9 @@ fn read_record(rest: &mut &[u8]) -> Option<(u64, LoadedFile)> {
     let (size, rows) = (read_varint(rest)?, read_varint(rest)?);
     let len = if tail.is_none() { read_varint(rest)? } else { size };
     let missing_since = if flags & IS_MISSING != 0 { read_varint(rest)?.try_into().ok()? } else { 0 };
-    Some((key, LoadedFile { stamp: Stamp(stamp), size, content: Digest { len, hash }, rows, tail, missing_since }))
-}
-
-fn read_fixed(rest: &mut &[u8], count: usize) -> Option<u64> {
-    Some(rest.split_off(..count)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
-}
-
-fn write_varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
-}
-
-fn read_varint(rest: &mut &[u8]) -> Option<u64> {
-    let length = rest.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
-    Some(rest.split_off(..length)?.iter().rev().fold(0, |value, &byte| value << 7 | u64::from(byte & 0x7F)))
+    let date = if flags & IS_DATED != 0 { read_varint(rest)?.try_into().ok()? } else { 0 };
+    let (stamp, content, marks) = (Stamp(stamp), Digest { len, hash }, flags & MARKS);
+    Some((key, LoadedFile { stamp, size, content, rows, tail, missing_since, date, marks }))
 }
 
 pub fn encode_stamps(stamps: impl IntoIterator<Item = Stamp>) -> String {
@@ -160,20 +194,6 @@ pub fn decode_stamps(text: &str) -> Result<Vec<Stamp>> {
     let bytes = unseal(text)?;
     let mut rest = bytes.as_slice();
     Ok(std::iter::from_fn(|| read_fixed(&mut rest, STAMP_BYTES).map(Stamp)).collect())
-}
-
-/// Adds a checksum, so that damage cannot pass for a shorter list.
-fn seal(mut bytes: Vec<u8>) -> String {
-    bytes.extend_from_slice(&(xxh3_64(&bytes) as u32).to_le_bytes());
-    BASE64.encode(bytes)
-}
-
-pub(super) fn unseal(text: &str) -> Result<Vec<u8>> {
-    let mut bytes =
-        BASE64.decode(text).ok().filter(|bytes| bytes.len() >= 4).context("its list of files cannot be decoded")?;
-    let checksum = bytes.split_off(bytes.len() - 4);
-    ensure!(checksum == (xxh3_64(&bytes) as u32).to_le_bytes(), "its list of files fails its checksum");
-    Ok(bytes)
 }
 
 #[cfg(test)]
@@ -196,6 +216,8 @@ mod tests {
                 rows: random.u64(..1 << 28),
                 tail,
                 missing_since: 20_000 * (index % 2) as u16,
+                date: if index % 50 == 0 { 1_767_225_600 } else { 0 },
+                marks: random.u8(..) & MARKS,
             };
             ledger.records.insert(random.u64(..), record);
         }

@@ -4,9 +4,12 @@
 //! Meltano merges states key by key and never deletes one. So every key is always written, and
 //! whatever can shrink is a string or an array.
 
+mod expect;
 pub mod ledger;
 mod options;
+mod packing;
 pub mod plan;
+pub mod roster;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -15,14 +18,16 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use self::options::{OnChange, Shard, SyncMode, SyncOptions};
+pub use self::expect::Expectations;
+pub use self::options::{OnChange, OnMissing, Shard, SyncMode, SyncOptions};
 pub use self::verdict::{LoadReason, SkipReason, Verdict};
 use crate::base::error::{describe, usage};
 use crate::schema::SavedSchema;
 use crate::table::{ExcelLayout, Mode};
 use crate::value::Nanos;
 
-const VERSION: u64 = 1;
+/// Version 1 lacks the keys that have a default, and some flags of the ledger. So it opens as it is.
+const VERSION: u64 = 2;
 pub const START_AFRESH: &str =
     "To start afresh, empty the tables in the target and run without this state (meltano run --full-refresh)";
 
@@ -54,6 +59,21 @@ pub struct Bookmark {
     pub generation: u64,
     /// The options with which that rebuild was completed, or empty if it was not.
     pub built_with: String,
+    /// The rows that it left in the table.
+    #[serde(default)]
+    pub rows: Option<u64>,
+    /// The index that describes the table in the target, or 0.
+    #[serde(default)]
+    pub index: u64,
+    /// Stands for the options under which the ledger's rows were counted, or is empty if they are not known.
+    #[serde(default)]
+    pub counted_with: String,
+    /// The table was made under `on_change: replace`.
+    #[serde(default)]
+    pub replaces: bool,
+    /// The roster, encoded.
+    #[serde(default)]
+    pub paths: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,10 +100,15 @@ impl Bookmark {
             reload_tokens: Vec::new(),
             generation: 0,
             built_with: String::new(),
+            rows: None,
+            index: 0,
+            counted_with: String::new(),
+            replaces: false,
+            paths: String::new(),
         }
     }
 
-    /// A copy without the ledger, which may be tens of megabytes.
+    /// A copy without the ledger and the roster, which may be tens of megabytes.
     pub fn without_files(&self) -> Self {
         Self {
             entry: self.entry.clone(),
@@ -93,6 +118,8 @@ impl Bookmark {
             files: String::new(),
             reload_tokens: self.reload_tokens.clone(),
             built_with: self.built_with.clone(),
+            counted_with: self.counted_with.clone(),
+            paths: String::new(),
             ..*self
         }
     }
@@ -116,7 +143,7 @@ impl State {
         let mut keys = unwrap(text).map_err(damaged)?;
         if let Some(version) = keys.get("version").and_then(Value::as_u64).filter(|&version| version > VERSION) {
             return Err(usage!(
-                "the state has format version {version}, from a newer tap-lakefiles; this one reads version {VERSION}. Upgrade the tap"
+                "the state has format version {version}, from a newer tap-lakefiles; this one reads up to version {VERSION}. Upgrade the tap"
             ));
         }
         let legacy: Map<_, _> = keys
@@ -143,7 +170,8 @@ impl State {
         if keys.iter().all(|(key, value)| key == "bookmarks" && value.as_object().is_some_and(Map::is_empty)) {
             return Ok(Self::default());
         }
-        ensure!(keys.remove("version") == Some(VERSION.into()), "it has no valid format version");
+        let version = keys.remove("version").and_then(|version| version.as_u64());
+        ensure!(version.is_some_and(|version| (1..=VERSION).contains(&version)), "it has no valid format version");
         let mut part = |key: &str| keys.remove(key).with_context(|| format!("it lacks \"{key}\""));
         let state = Self {
             bookmarks: serde_json::from_value(part("bookmarks")?)?,
@@ -154,11 +182,12 @@ impl State {
             bail!("it has the unknown key \"{key}\"");
         }
         for (table, bookmark) in &state.bookmarks {
-            ledger::unseal(&bookmark.files).with_context(|| format!("table {table}"))?;
+            packing::unseal(&bookmark.files).with_context(|| format!("table {table}"))?;
+            roster::Roster::decode(&bookmark.paths).with_context(|| format!("table {table}"))?;
             ensure!(state.entries.contains_key(&bookmark.entry), "table {table} belongs to no entry");
         }
         state.entries.iter().try_for_each(|(entry, mark)| {
-            ledger::unseal(&mark.archives).map(drop).with_context(|| format!("entry {entry}"))
+            packing::unseal(&mark.archives).map(drop).with_context(|| format!("entry {entry}"))
         })?;
         Ok(state)
     }
@@ -166,6 +195,10 @@ impl State {
     /// Up to when tap-spreadsheets-anywhere has loaded a table's files.
     pub fn loaded_until(&self, table: &str) -> Result<Option<Nanos>> {
         self.legacy.get(table).and_then(|old| old["modified_since"].as_str()).map(Nanos::parse).transpose()
+    }
+
+    pub fn is_legacy(&self, table: &str) -> bool {
+        self.legacy.contains_key(table)
     }
 
     pub fn set_bookmark(&mut self, table: &str, bookmark: Bookmark) {

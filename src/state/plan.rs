@@ -8,7 +8,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::ledger::{Ledger, LoadedFile, Stamp, key_of};
 use super::{LoadReason, OnChange, SkipReason, SyncMode, SyncOptions, Verdict};
-use crate::input::Digest;
 use crate::table::TableFile;
 use crate::value::Nanos;
 use crate::value::cut::Tail;
@@ -29,31 +28,49 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     /// The moment by which a file is ordered and aged.
     pub fn moment(&self, file: &TableFile) -> Nanos {
-        let by_date = self.options.mode == SyncMode::FileDate || self.options.mode == SyncMode::Latest && self.dated;
-        file.date.filter(|_| by_date).map_or(file.file.meta.modified, Nanos::from_utc)
+        file.date.filter(|_| self.needs_dates()).map_or(file.file.meta.modified, Nanos::from_utc)
     }
 
-    /// Oldest first, then by path.
+    fn needs_dates(&self) -> bool {
+        match self.options.mode {
+            SyncMode::FileDate => true,
+            SyncMode::Latest | SyncMode::Snapshot => self.dated,
+            SyncMode::Incremental | SyncMode::Full | SyncMode::Rebuild => false,
+        }
+    }
+
+    /// A file's place in the order of loading: oldest first, then by path.
+    pub fn place<'f>(&self, file: &'f TableFile) -> (Nanos, Nanos, &'f str) {
+        let (modified, path) = file.age();
+        if self.options.mode.resumes() {
+            return (self.moment(file), Nanos::default(), path);
+        }
+        // The last row of a key wins, so a file that comes late must not be read last.
+        (file.date.map_or(modified, Nanos::from_utc), modified, path)
+    }
+
     pub fn sort(&self, files: &[TableFile], indexes: &mut [usize]) {
-        indexes.sort_by_cached_key(|&index| (self.moment(&files[index]), files[index].file.path()));
+        indexes.sort_by_cached_key(|&index| self.place(&files[index]));
     }
 
     /// Why a file is no part of the table at present, whatever has loaded.
     fn exclusion(&self, file: &TableFile, ledger: &Ledger) -> Option<SkipReason> {
         let (options, meta) = (self.options, &file.file.meta);
         let by_date = options.mode == SyncMode::FileDate;
-        let is_unfinished = || ledger.get(&file.file).is_some_and(|record| record.tail.is_none());
-        if file.date.is_none() && (by_date || options.mode == SyncMode::Latest && self.dated) {
+        if file.date.is_none() && self.needs_dates() {
             return Some(SkipReason::NoDate);
         }
         if options.start.is_some_and(|start| if by_date { self.moment(file) < start } else { meta.modified <= start }) {
             return Some(SkipReason::BeforeStart);
         }
-        if self.is_past_horizon(file) && !is_unfinished() {
+        if self.is_past_horizon(self.moment(file)) && !ledger.is_due(&file.file) {
             return Some(SkipReason::PastLookback);
         }
         if options.min_age_seconds > 0 && meta.modified > self.now.minus_seconds(options.min_age_seconds) {
             return Some(SkipReason::TooYoung);
+        }
+        if file.awaits_marker {
+            return Some(SkipReason::NoMarker);
         }
         if meta.size == 0 {
             return Some(SkipReason::Empty);
@@ -65,21 +82,26 @@ impl Planner<'_> {
         None
     }
 
-    fn is_past_horizon(&self, file: &TableFile) -> bool {
-        self.horizon.is_some_and(|horizon| self.moment(file) < horizon)
+    pub fn is_past_horizon(&self, moment: Nanos) -> bool {
+        self.horizon.is_some_and(|horizon| moment < horizon)
     }
 
     fn against_ledger(&self, file: &TableFile, record: Option<&LoadedFile>) -> Verdict {
-        let Some(record) = record else { return Verdict::whole(LoadReason::New) };
+        let Some(record) = record.filter(|record| !record.is_placeholder()) else {
+            return Verdict::whole(LoadReason::New);
+        };
         let (size, on_change) = (file.file.meta.size, self.options.on_change);
         match record.tail {
             Some(_) if record.stamp == Stamp::of(&file.file) => Verdict::Skip(SkipReason::Loaded),
             None if record.stamp == Stamp::of(&file.file) => {
                 Verdict::Load { from_row: record.rows, why: LoadReason::Unfinished }
             }
+            // Equal content proves nothing here: a run whose STATE was lost may have sent or deleted other rows.
+            _ if on_change == OnChange::Replace => Verdict::whole(LoadReason::Changed),
+            None if size >= record.content.len => Verdict::Compare { len: record.content.len },
             Some(_) if on_change == OnChange::Ignore => Verdict::Skip(SkipReason::ChangeIgnored),
             _ if size == record.size => Verdict::Compare { len: record.content.len },
-            tail if size > record.size && on_change == OnChange::Append && tail != Some(Tail::Sealed) => {
+            Some(Tail::Closed | Tail::Open) if size > record.size && on_change == OnChange::Append => {
                 Verdict::Compare { len: record.content.len }
             }
             _ => Verdict::whole(LoadReason::Changed),
@@ -94,14 +116,30 @@ impl Planner<'_> {
             None => self.against_ledger(file, ledger.get(&file.file)),
         };
         let mut verdicts: Vec<Verdict> = files.iter().map(verdict).collect();
-        if self.options.mode == SyncMode::Latest {
-            let candidates = || (0..files.len()).filter(|&index| verdicts[index].is_part_of_table());
-            let latest = candidates().max_by_key(|&index| (self.moment(&files[index]), files[index].age()));
-            for index in candidates().filter(|&index| Some(index) != latest).collect::<Vec<_>>() {
+        if matches!(self.options.mode, SyncMode::Latest | SyncMode::Snapshot) {
+            self.keep_only_newest(files, &mut verdicts);
+        }
+        verdicts
+    }
+
+    fn keep_only_newest(&self, files: &[TableFile], verdicts: &mut [Verdict]) {
+        let is_snapshot = self.options.mode == SyncMode::Snapshot;
+        // A snapshot that is not ready is still the newest, and the table waits for it.
+        let is_candidate = |verdict: Verdict| {
+            verdict.is_part_of_table()
+                || is_snapshot && (verdict.is_postponed() || verdict == Verdict::Skip(SkipReason::Empty))
+        };
+        let candidates: Vec<usize> = (0..files.len()).filter(|&index| is_candidate(verdicts[index])).collect();
+        let newest = candidates.iter().copied().max_by_key(|&index| (self.moment(&files[index]), files[index].age()));
+        let Some(newest) = newest else { return };
+        for index in candidates {
+            let (file, other) = (&files[index], &files[newest]);
+            let is_alike =
+                if self.dated { file.date == other.date } else { file.file.stored().path == other.file.stored().path };
+            if index != newest && !(is_snapshot && is_alike) {
                 verdicts[index] = Verdict::Skip(SkipReason::NotLatest);
             }
         }
-        verdicts
     }
 
     /// Drops the records that are past the horizon or long gone, and notes those that have just gone.
@@ -112,9 +150,10 @@ impl Planner<'_> {
         // tens of megabytes for a million files.
         const LISTED: u16 = u16::MAX;
         for file in files {
+            let is_outlived = self.is_past_horizon(self.moment(file)) && !ledger.is_due(&file.file);
             if let Entry::Occupied(mut record) = ledger.records.entry(key_of(file.file.path())) {
                 record.get_mut().missing_since = LISTED;
-                if self.is_past_horizon(file) && record.get().tail.is_some() {
+                if is_outlived {
                     record.remove();
                 }
             }
@@ -131,10 +170,10 @@ impl Planner<'_> {
     }
 }
 
-/// Settles [`Verdict::Compare`], given the hash asked for and the byte that follows those bytes.
-pub fn compare(file: &TableFile, record: &LoadedFile, hash: u64, next_byte: Option<u8>) -> Verdict {
+/// Settles [`Verdict::Compare`], given whether the hashed part is the same, and the byte that follows it.
+pub fn compare(file: &TableFile, record: &LoadedFile, is_same: bool, next_byte: Option<u8>) -> Verdict {
     match record.tail {
-        _ if hash != record.content.hash => Verdict::whole(LoadReason::Changed),
+        _ if !is_same => Verdict::whole(LoadReason::Changed),
         None => Verdict::Load { from_row: record.rows, why: LoadReason::Unfinished },
         Some(_) if file.file.meta.size == record.size => Verdict::Skip(SkipReason::Touched),
         Some(Tail::Open) if !matches!(next_byte, Some(b'\n' | b'\r')) => {
@@ -155,25 +194,18 @@ pub fn possible_copies(files: &[TableFile], verdicts: &[Verdict], order: &[usize
     order.iter().copied().filter(|&index| is_whole(index) && counts[&files[index].file.meta.size] > 1).collect()
 }
 
-/// Of hashed files in load order, those whose content is loaded or comes earlier.
-pub fn copies(hashed: Vec<(usize, Digest)>, ledger: &Ledger) -> Vec<(usize, Digest)> {
-    let loaded = ledger.records.values().filter(|record| record.tail.is_some());
-    let mut seen: HashSet<(u64, u64)> = loaded.map(|record| (record.size, record.content.hash)).collect();
-    hashed.into_iter().filter(|(_, content)| !seen.insert((content.len, content.hash))).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::input::File;
+    use crate::input::{Digest, File};
     use crate::store::FileMeta;
 
     #[test]
     fn a_file_is_forgotten_once_it_has_been_gone_for_30_days() {
         let file = File { meta: FileMeta { path: "a.csv".into(), size: 9, ..FileMeta::default() }, member: None };
-        let listed = [TableFile { file: Arc::new(file), sheets: Default::default(), date: None }];
+        let listed = [TableFile::new(Arc::new(file), Default::default())];
         let (options, mut ledger) = (SyncOptions::default(), Ledger::default());
         ledger.set(&listed[0].file, LoadedFile::new(&listed[0].file, Digest::default(), 1, Some(Tail::Closed)));
         for (day, is_listed, is_known) in

@@ -9,6 +9,8 @@ pub enum LoadReason {
     Reload,
     EveryRun,
     Rebuild,
+    Recounted,
+    FollowsLateFile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +28,8 @@ pub enum SkipReason {
     OtherShard,
     RebuildWaits,
     Unreadable,
+    NoMarker,
+    HeldBack,
 }
 
 impl LoadReason {
@@ -37,6 +41,8 @@ impl LoadReason {
             Self::Unfinished => "partly loaded",
             Self::Reload => "reload asks for it",
             Self::EveryRun => "sync is full",
+            Self::FollowsLateFile => "follows a late file",
+            Self::Recounted => "its rows are counted otherwise now",
             Self::Rebuild => "the table is rebuilt",
         }
     }
@@ -57,6 +63,8 @@ impl SkipReason {
             Self::NotLatest => "not the latest",
             Self::OtherShard => "in another shard",
             Self::RebuildWaits => "the rebuild waits for another file",
+            Self::NoMarker => "waits for its ready_marker",
+            Self::HeldBack => "held back behind a failed file",
             Self::Unreadable => "unreadable",
         }
     }
@@ -82,6 +90,12 @@ impl Verdict {
 
     pub fn loads(self) -> bool {
         matches!(self, Self::Load { .. })
+    }
+
+    /// Whether the file is passed over only for now.
+    pub fn is_postponed(self) -> bool {
+        use SkipReason::{HeldBack, NoMarker, TooYoung, Unreadable};
+        matches!(self, Self::Skip(TooYoung | NoMarker | Unreadable | HeldBack))
     }
 
     /// Whether the file is one of those that the table is made of.

@@ -76,6 +76,7 @@ fn describe(path: String, native: Option<PathBuf>, metadata: &Metadata) -> FileM
         modified: metadata.modified().map(Into::into).unwrap_or_default(),
         revision: change_time(metadata),
         etag: None,
+        inode: inode(metadata),
         native: native.map(Into::into),
     }
 }
@@ -89,6 +90,17 @@ fn change_time(metadata: &Metadata) -> u64 {
 
 #[cfg(not(unix))]
 fn change_time(_: &Metadata) -> u64 {
+    0
+}
+
+#[cfg(unix)]
+fn inode(metadata: &Metadata) -> u64 {
+    use std::os::unix::fs::MetadataExt;
+    if metadata.ino() == 0 { 0 } else { metadata.ino() ^ metadata.dev().rotate_left(40) }
+}
+
+#[cfg(not(unix))]
+fn inode(_: &Metadata) -> u64 {
     0
 }
 
@@ -117,6 +129,18 @@ impl Store for Local {
             file.seek(SeekFrom::Start(request.range.start))?;
         }
         Ok(Box::new(LocalBody { file, expected: request.expectation() }))
+    }
+
+    fn remove(&self, name: &str) -> Result<()> {
+        match fs::remove_file(self.root.join(name)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_linked(&self, file: &FileMeta) -> bool {
+        let Ok(direct) = self.root.canonicalize().map(|root| root.join(&*file.path)) else { return false };
+        direct.canonicalize().is_ok_and(|real| real != direct)
     }
 
     fn put(&self, name: &str, file: NamedTempFile) -> Result<String> {

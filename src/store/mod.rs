@@ -49,6 +49,8 @@ pub struct FileMeta {
     /// Anything else that moves when the file is written, such as a local file's change time.
     pub revision: u64,
     pub etag: Option<Box<str>>,
+    /// The same for all the links to one file, or 0 where the store has no links.
+    pub inode: u64,
     /// Where the store finds it, if not at `path` below the source: the source is this one file, or
     /// its name is not UTF-8. A thin pointer, as there may be a million files.
     pub native: Option<Arc<PathBuf>>,
@@ -162,6 +164,16 @@ pub trait Store: Send + Sync {
     fn put(&self, _name: &str, _file: tempfile::NamedTempFile) -> Result<String> {
         bail!("only a folder or a bucket can be written to")
     }
+
+    /// Removes a file that `put` stored. One that is gone already is no error.
+    fn remove(&self, _name: &str) -> Result<()> {
+        bail!("only a folder or a bucket can be written to")
+    }
+
+    /// Whether a listed file's path goes through a symbolic link.
+    fn is_linked(&self, _file: &FileMeta) -> bool {
+        false
+    }
 }
 
 /// The store that `$store` makes, or an error that names the cargo feature that it needs.
@@ -198,4 +210,13 @@ pub fn connect(location: &Location, threads: usize) -> Result<Arc<dyn Store>> {
 
 fn last_segment(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// An empty file to fill for [`Store::put`]. For a folder it lies in that folder, so that storing it is a rename.
+pub fn scratch_file(location: &Location) -> std::io::Result<tempfile::NamedTempFile> {
+    let folder = location.local_path().map_or_else(std::env::temp_dir, PathBuf::from);
+    std::fs::create_dir_all(&folder)?;
+    // Opened plainly, so that the umask decides who may read it, as for any other file.
+    let create = |path: &std::path::Path| std::fs::File::options().read(true).write(true).create_new(true).open(path);
+    tempfile::Builder::new().suffix(".tmp").make_in(folder, create)
 }

@@ -42,7 +42,7 @@ impl Grouping {
             self.tables.push(Table { source: source.to_owned(), title: title.to_owned(), ..Table::default() });
             self.tables.len() - 1
         });
-        self.tables[index].files.push(TableFile { file: Arc::clone(file), sheets, date: None });
+        self.tables[index].files.push(TableFile::new(Arc::clone(file), sheets));
     }
 }
 
@@ -80,7 +80,7 @@ impl Mapping {
 /// A file that is no workbook counts as one sheet named after it.
 pub fn by_layout(layout: ExcelLayout, whole: &Sheets, files: impl Iterator<Item = Matched>) -> Vec<Table> {
     if layout == ExcelLayout::UnionAll {
-        let files = files.map(|(file, _)| TableFile { file, sheets: whole.clone(), date: None });
+        let files = files.map(|(file, _)| TableFile::new(file, whole.clone()));
         return vec![Table { files: files.collect(), ..Table::default() }];
     }
     let mut grouping = Grouping::default();

@@ -3,6 +3,7 @@
 
 mod file_date;
 mod mapping;
+mod marker;
 pub mod names;
 mod selector;
 
@@ -14,6 +15,7 @@ use fancy_regex::Regex;
 
 pub use self::file_date::{FileDates, detect_format};
 pub use self::mapping::{ExcelLayout, Mapping, Matched, Mode, by_layout};
+pub use self::marker::ReadyMarker;
 pub use self::selector::{Selector, SelectorOptions, glob, is_litter};
 use crate::format::Sheets;
 use crate::input::File;
@@ -24,9 +26,15 @@ pub struct TableFile {
     pub file: Arc<File>,
     pub sheets: Sheets,
     pub date: Option<NaiveDateTime>,
+    /// Its `ready_marker` does not exist yet.
+    pub awaits_marker: bool,
 }
 
 impl TableFile {
+    pub fn new(file: Arc<File>, sheets: Sheets) -> Self {
+        Self { file, sheets, date: None, awaits_marker: false }
+    }
+
     /// The order in which files load, unless they go by their dates.
     pub fn age(&self) -> (Nanos, &str) {
         (self.file.meta.modified, self.file.path())

@@ -56,7 +56,7 @@ pub fn is_litter(path: &str) -> bool {
     path.split('/').any(is_hidden)
         || name.starts_with("~$")
         || matches!(name, "" | "_SUCCESS" | "Thumbs.db" | "desktop.ini")
-        || [".crc", ".part", ".tmp", ".filepart", ".crdownload", "_$folder$"].into_iter().any(ends_with)
+        || [".crc", ".part", ".tmp", ".filepart", ".crdownload", "_$folder$", ".lakeindex"].into_iter().any(ends_with)
 }
 
 /// A pattern that begins with `/` or `^/` sees the path with a `/` in front.

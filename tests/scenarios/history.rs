@@ -39,13 +39,15 @@ impl World {
             .get(&name)
             .map(|(_, rows)| rows.clone())
             .or(self.delivered.get(&name).map(|known| known.content.clone()));
+        // A run may stop between a file's last row and its end. The model cannot tell whether it then counts as loaded.
+        let may_grow = self.appends || self.delivered.get(&name).is_none_or(|known| known.rows < known.content.len());
         let rows = match (old, self.random.u8(..4)) {
             (Some(_), 0) if self.files.remove(&name).is_some() => {
                 self.lake.remove(&name);
                 return;
             }
             (Some(same), 0 | 1) => same,
-            (Some(start), 2) => [start, self.fresh_rows()].concat(),
+            (Some(start), 2) if may_grow => [start, self.fresh_rows()].concat(),
             _ => self.fresh_rows(),
         };
         let time = START + self.random.u64(..4);
@@ -58,8 +60,7 @@ impl World {
         let mut files: Vec<_> = self.files.iter().collect();
         files.sort_by_key(|(name, (time, _))| (*time, *name));
         let owed_by = |(name, (_, rows)): (&String, &(u64, Vec<u64>))| {
-            let goes_on =
-                |known: &&Delivered| *rows == known.content || self.appends && rows.starts_with(&known.content);
+            let goes_on = |known: &&Delivered| rows.starts_with(&known.content);
             let from = self.delivered.get(name).filter(goes_on).map_or(0, |known| known.rows);
             rows.iter().enumerate().skip(from).map(|(index, &id)| (name.clone(), index + 1, id)).collect::<Vec<_>>()
         };

@@ -69,11 +69,11 @@ fn a_finished_archive_is_not_opened_and_its_members_are_remembered() {
 }
 
 #[test]
-fn rows_of_an_ignored_file_are_not_sent_twice() {
+fn an_ignored_file_sends_no_row() {
     let lake = Lake::with("a.json", r#"[{"id": 1}, {"id": 2}, {"id": oops}]"#);
     let first = lake.put("b.json", r#"[{"id": 4}]"#).sync(json!({"invalid_format_action": "ignore"}));
     let second = lake.sync(json!({"invalid_format_action": "ignore", "state": first.state()}));
-    assert_eq!((first.column("id"), second.exits(0, &["a.json"]).column("id")), (json!([1, 2, 4]), json!([])));
+    assert_eq!((first.column("id"), second.exits(0, &["a.json"]).column("id")), (json!([4]), json!([])));
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn damaged_or_newer_state_exits_2() {
         *state.pointer_mut(pointer).unwrap() = value;
         state
     };
-    lake.run(json!({"state": edited("/version", json!(2))})).exits(2, &["newer"]);
+    lake.run(json!({"state": edited("/version", json!(3))})).exits(2, &["newer"]);
     let cut = &good["bookmarks"]["t"]["files"].as_str().unwrap()[8..];
     for state in [
         edited("/bookmarks/t/files", json!(cut)),

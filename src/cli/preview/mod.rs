@@ -12,9 +12,9 @@ use serde_json::value::RawValue;
 use crate::base::error::describe;
 use crate::base::secret::redact;
 use crate::cli::flags::{Form, Inputs};
-use crate::engine::load::{LiveSchema, Loader};
+use crate::engine::load::{LiveSchema, Loader, explain_failure};
 use crate::engine::{
-    Admission, Bookkeeper, Plan, Source, Summary, TableContext, admit, check_locks, sampling, sheets_of, survey,
+    Admission, Bookkeeper, Plan, Source, Summary, TableContext, admit, check_locks, heads, sampling, sheets_of, survey,
 };
 use crate::format::Sheets;
 use crate::output::Preview;
@@ -73,11 +73,23 @@ struct Outlook<'a> {
     table: &'a str,
     loads: bool,
     reason: &'static str,
+    /// The rows of its older version.
+    replaces: Option<u64>,
+}
+
+/// What a run would do for one table.
+#[derive(Default)]
+struct Forecast {
+    /// For each file: its verdict, and the rows of an older version that it would replace.
+    verdicts: Vec<(Verdict, Option<u64>)>,
+    removed: Vec<FileView>,
+    notes: Vec<String>,
 }
 
 pub fn preview(inputs: &Inputs, form: Form) -> Result<()> {
     check_locks(&inputs.config, &inputs.state)?.iter().for_each(crate::base::log::warn);
     let sources = survey(&inputs.config, &inputs.state, inputs.catalog.as_ref(), true)?;
+    super::warn_of_idle_reloads(&inputs.config, &sources);
     let mut detail_left = TABLES_IN_DETAIL;
     let groups: Vec<Group> = sources.iter().map(|source| group(inputs, source, &mut detail_left)).collect();
     match form {
@@ -114,63 +126,113 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
         ..Group::default()
     };
     let Ok(store) = &source.store else { return group };
-    let (has_loaded, mut outlooks) = (state.has_loaded(&entry.key), Vec::new());
-    for (place, table) in source.tables.iter().filter(|table| !table.files.is_empty()).enumerate() {
+    let (has_loaded, mut outlooks, mut removed) = (state.has_loaded(&entry.key), Vec::new(), Vec::new());
+    for (place, table) in source
+        .tables
+        .iter()
+        .filter(|table| !table.files.is_empty() || state.bookmarks.contains_key(&table.name))
+        .enumerate()
+    {
         let admission = admit(entry, table, inputs.catalog.as_ref(), state, has_loaded);
         let listed = if let Admission::Admitted(listed) = admission { listed } else { None };
         let in_detail = place < TABLES_IN_DETAIL_AN_ENTRY && *detail_left > 0;
         *detail_left -= usize::from(in_detail);
         let mut view = TableView { name: table.name.clone(), file_count: table.files.len(), ..TableView::default() };
-        let (mut summary, mut verdicts) = (Summary::default(), Vec::new());
+        let (mut summary, mut forecast) = (Summary::default(), Forecast::default());
         let context = TableContext { config: &inputs.config, source, store, table, listed };
-        if let Err(error) = look_at(context, state, &mut verdicts, &mut summary, in_detail.then_some(&mut view)) {
+        if let Err(error) = look_at(context, state, &mut forecast, &mut summary, in_detail.then_some(&mut view)) {
             summary.warnings.insert(describe(&error));
         }
         outlooks.extend(table.files.iter().enumerate().map(|(index, file)| {
-            let (loads, reason) = match (admission.objection(), verdicts.get(index)) {
-                (Some(objection), _) => (false, objection),
-                (None, Some(Verdict::Load { why, .. })) => (true, why.text()),
-                (None, Some(Verdict::Skip(why))) => (false, why.text()),
-                (None, _) => (false, "its table would fail"),
-            };
-            Outlook { file, table: &table.name, loads, reason }
+            let (loads, reason) =
+                match (admission.objection(), forecast.verdicts.get(index).map(|(verdict, _)| verdict)) {
+                    (Some(objection), _) => (false, objection),
+                    (None, Some(Verdict::Load { why, .. })) => (true, why.text()),
+                    (None, Some(Verdict::Skip(why))) => (false, why.text()),
+                    (None, _) => (false, "its table would fail"),
+                };
+            let replaces = forecast.verdicts.get(index).and_then(|(_, rows)| rows.filter(|_| loads));
+            Outlook { file, table: &table.name, loads, reason, replaces }
         }));
         group.warnings.extend(summary.all_warnings().iter().map(|warning| format!("{}: {warning}", table.name)));
         group.detected.extend(summary.findings(false).map(|finding| format!("{}: {finding}", table.name)));
-        group.tables.push(view);
+        if admission.objection().is_none() {
+            removed.append(&mut forecast.removed);
+            group.detected.extend(forecast.notes.iter().map(|note| format!("{}: {note}", table.name)));
+        }
+        if !table.files.is_empty() {
+            group.tables.push(view);
+        }
     }
     group.warnings = group.warnings.iter().map(|warning| redact(warning)).collect();
+    removed.truncate(MOST_FILES);
     group.files = file_views(outlooks);
+    group.files.append(&mut removed);
     group.layouts = count_layouts(source, store);
     group
+}
+
+impl Forecast {
+    fn new(context: TableContext, plan: &Plan, books: &Bookkeeper) -> Self {
+        let mut forecast = Self::default();
+        for (file, &verdict) in context.table.files.iter().zip(&plan.verdicts) {
+            let is_whole = matches!(verdict, Verdict::Load { from_row: 0, .. });
+            forecast.verdicts.push((verdict, books.rows_held(file.file.path()).filter(|_| is_whole)));
+        }
+        if plan.failure.is_some() || plan.rebuild.is_some() && plan.has_unreadable() {
+            return forecast;
+        }
+        for removal in &plan.removals {
+            forecast.removed.push(FileView {
+                path: removal.path.clone(),
+                date: None,
+                tables: vec![context.table.name.clone()],
+                action: "remove",
+                reason: format!("its {} row(s) leave the table", removal.rows),
+            });
+        }
+        if let Some(rebuild) = plan.rebuild.as_ref().filter(|rebuild| rebuild.rows_before > 0) {
+            let (rows, files) = (rebuild.rows_before, rebuild.files_dropped);
+            forecast
+                .notes
+                .push(format!("a rebuild would replace its {rows} row(s); {files} loaded file(s) are no part of it"));
+        }
+        forecast
+    }
 }
 
 fn look_at(
     context: TableContext,
     state: &State,
-    verdicts: &mut Vec<Verdict>,
+    forecast: &mut Forecast,
     summary: &mut Summary,
     view: Option<&mut TableView>,
 ) -> Result<()> {
     let files = &context.table.files;
     let mut books = Bookkeeper::new(context, state)?;
     let mut plan = Plan::new(context, &mut books)?;
+    let checked = heads::check(context, &mut plan, &books);
+    plan.settle(context, &mut books);
     summary.note_plan(files, &plan);
-    if plan.rebuild.is_some() {
-        summary.warnings.extend(sampling::check_alike(context, &plan)?.map(|error| error.to_string()));
-    }
-    verdicts.clone_from(&plan.verdicts);
+    summary.warnings.extend(
+        plan.failure.iter().map(|(index, error)| explain_failure(&files[*index], error.clone(), 0).to_string()),
+    );
+    checked?;
+    *forecast = Forecast::new(context, &plan, &books);
     let Some(view) = view else { return Ok(()) };
+    // Only rows are shown.
+    plan.removals.clear();
     if plan.order.is_empty() {
         plan.order.extend(
             (0..files.len()).filter(|&index| files[index].file.meta.size > 0).max_by_key(|&index| files[index].age()),
         );
     }
-    let sampled = sampling::schema(context, &plan, usize::MAX)?;
+    let mut sampled = sampling::schema(context, &plan, usize::MAX)?;
+    sampled.schema.widen_as_sampled();
     summary.warnings.extend(sampled.errors(context).iter().map(ToString::to_string));
     for (index, sample) in sampled.samples {
         if sample.error.is_some() && sample.rows == 0 {
-            verdicts[index] = Verdict::Skip(SkipReason::Unreadable);
+            forecast.verdicts[index].0 = Verdict::Skip(SkipReason::Unreadable);
         }
         summary.note_findings(files[index].file.path(), sample.findings);
     }
@@ -185,7 +247,7 @@ fn look_at(
         state: &mut State::default(),
         summary: &mut of_rows,
     };
-    let outcome = loader.run(Some(MOST_ROWS));
+    let outcome = loader.run(Some(MOST_ROWS), None);
     let columns = live.schema.properties().into_iter().map(|(name, kind)| ColumnView { name, kind: kind.name() });
     view.columns = Some(columns.collect());
     view.rows = Some(preview.records);
@@ -204,8 +266,15 @@ fn file_views(mut outlooks: Vec<Outlook>) -> Vec<FileView> {
             path: chief.file.file.path().to_owned(),
             date: chief.file.date.map(iso),
             tables: all.iter().map(|outlook| outlook.table.to_owned()).collect(),
-            action: if chief.loads { "load" } else { "skip" },
-            reason: chief.reason.to_owned(),
+            action: match chief.replaces {
+                Some(_) => "replace",
+                None if chief.loads => "load",
+                None => "skip",
+            },
+            reason: match chief.replaces {
+                Some(rows) => format!("{}; it had {rows} row(s)", chief.reason),
+                None => chief.reason.to_owned(),
+            },
         }
     };
     files.map(view).collect()

@@ -7,10 +7,9 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::{Halt, NoRecord, Reject, RowEncoder};
 use crate::base::error::excerpt;
-use crate::base::file_error::FileError;
+use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::json_text::{write_key, write_string};
-use crate::encode::coerce::Loss;
-use crate::encode::layout::OutputField;
+use crate::encode::coerce::{Loss, coerce_cell};
 use crate::encode::tally::{Count, Tally};
 use crate::encode::{BadValues, RecordWriter};
 use crate::schema::{Column, ColumnAction};
@@ -23,7 +22,7 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
     }
 
     fn refuse(&self, header: &Header, row: &Row, message: String) -> Halt {
-        Halt::Refused(FileError::data(row.position().in_sheet(header.sheet.as_deref()), message))
+        Halt::Failed(FileError::new(ErrorKind::Refused, message).at(row.position().in_sheet(header.sheet.as_deref())))
     }
 
     /// Under `bad_values: fail`, ends the load.
@@ -144,10 +143,10 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         &mut self,
         header: &Header,
         row: &Row,
-        field: &OutputField,
-        cell: Cell,
+        index: usize,
         loss: Loss,
     ) -> Result<(), NoRecord> {
+        let (field, cell) = (&self.layout.fields[index], row.cells[self.cell_of_field[index]]);
         let (column, text) = (self.layout.column_of(field), raw_text(row, cell));
         let what = || describe(column, field.is_key, &text, loss);
         if !matches!(loss, Loss::Altered(_)) {
@@ -155,6 +154,23 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         }
         self.rescue(header, row, &column.name, &text, what);
         Ok(())
+    }
+
+    /// Notes a column that a wider type would have spared this misfit.
+    #[cold]
+    pub(super) fn try_wider_type(&mut self, header: &Header, row: &Row, index: usize) {
+        let (layout, position) = (self.layout, self.cell_of_field[index]);
+        let (field, cell) = (&layout.fields[index], row.cells[position]);
+        let Some(kind) = layout.column_of(field).wider_type(layout.options.type_changes) else { return };
+        if self.outcome.narrow_columns.contains(&field.column) {
+            return;
+        }
+        let spelling =
+            &mut |question| self.file.spelling(layout, question, header.sheet.as_deref(), &header.name_of(position));
+        let wider = Column { kind, ..Column::default() };
+        if coerce_cell(&wider, cell, row.text(cell), &layout.options, spelling, &mut self.scratch).loss.is_none() {
+            self.outcome.narrow_columns.push(field.column);
+        }
     }
 
     #[cold]
@@ -172,8 +188,8 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         } else {
             raw = Some(String::from_utf8_lossy(&raw_row(header, row)).replace('\0', ""));
         }
-        let (at, path, row_number) = (self.writer.end(), self.file.path().to_owned(), self.row_number());
-        self.outcome.rejects.push(Reject { at, path, row_number, reason, raw });
+        let (at, path, numbers) = (self.writer.end(), self.file.path().to_owned(), self.row_numbers());
+        self.outcome.rejects.push(Reject { at, path, numbers, reason, raw });
         None
     }
 }

@@ -6,10 +6,10 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 
-use super::coerce::{Coerced, Value, coerce_cell};
+use super::coerce::{Coerced, Loss, Value, coerce_cell};
 use super::file::MetadataValue;
 use super::writer::NO_CELL;
-use super::{FileContext, Layout, RecordWriter, Tally};
+use super::{FileContext, Layout, RecordWriter, RowNumbers, Tally};
 use crate::base::file_error::FileError;
 use crate::base::json_text::{write_key, write_string};
 use crate::schema::metadata::FILE_PATH;
@@ -27,7 +27,7 @@ pub struct Reject {
     /// Its place among the records of the block.
     pub at: usize,
     pub path: String,
-    pub row_number: u64,
+    pub numbers: RowNumbers,
     pub reason: String,
     /// The row as written, unless that is withheld.
     pub raw: Option<String>,
@@ -37,10 +37,8 @@ pub struct Reject {
 pub enum Halt {
     /// The next row holds a header that the schema does not know.
     Unknown,
-    /// The config says that the next row ends the table's load.
-    Refused(FileError),
-    /// The next row cannot be parsed.
-    Unreadable(FileError),
+    /// The next row cannot be parsed, or the config refuses it.
+    Failed(FileError),
 }
 
 #[derive(Default)]
@@ -50,6 +48,10 @@ pub struct ChunkOutcome {
     pub rejects: Vec<Reject>,
     pub tally: Tally,
     pub halt: Option<Halt>,
+    /// The columns of the records that no cell belonged to.
+    pub absent_columns: Vec<usize>,
+    /// The columns with a value that fits only their wider type.
+    pub narrow_columns: Vec<usize>,
 }
 
 /// Why a row makes no record.
@@ -63,8 +65,12 @@ pub struct RowEncoder<'a, W> {
     file: &'a FileContext,
     writer: &'a mut W,
     outcome: ChunkOutcome,
-    /// The number of the last row before the chunk, within its sheet.
-    rows_before: u64,
+    /// The numbers of the last row before the chunk.
+    before: RowNumbers,
+    /// For each row of the file, whether the target has it already. Rows past its end are sent.
+    unchanged: &'a [bool],
+    /// For each field, whether any header has had a cell for it.
+    has_had_cell: Vec<bool>,
     has_set_metadata: bool,
     /// A key among the tap's own columns that has no value in this sheet.
     null_key: Option<&'a str>,
@@ -83,13 +89,21 @@ pub struct RowEncoder<'a, W> {
 
 impl<'a, W: RecordWriter> RowEncoder<'a, W> {
     /// Adds the chunk's records to the writer's block.
-    pub fn encode(layout: &'a Layout, file: &'a FileContext, chunk: &Chunk, writer: &'a mut W) -> ChunkOutcome {
+    pub fn encode(
+        layout: &'a Layout,
+        file: &'a FileContext,
+        chunk: &Chunk,
+        unchanged: &'a [bool],
+        writer: &'a mut W,
+    ) -> ChunkOutcome {
         let mut encoder = Self {
             layout,
             file,
             writer,
             outcome: ChunkOutcome::default(),
-            rows_before: chunk.first_in_sheet,
+            before: RowNumbers { in_sheet: chunk.first_in_sheet, in_file: chunk.first_row },
+            unchanged,
+            has_had_cell: vec![false; layout.fields.len()],
             has_set_metadata: false,
             null_key: None,
             binding: Binding::default(),
@@ -103,8 +117,10 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         if let Err(error) = chunk.read(&mut encoder) {
             // A panic may have left half a record behind.
             encoder.writer.take_back();
-            encoder.outcome.halt = Some(Halt::Unreadable(error.into()));
+            encoder.outcome.halt = Some(Halt::Failed(error.into()));
         }
+        let absent = layout.fields.iter().zip(&encoder.has_had_cell).filter(|(_, has_had_cell)| !**has_had_cell);
+        encoder.outcome.absent_columns = absent.map(|(field, _)| field.column).collect();
         encoder.outcome
     }
 
@@ -134,7 +150,10 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         self.loose_cells.clear();
         for (cell, column) in self.binding.column_of.iter().enumerate() {
             match column.map(|column| (layout.field_of[column], layout.columns.list[column].action)) {
-                Some((Some(field), _)) => self.cell_of_field[field] = cell,
+                Some((Some(field), _)) => {
+                    self.cell_of_field[field] = cell;
+                    self.has_had_cell[field] = true;
+                }
                 Some((None, ColumnAction::Deselected | ColumnAction::LeftOut)) => {}
                 _ => self.loose_cells.push(cell),
             }
@@ -142,8 +161,9 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         self.writer.bind(&self.cell_of_field);
     }
 
-    fn row_number(&self) -> u64 {
-        self.rows_before + self.outcome.rows_read + 1
+    fn row_numbers(&self) -> RowNumbers {
+        let in_chunk = self.outcome.rows_read + 1;
+        RowNumbers { in_sheet: self.before.in_sheet + in_chunk, in_file: self.before.in_file + in_chunk }
     }
 
     #[inline(always)]
@@ -165,12 +185,12 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         if let Some(key) = self.null_key {
             return Err(NoRecord::Reject(format!("the key column {key} has no value")));
         }
-        let number = self.row_number();
+        let numbers = self.row_numbers();
         if self.rescued.is_empty() {
-            self.writer.end_record(None, number);
+            self.writer.end_record(None, numbers);
         } else {
             self.close_rescued_data();
-            self.writer.end_record(Some(&self.rescued), number);
+            self.writer.end_record(Some(&self.rescued), numbers);
         }
         Ok(())
     }
@@ -189,17 +209,21 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             coerce_cell(column, cell, row.text(cell), &layout.options, &mut spelling, &mut self.scratch);
         let is_null_key = field.is_key && matches!(value, Value::Null);
         self.writer.value(index, value);
+        if loss == Some(Loss::Misfit(None)) {
+            self.try_wider_type(header, row, index);
+        }
         if is_null_key {
             return Err(misfits::null_key(column, row, cell, loss));
         }
         match loss {
-            Some(loss) => self.rescue_value(header, row, field, cell, loss),
+            Some(loss) => self.rescue_value(header, row, index, loss),
             None => Ok(()),
         }
     }
 
     #[cold]
     fn close_rescued_data(&mut self) {
+        self.outcome.tally.rows_with_rescued += 1;
         self.rescued.insert(0, b'{');
         write_key(&mut self.rescued, FILE_PATH);
         write_string(&mut self.rescued, self.file.path().as_bytes());
@@ -216,6 +240,10 @@ impl<W: RecordWriter> RowSink for RowEncoder<'_, W> {
     }
 
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {
+        if self.unchanged.get((self.before.in_file + self.outcome.rows_read) as usize) == Some(&true) {
+            self.outcome.rows_read += 1;
+            return ControlFlow::Continue(());
+        }
         let rescued_before = self.outcome.tally.rescued.count;
         self.rescued.clear();
         match self.record(header, row) {

@@ -1,15 +1,17 @@
 //! Writes each record as one line of JSON.
 
+mod digest;
 mod lines;
 mod quick;
 
 use anyhow::Result;
 
+pub use self::digest::{DigestWriter, Digests};
 pub use self::lines::Lines;
 use self::quick::{Line, QuickField};
 use super::coerce::Value;
 use super::file::MetadataValue;
-use super::{Block, Layout, RecordWriter};
+use super::{Block, Layout, RecordWriter, RowNumbers};
 use crate::base::json_text::{write_key, write_string, write_string_without_nul};
 use crate::value::Type;
 use crate::value::row::{Kind, Row};
@@ -40,6 +42,7 @@ struct Template {
 enum Gap {
     Rescued,
     RowNumber(u64),
+    RowInFile,
 }
 
 pub struct JsonWriter<'a> {
@@ -78,6 +81,10 @@ impl<'a> JsonWriter<'a> {
             match *value {
                 MetadataValue::Rescued if has_rescued => parts.push((std::mem::take(&mut bytes), Gap::Rescued)),
                 MetadataValue::RowNumber(added) => parts.push((std::mem::take(&mut bytes), Gap::RowNumber(added))),
+                MetadataValue::RowId(ref prefix) => {
+                    bytes.extend_from_slice(format!("\"{prefix}").as_bytes());
+                    parts.push((std::mem::replace(&mut bytes, b"\"".to_vec()), Gap::RowInFile));
+                }
                 MetadataValue::Null | MetadataValue::Rescued => write_value(&mut bytes, Value::Null),
                 MetadataValue::Text(ref text) => write_string(&mut bytes, text.as_bytes()),
                 MetadataValue::Moment(utc) => write_value(&mut bytes, Value::DateTime { utc, fraction: b"" }),
@@ -85,6 +92,17 @@ impl<'a> JsonWriter<'a> {
         }
         bytes.extend_from_slice(self.envelope.closing);
         Template { parts, end: bytes }
+    }
+
+    #[inline(always)]
+    fn shortcut_until(&mut self, mut from: usize, end: usize, row: &Row) -> Option<usize> {
+        loop {
+            let field = self.line.write(&mut self.out, &self.fields[..end], from, row, &self.layout.options.typing)?;
+            if !self.write_long_value(field, row) {
+                return Some(field);
+            }
+            from = field + 1;
+        }
     }
 
     /// Long text, text that needs escapes and nested JSON are too common to take the way through coercion.
@@ -147,14 +165,8 @@ impl RecordWriter for JsonWriter<'_> {
 
     /// It has written the key of the field that it returns.
     #[inline(always)]
-    fn shortcut(&mut self, mut from: usize, row: &Row) -> Option<usize> {
-        loop {
-            let field = self.line.write(&mut self.out, &self.fields, from, row, &self.layout.options.typing)?;
-            if !self.write_long_value(field, row) {
-                return Some(field);
-            }
-            from = field + 1;
-        }
+    fn shortcut(&mut self, from: usize, row: &Row) -> Option<usize> {
+        self.shortcut_until(from, self.fields.len(), row)
     }
 
     fn value(&mut self, _: usize, value: Value) {
@@ -162,14 +174,15 @@ impl RecordWriter for JsonWriter<'_> {
     }
 
     #[inline(always)]
-    fn end_record(&mut self, rescued: Option<&[u8]>, number: u64) {
+    fn end_record(&mut self, rescued: Option<&[u8]>, numbers: RowNumbers) {
         let template = if rescued.is_some() { &self.with_rescued } else { &self.usual };
         for (before, gap) in &template.parts {
             self.out.extend_from_slice(before);
             match gap {
+                Gap::RowInFile => self.out.extend_from_slice(itoa::Buffer::new().format(numbers.in_file).as_bytes()),
                 Gap::Rescued => write_string(&mut self.out, rescued.unwrap_or_default()),
                 Gap::RowNumber(added) => {
-                    self.out.extend_from_slice(itoa::Buffer::new().format(number + added).as_bytes())
+                    self.out.extend_from_slice(itoa::Buffer::new().format(numbers.in_sheet + added).as_bytes())
                 }
             }
         }

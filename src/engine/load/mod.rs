@@ -1,25 +1,32 @@
 //! Carries out a plan: runs the pipeline, and commits its rows in order to a destination.
 
+mod deletes;
 mod rebuild;
+mod report;
 mod schema;
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
+use self::report::FileInHand;
+pub use self::report::{audit_failure, explain_failure};
 pub use self::schema::LiveSchema;
-use super::pipeline::{Delivery, EncodedChunk, Event, FileEnd, Job, Load, Pipeline, Start};
-use super::{Bookkeeper, Plan, Summary, TableContext};
-use crate::base::file_error::FileError;
+use super::index::Differences;
+use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Start, Unchanged, drive};
+use super::{Bookkeeper, Plan, Summary, TableContext, copies};
+use crate::base::error::describe;
+use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::log::Progress;
-use crate::encode::{Block, Halt, Layout};
+use crate::encode::Block;
 use crate::output::{Destination, Encoded, Stream};
-use crate::state::{SkipReason, State, SyncMode, Verdict};
-use crate::table::TableFile;
+use crate::state::{SkipReason, State};
 
 /// About what a file adds to the state.
 const STATE_BYTES_A_FILE: u64 = 36;
 
+/// All that a load works with.
 pub struct Loader<'a, 'r> {
     pub context: TableContext<'a>,
     pub plan: &'r Plan<'a>,
@@ -30,174 +37,183 @@ pub struct Loader<'a, 'r> {
     pub summary: &'r mut Summary,
 }
 
-/// How far a load has come.
-struct Advance {
+/// A load, and how far it has come.
+struct Run<'a, 'r> {
+    loader: Loader<'a, 'r>,
+    stream: Stream<'a>,
     loads: Arc<[Load]>,
+    /// What an index says: the rows that need not be sent, and how many keys there are.
+    unchanged: Arc<Unchanged>,
+    keys: Option<u64>,
+    in_hand: Option<FileInHand>,
+    /// The columns that no loaded file has had so far, in order.
+    unseen_columns: Vec<usize>,
     rows_left: Option<u64>,
     files_since_checkpoint: u64,
     bytes_done: u64,
     progress: Progress,
 }
 
-impl Advance {
-    fn start_of(&self, load: usize) -> Start {
-        Start { load, row: self.loads.get(load).map_or(0, |load| load.from_row) }
+impl Loader<'_, '_> {
+    /// Reads at most `most_rows` rows. Whatever the outcome, the state afterwards is true.
+    pub fn run(self, most_rows: Option<u64>, differences: Option<Differences>) -> Result<()> {
+        let (context, plan, table) = (self.context, self.plan, self.context.table);
+        let loads = plan.loads(context, &plan.order);
+        let columns = self.live.schema.columns.list.iter().enumerate();
+        let mut run = Run {
+            stream: Stream {
+                name: &table.name,
+                rejects: table.rejects.as_deref(),
+                version: plan.rebuild.as_ref().map(|rebuild| rebuild.version),
+                has_tombstones: context.spec().schema.has_tombstones,
+            },
+            unchanged: Arc::default(),
+            keys: None,
+            in_hand: None,
+            unseen_columns: columns.filter(|(_, column)| column.loaded.is_none()).map(|(index, _)| index).collect(),
+            rows_left: most_rows,
+            files_since_checkpoint: 0,
+            bytes_done: 0,
+            progress: Progress::start(&table.name, loads.iter().map(|load| load.file.file.meta.size).sum()),
+            loads,
+            loader: self,
+        };
+        let mut outcome = run.send(differences);
+        if let Some(sent) = run.in_hand.take() {
+            let error = outcome.as_ref().err().map(describe);
+            outcome = outcome.and(run.audit_file(&sent, error.as_deref()));
+        }
+        drop(run.loads);
+        let Loader { books, live, state, summary, .. } = run.loader;
+        summary.warnings.append(&mut live.schema.warnings);
+        summary.warnings.extend(live.schema.type_change_warnings());
+        summary.warnings.extend(copies::warning(context, plan, &books.ledger));
+        books.close(plan);
+        books.save(live.schema.save(), state);
+        outcome
     }
 }
 
-impl<'a> Loader<'a, '_> {
-    /// Reads at most `most_rows` rows. Whatever the outcome, the state afterwards is true.
-    pub fn run(mut self, most_rows: Option<u64>) -> Result<()> {
-        let outcome = self.send_rows(most_rows).and_then(|()| self.finish_rebuild());
-        self.summary.warnings.append(&mut self.live.schema.warnings);
-        self.books.close(&self.plan.copies);
-        self.books.save(self.live.schema.save(), self.state);
-        outcome
-    }
-
-    fn stream(&self) -> Stream<'a> {
-        let (table, version) = (self.context.table, self.plan.rebuild.as_ref().map(|rebuild| rebuild.version));
-        Stream { name: &table.name, rejects: table.rejects.as_deref(), version }
-    }
-
-    fn announce(&mut self) -> Result<()> {
-        self.live.announce(self.stream(), self.destination)
-    }
-
-    fn loads(&self) -> Arc<[Load]> {
-        let load = |&index: &usize| {
-            let from_row = if let Verdict::Load { from_row, .. } = self.plan.verdicts[index] { from_row } else { 0 };
-            Load { file: self.context.table.files[index].clone(), from_row }
-        };
-        self.plan.order.iter().map(load).collect()
-    }
-
-    fn send_rows(&mut self, most_rows: Option<u64>) -> Result<()> {
+impl Run<'_, '_> {
+    fn send(&mut self, differences: Option<Differences>) -> Result<()> {
+        if let Some(differences) = differences {
+            self.begin_differences(differences)?;
+        }
         // A table whose key cannot be checked yet must not be created without it.
-        let (schema, table) = (&self.live.schema, self.context.table);
+        let (schema, table) = (&self.loader.live.schema, self.loader.context.table);
         if !schema.columns.list.is_empty() || schema.wanted_keys().is_empty() && !table.files.is_empty() {
             self.announce()?;
         }
-        let loads = self.loads();
         // Growing by doubling would hold two huge tables at once.
-        let records = &mut self.books.ledger.records;
-        records.reserve(loads.len().saturating_sub(records.len()));
-        let progress = Progress::start(&table.name, loads.iter().map(|load| load.file.file.meta.size).sum());
-        let mut advance = Advance { loads, rows_left: most_rows, files_since_checkpoint: 0, bytes_done: 0, progress };
-        let mut start = Some(advance.start_of(0));
-        while let Some(at) = start.filter(|at| at.load < advance.loads.len()) {
-            start = self.run_pipeline(at, &mut advance)?;
+        let records = &mut self.loader.books.ledger.records;
+        records.reserve(self.loads.len().saturating_sub(records.len()));
+        drive(&Arc::clone(&self.loads), self)?;
+        let is_unfinished = self.loads.last().is_some_and(|load| !self.loader.books.ledger.holds(&load.file.file));
+        self.loader.summary.hit_limit = self.rows_left == Some(0) && is_unfinished;
+        self.remove_gone_files()?;
+        self.finish_rebuild()
+    }
+
+    fn announce(&mut self) -> Result<()> {
+        self.loader.live.announce(self.stream, self.loader.destination)
+    }
+
+    fn announce_once(&mut self) -> Result<()> {
+        if self.loader.live.is_announced() { Ok(()) } else { self.announce() }
+    }
+
+    fn checkpoint_if_due(&mut self) -> Result<()> {
+        let Loader { context, books, live, destination, state, .. } = &mut self.loader;
+        let growth = self.files_since_checkpoint * STATE_BYTES_A_FILE;
+        if context.spec().sync.mode.resumes() && destination.is_checkpoint_due(growth) {
+            self.files_since_checkpoint = 0;
+            books.save(live.schema.save(), state);
+            destination.checkpoint(state)?;
         }
-        let is_unfinished = advance.loads.last().is_some_and(|load| !self.books.ledger.holds(&load.file.file));
-        self.summary.hit_limit = advance.rows_left == Some(0) && is_unfinished;
         Ok(())
     }
+}
 
-    /// Commits until the job ends, or until it has to start anew at the place that is returned.
-    fn run_pipeline(&mut self, start: Start, advance: &mut Advance) -> Result<Option<Start>> {
-        let (TableContext { config, source, store, .. }, spec) = (self.context, self.context.spec());
-        let loads = Arc::clone(&advance.loads);
-        let mut pipeline = Pipeline::start(Job {
-            store: Arc::clone(store),
-            layout: Layout::new(&self.live.schema, spec.rescue, &source.entry.location.shown),
-            encoding: self.destination.encoding(self.stream(), &self.live.schema),
-            loads: Arc::clone(&loads),
-            start,
-            may_grow: spec.sync.allows_growth(),
-            most_rows: advance.rows_left,
-            threads: config.threads,
-            chunk_bytes: config.chunk_bytes,
-        })?;
-        while let Some(Delivery { block, events, is_cut_ahead, .. }) = pipeline.next()? {
-            for (load, event) in events {
-                let file = &loads[load].file;
-                match event {
-                    Event::Done(end) => self.end_file(file, end, advance)?,
-                    Event::Unreadable(error) => self.skip_or_fail(file, error)?,
-                    Event::Rows(mut chunk) => {
-                        let halt = chunk.outcome.halt.take();
-                        let next_row = Start { load, row: chunk.first_row + chunk.outcome.rows_read };
-                        self.commit_rows(file, &block, *chunk, advance)?;
-                        match halt {
-                            None => {}
-                            Some(Halt::Refused(error)) => bail!(error.in_file(file.file.path())),
-                            Some(Halt::Unknown) => {
-                                self.live.resample(self.context, file, next_row)?;
-                                self.announce()?;
-                                return Ok(Some(next_row));
-                            }
-                            Some(Halt::Unreadable(error)) => {
-                                self.skip_or_fail(file, error)?;
-                                if is_cut_ahead {
-                                    return Ok(Some(advance.start_of(load + 1)));
-                                }
-                            }
-                        }
-                    }
-                }
-            }
+impl Consumer for Run<'_, '_> {
+    fn job(&self, start: Start) -> Job {
+        let Loader { context, live, destination, .. } = &self.loader;
+        Job {
+            unchanged: Arc::clone(&self.unchanged),
+            needs_digests: destination.keeps_state(),
+            most_rows: self.rows_left,
+            ..context.job(&live.schema, destination.encoding(self.stream, &live.schema), &self.loads, start)
         }
-        Ok(None)
     }
 
-    fn commit_rows(
-        &mut self,
-        file: &TableFile,
-        block: &Block,
-        chunk: EncodedChunk,
-        advance: &mut Advance,
-    ) -> Result<()> {
-        let EncodedChunk { span, first_row, content, outcome } = chunk;
+    fn rows(&mut self, load: usize, block: &Block, chunk: EncodedChunk) -> Result<()> {
+        let EncodedChunk { span, first_row, content, mut outcome } = chunk;
         if outcome.rows_read == 0 {
             return Ok(());
         }
-        if !self.live.is_announced() {
-            self.announce()?;
-        }
+        let file = &Arc::clone(&self.loads)[load].file;
+        let sent = self.take_file_in_hand(load);
+        self.in_hand.insert(sent).add(&mut outcome);
+        self.announce_once()?;
         self.mark_rebuild_begun();
         let encoded = Encoded { block, span, records: outcome.tally.records, rejects: &outcome.rejects };
-        self.destination.write(self.stream(), encoded)?;
-        self.books.note_rows(file, content, first_row + outcome.rows_read);
-        self.summary.tally.add(outcome.tally);
-        advance.rows_left = advance.rows_left.map(|left| left - outcome.rows_read);
-        advance.progress.reach(advance.bytes_done + content.len);
+        self.loader.destination.write(self.stream, encoded)?;
+        // A reject overwrites nothing, so an older version's row would stay in its place.
+        for reject in &outcome.rejects {
+            self.delete_places(file.file.path(), reject.numbers.in_file..=reject.numbers.in_file)?;
+        }
+        self.loader.books.note_rows(file, content, first_row + outcome.rows_read, None);
+        self.loader.summary.tally.add(outcome.tally);
+        self.rows_left = self.rows_left.map(|left| left - outcome.rows_read);
+        self.progress.reach(self.bytes_done + content.len);
         // The end of a small file comes next, and makes a better checkpoint.
-        let size = file.file.meta.size;
-        if content.len == size && size <= self.context.config.chunk_bytes as u64 {
-            return Ok(());
-        }
-        self.checkpoint_if_due(advance)
+        let is_small = file.file.meta.size <= self.loader.context.config.chunk_bytes as u64;
+        if is_small { Ok(()) } else { self.checkpoint_if_due() }
     }
 
-    fn end_file(&mut self, file: &TableFile, end: FileEnd, advance: &mut Advance) -> Result<()> {
-        self.books.note_end(file, end.content, end.rows, end.tail);
-        self.live.schema.evidence_for_later |= end.evidence;
-        self.summary.files += 1;
-        self.summary.note_findings(file.file.path(), end.findings);
-        advance.files_since_checkpoint += 1;
-        advance.bytes_done += file.file.meta.size;
-        self.checkpoint_if_due(advance)
+    fn end(&mut self, load: usize, end: FileEnd) -> Result<ControlFlow<()>> {
+        let file = &Arc::clone(&self.loads)[load].file;
+        let (path, sent) = (file.file.path(), self.take_file_in_hand(load));
+        self.delete_places(path, end.rows + 1..=u64::MAX)?;
+        self.audit_file(&sent, None)?;
+        self.remark_on_columns(&sent, end.rows);
+        let Loader { books, live, summary, .. } = &mut self.loader;
+        books.note_rows(file, end.content, end.rows, end.tail);
+        live.schema.evidence_for_later |= end.evidence;
+        summary.files += 1;
+        summary.note_findings(path, end.findings);
+        if end.tail.is_none() {
+            summary.warn(format!(
+                "{path} ends inside a quoted field, so the rest of it waits for its writer until the next run"
+            ));
+        }
+        self.files_since_checkpoint += 1;
+        self.bytes_done += file.file.meta.size;
+        self.checkpoint_if_due().map(ControlFlow::Continue)
     }
 
-    fn skip_or_fail(&mut self, file: &TableFile, error: FileError) -> Result<()> {
-        let path = file.file.path();
-        if self.context.spec().skips(&error) {
-            self.summary.skip(SkipReason::Unreadable, path);
-            self.summary.warn(format!("skipped {path}, to be tried again next run: {error}"));
-            return Ok(());
+    fn failed(&mut self, load: usize, error: FileError) -> Result<ControlFlow<()>> {
+        let file = &Arc::clone(&self.loads)[load].file;
+        let has_sent_rows = self.in_hand.is_some();
+        let sent = self.take_file_in_hand(load);
+        self.audit_file(&sent, Some(&error.to_string()))?;
+        let Loader { context, books, summary, destination, .. } = &mut self.loader;
+        if has_sent_rows && destination.keeps_state() && (error.kind.is_in_file() || error.kind == ErrorKind::Refused) {
+            books.note_failure(file);
         }
-        let advice = if error.kind.is_in_file() { "; invalid_format_action: ignore would skip the file" } else { "" };
-        bail!(error.in_file(path).followed_by(advice))
+        books.note_postponed(file.file.path());
+        if context.spec().skips(&error) {
+            summary.skip(SkipReason::Unreadable, file.file.path());
+            summary.note_skipped(file.file.path(), &error);
+            return Ok(ControlFlow::Continue(()));
+        }
+        for later in &self.loads[load + 1..] {
+            summary.skip(SkipReason::HeldBack, later.file.file.path());
+        }
+        bail!(explain_failure(file, error, sent.records))
     }
 
-    fn checkpoint_if_due(&mut self, advance: &mut Advance) -> Result<()> {
-        // The next run of these modes starts from the top, so no STATE between their rows could be resumed.
-        let resumes = !matches!(self.context.spec().sync.mode, SyncMode::Rebuild | SyncMode::Full);
-        if resumes && self.destination.is_checkpoint_due(advance.files_since_checkpoint * STATE_BYTES_A_FILE) {
-            advance.files_since_checkpoint = 0;
-            self.books.save(self.live.schema.save(), self.state);
-            self.destination.checkpoint(self.state)?;
-        }
-        Ok(())
+    fn resample(&mut self, at: Start) -> Result<()> {
+        self.loader.live.resample(self.loader.context, &self.loads[at.load].file, at)?;
+        self.announce()
     }
 }

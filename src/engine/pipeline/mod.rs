@@ -4,6 +4,7 @@
 //! queue. Each task answers on a channel of its own, and the [`Pipeline`] drains those in turn. So
 //! memory is bounded, a slow target holds everything back, and the oldest task can always go on.
 
+mod consumer;
 mod feeder;
 mod open_file;
 mod prefetch;
@@ -15,11 +16,12 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
 
+pub use self::consumer::{Consumer, drive};
 use self::feeder::Feeder;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::interrupt;
-use crate::encode::{Block, ChunkOutcome, ColumnWriter, Encoding, JsonWriter, Layout};
+use crate::encode::{Block, ChunkOutcome, ColumnWriter, DigestWriter, Encoding, JsonWriter, Layout};
 use crate::input::{Blob, Digest};
 use crate::store::Store;
 use crate::table::TableFile;
@@ -29,6 +31,23 @@ use crate::value::votes::Votes;
 pub struct Load {
     pub file: TableFile,
     pub from_row: u64,
+    /// An earlier run stopped before that row.
+    pub is_unfinished: bool,
+}
+
+/// For each row of a job's loads, whether the target has it already.
+#[derive(Default)]
+pub struct Unchanged {
+    pub rows: Vec<bool>,
+    /// Where each load's rows end.
+    pub ends: Vec<usize>,
+}
+
+impl Unchanged {
+    pub fn span_of(&self, load: usize) -> Range<usize> {
+        let end_of = |load: usize| self.ends.get(load).copied().unwrap_or(0);
+        load.checked_sub(1).map_or(0, end_of)..end_of(load)
+    }
 }
 
 /// A row in one of a job's loads.
@@ -46,6 +65,8 @@ pub struct Job {
     pub start: Start,
     /// Files may grow while they are read.
     pub may_grow: bool,
+    pub unchanged: Arc<Unchanged>,
+    pub needs_digests: bool,
     pub most_rows: Option<u64>,
     pub threads: usize,
     pub chunk_bytes: usize,
@@ -96,7 +117,8 @@ pub struct EncodedChunk {
 pub struct FileEnd {
     pub rows: u64,
     pub content: Digest,
-    pub tail: Tail,
+    /// `None` if its last row was left for a later run.
+    pub tail: Option<Tail>,
     pub findings: Vec<Finding>,
     pub evidence: Votes,
 }
@@ -113,14 +135,14 @@ pub struct Delivery {
 type Answers = Receiver<Result<Delivery>>;
 
 /// Dropping it stops the workers.
-pub struct Pipeline {
+struct Pipeline {
     /// `None` ends the job.
     queue: Receiver<Option<Answers>>,
     current: Option<Answers>,
 }
 
 impl Pipeline {
-    pub fn start(job: Job) -> Result<Self> {
+    fn start(job: Job) -> Result<Self> {
         let (bookings, queue) = crossbeam_channel::bounded(job.threads + 4);
         let job = Arc::new(job);
         let feeder = Arc::new(Mutex::new(Feeder::new(&job, bookings)));
@@ -128,13 +150,14 @@ impl Pipeline {
             let (job, feeder) = (Arc::clone(&job), Arc::clone(&feeder));
             std::thread::Builder::new().spawn(move || match &job.encoding {
                 Encoding::Json(envelope) => worker::work(&job, &feeder, JsonWriter::new(&job.layout, envelope)),
+                Encoding::Digests => worker::work(&job, &feeder, DigestWriter::new(&job.layout)),
                 Encoding::Columns => worker::work(&job, &feeder, ColumnWriter::new(&job.layout)),
             })?;
         }
         Ok(Self { queue, current: None })
     }
 
-    pub fn next(&mut self) -> Result<Option<Delivery>> {
+    fn next(&mut self) -> Result<Option<Delivery>> {
         let task = match self.current.take() {
             Some(task) => task,
             None => match wait(&self.queue)? {

@@ -45,6 +45,8 @@ pub fn request_for(job: &Job) -> ReadRequest {
         types_only: false,
         unwanted: Arc::new(job.layout.unwanted_headers()),
         skip: 0,
+        waits_from_row: None,
+        needs_digest: job.needs_digests,
         threads: job.threads,
     }
 }
@@ -54,7 +56,7 @@ fn least_record_bytes(job: &Job) -> usize {
     let layout = &job.layout;
     let opening = match &job.encoding {
         Encoding::Json(envelope) => envelope.opening.len(),
-        Encoding::Columns => 1,
+        Encoding::Columns | Encoding::Digests => 1,
     };
     let members = layout.fields.iter().map(|field| layout.column_of(field).name.len() + r#","":null"#.len());
     // The first member has no comma.
@@ -66,7 +68,10 @@ impl OpenFile {
         let (load, input) = (&job.loads[index], input?);
         let from_row = if index == job.start.load { job.start.row } else { load.from_row };
         let context = Arc::new(FileContext::new(input.blob.clone(), &load.file));
-        let request = ReadRequest { sheets: load.file.sheets.clone(), skip: from_row, ..request.clone() };
+        // A row waits for its writer only once.
+        let waits_from_row = job.may_grow.then_some(load.from_row + u64::from(load.is_unfinished));
+        let request =
+            ReadRequest { sheets: load.file.sheets.clone(), skip: from_row, waits_from_row, ..request.clone() };
         let reader = Reader::open(input, &job.layout.options.read, &request)?;
         Ok(Self { how_it_is_read: reader.how_it_is_read().into(), reader, context, from_row })
     }

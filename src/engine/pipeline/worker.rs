@@ -88,14 +88,15 @@ impl<W: RecordWriter> Worker<'_, W> {
             }
         };
         let start = self.writer.end();
-        let mut outcome = RowEncoder::encode(&self.job.layout, &context, &chunk, &mut self.writer);
-        if let Some(Halt::Refused(error) | Halt::Unreadable(error)) = &mut outcome.halt {
+        let unchanged = self.job.unchanged.rows.get(self.job.unchanged.span_of(index)).unwrap_or_default();
+        let mut outcome = RowEncoder::encode(&self.job.layout, &context, &chunk, unchanged, &mut self.writer);
+        if let Some(Halt::Failed(error)) = &mut outcome.halt {
             error.message += &how_it_is_read;
         }
         let next = match outcome.halt {
             None => Next::Chunk,
-            Some(Halt::Unreadable(_)) => Next::File,
-            Some(Halt::Unknown | Halt::Refused(_)) => Next::Nothing,
+            Some(Halt::Failed(_)) => Next::File,
+            Some(Halt::Unknown) => Next::Nothing,
         };
         let encoded = EncodedChunk { span: start..self.writer.end(), first_row: chunk.first_row, content, outcome };
         self.events.push((index, Event::Rows(Box::new(encoded))));

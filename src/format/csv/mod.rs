@@ -36,6 +36,10 @@ struct CsvCutter {
     size: CutSize,
     fields: Fields,
     has_cut: bool,
+    /// The rows in all cuts so far.
+    rows: u64,
+    waits_from_row: Option<u64>,
+    is_waiting: bool,
     tail: Tail,
 }
 
@@ -96,6 +100,9 @@ impl TextFormat for Csv {
             size: request.size,
             fields: Fields::default(),
             has_cut: false,
+            rows: 0,
+            waits_from_row: request.waits_from_row,
+            is_waiting: false,
             tail,
         }))
     }
@@ -110,7 +117,11 @@ struct Extent {
 
 impl Cutter for CsvCutter {
     fn next(&mut self) -> Result<Option<Cut>> {
-        let Self { text, file, fields, size, .. } = self;
+        if self.is_waiting {
+            return Ok(None);
+        }
+        let waits_from = self.waits_from_row.map(|row| row.saturating_sub(self.rows));
+        let Self { text, file, fields, size, is_waiting, .. } = self;
         if text.pending().len() < size.bytes / 2 + 1 {
             text.fill(size.bytes)?;
         }
@@ -120,7 +131,17 @@ impl Cutter for CsvCutter {
         let extent = with_enough(text, &file.dialect, file.limits, |lexer| {
             let mut extent = Extent { bytes: 0, rows: 0, too_long: None };
             while extent.bytes < lexer.bytes.len().min(size.bytes) && extent.rows < size.rows {
+                let had_run_out = fields.ran_out;
                 match lexer.skip(extent.bytes, fields) {
+                    Ok(_)
+                        if fields.ran_out
+                            && !had_run_out
+                            && lexer.is_last
+                            && waits_from.is_some_and(|row| extent.rows >= row) =>
+                    {
+                        *is_waiting = true;
+                        break;
+                    }
                     Ok((end, _)) if end.text - extent.bytes > file.limits.row_bytes => {
                         return Ok(Extent { too_long: Some(extent.bytes), ..extent });
                     }
@@ -147,6 +168,7 @@ impl Cutter for CsvCutter {
             self.tail = if is_data { Tail::Open } else { Tail::Closed };
         }
         self.has_cut = true;
+        self.rows += extent.rows;
         Ok(Some(Cut {
             rows: extent.rows,
             section: 0,
@@ -169,6 +191,10 @@ impl Cutter for CsvCutter {
             text += ", spaces after it dropped";
         }
         [describe_text(text, &self.text), self.findings.clone()].concat()
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.is_waiting
     }
 
     fn tail(&self) -> Tail {

@@ -1,29 +1,32 @@
 //! Parquet. Row groups are decoded side by side into Arrow batches, and each batch is a cut.
 
 mod columns;
+mod group;
 mod render;
 mod scalars;
 mod source;
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use arrow_array::RecordBatch;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
 use parquet::file::statistics::Statistics;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use self::columns::{FileColumns, arrow_metadata};
+use self::group::GroupBytes;
 use self::source::GroupSource;
-use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest};
+use super::{BinaryFormat, Cutter, Fingerprint, FormatName, ReadOptions, ReadRequest};
 use crate::base::file_error::{At, Position};
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
-use crate::input::{Input, RandomAccess};
+use crate::input::{Digest, Input, RandomAccess};
 use crate::value::cut::{Cut, Rows};
 use crate::value::row::{Cell, Row, RowSink};
 
@@ -55,12 +58,20 @@ impl BinaryFormat for Parquet {
         Ok(Box::new(open(input.into_random_access()?, options, request)?))
     }
 
-    fn own_hash(&self, input: Input) -> Result<Option<u64>> {
-        Ok(Some(footer(&input.into_random_access()?)?.1))
+    fn fingerprint(
+        &self,
+        input: Input,
+        options: &ReadOptions,
+        request: &ReadRequest,
+        len: u64,
+    ) -> Result<Option<Fingerprint>> {
+        let mut cutter = open(input.into_random_access()?, options, request)?;
+        cutter.hash_groups(cutter.groups.end.min(len.try_into().unwrap_or(usize::MAX)))?;
+        Ok(Some(Fingerprint { hash: cutter.digest.hash, next_byte: None, hash_of_end: Some(cutter.hash_of_end) }))
     }
 }
 
-/// The footer, and the hash by which a Parquet file is known.
+/// The footer, and the hash of the end of the file.
 fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
     let size = bytes.len();
     let tail = bytes.read(size.saturating_sub(64 << 10)..size)?;
@@ -74,26 +85,27 @@ fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
         Some(start) => tail.slice(start as usize..tail.len() - 8),
         None => bytes.read(size.checked_sub(length).context(DAMAGED)?..size - 8)?,
     };
-    // A footer has only counts and bounds. The data before it is at hand, and settles a small file exactly.
-    let hash = xxhash_rust::xxh3::xxh3_64_with_seed(if tail.len() > footer.len() { &tail } else { &footer }, size);
+    let hash = xxh3_64_with_seed(if tail.len() > footer.len() { &tail } else { &footer }, size);
     Ok((footer, hash))
 }
 
 struct ParquetCutter {
     bytes: RandomAccess,
-    hash: u64,
+    hash_of_end: u64,
+    /// Covers the footer and the first `len` row groups.
+    digest: Digest,
     metadata: ArrowReaderMetadata,
     columns: Arc<FileColumns>,
     request: ReadRequest,
     groups: Range<usize>,
-    decoding: VecDeque<(i64, Batches)>,
+    decoding: VecDeque<Decoding>,
     /// The rows of the row groups that were passed over. They make the first cut.
     passed_over: Option<u64>,
     rows: u64,
 }
 
 fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Result<ParquetCutter> {
-    let (footer, hash) = footer(&bytes)?;
+    let (footer, hash_of_end) = footer(&bytes)?;
     let parquet = Arc::new(ParquetMetaDataReader::decode_metadata(&footer).context(DAMAGED)?);
     let metadata = arrow_metadata(parquet)?;
     let columns = Arc::new(FileColumns::new(&metadata, options, request));
@@ -111,7 +123,8 @@ fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Re
     }
     Ok(ParquetCutter {
         bytes,
-        hash,
+        hash_of_end,
+        digest: Digest { len: 0, hash: xxh3_64(&footer) },
         metadata,
         columns,
         request: request.clone(),
@@ -123,6 +136,14 @@ fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Re
 }
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+struct Decoding {
+    index: usize,
+    rows_left: i64,
+    batches: Batches,
+    /// It is set before the first batch comes, if the request needs a digest.
+    hash: Arc<OnceLock<u64>>,
+}
 
 /// Decodes on a thread of its own.
 fn ahead(mut batches: Batches) -> Result<Batches> {
@@ -149,32 +170,68 @@ impl ParquetCutter {
         Cut { rows, section: 0, body: Box::new(body) }
     }
 
+    fn mask(&self) -> ProjectionMask {
+        ProjectionMask::roots(self.metadata.parquet_schema(), self.columns.roots.iter().copied())
+    }
+
+    fn selected_chunks(&self, group: usize) -> Vec<&ColumnChunkMetaData> {
+        let (mask, all) = (self.mask(), self.metadata.metadata().row_group(group).columns());
+        all.iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf)).map(|(_, column)| column).collect()
+    }
+
+    fn selected_spans(&self, group: usize) -> Vec<Range<u64>> {
+        let spans = self.selected_chunks(group).into_iter().map(ColumnChunkMetaData::byte_range);
+        spans.map(|(start, length)| start..start.saturating_add(length)).collect()
+    }
+
+    fn add_to_digest(&mut self, hash_of_group: u64) {
+        self.digest.hash = xxh3_64_with_seed(&hash_of_group.to_le_bytes(), self.digest.hash);
+        self.digest.len += 1;
+    }
+
+    /// Adds the first row groups to the digest, without decoding them.
+    fn hash_groups(&mut self, count: usize) -> Result<()> {
+        for group in 0..count {
+            self.add_to_digest(GroupBytes::new(self.bytes.clone(), self.selected_spans(group)).hash()?);
+        }
+        Ok(())
+    }
+
     fn start_decoding(&mut self, index: usize) -> Result<()> {
-        let group = self.metadata.metadata().row_group(index);
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), self.columns.roots.iter().copied());
-        let columns =
-            group.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf)).map(|(_, column)| column);
-        let spans = columns
-            .clone()
-            .map(|column| column.byte_range())
-            .map(|(start, length)| start..start.saturating_add(length));
-        let source = GroupSource::new(self.bytes.clone(), spans.collect(), self.request.types_only);
-        let row_bytes = columns.map(decoded_size).fold(0, u64::saturating_add) / group.num_rows().unsigned_abs().max(1);
+        let rows = self.metadata.metadata().row_group(index).num_rows();
+        let group_bytes = self.selected_chunks(index).into_iter().map(decoded_size).fold(0, u64::saturating_add);
+        let row_bytes = group_bytes / rows.unsigned_abs().max(1);
         let batch_rows = (self.request.size.bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.request.size.rows);
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(source.clone(), self.metadata.clone());
-        let builder = builder.with_row_groups(vec![index]).with_projection(mask).with_batch_size(batch_rows as usize);
-        let reader = builder.build().map_err(|error| source.explain(error)).context(DAMAGED)?;
-        let mut batches: Batches = Box::new(reader.map(move |batch| batch.map_err(|error| source.explain(error))));
+        let (spans, mask, metadata) = (self.selected_spans(index), self.mask(), self.metadata.clone());
+        let mut bytes = GroupBytes::new(self.bytes.clone(), spans.clone());
+        let ReadRequest { needs_digest, types_only, .. } = self.request;
+        let hash = Arc::new(OnceLock::new());
+        let hash_to_set = Arc::clone(&hash);
+        let open = move || -> Result<Batches> {
+            if needs_digest {
+                hash_to_set.set(bytes.hash_and_keep()?).ok();
+            }
+            let source = GroupSource::new(bytes, spans, types_only);
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(source.clone(), metadata);
+            let builder =
+                builder.with_row_groups(vec![index]).with_projection(mask).with_batch_size(batch_rows as usize);
+            let reader = builder.build().map_err(|error| source.explain(error))?;
+            Ok(Box::new(reader.map(move |batch| batch.map_err(|error| source.explain(error)))))
+        };
+        // The group is opened when its first batch is asked for, which may be on another thread.
+        let opened = std::iter::once_with(open);
+        let mut batches: Batches =
+            Box::new(opened.flat_map(|batches| batches.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))));
         if self.groups_at_once() > 1 {
             batches = ahead(batches)?;
         }
-        self.decoding.push_back((group.num_rows(), batches));
+        self.decoding.push_back(Decoding { index, rows_left: rows, batches, hash });
         Ok(())
     }
 }
 
 /// A dictionary makes long strings look small, so the writer's own count is better where there is one.
-fn decoded_size(column: &parquet::file::metadata::ColumnChunkMetaData) -> u64 {
+fn decoded_size(column: &ColumnChunkMetaData) -> u64 {
     let longest_bound = column.statistics().and_then(Statistics::max_bytes_opt).map_or(8, <[u8]>::len) as i64;
     let estimate =
         column.unencoded_byte_array_data_bytes().unwrap_or(column.num_values().saturating_mul(longest_bound));
@@ -184,6 +241,9 @@ fn decoded_size(column: &parquet::file::metadata::ColumnChunkMetaData) -> u64 {
 impl Cutter for ParquetCutter {
     fn next(&mut self) -> Result<Option<Cut>> {
         if let Some(rows) = self.passed_over.take() {
+            if self.request.needs_digest {
+                self.hash_groups(self.groups.start)?;
+            }
             return Ok(Some(self.cut(rows, None)));
         }
         loop {
@@ -192,14 +252,17 @@ impl Cutter for ParquetCutter {
             {
                 self.start_decoding(index)?;
             }
-            let Some((rows_left, batches)) = self.decoding.front_mut() else { return Ok(None) };
-            let Some(batch) = batches.next() else {
-                ensure!(*rows_left == 0, "{DAMAGED}: a row group does not hold the rows that its footer counts");
-                self.decoding.pop_front();
+            let Some(mut group) = self.decoding.pop_front() else { return Ok(None) };
+            let batch = group.batches.next().transpose().context(DAMAGED)?;
+            if let Some(&hash) = group.hash.get().filter(|_| self.digest.len == group.index as u64) {
+                self.add_to_digest(hash);
+            }
+            let Some(batch) = batch else {
+                ensure!(group.rows_left == 0, "{DAMAGED}: a row group does not hold the rows that its footer counts");
                 continue;
             };
-            let batch = batch.context(DAMAGED)?;
-            *rows_left -= batch.num_rows() as i64;
+            group.rows_left -= batch.num_rows() as i64;
+            self.decoding.push_front(group);
             return Ok(Some(self.cut(batch.num_rows() as u64, Some(batch))));
         }
     }
@@ -208,8 +271,8 @@ impl Cutter for ParquetCutter {
         vec![Finding::note("Parquet")]
     }
 
-    fn own_hash(&self) -> Option<u64> {
-        Some(self.hash)
+    fn own_digest(&self) -> Option<Digest> {
+        Some(self.digest)
     }
 }
 

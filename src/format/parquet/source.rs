@@ -8,9 +8,9 @@ use anyhow::Result;
 use bytes::Bytes;
 use parquet::file::reader::{ChunkReader, Length};
 
+use super::group::GroupBytes;
 use crate::base::file_error::FileError;
 use crate::base::parallel::lock;
-use crate::input::RandomAccess;
 
 /// Shared out among the columns of a row group on a server.
 const REMOTE_BUDGET: u64 = 16 << 20;
@@ -24,7 +24,7 @@ struct Lane {
 
 #[derive(Clone)]
 pub struct GroupSource {
-    bytes: RandomAccess,
+    bytes: Arc<GroupBytes>,
     lanes: Arc<[Lane]>,
     block_bytes: u64,
     /// The library turns our errors into text, which would make an outage look like damage.
@@ -33,7 +33,7 @@ pub struct GroupSource {
 
 impl GroupSource {
     /// `columns` are the spans of the selected column chunks.
-    pub fn new(bytes: RandomAccess, mut columns: Vec<Range<u64>>, reads_prefix_only: bool) -> Self {
+    pub fn new(bytes: GroupBytes, mut columns: Vec<Range<u64>>, reads_prefix_only: bool) -> Self {
         let share = if reads_prefix_only { REMOTE_BUDGET / 8 } else { REMOTE_BUDGET } / columns.len().max(1) as u64;
         let block_bytes = if bytes.is_remote() { share.max(SMALLEST_BLOCK * 16) } else { SMALLEST_BLOCK };
         columns.sort_by_key(|span| span.start);
@@ -44,7 +44,7 @@ impl GroupSource {
             joins
         });
         Self {
-            bytes,
+            bytes: Arc::new(bytes),
             lanes: columns.into_iter().map(|span| Lane { span, block: Mutex::default() }).collect(),
             block_bytes,
             failure: Arc::default(),
@@ -82,7 +82,7 @@ impl GroupSource {
 
 impl Length for GroupSource {
     fn len(&self) -> u64 {
-        self.bytes.len()
+        self.bytes.file_len()
     }
 }
 

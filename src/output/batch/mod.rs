@@ -6,7 +6,6 @@ mod parquet;
 use std::collections::VecDeque;
 use std::io::{BufReader, BufWriter, Write};
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -41,7 +40,7 @@ const CANNOT_WRITE: &str = "cannot write a batch file (batch_config.storage.root
 /// What the threads that pack need to know.
 struct Packing {
     store: Arc<dyn Store>,
-    scratch: PathBuf,
+    root: Location,
     stream: String,
     columns: Vec<(String, Type)>,
     format: BatchFormat,
@@ -62,8 +61,7 @@ struct OpenFile {
 
 pub struct Batches {
     store: Arc<dyn Store>,
-    /// Beside a local root's files, so that finishing one is a rename.
-    scratch: PathBuf,
+    root: Location,
     format: BatchFormat,
     compression: BatchCompression,
     prefix: String,
@@ -79,20 +77,18 @@ pub struct Batches {
     files: u64,
 }
 
-fn scratch_file(folder: &PathBuf) -> Result<NamedTempFile> {
-    // Opened plainly, so that the umask decides who may read it, as for any other file.
-    let create = |path: &std::path::Path| std::fs::File::options().read(true).write(true).create_new(true).open(path);
-    tempfile::Builder::new().suffix(".tmp").make_in(folder, create).context(CANNOT_WRITE)
+fn scratch_file(root: &Location) -> Result<NamedTempFile> {
+    store::scratch_file(root).with_context(|| format!("{CANNOT_WRITE}: {}", root.shown))
 }
 
 impl Batches {
     pub fn new(options: &BatchOptions, threads: usize) -> Result<Self> {
-        let scratch = options.root.local_path().map_or_else(std::env::temp_dir, PathBuf::from);
-        std::fs::create_dir_all(&scratch).with_context(|| format!("{CANNOT_WRITE}: {}", scratch.display()))?;
+        // A root that cannot be written to fails before any record is sent.
+        scratch_file(&options.root)?;
         let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()) as u32;
         Ok(Self {
             store: store::connect(&options.root, threads).context("batch_config.storage")?,
-            scratch,
+            root: options.root.clone(),
             format: options.format,
             compression: options.compression,
             prefix: options.prefix.clone(),
@@ -131,10 +127,10 @@ impl Batches {
         if format != self.format {
             crate::base::log::info(format!("{stream}: its batches are JSONL, since it has nested columns"));
         }
-        let (store, scratch) = (Arc::clone(&self.store), self.scratch.clone());
+        let (store, root) = (Arc::clone(&self.store), self.root.clone());
         self.packing = Some(Arc::new(Packing {
             store,
-            scratch,
+            root,
             stream: stream.to_owned(),
             columns,
             format,
@@ -148,7 +144,7 @@ impl Batches {
         while !span.is_empty() {
             let file = match &mut self.open {
                 Some(open) => open,
-                closed => closed.insert(OpenFile::new(block, &self.scratch)?),
+                closed => closed.insert(OpenFile::new(block, &self.root)?),
             };
             let bytes_before = file.bytes;
             span.start = file.add(block, span.clone(), self.most_rows)?;
@@ -193,10 +189,11 @@ impl Batches {
 }
 
 impl OpenFile {
-    fn new(block: &Block, scratch: &PathBuf) -> Result<Self> {
+    fn new(block: &Block, root: &Location) -> Result<Self> {
         let gathered = match block {
-            Block::Json(_) => Gathered::Lines(BufWriter::new(scratch_file(scratch)?)),
+            Block::Json(_) => Gathered::Lines(BufWriter::new(scratch_file(root)?)),
             Block::Columns(_) => Gathered::Columns(Vec::new()),
+            Block::Digests(_) => unreachable!("batches never ask for digests"),
         };
         Ok(Self { gathered, rows: 0, bytes: 0 })
     }
@@ -232,13 +229,12 @@ impl Packing {
         let (file, extension) = match (gathered, self.compression) {
             (Gathered::Lines(lines), BatchCompression::None) => (lines.into_inner()?, "jsonl"),
             (Gathered::Lines(lines), BatchCompression::Gzip) => {
-                let mut packed =
-                    flate2::write::GzEncoder::new(scratch_file(&self.scratch)?, flate2::Compression::fast());
+                let mut packed = flate2::write::GzEncoder::new(scratch_file(&self.root)?, flate2::Compression::fast());
                 std::io::copy(&mut BufReader::with_capacity(256 << 10, lines.into_inner()?.reopen()?), &mut packed)?;
                 (packed.finish()?, "jsonl.gz")
             }
             (Gathered::Columns(batches), compression) => {
-                (parquet::write(batches, scratch_file(&self.scratch)?, &self.columns, compression)?, "parquet")
+                (parquet::write(batches, scratch_file(&self.root)?, &self.columns, compression)?, "parquet")
             }
         };
         let url = self.store.put(&format!("{name}.{extension}"), file)?;

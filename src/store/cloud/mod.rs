@@ -180,6 +180,17 @@ impl Store for Cloud {
         Ok(Box::new(Streamed::new(timeout, found.into_stream().map_err(store_error))))
     }
 
+    fn remove(&self, name: &str) -> Result<()> {
+        let key = disguise(&format!("{}{name}", self.folder()));
+        let delete = || async {
+            match object_store::ObjectStoreExt::delete(&*self.client, &key).await {
+                Err(object_store::Error::NotFound { .. }) => Ok(()),
+                outcome => outcome.map_err(store_error),
+            }
+        };
+        retry(self.patience.retries, || request(self.patience.timeout, delete()))
+    }
+
     fn put(&self, name: &str, file: NamedTempFile) -> Result<String> {
         let key = disguise(&format!("{}{name}", self.folder()));
         retry(self.patience.retries, || {

@@ -1,0 +1,160 @@
+//! What the start of each file shows, before any row of its table is sent.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail};
+
+use super::load::LiveSchema;
+use super::sampling::sample;
+use super::{Bookkeeper, Plan, TableContext};
+use crate::base::error::some_of;
+use crate::base::file_error::{ErrorKind, FileError};
+use crate::base::{interrupt, parallel};
+use crate::format::{FormatName, Sheets};
+use crate::schema::Naming;
+use crate::schema::sample::{Sample, Section, Span};
+use crate::state::{SyncMode, Verdict};
+use crate::table::TableFile;
+
+/// Samples are taken this many at a time, so that memory does not follow the number of files.
+const FILES_AT_A_TIME: usize = 512;
+
+/// A file's format and the columns of one of its sheets.
+type FileKind = (String, BTreeSet<String>);
+
+/// Takes out of the plan the files that lack an expected column, or that would replace rows with
+/// something that is no table. It fails if the files of a rebuild are not alike.
+pub fn check(context: TableContext, plan: &mut Plan, books: &Bookkeeper) -> Result<()> {
+    let (files, spec) = (&context.table.files, context.spec());
+    let naming = &spec.schema.naming;
+    let mut loaded = BTreeSet::new();
+    if (plan.rebuild.is_some() || spec.sync.replaces_files()) && !books.reads_otherwise {
+        let headers = [false, true].into_iter().flat_map(|deselected| plan.saved_schema.headers(deselected));
+        loaded.extend(headers.map(|header| naming.likeness(&header)));
+    }
+    if plan.rebuild.is_none() && loaded.is_empty() && spec.expect.columns.is_empty() {
+        return Ok(());
+    }
+    let mut unreadable = Vec::new();
+    // Each kind with how many files have it, and the place of the first.
+    let mut kinds: BTreeMap<FileKind, (usize, usize)> = BTreeMap::new();
+    let mut place = 0;
+    for indexes in plan.order.chunks(FILES_AT_A_TIME) {
+        let heads = parallel::map(indexes, context.readers(), |&index| checked_head(context, &files[index], &loaded));
+        for (&index, head) in indexes.iter().zip(heads) {
+            match head {
+                Err(error) => unreadable.push((index, error)),
+                Ok(head) if plan.rebuild.is_some() => {
+                    for mut kind in kinds_of(&head, naming) {
+                        if spec.sync.takes_differing_columns {
+                            kind.1.clear();
+                        }
+                        kinds.entry(kind).or_insert((0, place)).0 += 1;
+                    }
+                }
+                Ok(_) => {}
+            }
+            place += 1;
+        }
+        interrupt::check()?;
+    }
+    if unreadable.is_empty() {
+        check_alike(context, plan, kinds)?;
+    }
+    plan.leave_out_unreadable(context, unreadable);
+    Ok(())
+}
+
+fn checked_head(context: TableContext, file: &TableFile, loaded: &BTreeSet<String>) -> Result<Sample, FileError> {
+    let spec = context.spec();
+    let naming = &spec.schema.naming;
+    let first = |rows| {
+        let mut head = sample(context, file, Span::first(rows));
+        head.error.take().map_or(Ok(head), Err)
+    };
+    let mut head = first(1)?;
+    let is_json = head.format == Some(FormatName::Json);
+    // Only its rows show which keys a JSON file has, and only reading on shows a workbook's other sheets.
+    if is_json {
+        head = first(spec.schema.typing.sample_span)?;
+    }
+    let is_unsure = if is_json {
+        spec.expect.check_columns(&head, naming).is_err()
+    } else {
+        may_have_more_sheets(context, file, &head)
+    };
+    if is_unsure && !spec.expect.columns.is_empty() {
+        head = first(u64::MAX)?;
+    }
+    // An empty JSON list is a table with no rows. A rebuild has other files to go by.
+    let may_be_blank = is_json || spec.sync.mode == SyncMode::Rebuild;
+    let is_blank = head.headers().next().is_none();
+    let shares_a_column = head.headers().any(|header| loaded.contains(&naming.likeness(header)));
+    if !(loaded.is_empty() || shares_a_column || is_blank && may_be_blank) {
+        let message = "it shares no column with the loaded table, so it is probably an error page and replaces nothing";
+        return Err(FileError::new(ErrorKind::Data, message));
+    }
+    if !(is_blank && is_json) {
+        spec.expect.check_columns(&head, naming)?;
+    }
+    Ok(head)
+}
+
+fn may_have_more_sheets(context: TableContext, file: &TableFile, head: &Sample) -> bool {
+    head.format == Some(FormatName::Excel)
+        && match &file.sheets {
+            Sheets::First => context.spec().read.worksheet_pattern.is_some(),
+            Sheets::All => true,
+            Sheets::Named(names) => names.len() > 1,
+        }
+}
+
+fn kinds_of(head: &Sample, naming: &Naming) -> Vec<FileKind> {
+    let kind = |section: &Section| {
+        let has_names = section.columns.iter().any(|column| !column.blank);
+        let columns = section.columns.iter().filter(|column| column.blank != has_names);
+        (head.format.unwrap_or_default().to_string(), columns.map(|column| naming.likeness(&column.header)).collect())
+    };
+    head.sections.iter().map(kind).filter(|(_, columns): &FileKind| !columns.is_empty()).collect()
+}
+
+fn check_alike(context: TableContext, plan: &Plan, kinds: BTreeMap<FileKind, (usize, usize)>) -> Result<()> {
+    let mut kinds: Vec<_> = kinds.into_iter().collect();
+    kinds.sort_by_key(|(_, (count, first))| (std::cmp::Reverse(*count), *first));
+    let [usual, .., odd] = kinds.as_slice() else { return Ok(()) };
+    let tell = |((format, columns), (_, place)): &(FileKind, (usize, usize))| {
+        let with = if columns.is_empty() { String::new() } else { format!(" with {}", some_of(columns, 20)) };
+        format!("{} is {format}{with}", context.table.files[plan.order[*place]].file.path())
+    };
+    let advice = if usual.0.0 == odd.0.0 { "; new_columns: add would take both" } else { "" };
+    bail!("a rebuild needs files that are alike, but {}, while {}{advice}", tell(odd), tell(usual))
+}
+
+/// Gives the schema the header of every file that loads. It returns the files that may show more columns further in.
+pub fn learn(context: TableContext, plan: &Plan, live: &mut LiveSchema) -> Result<Vec<usize>> {
+    let files = &context.table.files;
+    let mut unsure = Vec::new();
+    for indexes in plan.order.chunks(FILES_AT_A_TIME) {
+        let heads = parallel::map(indexes, context.readers(), |&index| sample(context, &files[index], Span::first(1)));
+        for (&index, head) in indexes.iter().zip(heads) {
+            let file = &files[index];
+            // An unnamed column counts only from its first value.
+            let has_unnamed = head
+                .sections
+                .iter()
+                .flat_map(|section| &section.columns)
+                .any(|column| column.blank && !column.has_value);
+            let is_resumed = !matches!(plan.verdicts[index], Verdict::Load { from_row: 0, .. });
+            let is_open =
+                head.format == Some(FormatName::Json) || has_unnamed || may_have_more_sheets(context, file, &head);
+            if is_open || is_resumed && !live.schema.knows(&head) {
+                unsure.push(index);
+            } else if head.error.is_none() && head.has_rows() && !live.schema.knows(&head) {
+                let span = Span::first(context.spec().schema.typing.sample_span);
+                live.schema.learn(sample(context, file, span))?;
+            }
+        }
+        interrupt::check()?;
+    }
+    Ok(unsure)
+}

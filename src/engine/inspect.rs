@@ -1,0 +1,141 @@
+//! Reads files as a load would, and sends nothing. It shows what must be known before the first record:
+//! whether each file is whole and passes its guards, which columns and types there are, and what has changed.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::index::KeyTable;
+use super::load::LiveSchema;
+use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Start, drive};
+use super::{Plan, TableContext};
+use crate::base::file_error::FileError;
+use crate::encode::{Block, Encoding, Envelope};
+
+#[derive(Default)]
+pub struct Inspection {
+    /// Each file that was read to its end, with its rows.
+    pub rows: Vec<(usize, u64)>,
+    pub records: u64,
+    pub unreadable: Vec<(usize, FileError)>,
+    /// Only for a table with an index.
+    pub keys: Option<KeyTable>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Only to complete the schema. A file's error is left for the load to meet.
+    Columns,
+    /// Also to find the files that must send no row.
+    Verdicts,
+}
+
+struct Inspector<'a, 'r> {
+    context: TableContext<'a>,
+    live: &'r mut LiveSchema,
+    purpose: Purpose,
+    indexes: &'r [usize],
+    loads: &'r Arc<[Load]>,
+    found: Inspection,
+    /// The rows that the run may still read.
+    rows_left: Option<u64>,
+    /// Of the file in hand: the rows read, and those with rescued values.
+    read: u64,
+    rescued: u64,
+    narrow_columns: BTreeSet<usize>,
+    has_resampled: bool,
+}
+
+/// `indexes` are files of the plan's order. The schema gains the columns and the wider types that they need.
+pub fn inspect(
+    context: TableContext,
+    plan: &Plan,
+    indexes: &[usize],
+    purpose: Purpose,
+    live: &mut LiveSchema,
+) -> Result<Inspection> {
+    let (loads, options) = (&plan.loads(context, indexes), &context.spec().sync);
+    loop {
+        if !live.schema.columns.list.is_empty() {
+            live.schema.settle_keys()?;
+        }
+        let keys = options.index.as_ref().map(|_| KeyTable::new());
+        let mut inspector = Inspector {
+            context,
+            live,
+            purpose,
+            indexes,
+            loads,
+            found: Inspection { keys, ..Inspection::default() },
+            rows_left: options.max_records,
+            read: 0,
+            rescued: 0,
+            narrow_columns: BTreeSet::new(),
+            has_resampled: false,
+        };
+        drive(loads, &mut inspector)?;
+        let Inspector { found, narrow_columns, has_resampled, .. } = inspector;
+        // Values that a narrow type has rescued, and hashes under an older schema, would mislead.
+        if narrow_columns.is_empty() && !(has_resampled && found.keys.is_some()) {
+            return Ok(found);
+        }
+        for column in narrow_columns {
+            live.schema.widen(column);
+        }
+    }
+}
+
+impl Consumer for Inspector<'_, '_> {
+    fn job(&self, start: Start) -> Job {
+        let encoding = if self.found.keys.is_some() { Encoding::Digests } else { Encoding::Json(Envelope::bare()) };
+        // A verdict needs all of a file, even if the run will stop inside it.
+        let most_rows =
+            self.rows_left.filter(|_| self.purpose == Purpose::Columns).map(|left| left.saturating_sub(self.read));
+        Job { most_rows, ..self.context.job(&self.live.schema, encoding, self.loads, start) }
+    }
+
+    fn rows(&mut self, _: usize, block: &Block, chunk: EncodedChunk) -> Result<()> {
+        let outcome = chunk.outcome;
+        self.read += outcome.rows_read;
+        self.rescued += outcome.tally.rows_with_rescued;
+        self.found.records += outcome.tally.records;
+        self.narrow_columns.extend(outcome.narrow_columns);
+        if let (Some(keys), Block::Digests(digests)) = (&mut self.found.keys, block) {
+            keys.add(digests, chunk.span)?;
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, load: usize, end: FileEnd) -> Result<ControlFlow<()>> {
+        if let Err(error) = self.context.spec().expect.check_rows(end.rows, self.read, self.rescued) {
+            return self.failed(load, error);
+        }
+        if let Some(keys) = &mut self.found.keys {
+            keys.end_file(end.rows)?;
+        }
+        self.found.rows.push((self.indexes[load], end.rows));
+        self.rows_left = self.rows_left.map(|left| left.saturating_sub(self.read));
+        self.read = 0;
+        self.rescued = 0;
+        Ok(if self.rows_left == Some(0) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    fn failed(&mut self, load: usize, error: FileError) -> Result<ControlFlow<()>> {
+        let spec = self.context.spec();
+        // One unreadable file is enough to stop a rebuild.
+        let goes_on = spec.skips(&error) && !spec.sync.mode.mirrors();
+        if self.purpose == Purpose::Verdicts {
+            self.found.unreadable.push((self.indexes[load], error));
+        }
+        self.read = 0;
+        self.rescued = 0;
+        Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    }
+
+    fn resample(&mut self, at: Start) -> Result<()> {
+        self.has_resampled = true;
+        self.live.resample(self.context, &self.loads[at.load].file, at)
+    }
+}

@@ -1,0 +1,69 @@
+//! Gives a pipeline's events to whoever reads a table's files, and starts it anew where they call for that.
+
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+
+use super::{Delivery, EncodedChunk, Event, FileEnd, Job, Load, Pipeline, Start};
+use crate::base::file_error::FileError;
+use crate::encode::{Block, Halt};
+
+/// Gets each load's rows in order, and then its end or its failure. After `Break` it gets nothing more.
+pub trait Consumer {
+    /// The job from `start` on, under the schema as it is now.
+    fn job(&self, start: Start) -> Job;
+
+    fn rows(&mut self, load: usize, block: &Block, chunk: EncodedChunk) -> Result<()>;
+
+    fn end(&mut self, load: usize, end: FileEnd) -> Result<ControlFlow<()>>;
+
+    fn failed(&mut self, load: usize, error: FileError) -> Result<ControlFlow<()>>;
+
+    /// The row holds a header that the schema lacks. It comes again once the schema has been given that header.
+    fn resample(&mut self, at: Start) -> Result<()>;
+}
+
+pub fn drive(loads: &[Load], consumer: &mut impl Consumer) -> Result<()> {
+    let mut next = start_of(loads, 0);
+    while let Some(start) = next {
+        next = run_job(loads, start, consumer)?;
+    }
+    Ok(())
+}
+
+fn start_of(loads: &[Load], load: usize) -> Option<Start> {
+    Some(Start { load, row: loads.get(load)?.from_row })
+}
+
+/// Returns where the next job has to start, if one has to.
+fn run_job(loads: &[Load], start: Start, consumer: &mut impl Consumer) -> Result<Option<Start>> {
+    let mut pipeline = Pipeline::start(consumer.job(start))?;
+    while let Some(Delivery { block, events, is_cut_ahead, .. }) = pipeline.next()? {
+        for (load, event) in events {
+            let flow = match event {
+                Event::Done(end) => consumer.end(load, end)?,
+                Event::Unreadable(error) => consumer.failed(load, error)?,
+                Event::Rows(mut chunk) => {
+                    let halt = chunk.outcome.halt.take();
+                    let next_row = Start { load, row: chunk.first_row + chunk.outcome.rows_read };
+                    consumer.rows(load, &block, *chunk)?;
+                    match halt {
+                        None => ControlFlow::Continue(()),
+                        Some(Halt::Unknown) => return consumer.resample(next_row).map(|()| Some(next_row)),
+                        Some(Halt::Failed(error)) => {
+                            let flow = consumer.failed(load, error)?;
+                            if flow.is_continue() && is_cut_ahead {
+                                return Ok(start_of(loads, load + 1));
+                            }
+                            flow
+                        }
+                    }
+                }
+            };
+            if flow.is_break() {
+                return Ok(None);
+            }
+        }
+    }
+    Ok(None)
+}

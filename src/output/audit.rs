@@ -1,0 +1,66 @@
+//! The stream that says what a run did with each file.
+
+use serde_json::{Value, json};
+
+use crate::table::TableFile;
+use crate::value::Type;
+use crate::value::temporal::iso;
+
+pub const STREAM: &str = "lakefiles_audit";
+pub const KEYS: [&str; 3] = ["table", "file_path", "run_at"];
+pub const COLUMNS: [(&str, Type); 10] = [
+    ("table", Type::String),
+    ("file_path", Type::String),
+    ("action", Type::String),
+    ("reason", Type::String),
+    ("rows", Type::Integer),
+    ("rescued", Type::Integer),
+    ("bytes", Type::Integer),
+    ("file_date", Type::DateTime),
+    ("file_modified", Type::DateTime),
+    ("run_at", Type::DateTime),
+];
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Loaded,
+    Replaced,
+    Deleted,
+    Failed,
+}
+
+pub struct AuditRecord<'a> {
+    pub table: &'a str,
+    pub path: &'a str,
+    /// Absent where the file is gone, or could not be opened to find its table.
+    pub file: Option<&'a TableFile>,
+    pub action: Action,
+    pub reason: &'a str,
+    /// Sent or removed.
+    pub rows: u64,
+    pub rescued: u64,
+}
+
+impl AuditRecord<'_> {
+    pub fn to_json(&self, run_at: &str) -> Value {
+        let action = match self.action {
+            Action::Loaded => "loaded",
+            Action::Replaced => "replaced",
+            Action::Deleted => "deleted",
+            Action::Failed => "failed",
+        };
+        let values = [
+            json!(self.table),
+            json!(self.path.replace('\0', "")),
+            json!(action),
+            json!(crate::base::secret::redact(self.reason).replace('\0', "")),
+            json!(self.rows),
+            json!(self.rescued),
+            json!(self.file.map(|file| file.file.meta.size)),
+            json!(self.file.and_then(|file| file.date).map(iso)),
+            json!(self.file.map(|file| iso(file.file.meta.modified.to_utc()))),
+            json!(run_at),
+        ];
+        COLUMNS.iter().map(|(name, _)| *name).zip(values).collect()
+    }
+}
