@@ -1,11 +1,11 @@
 //! Guesses which files make one table, from their names, folders and columns.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::Regex;
 
+use super::names::{RANDOM, allow_other_months, escape, is_numbered, path_template, steady_words};
 use crate::input::split_name;
 use crate::table::TableFile;
 
@@ -16,23 +16,18 @@ const MOST_FILES_COMPARED: usize = 12;
 const GENERIC_NAMES: [&str; 9] =
     ["", "data", "part", "part_c", "part_c_snappy", "part_snappy", "export", "file", "output"];
 
-/// What differs between the files of a series: identifiers and numbers.
-static VARYING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?<id>[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,})|(?<key>\w+=)[^/]+/|[0-9]+")
-        .expect("a valid pattern")
-});
-
 pub struct Group<'a> {
     pub name: String,
     pub files: Vec<&'a TableFile>,
     patterns: BTreeSet<String>,
     folder: String,
-    columns: Columns,
+    pub columns: Columns,
 }
 
 impl<'a> Group<'a> {
     pub fn pattern(&self) -> String {
         let alternatives = self.patterns.iter().map(String::as_str).collect::<Vec<_>>().join("|");
+        let alternatives = allow_other_months(alternatives, self.files.iter().map(|file| file.file.path()));
         if self.patterns.len() == 1 { format!("^{alternatives}$") } else { format!("^(?:{alternatives})$") }
     }
 
@@ -40,46 +35,15 @@ impl<'a> Group<'a> {
         self.files.iter().copied().max_by_key(|file| file.age()).expect("a group has a file")
     }
 
+    /// Whether its pattern can match no other file.
+    pub fn is_one_fixed_file(&self) -> bool {
+        matches!(self.files.as_slice(), [only] if self.patterns.iter().eq([&escape(only.file.path())]))
+    }
+
     /// Its names carry a date or a long number, so it is a series of its own.
     fn is_series(&self) -> bool {
-        VARYING.find_iter(self.newest().file.name()).any(|found| found.len() >= 4)
+        is_numbered(self.newest().file.name())
     }
-}
-
-fn escape(text: &str) -> String {
-    regex::escape(text).replace("\\-", "-")
-}
-
-/// A pattern for the paths that differ from this one only in what varies.
-fn template(path: &str) -> String {
-    let (mut pattern, mut from) = (String::new(), 0);
-    let extension_start = path.len() - path.rsplit('/').next().map_or(0, |name| name.len() - split_name(name).0.len());
-    for found in VARYING.captures_iter(&path[..extension_start]) {
-        let whole = found.get_match();
-        pattern += &escape(&path[from..whole.start()]);
-        pattern += &match (found.name("id"), found.name("key")) {
-            (Some(_), _) => "[0-9a-f-]+".to_owned(),
-            (_, Some(key)) => format!("{}[^/]+/", key.as_str()),
-            _ => r"\d+".to_owned(),
-        };
-        from = whole.end();
-    }
-    pattern + &escape(&path[from..])
-}
-
-/// The words of a name that do not vary.
-fn steady_words(text: &str) -> String {
-    let text = VARYING.replace_all(text, |found: &regex::Captures| {
-        // A short number that touches a letter is part of a word, as in q1 or b2b.
-        let whole = found.get_match();
-        let is_in_word = whole.len() < 3 && text[..whole.start()].ends_with(|c: char| c.is_alphabetic() && c != 'T');
-        if is_in_word { whole.as_str().to_owned() } else { " ".to_owned() }
-    });
-    text.to_lowercase()
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty() && *word != "t")
-        .collect::<Vec<_>>()
-        .join("_")
 }
 
 fn are_alike(a: &Columns, b: &Columns) -> bool {
@@ -87,7 +51,8 @@ fn are_alike(a: &Columns, b: &Columns) -> bool {
 }
 
 fn describe<'a>(pattern: String, files: Vec<&'a TableFile>, columns: Columns, top: &str) -> Group<'a> {
-    let file = &files[0].file;
+    // The name with the fewest steady words is the one in which all that varies was seen to.
+    let file = &files.iter().min_by_key(|file| steady_words(file.file.name()).len()).unwrap_or(&files[0]).file;
     let folders = file.path()[..file.path().len() - file.name().len()].replace(".zip/", "/");
     let folder = steady_words(&folders);
     let mut stem = steady_words(split_name(file.name()).0);
@@ -102,16 +67,32 @@ fn describe<'a>(pattern: String, files: Vec<&'a TableFile>, columns: Columns, to
     Group { name, files, patterns: BTreeSet::from([pattern]), folder, columns }
 }
 
+fn by_template<'a>(files: &[&'a TableFile]) -> BTreeMap<String, Vec<&'a TableFile>> {
+    let mut series: BTreeMap<String, Vec<&TableFile>> = BTreeMap::new();
+    for file in files {
+        series.entry(path_template(file.file.path())).or_default().push(file);
+    }
+    // A random suffix may look like a word or a number by chance. Its siblings show what it is.
+    let random: Vec<String> = series.keys().filter(|template| template.contains(RANDOM)).take(100).cloned().collect();
+    for template in random {
+        let Ok(pattern) = Regex::new(&format!("^{template}$")) else { continue };
+        let fits = |other: &String, files: &mut Vec<&TableFile>| {
+            !other.contains(RANDOM) && files.iter().all(|file| pattern.is_match(file.file.path()))
+        };
+        let siblings: Vec<&TableFile> = series.extract_if(.., fits).flat_map(|(_, files)| files).collect();
+        series.entry(template).or_default().extend(siblings);
+    }
+    series
+}
+
 pub fn group<'a>(
     files: &[&'a TableFile],
     top: &str,
     columns_of: &dyn Fn(&TableFile) -> Result<Columns>,
     left_out: &mut Vec<String>,
 ) -> Vec<Group<'a>> {
-    let mut by_template: BTreeMap<String, Vec<&TableFile>> = BTreeMap::new();
-    files.iter().for_each(|file| by_template.entry(template(file.file.path())).or_default().push(file));
     let mut groups: Vec<Group> = Vec::new();
-    for (pattern, mut files) in by_template {
+    for (pattern, mut files) in by_template(files) {
         files.sort_by_key(|file| file.age());
         let is_few = files.len() <= MOST_FILES_COMPARED;
         let mut read = |file: &&'a TableFile| {
@@ -149,7 +130,7 @@ fn widen_to_folders(groups: &mut [Group]) {
         let widened = group.files.iter().map(|file| {
             let (path, name) = (file.file.path(), file.file.name());
             let ending = &name[split_name(name).0.len()..];
-            template(&format!("{}\0{ending}", &path[..path.len() - name.len()])).replace('\0', "[^/]+")
+            path_template(&format!("{}\0{ending}", &path[..path.len() - name.len()])).replace('\0', "[^/]+")
         });
         group.patterns = widened.collect();
     }

@@ -1,82 +1,162 @@
-//! `--init`: looks at a folder and prints a config for it.
+//! `--init`: writes the config that a careful user would, for whatever a path holds.
 
+mod advice;
+mod copies;
+mod entry;
 mod grouping;
+mod names;
+mod sheets;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Map, Value, json};
 
 use self::grouping::{Columns, Group};
+use self::sheets::Workbook;
 use crate::base::error::{describe, some_of};
 use crate::base::log;
 use crate::config::Config;
-use crate::engine::{Source, TableContext, sampling, sheets_of, survey};
-use crate::format::FormatName;
-use crate::input::File;
+use crate::engine::{Source, TableContext, sampling, survey};
 use crate::schema::sample::{Sample, Span};
 use crate::state::State;
 use crate::store::Address;
-use crate::table::{TableFile, detect_format, names};
+use crate::table::TableFile;
+use crate::table::names::{claim, slug};
 
 const PASSWORD_VARIABLE: &str = "LAKEFILES_PASSWORD";
 const NO_DATA: [&str; 16] =
     ["md", "pdf", "doc", "docx", "pptx", "html", "xml", "png", "jpg", "jpeg", "gif", "py", "sh", "yml", "yaml", "log"];
 
+const MOST_LEFT_OUT_SHOWN: usize = 30;
+
 pub fn init(path: &str) -> Result<()> {
     // Flattening shows a list of records that lies inside other objects.
-    let config = Config::new(&json!({"tables": [{"name": "all", "path": path, "flatten_depth": 3}]}))?;
+    let config = Config::new(&json!({"tables": [{"name": "all", "path": path, "flatten_depth": entry::JSON_DEPTH}]}))?;
     let sources = survey(&config, &State::default(), None, true)?;
     let source = &sources[0];
     let store = source.store.as_ref().map_err(|error| anyhow!(describe(error)))?;
     let context = TableContext { config: &config, source, store, table: &source.tables[0], listed: None };
-    let mut left_out = source.unreadable.iter().map(ToString::to_string).collect::<Vec<_>>();
-    let is_data = |file: &&TableFile| {
-        file.file.meta.size > 0
-            && !NO_DATA.contains(&file.file.extension().as_str())
-            && !file.file.name().to_lowercase().starts_with("readme")
-    };
-    let (files, others): (Vec<&TableFile>, Vec<_>) = context.table.files.iter().partition(is_data);
-    left_out.extend(others.iter().map(|file| file.file.path().to_owned()));
+    let mut left_out: Vec<String> =
+        source.unreadable.iter().map(|error| format!("{} ({})", error.path, error.message)).collect();
+    let (files, copies) = data_files(context, &mut left_out);
+    let groups =
+        grouping::group(&files, source.entry.location.name(), &|file| columns_of(context, file), &mut left_out);
+    let shown = &source.entry.location.shown;
+    ensure!(!groups.is_empty(), "no readable file was found in {shown}; seen: {}", some_of(&left_out, 5));
 
-    let look = |file: &TableFile| sampling::sample(context, file, Span::first(20));
-    let top = source.entry.location.name();
-    let groups = grouping::group(&files, top, &|file| columns_of(context, &look(file)), &mut left_out);
-    ensure!(
-        !groups.is_empty(),
-        "no readable file was found in {}; seen: {}",
-        source.entry.location.shown,
-        some_of(&left_out, 5)
-    );
-
-    let mut taken = HashSet::new();
-    let entries: Vec<Value> = groups
-        .iter()
-        .map(|group| entry(source, store, group, names::claim(&names::slug(&group.name), &mut taken), &look))
-        .collect();
-    if !left_out.is_empty() {
-        log::warn(format!("left out: {}", some_of(&left_out, 10)));
+    let (mut entries, mut taken) = (Vec::new(), HashSet::new());
+    for group in &groups {
+        let mut entry = entry::entry(context, group, &claim(&slug(&group.name), &mut taken), &mut left_out)?;
+        exclude_copies(&mut entry, group, &copies, source)?;
+        entries.push(entry);
+    }
+    let defaults = defaults(source);
+    add_advice(&mut entries, &groups, path)?;
+    for reason in left_out.iter().take(MOST_LEFT_OUT_SHOWN) {
+        log::warn(format!("left out: {reason}"));
+    }
+    if left_out.len() > MOST_LEFT_OUT_SHOWN {
+        log::warn(format!("left out: {} more", left_out.len() - MOST_LEFT_OUT_SHOWN));
     }
     log::info("save this as config.json, then run: tap-lakefiles --config config.json --preview");
     let mut written = json!({"tables": entries});
-    let defaults = defaults(source);
     if !defaults.is_empty() {
         written["defaults"] = defaults.into();
     }
     super::print_json(&written)
 }
 
-fn columns_of(context: TableContext, sample: &Sample) -> Result<Columns> {
-    let columns = sample.sections.iter().flat_map(|section| section.real_columns());
-    let columns: Columns = columns.map(|column| context.spec().schema.naming.base(&column.header)).collect();
-    match &sample.error {
-        Some(error) => Err(error.clone().into()),
-        None => Ok(columns),
+/// The files that may hold a table, and the paths of the copies of those.
+fn data_files<'a>(context: TableContext<'a>, left_out: &mut Vec<String>) -> (Vec<&'a TableFile>, Vec<&'a str>) {
+    let mut files = Vec::new();
+    for file in &context.table.files {
+        let is_document =
+            NO_DATA.contains(&file.file.extension().as_str()) || file.file.name().to_lowercase().starts_with("readme");
+        if file.file.meta.size == 0 {
+            left_out.push(format!("{} (it has no bytes)", file.file.path()));
+        } else if is_document {
+            left_out.push(format!("{} (by its name it is no table)", file.file.path()));
+        } else {
+            files.push(file);
+        }
     }
+    let mut copies: Vec<(&str, String)> = copies::find(context, &files).into_iter().collect();
+    copies.sort();
+    left_out.extend(copies.iter().map(|(path, why)| format!("{path} ({why})")));
+    let copies: Vec<&str> = copies.into_iter().map(|(path, _)| path).collect();
+    files.retain(|file| copies.binary_search(&file.file.path()).is_err());
+    (files, copies)
 }
 
-/// The config never holds a secret that the path had, nor trips over an archive that could not be opened.
+/// A cover sheet names its period, so only the sheets with tables show whether two workbooks are alike.
+fn columns_of(context: TableContext, file: &TableFile) -> Result<Columns> {
+    let samples: Vec<Sample> = match Workbook::open(context, file) {
+        Some(book) => book.tables.into_iter().map(|(_, sample)| sample).collect(),
+        None => vec![sampling::sample(context, file, Span::first(20))],
+    };
+    if let Some(error) = samples.iter().find_map(|sample| sample.error.clone()) {
+        return Err(error.into());
+    }
+    Ok(samples.iter().flat_map(Sample::headers).map(|header| context.spec().schema.naming.base(header)).collect())
+}
+
+/// Keeps out the copies that the entry's pattern would take, and any archive that cannot be opened.
+fn exclude_copies(entry: &mut Value, group: &Group, copies: &[&str], source: &Source) -> Result<()> {
+    let pattern = regex::Regex::new(&group.pattern())?;
+    let broken = source.unreadable.iter().map(|error| error.path.as_str());
+    let mut paths: Vec<&str> = copies.iter().copied().filter(|path| pattern.is_match(path)).chain(broken).collect();
+    let mut parts = Vec::new();
+    let has_marked_member = group.files.iter().any(|file| copies::is_named_as_copy(file.file.path()));
+    if !has_marked_member && paths.iter().any(|path| copies::is_named_as_copy(path)) {
+        paths.retain(|path| !copies::is_named_as_copy(path));
+        parts.push(format!("(?:{})", copies::COPY_MARK));
+    }
+    parts.extend(paths.iter().map(|path| format!("^{}$", names::escape(path))));
+    if !parts.is_empty() {
+        entry["exclude"] = parts.join("|").into();
+    }
+    Ok(())
+}
+
+/// Reads the files as the entries will, with the path as it was given, and adds what that shows.
+fn add_advice(entries: &mut [Value], groups: &[Group], path: &str) -> Result<()> {
+    let mut trial = json!({"tables": entries});
+    for entry in trial["tables"].as_array_mut().into_iter().flatten() {
+        entry["path"] = path.into();
+    }
+    let config = Config::new(&trial)?;
+    for ((source, entry), group) in survey(&config, &State::default(), None, true)?.iter().zip(entries).zip(groups) {
+        let (Ok(store), name) = (&source.store, &source.entry.key) else { continue };
+        let context_of = |table| TableContext { config: &config, source, store, table, listed: None };
+        for table in &source.tables {
+            let overrides = advice::overrides(context_of(table)).unwrap_or_default();
+            if overrides.is_empty() {
+                continue;
+            }
+            log::info(format!(
+                "{}: typed by their names as money or codes: {}",
+                table.name,
+                some_of(overrides.keys(), 10)
+            ));
+            let keys =
+                if source.entry.mapping.makes_one_table() { &mut *entry } else { &mut entry["per_table"][&table.name] };
+            keys["schema_overrides"] = overrides.into();
+        }
+        if group.is_one_fixed_file() {
+            entry["sync"] = "rebuild".into();
+            entry["type_changes"] = "hold".into();
+            log::info(format!(
+                "{name}: its one file is likely to be saved over, so sync is rebuild; the target must act on ACTIVATE_VERSION"
+            ));
+        } else if let Some(table) = source.tables.first() {
+            log::info(format!("{name}: {}", advice::suggestion(context_of(table))));
+        }
+    }
+    Ok(())
+}
+
+/// The config never holds a secret that the path had.
 fn defaults(source: &Source) -> Map<String, Value> {
     let (has_password, has_other_secret) = match &source.entry.location.address {
         Address::Sftp(server, _) | Address::Ftp(server, _) => (server.password.is_some(), false),
@@ -92,64 +172,5 @@ fn defaults(source: &Source) -> Map<String, Value> {
     } else if has_other_secret {
         log::warn("the URL's login and query are secrets and are left out: add them to path or storage");
     }
-    let broken: Vec<String> = source.unreadable.iter().map(|error| regex::escape(&error.path)).collect();
-    if !broken.is_empty() {
-        defaults.insert("exclude".to_owned(), format!("^({})$", broken.join("|")).into());
-    }
     defaults
-}
-
-fn entry(
-    source: &Source,
-    store: &Arc<dyn crate::store::Store>,
-    group: &Group,
-    name: String,
-    look: &dyn Fn(&TableFile) -> Sample,
-) -> Value {
-    let location = &source.entry.location;
-    let mut entry = json!({"name": name, "path": location.shown});
-    if !matches!(location.address, Address::Http(_)) {
-        entry["pattern"] = group.pattern().into();
-    }
-    let mut account = vec![format!("{} file(s)", group.files.len())];
-    for (from, text_of) in [("name", File::name as fn(&File) -> &str), ("path", File::path)] {
-        match detect_format(&group.files.iter().map(|file| text_of(&file.file)).collect::<Vec<_>>(), None) {
-            Ok(None) => continue,
-            Ok(Some(format)) => {
-                account.push(format!("dated {} in the {from}", format.text));
-                entry["file_date_format"] = format.text.into();
-                if from == "path" {
-                    entry["file_date_from"] = from.into();
-                }
-            }
-            Err(ambiguous) => log::warn(format!("{name}: left undated ({ambiguous}, with file_date_format: detect)")),
-        }
-        break;
-    }
-    let newest = group.newest();
-    let sample = look(newest);
-    let lists: Vec<_> = sample
-        .sections
-        .iter()
-        .flat_map(|section| section.columns.iter().filter(|column| column.lists_objects))
-        .collect();
-    match (sample.format, lists.as_slice()) {
-        (Some(FormatName::Json), [list]) if sample.rows == 1 && newest.file.extension() == "json" => {
-            let path = list.header.replace("__", ".");
-            account.push(format!("records under \"{path}\""));
-            entry["json_path"] = path.into();
-        }
-        (Some(FormatName::Excel), _) => {
-            if let Some(Ok(Some(sheets @ [_, _, ..]))) = sheets_of(&source.entry, store, &[Arc::clone(&newest.file)])
-                .first()
-                .map(|found| found.as_ref().map(Option::as_deref))
-            {
-                account.push(format!("one table for each sheet ({})", some_of(sheets, 5)));
-                entry["excel_layout"] = "union_by_sheet".into();
-            }
-        }
-        _ => {}
-    }
-    log::info(format!("{name}: {}, such as {}", account.join(", "), newest.file.path()));
-    entry
 }

@@ -1,0 +1,135 @@
+//! Writes the entry for one group of files.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::grouping::Group;
+use super::names::escape;
+use super::sheets::Workbook;
+use crate::base::log;
+use crate::config::Config;
+use crate::engine::{TableContext, sampling};
+use crate::format::FormatName;
+use crate::input::{Blob, File};
+use crate::schema::metadata::reserved_names;
+use crate::schema::sample::{Sample, Span};
+use crate::store::Address;
+use crate::table::{TableFile, detect_format, names};
+use crate::value::date_format::DateFormat;
+
+/// How deep in a JSON document a list of records is looked for.
+pub const JSON_DEPTH: usize = 3;
+
+/// `left_out` is told of cover sheets.
+pub fn entry(context: TableContext, group: &Group, name: &str, left_out: &mut Vec<String>) -> Result<Value> {
+    let (location, newest) = (&context.source.entry.location, group.newest());
+    let mut entry = json!({"name": name, "path": location.shown});
+    if !matches!(location.address, Address::Http(_)) {
+        entry["pattern"] = group.pattern().into();
+    }
+    let mut account = vec![format!("{} file(s)", group.files.len())];
+    account.extend(add_dates(&mut entry, group, name));
+    account.extend(add_path_columns(&mut entry, group));
+    if let Some(book) = Workbook::open(context, newest) {
+        account.push(book.choose_sheets(&mut entry));
+        left_out.extend(
+            book.covers
+                .iter()
+                .map(|sheet| format!("the sheet \"{sheet}\" of {} (it is a cover sheet)", newest.file.path())),
+        );
+    } else if let Some(path) = path_to_records(context, newest)? {
+        account.push(format!("records under \"{path}\""));
+        entry["json_path"] = path.into();
+    }
+    log::info(format!("{name}: {}, such as {}", account.join(", "), newest.file.path()));
+    Ok(entry)
+}
+
+fn add_dates(entry: &mut Value, group: &Group, name: &str) -> Option<String> {
+    for (from, text_of) in [("name", File::name as fn(&File) -> &str), ("path", File::path)] {
+        let texts: Vec<&str> = group.files.iter().map(|file| text_of(&file.file)).collect();
+        let format = match detect_format(&texts, None) {
+            Ok(format) => format.or_else(|| format_with_month_name(&texts)),
+            Err(ambiguous) => {
+                log::warn(format!("{name}: left undated ({ambiguous}, with file_date_format: detect)"));
+                return None;
+            }
+        };
+        if let Some(format) = format {
+            entry["file_date_format"] = format.text.as_str().into();
+            if from == "path" {
+                entry["file_date_from"] = from.into();
+            }
+            return Some(format!("dated {} in the {from}", format.text));
+        }
+    }
+    None
+}
+
+fn format_with_month_name(texts: &[&str]) -> Option<DateFormat> {
+    for month in ["MMMM", "MMM"] {
+        for gap in [" ", "_", "-", ""] {
+            for text in [format!("{month}{gap}yyyy"), format!("yyyy{gap}{month}")] {
+                let format =
+                    DateFormat::new(&text).ok().filter(|format| texts.iter().all(|text| format.find(text).is_some()));
+                if format.is_some() {
+                    return format;
+                }
+            }
+        }
+    }
+    None
+}
+
+/// Makes a column of each `key=value` folder, unless the files have that column themselves.
+fn add_path_columns(entry: &mut Value, group: &Group) -> Option<String> {
+    let folders = group.newest().file.path().rsplit_once('/')?.0;
+    let (mut parts, mut columns) = (Vec::new(), Vec::new());
+    for (key, _) in folders.split('/').filter_map(|folder| folder.split_once('=')) {
+        let column = names::slug(key);
+        let is_taken = group.columns.contains(&column)
+            || columns.contains(&column)
+            || reserved_names(false).any(|name| name == column);
+        if !is_taken && column.starts_with(|c: char| c.is_ascii_alphabetic()) {
+            parts.push(format!("{}=(?<{column}>[^/]+)/", escape(key)));
+            columns.push(column);
+        }
+    }
+    if columns.is_empty() {
+        return None;
+    }
+    entry["path_columns"] = format!("(?:^|/){}", parts.join("(?:.*/)?")).into();
+    Some(format!("{} from the path", columns.join(" and ")))
+}
+
+/// The path to the one list of objects in a JSON document that is not a list itself.
+fn path_to_records(context: TableContext, file: &TableFile) -> Result<Option<String>> {
+    let sample = sampling::sample(context, file, Span::first(2));
+    if sample.format != Some(FormatName::Json) || sample.rows != 1 || file.file.extension() != "json" {
+        return Ok(None);
+    }
+    let lists: Vec<_> =
+        sample.sections.iter().flat_map(|section| &section.columns).filter(|column| column.lists_objects).collect();
+    let [list] = lists.as_slice() else { return Ok(None) };
+    // A flattened name joins keys with "__", which a key may hold too. Each shallower reading shows where one ends.
+    let (mut keys, mut start) = (Vec::new(), 0);
+    for depth in 0..=JSON_DEPTH {
+        let config = Config::new(&json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth}]}))?;
+        let blob = Blob::new(context.store, &Arc::clone(&file.file));
+        let shallow = Sample::take(&blob, &file.sheets, &config.entries[0].spec.schema, Span::first(1));
+        let leads_to_list = |header: &&str| {
+            list.header.strip_prefix(header).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
+        };
+        let end = shallow.headers().filter(leads_to_list).map(str::len).max();
+        let Some(key) = end.and_then(|end| list.header.get(start..end)) else { break };
+        keys.push(key);
+        start += key.len() + 2;
+    }
+    let is_plain = |key: &&str| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    if keys.iter().all(is_plain) {
+        return Ok(Some(keys.join(".")));
+    }
+    Ok(Some(keys.iter().fold("$".to_owned(), |path, key| format!("{path}[{}]", json!(key)))))
+}
