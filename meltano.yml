@@ -34,6 +34,9 @@ plugins:
       kind: object
       sensitive: true
       description: Send BATCH messages instead of RECORDs.
+    - name: audit
+      kind: boolean
+      description: Add the stream lakefiles_audit, with a record for each file.
     - name: shard
       kind: string
       description: Take a stable share of each table's files, such as 2/8.

@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Show that time follows the input and memory does not: scale.py DIR [PART...].
 
-DIR is what workloads.py wrote. The parts are tenfold, huge, packed, shapes, limits, tables and ledger.
+DIR is what workloads.py wrote. The parts are tenfold, huge, packed, snapshot, shapes, limits, tables and ledger.
 """
 
 import bz2
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -93,6 +94,38 @@ def packed(root: Path, scratch: Path) -> None:
     report("40 bzip2 files, two threads", two, f"{one.seconds / two.seconds:.2f} times as fast")
 
 
+def snapshot(root: Path, scratch: Path) -> None:
+    """A snapshot in which one row in a hundred has changed, beside a plain read of it."""
+    folder, state = scratch / "snapshots", scratch / "state.json"
+    folder.mkdir()
+    source = next((root / "csv").iterdir())
+    shutil.copy(source, folder / "orders_20260101.csv")
+    entry = {"path": str(folder), "sync": "snapshot", "file_date_format": "yyyyMMdd", "key_properties": ["order_id"]}
+    index = scratch / "index"
+    state.write_text(measure({**entry, "index_path": str(index)}, reader="tail -n 1").out)
+    confirmed = set(index.iterdir())
+    with source.open("rb") as lines:
+        changed = (line.replace(b"@", b"+new@") if row % 100 == 1 else line for row, line in enumerate(lines))
+        newest = write(folder / "orders_20260102.csv", changed)
+    plain, differences = [], []
+    for _ in range(5):
+        plain.append(measure({"path": str(newest)}))
+        differences.append(measure({**entry, "index_path": str(index)}, "--state", str(state)))
+        for unconfirmed in set(index.iterdir()) - confirmed:
+            unconfirmed.unlink()
+    read, run = sorted(plain)[2], sorted(differences)[2]
+    assert (read.code, run.code) == (0, 0), run.log
+    rows, times = int(read.out), run.seconds / read.seconds
+    a_key = run.mib * (1 << 20) / rows
+    report("snapshot, read plainly", read)
+    report(
+        "snapshot, 1% changed",
+        run,
+        f"{int(run.out) / rows:.2%} sent, {times:.2f} times as long, {a_key:.0f} bytes a key",
+    )
+    assert times <= 3 and a_key <= 64, "the snapshot misses its floor"
+
+
 def shapes(root: Path, scratch: Path) -> None:
     header, row = (",".join(f"{prefix}{i}" for i in range(5000)).encode() + b"\n" for prefix in ("c", ""))
     for rows in (2000, 20_000):
@@ -167,7 +200,7 @@ def ledger(_: Path, scratch: Path) -> None:
 
 def main() -> None:
     root = Path(sys.argv[1]).resolve()
-    for part in (tenfold, huge, packed, shapes, limits, tables, ledger):
+    for part in (tenfold, huge, packed, snapshot, shapes, limits, tables, ledger):
         if part.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             with tempfile.TemporaryDirectory(dir=root) as scratch:
                 part(root, Path(scratch))

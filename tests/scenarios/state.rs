@@ -146,7 +146,7 @@ fn the_last_of_several_states_counts() {
 }
 
 /// Uncompressed integers with the same bounds, so that any two such files have the same size and footer.
-fn parquet_with(rows: i64, second: i64) -> Vec<u8> {
+pub fn parquet_with(rows: i64, second: i64) -> Vec<u8> {
     let ids = arrow_array::Int64Array::from_iter_values((0..rows).map(|id| if id == 1 { second } else { id }));
     let batch = arrow_array::RecordBatch::try_from_iter([("id", std::sync::Arc::new(ids) as _)]).unwrap();
     let plain = parquet::file::properties::WriterProperties::builder().set_dictionary_enabled(false).build();

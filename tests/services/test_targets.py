@@ -21,6 +21,23 @@ def run(command, **options):
     return done
 
 
+def write_meltano_project(home, config, target, settings, **extras):
+    """Uses the project's own plugin definition, with the built binary in place of an install."""
+    code = "import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1]))))"
+    project = json.loads(servers.python(code, PROJECT / "meltano.yml"))
+    (tap,) = project["plugins"]["extractors"]
+    del tap["pip_url"]
+    tap.update(executable=TAP, config=config, **extras)
+    loader = {"name": "warehouse", "namespace": "warehouse", "executable": target, "config": settings}
+    project["plugins"]["loaders"] = [loader]
+    (home / "meltano.yml").write_text(json.dumps(project))
+
+
+def duckdb_rows(file, text):
+    code = "import duckdb, sys\nhouse = duckdb.connect(sys.argv[1])\nfor row in house.sql(sys.argv[2]).fetchall(): print(*('' if v is None else v for v in row), sep='|')"
+    return run([tool("target-duckdb/bin/python"), "-c", code, file, text]).stdout.splitlines()
+
+
 class Warehouse:
     """The life of a drop folder. A target gives `load()` and `query()`."""
 
@@ -87,18 +104,11 @@ class MeltanoIntoPostgres(Warehouse, unittest.TestCase):
         return servers.sql(self.port, text)
 
     def load(self, *flags, config=None, **extras):
-        """Uses the project's own plugin definition, with the built binary in place of an install."""
-        code = "import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1]))))"
-        project = json.loads(servers.python(code, PROJECT / "meltano.yml"))
-        (tap,) = project["plugins"]["extractors"]
-        del tap["pip_url"]
-        tap.update(executable=TAP, config={"tables": self.tables, **(config or {})}, **extras)
         settings = servers.postgres_settings(self.port, "lake")
-        project["plugins"]["loaders"] = [
-            {"name": "postgres", "namespace": "postgres", "executable": self.target, "config": settings}
-        ]
-        (self.lake.home / "meltano.yml").write_text(json.dumps(project))
-        return run([self.meltano, "run", *flags, "tap-lakefiles", "postgres"], cwd=self.lake.home)
+        write_meltano_project(
+            self.lake.home, {"tables": self.tables, **(config or {})}, self.target, settings, **extras
+        )
+        return run([self.meltano, "run", *flags, "tap-lakefiles", "warehouse"], cwd=self.lake.home)
 
     def test_select_schema_metadata_and_a_full_refresh(self):
         self.tables = [
@@ -144,10 +154,7 @@ class IntoDuckdb(Warehouse, unittest.TestCase):
     state = None
 
     def query(self, text):
-        code = "import duckdb, sys\nhouse = duckdb.connect(sys.argv[1])\nfor row in house.sql(sys.argv[2]).fetchall(): print(*('' if v is None else v for v in row), sep='|')"
-        return run(
-            [tool("target-duckdb/bin/python"), "-c", code, self.lake.home / "house.duckdb", text]
-        ).stdout.splitlines()
+        return duckdb_rows(self.lake.home / "house.duckdb", text)
 
     def load(self):
         settings = self.lake.home / "duckdb.json"

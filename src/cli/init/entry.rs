@@ -17,7 +17,6 @@ use crate::schema::metadata::reserved_names;
 use crate::schema::sample::{Sample, Span};
 use crate::store::Address;
 use crate::table::{TableFile, detect_format, names};
-use crate::value::date_format::DateFormat;
 
 /// How deep in a JSON document a list of records is looked for.
 pub const JSON_DEPTH: usize = 3;
@@ -51,7 +50,7 @@ fn add_dates(entry: &mut Value, group: &Group, name: &str) -> Option<String> {
     for (from, text_of) in [("name", File::name as fn(&File) -> &str), ("path", File::path)] {
         let texts: Vec<&str> = group.files.iter().map(|file| text_of(&file.file)).collect();
         let format = match detect_format(&texts, None) {
-            Ok(format) => format.or_else(|| format_with_month_name(&texts)),
+            Ok(format) => format,
             Err(ambiguous) => {
                 log::warn(format!("{name}: left undated ({ambiguous}, with file_date_format: detect)"));
                 return None;
@@ -63,21 +62,6 @@ fn add_dates(entry: &mut Value, group: &Group, name: &str) -> Option<String> {
                 entry["file_date_from"] = from.into();
             }
             return Some(format!("dated {} in the {from}", format.text));
-        }
-    }
-    None
-}
-
-fn format_with_month_name(texts: &[&str]) -> Option<DateFormat> {
-    for month in ["MMMM", "MMM"] {
-        for gap in [" ", "_", "-", ""] {
-            for text in [format!("{month}{gap}yyyy"), format!("yyyy{gap}{month}")] {
-                let format =
-                    DateFormat::new(&text).ok().filter(|format| texts.iter().all(|text| format.find(text).is_some()));
-                if format.is_some() {
-                    return format;
-                }
-            }
         }
     }
     None
