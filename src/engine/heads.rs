@@ -28,7 +28,13 @@ pub fn check(context: TableContext, plan: &mut Plan, books: &Bookkeeper) -> Resu
     let (files, spec) = (&context.table.files, context.spec());
     let naming = &spec.schema.naming;
     let mut loaded = BTreeSet::new();
-    if (plan.rebuild.is_some() || spec.sync.replaces_files()) && !books.reads_otherwise {
+    // A table with no rows has none to lose, and its columns may themselves be those of an error page.
+    let rows_at_stake = match (&plan.rebuild, &books.roster) {
+        (Some(rebuild), _) => rebuild.rows_before,
+        (None, Some(roster)) if spec.sync.replaces_files() => roster.rows(),
+        (None, _) => 0,
+    };
+    if rows_at_stake > 0 && !books.reads_otherwise {
         let headers = [false, true].into_iter().flat_map(|deselected| plan.saved_schema.headers(deselected));
         loaded.extend(headers.map(|header| naming.likeness(&header)));
     }

@@ -248,3 +248,20 @@ fn the_preview_shows_what_would_be_replaced_and_removed() {
         json!([["a.csv", "replace", "changed; it had 2 row(s)"], ["b.csv", "remove", "its 1 row(s) leave the table"]])
     );
 }
+
+#[test]
+fn a_value_that_comes_back_wins_although_its_file_is_a_copy() {
+    let lake = Lake::with("1.csv", "id,v\n1,open\n");
+    lake.put("2.csv", "id,v\n1,closed\n").put("3.csv", "id,v\n1,open\n");
+    assert_eq!(lake.run(json!({"sync": "rebuild", "key_properties": ["id"]})).column("v"), json!(["closed", "open"]));
+}
+
+#[test]
+fn an_error_page_that_came_first_does_not_keep_the_real_file_out() {
+    let lake = Lake::with("a.csv", "Error: query timed out\n");
+    let state = lake.run(json!({"sync": "snapshot"})).state();
+    assert_eq!(
+        lake.put("b.csv", "id,v\n1,x\n").run(json!({"sync": "snapshot", "state": state})).rows(),
+        json!([{"id": 1, "v": "x"}])
+    );
+}

@@ -57,6 +57,12 @@ class OneFile:
     def sync(self, **keys):
         return self.call(**keys).read_messages()
 
+    def test_a_parquet_file_is_hashed_alike_by_a_load_and_by_a_comparison(self):
+        content = (servers.PROJECT / "tests/fixtures/three_groups.parquet").read_bytes()
+        state = self.lake.put("a.parquet", content).sync().state
+        self.publish()
+        self.assertEqual(self.sync(file="a.parquet", state=state).ok().records(), [])
+
     def test_every_format_reads(self):
         files = {
             "a b+ü.csv": "id,v\n1,x\n",
@@ -239,6 +245,23 @@ class S3(Bucket, unittest.TestCase):
         self.assertEqual(
             [self.sync(path=url).column() for url in urls], [list(range(n, min(n + 20, 50))) for n in (0, 20, 40)]
         )
+
+    def test_an_index_lives_in_a_bucket(self):
+        keys = {"sync": "snapshot", "key_properties": ["id"], "index_path": f"s3://lake/index{self.folder}"}
+        state = None
+        for name, ids, sent in (
+            ("a", [1, 2], [1, 2]),
+            ("b", [2, 3], [1, 3]),
+            ("c", [2, 3, 4], [4]),
+            ("d", [4], [2, 3]),
+        ):
+            self.lake.ids(**{f"2026010{ord(name) - 96}": ids})
+            self.publish()
+            run = self.sync(state=state, file_date_format="yyyyMMdd", **keys)
+            self.assertEqual(sorted(run.column()), sent)
+            state = run.state
+        removed = [line for line in self.proxy.requests if line.startswith((b"DELETE", b"POST"))]
+        self.assertEqual(len(removed), 2)
 
 
 class S3OnMoto(OddKeys, unittest.TestCase):

@@ -87,7 +87,10 @@ class Stories:
             self.query("select count(*), count(distinct id) from lake.events"), [f"{EVENTS + 1}|{EVENTS + 1}"]
         )
         self.assertEqual(
-            self.query("select count(*) from information_schema.columns where column_name like 'error%'"), ["0"]
+            self.query(
+                "select count(*) from information_schema.columns where table_name = 'feed' and column_name like 'err%'"
+            ),
+            ["0"],
         )
         actions = "select action from lake.lakefiles_audit where file_path = 'jan.csv' order by run_at"
         self.assertEqual(self.query(actions), ["loaded", "replaced"])

@@ -130,6 +130,11 @@ impl<'a> Plan<'a> {
 
     /// The last step, once it is known which files are readable.
     pub fn settle(&mut self, context: TableContext, books: &mut Bookkeeper) {
+        let spec = context.spec();
+        if spec.expect.max_deleted_share.is_some() && !spec.sync.mode.mirrors() && !spec.sync.replaces_files() {
+            self.warnings
+                .push("expect.max_deleted_share guards nothing, since this table never deletes rows".to_owned());
+        }
         self.warn_of_repeated_rows(context);
         self.warn_of_lost_parts(context);
         self.mind_late_files(context, books);
