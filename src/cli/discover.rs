@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::base::error::{describe, usage};
 use crate::base::{log, parallel};
 use crate::cli::flags::Inputs;
-use crate::engine::{Admission, Plan, Summary, TableContext, admit, check_locks, sampling, survey};
+use crate::engine::{Admission, Plan, Summary, TableContext, admit, check_locks, folder_keys, sampling, survey};
 use crate::output::catalog::{describe_audit, describe_rejects, describe_table};
 
 pub fn discover(inputs: &Inputs) -> Result<()> {
@@ -65,6 +65,8 @@ fn discover_table(context: TableContext, selected: bool, readers: usize) -> Resu
         Err(error) if !table.files.is_empty() => drop(summary.warnings.insert(error.to_string())),
         _ => {}
     }
+    summary.warnings.extend(folder_keys::warnings(context, &sampled.schema, table.files.iter()));
+    summary.units = sampled.schema.unit_notes().collect();
     summary.warnings.append(&mut sampled.schema.warnings);
     for (index, sample) in sampled.samples {
         summary.note_findings(table.files[index].file.path(), sample.findings);

@@ -19,7 +19,8 @@ pub fn parse(path: &str, storage: &RawStorage) -> Result<Location> {
         timeout: Duration::from_secs(storage.timeout_seconds.unwrap_or(30).into()),
         retries: storage.retries.unwrap_or(6),
     };
-    let Some((scheme, rest)) = path.split_once("://") else {
+    let Some((scheme, rest)) = path.split_once("://").filter(|(scheme, _)| !scheme.contains([':', '@'])) else {
+        ensure!(!is_mistyped_url(path), "it looks like a mistyped URL; a URL starts as https:// or sftp:// does");
         return Ok(Location { shown: path.to_owned(), address: Address::Local(path.to_owned()), patience });
     };
     let (shown, address) = match scheme.to_ascii_lowercase().as_str() {
@@ -34,6 +35,14 @@ pub fn parse(path: &str, storage: &RawStorage) -> Result<Location> {
         _ => bail!("unknown scheme \"{scheme}\"; use a local path, s3, gs, azure, sftp, ftp, ftps, http or https"),
     };
     Ok(Location { shown: format!("{scheme}://{shown}"), address, patience })
+}
+
+/// It may hold a password, so it must not be shown as a missing folder would be.
+fn is_mistyped_url(path: &str) -> bool {
+    let pattern = r"(?i)^\s*(https?|s?ftps?|ssh|s3a?|gc?s|az|azure|abfss?)(:|;?//)|^[^/\\]{2,}:.+@|://";
+    path.contains([':', '?'])
+        && regex::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(path))
+        && !std::path::Path::new(path).exists()
 }
 
 /// What follows a URL's scheme, less its secrets, and the store that the URL names.
@@ -189,6 +198,16 @@ fn confidential(text: &Option<RawText>) -> Result<Option<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_mistyped_url_is_not_repeated() {
+        for path in
+            ["http:/ann:pw@host/a", "https//ann:pw@host", "sftp:ann:pw@host", "ann:pw@host/in", "https:\\\\host?pw"]
+        {
+            let error = parse(path, &RawStorage::default()).err().expect(path).to_string();
+            assert!(error.contains("mistyped URL") && !error.contains("pw"), "{error}");
+        }
+    }
 
     #[test]
     fn what_is_shown_has_no_secret() {

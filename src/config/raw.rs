@@ -158,6 +158,8 @@ pub struct RawEntry {
     pub decimal: Option<Decimal>,
     /// The order of day and month.
     pub date_order: Option<DateOrder>,
+    /// The first of the hundred years that two-digit years stand for.
+    pub century_start: Option<i32>,
     /// The IANA zone of date-times that have no offset.
     pub timezone: Option<String>,
 
@@ -236,7 +238,7 @@ pub struct RawOverride {
     pub types: OneOrMany,
     /// `date` or `date-time`, for a string.
     pub format: Option<String>,
-    /// How the column spells its dates, such as `yyyyMMdd`.
+    /// How the column spells its dates, such as `yyyyMMdd`, `MMM yyyy`, `epoch_millis` or `excel_serial`.
     pub date_format: Option<String>,
 }
 

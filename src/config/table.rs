@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use chrono::{Datelike, Utc};
 use fancy_regex::Regex;
 use serde_json::Value;
 
@@ -18,10 +19,13 @@ use crate::schema::{Naming, Override, SchemaOptions, TypeChanges, Typing};
 use crate::state::{Expectations, OnChange, SyncMode, SyncOptions};
 use crate::table::{FileDates, PathColumns};
 use crate::value::Type;
-use crate::value::date_format::DateFormat;
+use crate::value::date_format::ColumnFormat;
 use crate::value::number::Mark;
-use crate::value::temporal::Order;
-use crate::value::votes::Spelling;
+use crate::value::spelling::Given;
+use crate::value::temporal::{Order, USUAL_CENTURY_START};
+
+/// Due dates and expiry dates lie this far ahead. Beyond that, a two-digit year is as likely a birth.
+const LIKELY_YEARS_AHEAD: i32 = 10;
 
 /// A change to any other key changes what a `rebuild` table holds.
 const NO_BEARING_ON_ROWS: [&str; 22] = [
@@ -169,6 +173,10 @@ fn typing(raw: &RawEntry) -> Result<Typing> {
         DateOrder::DayFirst => Some(Order::DayFirst),
         DateOrder::MonthFirst => Some(Order::MonthFirst),
     };
+    ensure!(
+        raw.century_start.is_none_or(|year| (1000..=9900).contains(&year)),
+        "century_start: it must be a year of four digits, such as 1930"
+    );
     Ok(Typing {
         sample_span: maximum(raw.max_sampling_read, 1000, "max_sampling_read")?
             .saturating_mul(raw.sample_rate.unwrap_or(10)),
@@ -178,7 +186,9 @@ fn typing(raw: &RawEntry) -> Result<Typing> {
         all_strings: raw.prefer_schema_as_string.unwrap_or(false),
         overrides: overrides.collect::<Result<_>>()?,
         null_values: raw.null_values.iter().flatten().map(|text| text.as_bytes().to_vec()).collect(),
-        given: Spelling { mark, order, has_both_marks: false },
+        given: Given { mark, order },
+        century_start: raw.century_start.unwrap_or(USUAL_CENTURY_START),
+        last_likely_year: if raw.century_start.is_some() { i32::MAX } else { Utc::now().year() + LIKELY_YEARS_AHEAD },
         zone: zone
             .parse()
             .ok()
@@ -187,7 +197,7 @@ fn typing(raw: &RawEntry) -> Result<Typing> {
 }
 
 fn override_of(raw: &RawOverride) -> Result<Override> {
-    let date_format = raw.date_format.as_deref().map(DateFormat::new).transpose().context("date_format")?;
+    let date_format = raw.date_format.as_deref().map(ColumnFormat::new).transpose().context("date_format")?;
     let kind = Type::from_json_schema(raw.types.as_slice(), raw.format.as_deref())
         .context("type must be one of string, integer, number, boolean, object, array, date and date-time")?;
     let kind = match (&date_format, kind) {

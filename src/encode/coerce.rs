@@ -2,15 +2,18 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use chrono::{NaiveDate, NaiveDateTime};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeZone};
 
 use crate::format::json;
-use crate::schema::{Column, SchemaOptions};
+use crate::schema::{Column, SchemaOptions, Typing};
+use crate::value::amount::Amount;
+use crate::value::date_format::ColumnFormat;
 use crate::value::number::{Mark, Number};
 use crate::value::row::{Cell, Kind};
+use crate::value::spelling::{Question, Spelling};
 use crate::value::temporal::{self, Clock, Day, Moment};
-use crate::value::votes::{Question, Spelling};
-use crate::value::{Type, boolean, trim};
+use crate::value::unit::Unit;
+use crate::value::{Type, boolean, narrow, trim, unguard};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Value<'a> {
@@ -42,6 +45,20 @@ pub enum Loss {
     Misfit(Option<Question>),
     /// The value is null, since the time zone has no such moment.
     NoSuchTime,
+    /// The value is null, since its column is not counted in this unit.
+    OtherUnit(Unit),
+    /// The value is null, since among whole numbers it is more likely a code.
+    Code,
+    /// The value is the likelier of two readings. It is counted in a warning, and nothing is rescued.
+    Guessed(Guess),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guess {
+    Century,
+    FirstOfTwoTimes,
+    /// A number with no percent sign, among percentages.
+    Fraction,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +92,8 @@ pub fn coerce_cell<'a>(
 ) -> Coerced<'a> {
     // A string of a typed format keeps its type, unless the user chose another.
     let converts = cell.kind == Kind::Text || cell.kind == Kind::String && (column.forced || options.compat);
+    let guarded = unguard(text).filter(|_| cell.kind == Kind::Text && !options.compat && !keeps_v1_text(column));
+    let text = guarded.unwrap_or(text);
     let trimmed = trim(text);
     let is_json = |kind| converts && json::is_valid(trimmed, kind, options.read.limits.json_depth);
     match (column.kind, cell.kind) {
@@ -84,14 +103,23 @@ pub fn coerce_cell<'a>(
         (_, Kind::Broken) => MISFIT,
         (Type::Binary, Kind::Binary) => exact(Value::Bytes(text)),
         (Type::String, Kind::Binary) if simdutf8::basic::from_utf8(text).is_err() => MISFIT,
+        (Type::String, Kind::Padded) if keeps_v1_text(column) || options.compat => {
+            exact(Value::Text(unpadded(text, scratch)))
+        }
+        (Type::String | Type::Binary, _) if guarded.is_some() => guarded_string(text, scratch),
         (Type::String | Type::Binary, _) => string(text, scratch),
         _ if converts && trimmed.is_empty() => NULL,
         (Type::Integer | Type::Number, Kind::Integer | Kind::Number) => {
             number(column, Number::parse(text, Mark::Point), true)
         }
+        (Type::Integer | Type::Number, Kind::Padded) => {
+            number(column, Number::parse(unpadded(text, scratch), Mark::Point), true)
+        }
         (Type::Number, Kind::Long) if column.forced => number(column, Number::parse(text, Mark::Point), true),
         (Type::Integer | Type::Number, _) if converts && options.compat => legacy_number(column, trimmed),
-        (Type::Integer | Type::Number, _) if converts => spelled_number(column, trimmed, spelling),
+        (Type::Integer | Type::Number, _) if converts => {
+            spelled_number(column, narrow(trimmed, scratch), &options.typing, spelling)
+        }
         (Type::Integer | Type::Number, Kind::Boolean) if options.compat || column.forced => {
             number(column, Number::parse(if text == b"true" { b"1" } else { b"0" }, Mark::Point), true)
         }
@@ -100,15 +128,32 @@ pub fn coerce_cell<'a>(
         {
             boolean(trimmed, column.forced).map_or(MISFIT, |value| exact(Value::Boolean(value)))
         }
-        (Type::Date | Type::DateTime, Kind::Text | Kind::String | Kind::Integer | Kind::Date | Kind::DateTime) => {
-            moment(column, cell.kind, trimmed, options, spelling)
-        }
+        (
+            Type::Date | Type::DateTime,
+            Kind::Text | Kind::String | Kind::Integer | Kind::Number | Kind::Padded | Kind::Date | Kind::DateTime,
+        ) => moment(column, cell.kind, narrow(trimmed, scratch), &options.typing, spelling),
         (Type::Object, Kind::Object) | (Type::Array, Kind::Array) if cell.plain => exact(Value::Json(text)),
         (Type::Object, Kind::Object) | (Type::Array, Kind::Array) => nested(text, scratch),
         (Type::Object, _) if is_json(Kind::Object) => nested(trimmed, scratch),
         (Type::Array, _) if is_json(Kind::Array) => nested(trimmed, scratch),
         _ => MISFIT,
     }
+}
+
+fn keeps_v1_text(column: &Column) -> bool {
+    column.is_from_v1 && column.kind == Type::String
+}
+
+/// The number that a workbook shows with leading zeros, and perhaps with dashes.
+fn unpadded<'a>(text: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
+    scratch.clear();
+    scratch.extend(text.iter().filter(|byte| byte.is_ascii_digit()).skip_while(|&&digit| digit == b'0'));
+    if scratch.is_empty() { b"0" } else { scratch }
+}
+
+fn guarded_string<'a>(text: &[u8], scratch: &'a mut Vec<u8>) -> Coerced<'a> {
+    *scratch = String::from_utf8_lossy(text).replace("\"\"", "\"").replace('\0', "").into_bytes();
+    Coerced { value: Value::Text(scratch), loss: text.contains(&0).then_some(WITHOUT_NUL) }
 }
 
 /// PostgreSQL cannot store U+0000.
@@ -140,19 +185,58 @@ fn number<'a>(column: &Column, number: Option<Number<'a>>, is_typed: bool) -> Co
     exact(Value::Number(number))
 }
 
-fn spelled_number<'a>(column: &Column, text: &'a [u8], spelling: &mut dyn FnMut(Question) -> Spelling) -> Coerced<'a> {
-    let (point, comma) = (Number::parse(text, Mark::Point), Number::parse(text, Mark::Comma));
-    if point.or(comma).is_none() || !text.iter().any(|byte| matches!(byte, b'.' | b',')) {
-        return number(column, point, false);
+fn spelled_number<'a>(
+    column: &Column,
+    text: &'a [u8],
+    typing: &Typing,
+    spelling: &mut dyn FnMut(Question) -> Spelling,
+) -> Coerced<'a> {
+    let Some(amount) = Amount::parse(text) else { return MISFIT };
+    let read = match under_its_mark(&amount, typing, spelling) {
+        Ok(read) => read,
+        Err(question) => return lost(Loss::Misfit(question)),
+    };
+    if let Some(unit) = amount.unit.filter(|&unit| Some(unit) != column.unit) {
+        return lost(Loss::OtherUnit(unit));
     }
-    let Spelling { mark, has_both_marks, .. } = spelling(Question::Mark);
-    let chosen = match (mark, point, comma) {
+    let is_among_whole_numbers = || column.kind == Type::Integer || column.sampled == Some(Type::Integer);
+    if read.looks_like_code() && !column.forced && is_among_whole_numbers() {
+        return lost(Loss::Code);
+    }
+    let mut coerced = number(column, Some(read), false);
+    if amount.unit.is_none() && column.unit == Some(Unit::PERCENT) && read.to_integer() != Some(0) {
+        coerced.loss.get_or_insert(Loss::Guessed(Guess::Fraction));
+    }
+    coerced
+}
+
+/// The error holds the question whose answer might have helped.
+fn under_its_mark<'a>(
+    amount: &Amount<'a>,
+    typing: &Typing,
+    spelling: &mut dyn FnMut(Question) -> Spelling,
+) -> Result<Number<'a>, Option<Question>> {
+    let Some(last_mark) = amount.last_mark() else { return amount.number(Mark::Point).ok_or(None) };
+    // A unit or a sign beside `8,00` shows that it is no list, and spares the file a search.
+    if !amount.is_plain && typing.given.mark.is_none_or(|given| given == last_mark) {
+        if let Some(number) = amount.number(last_mark).filter(Number::has_only_one_reading) {
+            return Ok(number);
+        }
+    }
+    let (point, comma) = (amount.number(Mark::Point), amount.number(Mark::Comma));
+    if point.or(comma).is_none() {
+        return Err(None);
+    }
+    let spelling = spelling(Question::Mark);
+    let chosen = match (spelling.mark(), point, comma) {
         (Some(Mark::Point), ..) => point,
         (Some(Mark::Comma), ..) => comma,
-        (None, Some(point), Some(_)) => Some(point).filter(|point| point.has_mark() && !has_both_marks),
+        (None, Some(point), Some(_)) => {
+            Some(point).filter(|point| (point.has_mark() || amount.implies_point) && !spelling.has_both_marks())
+        }
         (None, ..) => point.or(comma),
     };
-    if chosen.is_none() { lost(Loss::Misfit(Some(Question::Mark))) } else { number(column, chosen, false) }
+    chosen.ok_or(Some(Question::Mark))
 }
 
 fn legacy_number<'a>(column: &Column, text: &'a [u8]) -> Coerced<'a> {
@@ -167,28 +251,39 @@ fn moment<'a>(
     column: &Column,
     kind: Kind,
     text: &'a [u8],
-    options: &SchemaOptions,
+    typing: &Typing,
     spelling: &mut dyn FnMut(Question) -> Spelling,
 ) -> Coerced<'a> {
     let format = column.date_format.as_ref().filter(|_| !matches!(kind, Kind::Date | Kind::DateTime));
-    let (date, clock) = match format {
-        Some(format) => {
-            let Some(local) = format.parse(text) else { return MISFIT };
-            (local.date(), format.has_time().then(|| Clock { time: local.time(), ..Clock::default() }))
-        }
-        None => {
-            let Some(Moment { day, clock }) = Moment::parse(text) else { return MISFIT };
-            let order = if matches!(day, Day::Known(_)) { None } else { spelling(Question::Order).order };
-            let Some(date) = day.under(order) else { return lost(Loss::Misfit(Some(Question::Order))) };
-            (date, clock)
+    let parsed = match format {
+        Some(format) => format.parse(text, typing.century_start),
+        None => Moment::parse(text, typing.century_start),
+    };
+    let Some(Moment { day, mut clock, has_short_year }) = parsed else { return MISFIT };
+    let mut date = match day {
+        Day::Known(date) => date,
+        Day::Ordered { shape, .. } => {
+            let shape = shape.unless(column.is_from_v1);
+            let Some(date) = day.under(spelling(Question::Order(shape)).order(shape)) else {
+                return lost(Loss::Misfit(Some(Question::Order(shape))));
+            };
+            date
         }
     };
+    let guess = (has_short_year && date.year() > typing.last_likely_year).then_some(Loss::Guessed(Guess::Century));
     if column.kind == Type::Date {
-        return if clock.is_none_or(|clock| clock.is_midnight()) { exact(Value::Date(date)) } else { MISFIT };
+        // A count since 1970 that stands for a day is that day's midnight, in UTC or in the table's zone.
+        if let (Some(ColumnFormat::Epoch(_)), Some(utc)) = (format, clock.filter(|clock| !clock.is_midnight())) {
+            let local = typing.zone.from_utc_datetime(&date.and_time(utc.time)).naive_local();
+            (date, clock) = (local.date(), Some(Clock { time: local.time(), ..utc }));
+        }
+        let fits = clock.is_none_or(|clock| clock.is_midnight()) && temporal::in_range(date);
+        return if fits { Coerced { value: Value::Date(date), loss: guess } } else { MISFIT };
     }
-    match temporal::to_utc(date, clock, options.typing.zone) {
-        Some(utc) => exact(Value::DateTime { utc, fraction: clock.unwrap_or_default().fraction }),
-        None => lost(Loss::NoSuchTime),
+    let Some(instant) = temporal::to_utc(date, clock, typing.zone) else { return lost(Loss::NoSuchTime) };
+    Coerced {
+        value: Value::DateTime { utc: instant.utc, fraction: clock.unwrap_or_default().fraction },
+        loss: guess.or(instant.occurs_twice.then_some(Loss::Guessed(Guess::FirstOfTwoTimes))),
     }
 }
 

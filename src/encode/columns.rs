@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, BooleanArray, Date32Array, Int64Array, RecordBatch, 
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 
 use super::coerce::Value;
-use super::file::MetadataValue;
+use super::metadata::MetadataValue;
 use super::{Block, Layout, RecordWriter, RowNumbers};
 use crate::value::Type;
 use crate::value::row::Row;
@@ -110,11 +110,9 @@ impl RecordWriter for ColumnWriter {
                     row_id = format!("{prefix}{}", numbers.in_file);
                     Value::Text(row_id.as_bytes())
                 }
-                MetadataValue::Null => Value::Null,
-                MetadataValue::Text(ref text) => Value::Text(text.as_bytes()),
-                MetadataValue::Moment(utc) => Value::DateTime { utc, fraction: b"" },
                 MetadataValue::Rescued => rescued.map_or(Value::Null, Value::Text),
                 MetadataValue::RowNumber(added) => Value::Integer((numbers.in_sheet + added) as i64),
+                _ => value.constant(),
             });
         }
         self.rows += 1;

@@ -5,35 +5,32 @@ use std::sync::OnceLock;
 use chrono::NaiveDateTime;
 
 use super::Layout;
+use super::coerce::{Loss, coerce_cell};
+use super::metadata::MetadataValue;
 use crate::format::Sheets;
 use crate::input::Blob;
-use crate::schema::metadata::MetadataSource;
+use crate::schema::Column;
+use crate::schema::metadata::{MetadataColumn, MetadataSource};
 use crate::schema::sample::{Sample, Span};
 use crate::state::roster::row_id_prefix;
 use crate::table::TableFile;
-use crate::value::votes::{Question, Spelling, Votes};
+use crate::value::Type;
+use crate::value::row::{Cell, Kind};
+use crate::value::spelling::{Evidence, Question, Spelling};
 
 pub struct FileContext {
     pub blob: Blob,
     sheets: Sheets,
     date: Option<NaiveDateTime>,
     /// The evidence for each question. Most files never raise one, and are spared the search.
-    searches: [OnceLock<Sample>; 2],
+    searches: [OnceLock<Box<Sample>>; Question::COUNT],
 }
 
-/// The value of one of the tap's own columns, for all the rows of a sheet.
-#[derive(PartialEq)]
-pub enum MetadataValue {
-    Null,
-    Text(String),
-    /// In UTC.
-    Moment(NaiveDateTime),
-    /// Each record's own `_rescued_data`.
-    Rescued,
-    /// Each row's number, plus this.
-    RowNumber(u64),
-    /// This text, and each row's place in its file.
-    RowId(String),
+/// A value in the path that its column does not take as it stands.
+pub struct PathMisfit {
+    pub column: Column,
+    pub text: String,
+    pub loss: Loss,
 }
 
 impl FileContext {
@@ -48,31 +45,25 @@ impl FileContext {
     /// An error in the search is left for the load itself to meet and report.
     pub fn spelling(&self, layout: &Layout, question: Question, sheet: Option<&str>, header: &str) -> Spelling {
         let typing = &layout.options.typing;
-        let is_given = match question {
-            Question::Mark => typing.given.mark.is_some(),
-            Question::Order => typing.given.order.is_some(),
-        };
-        if is_given {
-            return Spelling::settle(typing.given, [Votes::NONE; 3]);
+        if typing.given.answers(question) {
+            return Spelling { given: typing.given, ..Spelling::default() };
         }
         let span = Span { from: 0, rows: typing.sample_span, until: Some(question) };
-        let sample = self.searches[question as usize]
-            .get_or_init(|| Sample::take(&self.blob, &self.sheets, &layout.options, span));
-        Spelling::settle(typing.given, [sample.evidence_of(sheet, header), sample.evidence(), layout.evidence])
+        let sample = self.searches[question.index()]
+            .get_or_init(|| Box::new(Sample::take(&self.blob, &self.sheets, &layout.options, span)));
+        let own = sample.evidence_of(sheet, header);
+        Spelling { given: typing.given, own, file: sample.evidence(), table: layout.evidence }
     }
 
-    pub fn evidence(&self) -> Votes {
-        self.searches
-            .iter()
-            .filter_map(OnceLock::get)
-            .fold(Votes::NONE, |evidence, sample| evidence | sample.evidence())
+    pub fn evidence(&self) -> Evidence {
+        let samples = self.searches.iter().filter_map(OnceLock::get);
+        samples.fold(Evidence::NONE, |evidence, sample| evidence | sample.evidence())
     }
 
     /// One value for each of the layout's metadata columns.
-    pub fn metadata(&self, layout: &Layout, sheet: Option<&str>) -> Vec<MetadataValue> {
+    pub fn metadata(&self, layout: &Layout, sheet: Option<&str>, misfits: &mut Vec<PathMisfit>) -> Vec<MetadataValue> {
         let text =
             |text: Option<&str>| text.map_or(MetadataValue::Null, |text| MetadataValue::Text(text.replace('\0', "")));
-        let captured = |name| layout.options.path_columns.as_ref()?.value(self.path(), name);
         let mut values = Vec::with_capacity(layout.metadata.len());
         for column in &layout.metadata {
             values.push(match column.value {
@@ -80,7 +71,7 @@ impl FileContext {
                 MetadataSource::DeletedAt => MetadataValue::Null,
                 MetadataSource::Rescued => MetadataValue::Rescued,
                 MetadataSource::Row(added) => MetadataValue::RowNumber(added),
-                MetadataSource::Captured => text(captured(&column.name).as_deref()),
+                MetadataSource::Captured => self.captured(layout, column, misfits),
                 MetadataSource::FileDate => self.date.map_or(MetadataValue::Null, MetadataValue::Moment),
                 MetadataSource::FilePath => text(Some(self.path())),
                 MetadataSource::Modified => MetadataValue::Moment(self.blob.file.meta.modified.to_utc()),
@@ -89,5 +80,31 @@ impl FileContext {
             });
         }
         values
+    }
+
+    fn captured(&self, layout: &Layout, column: &MetadataColumn, misfits: &mut Vec<PathMisfit>) -> MetadataValue {
+        let (options, chosen) = (&layout.options, layout.options.typing.overrides.get(&column.name));
+        let text = options.path_columns.as_ref().and_then(|columns| match layout.raw_paths && chosen.is_none() {
+            true => columns.raw_value(self.path(), &column.name),
+            false => columns.value(self.path(), &column.name),
+        });
+        let Some(text) = text else { return MetadataValue::Null };
+        if column.kind == Type::String {
+            return MetadataValue::Text(text.replace('\0', ""));
+        }
+        let date_format = chosen.and_then(|chosen| chosen.date_format.clone());
+        let column =
+            Column { name: column.name.clone(), kind: column.kind, forced: true, date_format, ..Column::default() };
+        // A folder's name has no neighbours to go by, and `month=03` is a number.
+        let spelling = &mut |_| Spelling { given: options.typing.given, ..Spelling::default() };
+        let is_digits = column.kind.is_numeric() && !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        let cell = Cell { kind: if is_digits { Kind::Padded } else { Kind::Text }, ..Cell::default() };
+        let mut scratch = Vec::new();
+        let coerced = coerce_cell(&column, cell, text.as_bytes(), options, spelling, &mut scratch);
+        let value = MetadataValue::from(coerced.value);
+        if let Some(loss) = coerced.loss {
+            misfits.push(PathMisfit { column, text, loss });
+        }
+        value
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::base::choice::choices;
 use crate::schema::metadata::MetadataColumn;
 use crate::schema::{Column, ColumnAction, Columns, SchemaOptions, TableSchema};
-use crate::value::votes::Votes;
+use crate::value::spelling::Evidence;
 
 choices! {
     BadValues { Rescue = "rescue", Fail = "fail" }
@@ -40,7 +40,8 @@ pub struct Layout {
     pub source: String,
     pub has_sheets: bool,
     pub withholds: bool,
-    pub evidence: Votes,
+    pub raw_paths: bool,
+    pub evidence: Evidence,
 }
 
 impl Layout {
@@ -63,6 +64,7 @@ impl Layout {
             source: source.to_owned(),
             has_sheets: schema.has_sheets,
             withholds: schema.withholds(),
+            raw_paths: schema.raw_paths,
             evidence: schema.evidence,
         }
     }

@@ -9,6 +9,7 @@ mod encoder;
 mod file;
 mod json;
 mod layout;
+mod metadata;
 mod tally;
 mod writer;
 

@@ -1,5 +1,7 @@
 //! Counts of what happened to rows, each with its first example.
 
+use super::coerce::Guess;
+
 #[derive(Clone, Debug, Default)]
 pub struct Count {
     pub count: u64,
@@ -33,6 +35,8 @@ pub struct Tally {
     pub short_rows: Count,
     pub stray_quotes: Count,
     pub withheld: Count,
+    /// By [`Guess`].
+    pub guessed: [Count; 3],
 }
 
 impl Tally {
@@ -44,6 +48,9 @@ impl Tally {
         self.short_rows.add(other.short_rows);
         self.stray_quotes.add(other.stray_quotes);
         self.withheld.add(other.withheld);
+        for (count, other) in self.guessed.iter_mut().zip(other.guessed) {
+            count.add(other);
+        }
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
@@ -53,6 +60,15 @@ impl Tally {
             (&self.short_rows, "row(s) have fewer fields than the header and were filled with nulls"),
             (&self.stray_quotes, "row(s) have a stray quote, which was taken as text"),
             (&self.withheld, "raw text(s) were withheld, since they may hold a deselected column"),
+            (&self.guessed[Guess::Century as usize], "two-digit year(s) were read as far in the future"),
+            (
+                &self.guessed[Guess::FirstOfTwoTimes as usize],
+                "local time(s) occur twice, as the clocks go back, and were read as the first",
+            ),
+            (
+                &self.guessed[Guess::Fraction as usize],
+                "number(s) among percentages were read as fractions, as they stand",
+            ),
         ];
         counts
             .into_iter()

@@ -4,8 +4,8 @@ use anyhow::Result;
 use arrow_array::RecordBatch;
 
 use super::coerce::Value;
-use super::file::MetadataValue;
 use super::json::{Digests, Envelope, Lines};
+use super::metadata::MetadataValue;
 use crate::value::row::Row;
 
 /// In a binding, a field that no cell fills.

@@ -1,5 +1,6 @@
 //! Lists each source once, and finds the files of an entry in it, inside archives too.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -15,7 +16,7 @@ use crate::format::{FormatName, sheet_names};
 use crate::input::{Blob, File, archive};
 use crate::state::ledger::Stamp;
 use crate::store::{self, Scope, Store};
-use crate::table::is_litter;
+use crate::table::{LoggedTables, is_litter};
 
 pub struct Listed {
     pub store: Arc<dyn Store>,
@@ -77,6 +78,7 @@ pub struct Selection {
     pub unready: HashSet<String>,
     /// The listing has some file that could hold data, whether or not it is selected.
     pub has_data_files: bool,
+    pub warnings: BTreeSet<String>,
 }
 
 /// Archives among `settled` are not opened.
@@ -89,9 +91,10 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
     let is_marker = |path: &str| marker.is_some_and(|marker| marker.is_marker(path));
     let markers: HashSet<&str> = listed.files.iter().map(|file| file.path()).filter(|path| is_marker(path)).collect();
     let (mut selection, mut to_open, mut closed) = (Selection::default(), Vec::new(), HashSet::default());
+    let logged = LoggedTables::among(listed.files.iter().map(|file| file.path()));
     for file in &listed.files {
         let path = file.path();
-        if is_marker(path) || !listed.is_one_file && is_litter(path) {
+        if is_marker(path) || !listed.is_one_file && (is_litter(path) || logged.is_iceberg_log(path)) {
             continue;
         }
         selection.has_data_files = true;
@@ -118,6 +121,9 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
                 selection.files.push(Arc::clone(file));
             }
         }
+    }
+    if !logged.is_empty() {
+        selection.warnings = selection.files.iter().filter_map(|file| logged.warning_for(file.path())).collect();
     }
     to_open.retain(|file| links::identity(file).is_none_or(|identity| !closed.contains(&identity)));
     add_members(&mut selection, entry, listed, &to_open)?;

@@ -8,6 +8,7 @@
 mod admission;
 mod books;
 mod copies;
+pub mod folder_keys;
 pub mod heads;
 mod index;
 mod inspect;

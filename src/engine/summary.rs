@@ -26,6 +26,8 @@ pub struct Summary {
     /// For each finding's severity and text: how many files, and the first with its example.
     findings: BTreeMap<(bool, String), (u64, String)>,
     pub warnings: BTreeSet<String>,
+    /// What the columns of amounts are counted in.
+    pub units: Vec<String>,
     /// For each column that files lack: how many, and the first.
     lacking: BTreeMap<String, (u64, String)>,
     pub tombstones: u64,
@@ -122,6 +124,7 @@ impl Summary {
 
     pub fn log_remarks(&self, table: &str) {
         self.findings(false).for_each(|finding| log::info(format!("{table}: read as {finding}")));
+        self.units.iter().for_each(|unit| log::info(format!("{table}: {unit}")));
         if self.tombstones > 0 {
             log::info(format!(
                 "{table}: {} row(s) are deleted by tombstones. The target must upsert by key, and keep or act on _sdc_deleted_at; meltanolabs-target-postgres needs add_record_metadata: true for that",

@@ -134,6 +134,7 @@ fn find_tables(
     let entry = &Arc::clone(&source.entry);
     let mut selection = select(entry, listed, settled)?;
     links::keep_one_path(&mut selection.files, entry, listed.store.as_ref(), state)?;
+    source.findings.extend(selection.warnings.into_iter().map(|warning| Finding::warning(warning, None)));
     source.files = selection.files;
     source.archives = selection.archives;
     source.unreadable = selection.unreadable;

@@ -1,7 +1,7 @@
 //! Tells the encoding of text that has no byte order mark.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, MACINTOSH, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, MACINTOSH, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1250, WINDOWS_1252, WINDOWS_1254};
 
 use super::Charset;
 
@@ -48,8 +48,18 @@ pub fn guess(text: &[u8], is_all: bool) -> Guess {
     let others = rivals.map(|other| (Oddness::of(text, other), other)).filter(is_better);
     let best = others.min_by_key(|(own, charset)| (own.odd, looks_like_mac && *charset != MAC_ROMAN));
     let (oddness, charset) = best.unwrap_or((as_usual, usual));
-    let is_thin = oddness.foreign < ENOUGH_LETTERS && charset != Charset::Web(WINDOWS_1252);
+    let is_thin = oddness.foreign < ENOUGH_LETTERS && (charset != Charset::Web(WINDOWS_1252) || may_be_eastern(text));
     Guess { charset, is_doubtful: is_thin || oddness.is_suspect() }
+}
+
+/// Whether the Central European or the Turkish code page has other letters for these bytes.
+fn may_be_eastern(text: &[u8]) -> bool {
+    let foreign: Vec<u8> = text.iter().copied().filter(|byte| !byte.is_ascii()).collect();
+    let decode = |encoding: &'static Encoding| encoding.decode_without_bom_handling(&foreign).0;
+    let western = decode(WINDOWS_1252);
+    [WINDOWS_1250, WINDOWS_1254]
+        .into_iter()
+        .any(|other| western.chars().zip(decode(other).chars()).any(|(own, other)| own != other && own.is_alphabetic()))
 }
 
 /// Whether the words with foreign bytes are still mostly ASCII, as those of other scripts never are.

@@ -173,7 +173,7 @@ impl Text {
             },
         };
         let line = self.line + count_line_ends(&buffer[..valid]);
-        let origin = if self.given.is_some() { "as the config says" } else { "as the text before it is" };
+        let origin = if self.given.is_some() { "which the config names" } else { "which the file seems to be in" };
         let advice = "the file is damaged or mixed, or needs another encoding setting";
         Err(FileError::data(Position::line(line), format!("a byte is not valid {encoding}, {origin}; {advice}")).into())
     }

@@ -1,11 +1,15 @@
 //! A table's source columns, and which header belongs to which.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 
 use super::Naming;
+use super::inference::Remark;
 use crate::base::names;
 use crate::value::Type;
-use crate::value::date_format::DateFormat;
+use crate::value::date_format::ColumnFormat;
+use crate::value::unit::{Unit, Units};
 
 /// What happens to a column's values.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,13 +37,20 @@ pub struct Column {
     pub kind: Type,
     /// The user chose the type, so looser spellings and strings are converted to it.
     pub forced: bool,
-    pub date_format: Option<DateFormat>,
+    pub date_format: Option<ColumnFormat>,
+    /// The one currency of its amounts, or percent.
+    pub unit: Option<Unit>,
+    /// It first loaded under state version 1. It keeps `="…"` and padded numbers as they were read then, takes the
+    /// order of dates from neighbours of any shape, and as an array has `items`.
+    pub is_from_v1: bool,
     /// The type with which it has loaded.
     pub loaded: Option<Type>,
     /// The type that the target holds, where the table is rebuilt and `loaded` does not bind it.
     pub before_rebuild: Option<Type>,
     /// The type that this run's samples give.
     pub sampled: Option<Type>,
+    pub sampled_units: Units,
+    pub remarks: BTreeSet<Remark>,
 }
 
 #[derive(Clone, Default)]
@@ -149,14 +160,16 @@ impl Columns {
             .map(|cell| (cell, naming.base(claims[cell].header)))
             .collect();
         open.sort_by_key(|(cell, _)| claims[*cell].blank);
-        // `Price` may stand for `Price ($)`, but only where nothing fits better.
+        // `Price` may stand for `Price ($)`, but only where nothing fits better. `A` never stands for `A+`.
         for exactly in [true, false] {
             open.retain(|(cell, base)| {
                 let own = naming.distinction(claims[*cell].header);
+                let has_sign = |distinction: &str| distinction.contains(['+', '-']);
                 let fits = |&index: &usize| {
                     let mut others = self.list[index].headers.iter().map(|header| naming.distinction(header));
                     others.all(|other| {
-                        other == own || !exactly && !base.is_empty() && (own.is_empty() || other.is_empty())
+                        let may_stand_in = (own.is_empty() || other.is_empty()) && !has_sign(&own) && !has_sign(&other);
+                        other == own || !exactly && !base.is_empty() && may_stand_in
                     })
                 };
                 binding.claim(*cell, self.by_base.get(&matching_key(base)).into_iter().flatten().copied().filter(fits));
@@ -169,7 +182,7 @@ impl Columns {
                 let Claim { name, position, .. } = claims[*cell];
                 let name = name
                     .map(str::to_owned)
-                    .or(Some(base.clone()).filter(|base| !base.is_empty()))
+                    .or_else(|| naming.loadable_name(claims[*cell].header, base))
                     .unwrap_or_else(|| format!("column_{position}"));
                 let waits = only_free && self.taken.contains(&names::cut(&name, names::LONGEST).to_lowercase());
                 if !waits {

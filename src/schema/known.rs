@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::value::Type;
+use crate::value::spelling::Evidence;
+use crate::value::unit::Unit;
 
 /// What state remembers of a table's columns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,10 +16,21 @@ pub struct SavedSchema {
     pub columns: Vec<SavedColumn>,
     pub sheets: bool,
     /// The decimal marks and date orders that its files have shown.
-    pub spelling: u8,
+    pub spelling: Evidence,
+    /// It first loaded under state version 1, so the values of `path_columns` are not percent-decoded.
+    #[serde(default)]
+    pub raw_paths: bool,
 }
 
 impl SavedSchema {
+    /// Marks what has loaded under state version 1, so that it goes on being read in the same way.
+    pub fn mark_as_v1(&mut self) {
+        for column in self.columns.iter_mut().filter(|column| column.kind.is_some()) {
+            column.v1 = true;
+            self.raw_paths = true;
+        }
+    }
+
     /// The headers of the columns that are deselected, or else of those that are not.
     pub fn headers(&self, deselected: bool) -> HashSet<String> {
         let columns = self.columns.iter().filter(|column| column.deselected == deselected);
@@ -39,6 +52,10 @@ pub struct SavedColumn {
     pub kind: Option<Type>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) deselected: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) unit: Option<Unit>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) v1: bool,
 }
 
 /// What a catalog says of a table.

@@ -60,6 +60,11 @@ pub fn reserved_names(compat: bool) -> impl Iterator<Item = &'static str> {
     ALWAYS.iter().chain(&LINEAGE).chain(LEGACY_LINEAGE.iter().filter(move |_| compat)).map(|(name, ..)| *name)
 }
 
+fn captured_type(options: &SchemaOptions, name: &str) -> Type {
+    let chosen = options.typing.overrides.get(name).map(|chosen| chosen.kind);
+    chosen.filter(|kind| !matches!(kind, Type::Object | Type::Array)).unwrap_or(Type::String)
+}
+
 pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool) -> Vec<MetadataColumn> {
     let lineage: &[Definition] = if options.compat { &LEGACY_LINEAGE } else { &LINEAGE };
     let lineage =
@@ -68,7 +73,7 @@ pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool) -> Vec<Metada
         .path_columns
         .iter()
         .flat_map(|columns| columns.names())
-        .map(|name| (name, Type::String, MetadataSource::Captured));
+        .map(|name| (name, captured_type(options, name), MetadataSource::Captured));
     let mut all: Vec<_> = captured.chain(ALWAYS.iter().chain(lineage).copied()).collect();
     if options.has_row_ids {
         all.push((ROW_ID, Type::String, MetadataSource::RowId));

@@ -3,6 +3,7 @@
 //! [`ColumnAction`] from those, the config, the catalog and the state.
 
 mod columns;
+mod inference;
 mod known;
 pub mod metadata;
 mod naming;

@@ -8,6 +8,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::metadata::reserved_names;
 use crate::base::choice::choices;
+use crate::value::row::LITERAL_KEY_MARK;
 
 choices! {
     ColumnNames { Snake = "snake", Keep = "keep" }
@@ -82,6 +83,7 @@ impl Naming {
     }
 
     fn renamed(&self, header: &str) -> Option<&String> {
+        let header = header.trim_end_matches(LITERAL_KEY_MARK);
         let is_alike = |other: &str| snake(other) == snake(header) && symbols(other) == symbols(header);
         let as_named = || self.rename.get(&snake(header));
         self.rename
@@ -95,8 +97,19 @@ impl Naming {
         match (self.renamed(header), self.style) {
             (Some(name), _) => name.clone(),
             (None, Style::Snake) => snake(header),
-            (None, Style::Keep) => header.replace('\0', ""),
+            (None, Style::Keep) => header.trim_end_matches(LITERAL_KEY_MARK).replace('\0', ""),
             (None, Style::Legacy) => legacy(header),
+        }
+    }
+
+    /// The name of a new column. PostgreSQL has columns of its own in every table, and refuses their names.
+    pub fn loadable_name(&self, header: &str, base: &str) -> Option<String> {
+        const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
+        let is_ours = matches!(self.style, Style::Snake) && self.renamed(header).is_none();
+        match base {
+            "" => None,
+            _ if is_ours && SYSTEM_COLUMNS.contains(&base) => Some(format!("{base}_")),
+            _ => Some(base.to_owned()),
         }
     }
 
@@ -111,10 +124,21 @@ impl Naming {
 }
 
 fn symbols(header: &str) -> String {
-    header
-        .chars()
-        .filter(|&c| {
-            !is_word(c) && !c.is_whitespace() && !c.is_control() && !"-.,:;/\\()[]{}'\"?!*\u{feff}".contains(c)
-        })
-        .collect()
+    let chars: Vec<char> = header.trim().chars().map(|c| if matches!(c, '−' | '–') { '-' } else { c }).collect();
+    let mut symbols = String::new();
+    for (at, &c) in chars.iter().enumerate() {
+        let counts = match c {
+            // A dash between words is punctuation. In `A-` and `Amount (-)` it is a minus.
+            '-' => {
+                let (before, after) = (at.checked_sub(1).map(|before| chars[before]), chars.get(at + 1).copied());
+                let is_inside = |c: Option<char>| c.is_some_and(|c| is_word(c) || c.is_whitespace());
+                !is_inside(before) || !is_inside(after)
+            }
+            _ => !is_word(c) && !c.is_whitespace() && !c.is_control() && !".,:;/\\()[]{}'\"?!*\u{feff}".contains(c),
+        };
+        if counts {
+            symbols.push(c);
+        }
+    }
+    symbols
 }

@@ -10,8 +10,8 @@ use crate::base::choice::choices;
 use crate::format::ReadOptions;
 use crate::table::PathColumns;
 use crate::value::Type;
-use crate::value::date_format::DateFormat;
-use crate::value::votes::Spelling;
+use crate::value::date_format::ColumnFormat;
+use crate::value::spelling::Given;
 
 choices! {
     NewColumns { Add = "add", Rescue = "rescue", Fail = "fail" }
@@ -46,15 +46,17 @@ pub struct Typing {
     pub all_strings: bool,
     pub overrides: BTreeMap<String, Override>,
     pub null_values: Vec<Vec<u8>>,
-    /// The decimal mark and the date order, where the user gave them.
-    pub given: Spelling,
+    pub given: Given,
+    pub century_start: i32,
+    /// A two-digit year that lands after this one is warned of.
+    pub last_likely_year: i32,
     pub zone: Tz,
 }
 
 #[derive(Clone)]
 pub struct Override {
     pub kind: Type,
-    pub date_format: Option<DateFormat>,
+    pub date_format: Option<ColumnFormat>,
 }
 
 impl Typing {
@@ -75,7 +77,9 @@ impl SchemaOptions {
             all_strings: false,
             overrides: BTreeMap::new(),
             null_values: Vec::new(),
-            given: Spelling::default(),
+            given: Given::default(),
+            century_start: crate::value::temporal::USUAL_CENTURY_START,
+            last_likely_year: i32::MAX,
             zone: Tz::UTC,
         };
         Self {

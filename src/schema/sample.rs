@@ -11,7 +11,8 @@ use crate::format::{FormatName, ReadRequest, Reader, Sheets};
 use crate::input::{Blob, Input};
 use crate::value::Type;
 use crate::value::row::{Header, Kind, Row, RowSink};
-use crate::value::votes::{Question, Spelling, Votes};
+use crate::value::spelling::{Evidence, Question};
+use crate::value::votes::Votes;
 
 pub struct SampledColumn {
     pub header: String,
@@ -27,11 +28,18 @@ pub struct SampledColumn {
     last_cell: usize,
 }
 
+impl SampledColumn {
+    /// The type that the file gives it, whatever its values vote for.
+    pub fn settled_type(&self) -> Option<Type> {
+        self.declared.or((self.has_not_finite && self.votes == Votes::NONE).then_some(Type::Number))
+    }
+}
+
 /// The columns of one sheet, or of a whole file that has no sheets.
 #[derive(Default)]
 pub struct Section {
     pub sheet: Option<String>,
-    pub comma_separated: bool,
+    pub delimiter: Option<u8>,
     pub columns: Vec<SampledColumn>,
     by_header: HashMap<String, Vec<usize>>,
 }
@@ -87,37 +95,23 @@ impl Sample {
         self.sections.iter().flat_map(Section::real_columns).map(|column| column.header.as_str())
     }
 
-    pub fn evidence(&self) -> Votes {
-        let columns = self.sections.iter().flat_map(|section| &section.columns);
-        columns.fold(Votes::NONE, |evidence, column| evidence | column.votes.evidence_for_file())
+    /// What its columns lend to each other, and to the table's other files.
+    pub fn evidence(&self) -> Evidence {
+        let mut evidence = Evidence::NONE;
+        for section in &self.sections {
+            for column in &section.columns {
+                evidence |= column.votes.evidence_to_lend(section.delimiter);
+            }
+        }
+        evidence
     }
 
-    pub fn evidence_of(&self, sheet: Option<&str>, header: &str) -> Votes {
+    pub fn evidence_of(&self, sheet: Option<&str>, header: &str) -> Evidence {
         let section = self.sections.iter().find(|section| section.sheet.as_deref() == sheet);
         let columns = section.into_iter().flat_map(|section| {
             section.by_header.get(header).into_iter().flatten().map(|&index| &section.columns[index])
         });
-        columns.fold(Votes::NONE, |evidence, column| evidence | column.votes.evidence())
-    }
-
-    /// The type of one of this sample's columns, given the evidence of its file and of the table.
-    pub fn infer(
-        section: &Section,
-        column: &SampledColumn,
-        options: &SchemaOptions,
-        [file, table]: [Votes; 2],
-    ) -> Option<Result<Type, Question>> {
-        let only_not_finite = (column.has_not_finite && column.votes == Votes::NONE).then_some(Type::Number);
-        if let Some(declared) = column.declared.or(only_not_finite) {
-            return Some(Ok(declared));
-        }
-        let spelling = Spelling::settle(options.typing.given, [column.votes, file, table]);
-        // A mark that the user gave leaves nothing in doubt.
-        column.votes.infer(
-            spelling,
-            if options.typing.given.mark.is_some() { Votes::NONE } else { file },
-            section.comma_separated,
-        )
+        columns.fold(Evidence::NONE, |evidence, column| evidence | column.votes.evidence)
     }
 }
 
@@ -195,7 +189,7 @@ impl RowSink for Sampler<'_> {
         if self.sample.sections.last().is_none_or(|section| section.sheet != header.sheet) {
             self.sample.sections.push(Section {
                 sheet: header.sheet.clone(),
-                comma_separated: header.comma_separated,
+                delimiter: header.delimiter,
                 ..Section::default()
             });
         }
@@ -222,6 +216,8 @@ impl RowSink for Sampler<'_> {
                 let is_settled = cell.kind != Kind::Binary && self.span.until.is_none() && column.votes.is_text();
                 if votes_count && !is_settled {
                     column.votes |= vote(cell.kind, text);
+                } else if votes_count && column.votes.units.first.is_none() && !typing.overrides.is_empty() {
+                    column.votes |= Votes::of_unit(text);
                 }
             }
         }

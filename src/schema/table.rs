@@ -8,22 +8,23 @@ use serde_json::{Map, Value, json};
 
 use super::columns::{Binding, Claim};
 use super::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
-use super::metadata::{DELETED_AT, MetadataColumn, RESCUED_DATA, SHEET, metadata_columns};
+use super::metadata::{DELETED_AT, MetadataColumn, MetadataSource, RESCUED_DATA, SHEET, metadata_columns};
 use super::sample::Sample;
 use super::type_changes::type_for_rebuild;
-use super::{Column, ColumnAction, Columns, NewColumns, Override, SchemaOptions};
+use super::{Column, ColumnAction, Columns, NewColumns, SchemaOptions};
 use crate::base::error::some_of;
 use crate::value::Type;
-use crate::value::votes::{Spelling, Votes};
+use crate::value::spelling::{Evidence, Spelling};
 
 pub struct TableSchema {
     pub options: Arc<SchemaOptions>,
     pub columns: Columns,
     pub keys: Vec<String>,
     pub has_sheets: bool,
-    pub evidence: Votes,
+    pub raw_paths: bool,
+    pub evidence: Evidence,
     /// What loaded files showed. It counts from the next run, so that no row depends on timing.
-    pub evidence_for_later: Votes,
+    pub evidence_for_later: Evidence,
     /// To be logged and cleared.
     pub warnings: BTreeSet<String>,
     listed: BTreeMap<usize, ListedColumn>,
@@ -50,8 +51,9 @@ impl TableSchema {
             columns: Columns::new(&options.naming),
             keys: Vec::new(),
             has_sheets: saved.sheets && !rebuilds,
-            evidence: if rebuilds { Votes::NONE } else { Votes::from_saved(saved.spelling) },
-            evidence_for_later: Votes::NONE,
+            raw_paths: saved.raw_paths,
+            evidence: if rebuilds { Evidence::NONE } else { saved.spelling },
+            evidence_for_later: Evidence::NONE,
             warnings: BTreeSet::new(),
             listed: BTreeMap::new(),
             deselected_metadata: Vec::new(),
@@ -90,6 +92,8 @@ impl TableSchema {
             action,
             loaded: saved.kind.filter(|_| !rebuilds),
             before_rebuild: saved.kind.filter(|_| rebuilds),
+            unit: saved.unit,
+            is_from_v1: saved.v1,
             ..Column::default()
         });
     }
@@ -126,7 +130,6 @@ impl TableSchema {
     fn absorb(&mut self, samples: &[&Sample]) -> Result<BTreeSet<usize>> {
         let (options, mut seen) = (Arc::clone(&self.options), BTreeSet::new());
         self.evidence = samples.iter().fold(self.evidence, |evidence, sample| evidence | sample.evidence());
-        let mut open_questions = Vec::new();
         for (sample, section) in
             samples.iter().flat_map(|sample| sample.sections.iter().map(move |section| (sample, section)))
         {
@@ -142,29 +145,18 @@ impl TableSchema {
                     name: None,
                 })
                 .collect();
-            let evidence = [sample.evidence(), self.evidence];
+            let lent = Spelling {
+                given: options.typing.given,
+                own: Evidence::NONE,
+                file: sample.evidence(),
+                table: self.evidence,
+            };
             for (index, sampled) in self.columns.resolve(&options.naming, &claims).into_iter().zip(sampled) {
                 seen.insert(index);
-                if !options.typing.all_strings
-                    && sampled.votes.assumes_point(Spelling::settle(
-                        options.typing.given,
-                        [sampled.votes, evidence[0], evidence[1]],
-                    ))
-                {
-                    self.warnings.insert("values such as 1.234 are read as decimals; if the point groups thousands, set decimal to \",\"".to_owned());
-                }
-                let Some(inferred) = Sample::infer(section, sampled, &options, evidence) else { continue };
-                open_questions.extend(inferred.err().map(|question| (index, question)));
-                let (column, kind) = (&mut self.columns.list[index], inferred.unwrap_or(Type::String));
-                column.sampled = Some(column.sampled.map_or(kind, |other| other.widen(kind)));
+                let spelling = Spelling { own: sampled.votes.evidence, ..lent };
+                self.columns.list[index].absorb(sampled, spelling, section.delimiter);
             }
             options.read.limits.check_columns(self.columns.list.len())?;
-        }
-        for (index, question) in open_questions.into_iter().filter(|_| !options.typing.all_strings) {
-            let column = &self.columns.list[index];
-            if column.action != ColumnAction::Deselected && self.override_of(index).is_none() {
-                self.warnings.insert(format!("column {} is left as text: {}", column.name, question.advice()));
-            }
         }
         Ok(seen)
     }
@@ -186,13 +178,6 @@ impl TableSchema {
                     .map(|listed| (kept, ListedColumn { kind: listed.kind.filter(|_| listed.changed), ..listed })),
             );
         }
-    }
-
-    fn override_of(&self, index: usize) -> Option<&Override> {
-        let mut overrides = self.options.typing.overrides.iter();
-        overrides
-            .find(|(name, _)| self.columns.find(&self.options.naming, name) == Some(index))
-            .map(|(_, chosen)| chosen)
     }
 
     pub fn wanted_keys(&self) -> &[String] {
@@ -252,6 +237,11 @@ impl TableSchema {
                 Type::Integer if options.typing.integers_as_numbers => Type::Number,
                 other => other,
             });
+            column.settle_unit();
+        }
+        for column in &mut self.columns.list {
+            let warnings = column.take_warnings();
+            self.warnings.extend(warnings.into_iter().filter(|_| !options.typing.all_strings));
         }
     }
 
@@ -313,8 +303,14 @@ impl TableSchema {
             }
         }
         self.keys = keys;
-        for name in
-            self.options.typing.overrides.keys().filter(|name| self.columns.find(&self.options.naming, name).is_none())
+        let is_captured =
+            |name: &str| metadata.iter().any(|column| column.value == MetadataSource::Captured && column.name == name);
+        for name in self
+            .options
+            .typing
+            .overrides
+            .keys()
+            .filter(|name| !is_captured(name) && self.columns.find(&self.options.naming, name).is_none())
         {
             self.warnings.insert(format!("schema_overrides names \"{name}\", which is no source column so far"));
         }
@@ -352,6 +348,16 @@ impl TableSchema {
         let described =
             self.properties().into_iter().map(|(name, kind)| (kind.to_json_schema(!self.keys.contains(&name)), name));
         let mut schema = json!({"type": "object", "properties": described.map(|(schema, name)| (name, schema)).collect::<Map<_, _>>()});
+        for column in self.output() {
+            let described = &mut schema["properties"][&column.name];
+            if let Some(unit) = column.unit {
+                described["description"] = unit.description().into();
+            }
+            // target-postgres has made it an array of jsonb, and must go on seeing one.
+            if column.is_from_v1 && column.kind == Type::Array {
+                described["items"] = json!({});
+            }
+        }
         if let Some(label) = &self.options.label {
             schema["title"] = label.as_str().into();
         }
@@ -370,11 +376,14 @@ impl TableSchema {
             headers: Some(column.headers.clone()).filter(|headers| *headers != [column.name.as_str()]),
             kind: if column.action == ColumnAction::Output { Some(column.kind) } else { column.loaded },
             deselected: column.action == ColumnAction::Deselected,
+            unit: column.unit,
+            v1: column.is_from_v1,
         });
         SavedSchema {
             columns: columns.collect(),
             sheets: self.has_sheets,
-            spelling: (self.evidence | self.evidence_for_later).to_saved(),
+            spelling: self.evidence | self.evidence_for_later,
+            raw_paths: self.raw_paths,
         }
     }
 }

@@ -55,8 +55,12 @@ impl Grid<'_> {
         row.cells.get(column).map_or(Votes::NONE, |&cell| Votes::of(cell.kind, row.text(cell)))
     }
 
+    fn votes_of_rows(&self, rows: Range<usize>, column: usize) -> Votes {
+        rows.fold(Votes::NONE, |votes, index| votes | self.votes(index, column))
+    }
+
     pub(super) fn family(&self, rows: Range<usize>, column: usize) -> Option<Family> {
-        rows.fold(Votes::NONE, |votes, index| votes | self.votes(index, column)).family()
+        self.votes_of_rows(rows, column).family()
     }
 
     pub(super) fn has_typed_cell(&self, index: usize) -> bool {
@@ -67,12 +71,16 @@ impl Grid<'_> {
     pub(super) fn fits(&self, index: usize, body: Range<usize>) -> Option<bool> {
         let (mut typed_columns, mut evidence) = (false, false);
         for column in 0..self.width(index) {
-            let Some(family) = self.family(body.clone(), column).filter(|&family| family != Family::Text) else {
+            let body_votes = self.votes_of_rows(body.clone(), column);
+            let Some(family) = body_votes.family().filter(|&family| family != Family::Text) else {
                 continue;
             };
             typed_columns = true;
-            match self.votes(index, column).family() {
+            let own = self.votes(index, column);
+            match own.family() {
                 Some(own) if own != family => return Some(false),
+                // `25%` and `$10` above plain numbers are names.
+                Some(_) if own.units.first.is_some() && body_votes.units.first.is_none() => return Some(false),
                 Some(_) => evidence |= !is_year(self.text(index, column)),
                 None => {}
             }

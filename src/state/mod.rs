@@ -26,7 +26,7 @@ use crate::schema::SavedSchema;
 use crate::table::{ExcelLayout, Mode};
 use crate::value::Nanos;
 
-/// Version 1 lacks the keys that have a default, and some flags of the ledger. So it opens as it is.
+/// Version 1 lacks the keys that have a default, and some flags of the ledger. It opens with its columns marked.
 const VERSION: u64 = 2;
 pub const START_AFRESH: &str =
     "To start afresh, empty the tables in the target and run without this state (meltano run --full-refresh)";
@@ -173,13 +173,16 @@ impl State {
         let version = keys.remove("version").and_then(|version| version.as_u64());
         ensure!(version.is_some_and(|version| (1..=VERSION).contains(&version)), "it has no valid format version");
         let mut part = |key: &str| keys.remove(key).with_context(|| format!("it lacks \"{key}\""));
-        let state = Self {
+        let mut state = Self {
             bookmarks: serde_json::from_value(part("bookmarks")?)?,
             entries: serde_json::from_value(part("entries")?)?,
             ..Self::default()
         };
         if let Some(key) = keys.keys().next() {
             bail!("it has the unknown key \"{key}\"");
+        }
+        if version == Some(1) {
+            state.bookmarks.values_mut().for_each(|bookmark| bookmark.schema.mark_as_v1());
         }
         for (table, bookmark) in &state.bookmarks {
             packing::unseal(&bookmark.files).with_context(|| format!("table {table}"))?;

@@ -2,6 +2,7 @@
 //! [`Table`]s, [`names`] names those, and [`FileDates`] dates their files.
 
 mod file_date;
+mod litter;
 mod mapping;
 mod marker;
 pub mod names;
@@ -14,9 +15,10 @@ use chrono::NaiveDateTime;
 use fancy_regex::Regex;
 
 pub use self::file_date::{FileDates, detect_format};
+pub use self::litter::{LoggedTables, is_litter};
 pub use self::mapping::{ExcelLayout, Mapping, Matched, Mode, by_layout};
 pub use self::marker::ReadyMarker;
-pub use self::selector::{Selector, SelectorOptions, glob, is_litter};
+pub use self::selector::{Selector, SelectorOptions, glob};
 use crate::format::Sheets;
 use crate::input::File;
 use crate::value::Nanos;
@@ -68,7 +70,23 @@ impl PathColumns {
         self.0.capture_names().flatten()
     }
 
+    /// Hive and Spark escape a folder's value as in a URL, and have a word for null.
     pub fn value(&self, path: &str, name: &str) -> Option<String> {
+        let raw = self.raw_value(path, name).filter(|raw| raw != "__HIVE_DEFAULT_PARTITION__")?;
+        let decoded = percent_encoding::percent_decode_str(&raw).decode_utf8().map(String::from);
+        Some(decoded.unwrap_or(raw))
+    }
+
+    /// Whether some group takes its value from these bytes of the path.
+    pub fn captures_within(&self, path: &str, span: std::ops::Range<usize>) -> bool {
+        let subject = selector::subject(&self.0, path);
+        let Ok(Some(captures)) = self.0.captures(&*subject) else { return false };
+        let added = subject.len() - path.len();
+        let mut groups = self.names().filter_map(|name| captures.name(name));
+        groups.any(|group| group.start() < span.end + added && span.start + added < group.end())
+    }
+
+    pub fn raw_value(&self, path: &str, name: &str) -> Option<String> {
         let subject = selector::subject(&self.0, path);
         Some(self.0.captures(&*subject).ok()??.name(name)?.as_str().to_owned())
     }

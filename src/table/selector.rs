@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use fancy_regex::Regex;
 use globset::{GlobBuilder, GlobMatcher};
 
+use super::litter::{is_hidden, is_log_folder};
 use crate::input::split_name;
 
 const TABLE_GROUP: &str = "table";
@@ -42,21 +43,6 @@ pub struct Selector {
 
 pub fn glob(text: &str) -> Result<GlobMatcher> {
     Ok(GlobBuilder::new(text.trim_start_matches('/')).literal_separator(true).build()?.compile_matcher())
-}
-
-fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') || name == "__MACOSX"
-}
-
-pub fn is_litter(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    let ends_with = |end: &str| {
-        name.len() >= end.len() && name.as_bytes()[name.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes())
-    };
-    path.split('/').any(is_hidden)
-        || name.starts_with("~$")
-        || matches!(name, "" | "_SUCCESS" | "Thumbs.db" | "desktop.ini")
-        || [".crc", ".part", ".tmp", ".filepart", ".crdownload", "_$folder$", ".lakeindex"].into_iter().any(ends_with)
 }
 
 /// A pattern that begins with `/` or `^/` sees the path with a `/` in front.
@@ -149,11 +135,18 @@ impl Selector {
                 && !exclude.as_str().contains("\\b")
                 && matches(exclude, folder).unwrap_or(false)
         };
+        if self.exclude.as_ref().is_some_and(excludes_all) {
+            return false;
+        }
+        // Nothing in it may match, but it shows that the files beside it are no plain files.
+        if let Some(name) = segments().next_back().filter(|name| is_log_folder(name)) {
+            let parent = &folder[..folder.trim_end_matches('/').len() - name.len()];
+            return parent.is_empty() || self.enters(parent);
+        }
         !segments().any(is_hidden)
             && (folder.starts_with(&self.anchor) || self.anchor.starts_with(folder))
             && segments().zip(folders).all(|(segment, wanted)| wanted.is_match(segment))
             && (!is_whole || segments().count() <= folders.len())
-            && !self.exclude.as_ref().is_some_and(excludes_all)
     }
 
     fn is_excluded(&self, path: &str) -> Result<bool> {

@@ -34,6 +34,10 @@ impl Type {
         }
     }
 
+    pub fn is_numeric(self) -> bool {
+        matches!(self, Self::Integer | Self::Number)
+    }
+
     /// The narrowest type that holds the values of both.
     pub fn widen(self, other: Self) -> Self {
         match (self, other) {
@@ -59,7 +63,6 @@ impl Type {
             Self::Date | Self::DateTime => ("string", json!({"type": null, "format": self.name()})),
             Self::Binary => ("string", json!({"type": null, "contentEncoding": "base64"})),
             Self::Object => ("object", json!({"type": null, "additionalProperties": true})),
-            Self::Array => ("array", json!({"type": null, "items": {}})),
             other => (other.name(), json!({})),
         };
         schema["type"] = if nullable { json!([base, "null"]) } else { json!([base]) };

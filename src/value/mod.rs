@@ -2,13 +2,18 @@
 //! column [`Type`]s. Also the one grammar of numbers, booleans and dates, which inference ([`votes`])
 //! and coercion share.
 
+pub mod amount;
 mod column_type;
 pub mod cut;
 pub mod date_format;
+mod date_grammar;
+mod months;
 mod nanos;
 pub mod number;
 pub mod row;
+pub mod spelling;
 pub mod temporal;
+pub mod unit;
 pub mod votes;
 
 pub use self::column_type::Type;
@@ -44,6 +49,55 @@ pub fn boolean(text: &[u8], lenient: bool) -> Option<bool> {
 /// Whether the text is a usual way to write "no value". It may also be real text: `NA` is Namibia.
 pub fn is_null_marker(text: &[u8]) -> bool {
     text.len() <= 4 && is_one_of(text, &["NA", "N/A", "null", "NaN", "#N/A", "\\N", "-"])
+}
+
+/// Whether a program wrote the text where it had no number or date to write.
+pub fn is_failed_value(text: &[u8]) -> bool {
+    match text {
+        // Excel's errors, in any language.
+        [b'#', name @ .., b'!' | b'?'] => !name.is_empty() && !name.iter().any(u8::is_ascii_lowercase),
+        b"#NV" | b"#N/D" | b"#N/B" | b"#GETTING_DATA" | [b'E', b'r', b'r', b':', b'5', _, _] => true,
+        // A cell too narrow for its value.
+        [b'#', b'#', b'#', rest @ ..] => rest.iter().all(|&byte| byte == b'#'),
+        [b'0', b'0', ..] if text.len() >= 10 => {
+            ["0000-00-00", "0000/00/00", "00/00/0000", "00.00.0000"]
+                .iter()
+                .any(|zero| text.starts_with(zero.as_bytes()))
+                && text[10..].iter().all(|byte| b"0 T:.Z".contains(byte))
+        }
+        [b'-' | b'+', name @ ..] if is_one_of(name, &["inf", "infinity", "nan"]) => true,
+        // The accounting format's dash, as in `$ -`.
+        [unit @ .., b'-'] | [b'-', unit @ ..] => unit::Unit::parse(trim(unit)).is_some(),
+        _ => is_one_of(text, &["inf", "infinity"]),
+    }
+}
+
+/// What is inside `="01234"`, by which exports keep Excel from changing a text. Its quotes are still doubled.
+#[inline]
+pub fn unguard(text: &[u8]) -> Option<&[u8]> {
+    let inside = text.strip_prefix(b"=\"")?.strip_suffix(b"\"")?;
+    let mut runs = inside.chunk_by(|a, b| a == b);
+    runs.all(|run| run[0] != b'"' || run.len() % 2 == 0).then_some(inside)
+}
+
+/// The text with any full-width digits and signs, as East Asian keyboards type them, in their usual forms.
+#[inline]
+pub fn narrow<'a>(text: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
+    // All of them begin with this byte.
+    if !text.contains(&0xEF) {
+        return text;
+    }
+    let text = String::from_utf8_lossy(text);
+    let usual = text.chars().map(|wide| match wide {
+        '\u{ff01}'..='\u{ff5e}' => char::from((u32::from(wide) - 0xFEE0) as u8),
+        '\u{3000}' => ' ',
+        '￡' => '£',
+        '￥' => '¥',
+        '￦' => '₩',
+        other => other,
+    });
+    *scratch = usual.collect::<String>().into_bytes();
+    trim(scratch)
 }
 
 pub fn count_digits(text: &[u8]) -> usize {

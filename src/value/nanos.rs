@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use chrono::{DateTime, NaiveDateTime};
 use chrono_tz::Tz;
 
-use super::temporal::{Moment, to_utc};
+use super::temporal::{Moment, USUAL_CENTURY_START, to_utc};
 
 const SECOND: i64 = 1_000_000_000;
 const DAY: i64 = 86_400 * SECOND;
@@ -29,14 +29,14 @@ impl Nanos {
     /// An ISO date or date-time; with no offset it is in UTC.
     pub fn parse(text: &str) -> Result<Self> {
         let read = |moment: Moment| {
-            let utc = to_utc(moment.day.under(None)?, moment.clock, Tz::UTC)?;
+            let utc = to_utc(moment.day.under(None)?, moment.clock, Tz::UTC)?.utc;
             let fraction = moment.clock.unwrap_or_default().fraction.iter().chain(&[b'0'; 9]).take(9);
             Some(Self::new(
                 utc.and_utc().timestamp(),
                 fraction.fold(0, |nanos, digit| nanos * 10 + i64::from(digit - b'0')),
             ))
         };
-        Moment::parse(text.trim().as_bytes())
+        Moment::parse(text.trim().as_bytes(), USUAL_CENTURY_START)
             .and_then(read)
             .with_context(|| format!("\"{text}\" is not a moment such as 2025-01-15T00:00:00Z"))
     }

@@ -9,9 +9,20 @@ pub enum Mark {
     Comma,
 }
 
-const LARGEST_EXPONENT: u32 = 308;
+/// The powers of ten that a float of 64 bits reaches, and so every target.
+pub const EXPONENTS: std::ops::RangeInclusive<i32> = -324..=308;
 /// A `+` before this many digits is a telephone number.
 const TELEPHONE_DIGITS: usize = 7;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strength {
+    /// `1,2` and `11,12` may be lists, and `1.2` a version.
+    Weak,
+    /// `12,5`.
+    Likely,
+    /// `-1,2`, `0,5`, `1,20` and `1.234,5`.
+    Sure,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Number<'a> {
@@ -22,6 +33,8 @@ pub struct Number<'a> {
     fraction: Option<&'a [u8]>,
     /// With its `e`, or empty.
     exponent: &'a [u8],
+    /// The point lies two places left of where it is written.
+    is_percent: bool,
     /// The separator between groups of three digits, or empty.
     pub separator: &'static [u8],
 }
@@ -44,7 +57,7 @@ impl<'a> Number<'a> {
             }
             (fraction, rest) = (Some(digits), after);
         }
-        let number = Self { negative, whole, fraction, exponent: rest, separator };
+        let number = Self { negative, whole, fraction, exponent: rest, is_percent: false, separator };
         let has_digits = !whole.is_empty() || fraction.is_some_and(|digits| !digits.is_empty());
         let telephone = plus && fraction.is_none() && number.whole_digits().count() >= TELEPHONE_DIGITS;
         (has_digits && !telephone && number.power().is_some()).then_some(number)
@@ -61,28 +74,63 @@ impl<'a> Number<'a> {
         Some(Self { negative: text[0] == b'-', ..number })
     }
 
+    /// With the sign and the percent sign that stood outside its digits.
+    pub(super) fn decorated(self, negative: bool, is_percent: bool) -> Self {
+        Self { negative, is_percent, ..self }
+    }
+
     fn whole_digits(&self) -> impl Iterator<Item = u8> {
         self.whole.iter().copied().filter(u8::is_ascii_digit)
     }
 
     fn power(&self) -> Option<i32> {
         let (sign, digits) = match self.exponent {
-            [] => return Some(0),
+            [] => return Some(if self.is_percent { -2 } else { 0 }),
             [b'e' | b'E', b'-', digits @ ..] => (-1, digits),
             [b'e' | b'E', b'+', digits @ ..] | [b'e' | b'E', digits @ ..] => (1, digits),
             _ => return None,
         };
         let valid = (1..=4).contains(&digits.len()) && count_digits(digits) == digits.len();
-        valid.then(|| value_of(digits)).filter(|&power| power <= LARGEST_EXPONENT).map(|power| sign * power as i32)
+        valid.then(|| sign * value_of(digits) as i32).filter(|power| EXPONENTS.contains(power))
     }
 
     pub fn has_mark(&self) -> bool {
         self.fraction.is_some()
     }
 
-    /// Written with neither a decimal mark nor an exponent.
+    /// Whether its mark cannot be taken to group thousands.
+    pub fn has_only_one_reading(&self) -> bool {
+        self.fraction.is_some_and(|fraction| fraction.len() != 3 || !self.separator.is_empty())
+    }
+
+    pub fn has_exponent(&self) -> bool {
+        !self.exponent.is_empty()
+    }
+
+    /// Written with no decimal mark, exponent or percent sign.
     pub fn is_whole(&self) -> bool {
-        self.fraction.is_none() && self.exponent.is_empty()
+        self.fraction.is_none() && self.exponent.is_empty() && !self.is_percent
+    }
+
+    /// `45E3`. Programs write an exponent with a sign or a decimal mark, and lot numbers have neither.
+    pub fn looks_like_code(&self) -> bool {
+        !self.negative && self.fraction.is_none() && matches!(self.exponent, [_, b'0'..=b'9', ..])
+    }
+
+    /// How surely its mark is a decimal one.
+    pub fn strength(&self) -> Strength {
+        let Some(fraction) = self.fraction else { return Strength::Likely };
+        let is_strong = self.negative
+            || self.has_exponent()
+            || !self.separator.is_empty()
+            || matches!(self.whole, [] | [b'0'])
+            || matches!(fraction, [b'0', ..] | [.., b'0']);
+        if is_strong {
+            return Strength::Sure;
+        }
+        let is_short = self.whole.len() <= 9 && fraction.len() <= 9;
+        let is_next = is_short && (1..10).contains(&value_of(fraction).wrapping_sub(value_of(self.whole)));
+        if is_next || self.whole.len() == 1 && fraction.len() == 1 { Strength::Weak } else { Strength::Likely }
     }
 
     /// The value, where it is exactly an integer of 64 bits: `5.0` and `1e3` are, `5.5` is not.
@@ -120,15 +168,26 @@ impl<'a> Number<'a> {
         if self.negative {
             out.push(b'-');
         }
-        if self.whole.is_empty() {
-            out.push(b'0');
+        if self.is_percent {
+            return self.write_hundredth(out);
         }
-        out.extend(self.whole_digits());
+        match self.whole {
+            [] => out.push(b'0'),
+            digits if self.separator.is_empty() => out.extend_from_slice(digits),
+            _ => out.extend(self.whole_digits()),
+        }
         if let Some(digits @ [_, ..]) = self.fraction {
             out.push(b'.');
             out.extend_from_slice(digits);
         }
         out.extend_from_slice(self.exponent);
+    }
+
+    fn write_hundredth(&self, out: &mut Vec<u8>) {
+        out.extend(std::iter::repeat_n(b'0', 3usize.saturating_sub(self.whole_digits().count())));
+        out.extend(self.whole_digits());
+        out.insert(out.len() - 2, b'.');
+        out.extend_from_slice(self.fraction.unwrap_or_default());
     }
 }
 
@@ -138,22 +197,33 @@ fn whole_part(text: &[u8], mark: Mark) -> Option<(&[u8], &'static [u8])> {
     if first > 1 && text[0] == b'0' {
         return None;
     }
-    let other_mark = if mark == Mark::Point { "," } else { "." };
-    let separator = [other_mark, " ", "'", "\u{a0}", "\u{202f}", "\u{2019}"]
-        .map(str::as_bytes)
-        .into_iter()
-        .find(|separator| text[first..].starts_with(separator));
-    let Some(separator) = separator.filter(|_| (1..=3).contains(&first) && text[0] != b'0') else {
-        return Some((&text[..first], b""));
+    let separator: &'static [u8] = match text[first..] {
+        _ if !(1..=3).contains(&first) || text[0] == b'0' => b"",
+        [b',', ..] if mark == Mark::Point => b",",
+        [b'.', ..] if mark == Mark::Comma => b".",
+        [b' ', ..] => b" ",
+        [b'\'', ..] => b"'",
+        [0xC2, 0xA0, ..] => "\u{a0}".as_bytes(),
+        [0xE2, 0x80, 0x89, ..] => "\u{2009}".as_bytes(),
+        [0xE2, 0x80, 0xAF, ..] => "\u{202f}".as_bytes(),
+        [0xE2, 0x80, 0x99, ..] => "\u{2019}".as_bytes(),
+        _ => b"",
     };
-    let mut end = first;
-    while let Some(group) = text[end..].strip_prefix(separator) {
-        if count_digits(group) != 3 {
-            return None;
-        }
-        end += separator.len() + 3;
+    if separator.is_empty() {
+        return Some((&text[..first], separator));
     }
-    Some((&text[..end], separator))
+    // India writes 12,34,567: pairs, and then one group of three.
+    let (mut end, mut pairs, mut triples) = (first, 0, 0);
+    while text.get(end) == Some(&separator[0]) && (separator.len() == 1 || text[end..].starts_with(separator)) {
+        let group = count_digits(&text[end + separator.len()..]);
+        match group {
+            3 => triples += 1,
+            2 if separator == b"," && first <= 2 && triples == 0 => pairs += 1,
+            _ => return None,
+        }
+        end += separator.len() + group;
+    }
+    (pairs == 0 || triples == 1).then_some((&text[..end], if end == first { b"" } else { separator }))
 }
 
 /// Whether the text is a short integer that is valid JSON as it stands.
@@ -182,9 +252,15 @@ mod tests {
 
     #[test]
     fn digits_stay_as_written() {
-        for (text, want) in
-            [("0.10", "0.10"), ("+5.", "5"), (".5", "0.5"), ("4E-05", "4E-05"), ("−1,234.50", "-1234.50")]
-        {
+        for (text, want) in [
+            ("0.10", "0.10"),
+            ("+5.", "5"),
+            (".5", "0.5"),
+            ("4E-05", "4E-05"),
+            ("−1,234.50", "-1234.50"),
+            ("12,34,567.00", "1234567.00"),
+            ("5e-324", "5e-324"),
+        ] {
             assert_eq!(json(text, Mark::Point).as_deref(), Some(want));
         }
         for (text, want) in
@@ -196,7 +272,21 @@ mod tests {
 
     #[test]
     fn codes_are_not_numbers() {
-        for text in ["00731", "+4915112345", "1e309", "1.2.3", "12,34,5", "1 234,567 8", "", "-", ".", "1e", "0x1F"] {
+        for text in [
+            "00731",
+            "+4915112345",
+            "1e309",
+            "1.2.3",
+            "12,34,5",
+            "12,34,56",
+            "1,23,456,789",
+            "1 234,567 8",
+            "",
+            "-",
+            ".",
+            "1e",
+            "0x1F",
+        ] {
             assert_eq!((json(text, Mark::Point), json(text, Mark::Comma)), (None, None), "{text}");
         }
     }

@@ -22,6 +22,8 @@ pub enum Kind {
     Long,
     /// Any other number, in JSON's grammar.
     Number,
+    /// A whole number as a workbook's format pads it, such as `00501`. Its digits are the number.
+    Padded,
     Boolean,
     /// `2025-01-15`.
     Date,
@@ -129,6 +131,10 @@ pub struct Field<'a> {
     pub declared: Option<Type>,
 }
 
+/// Ends a flattened name in which a key holds `__` itself, so that `a__b` is not taken for `b` inside `a`. It is
+/// the word joiner, which shows as nothing.
+pub const LITERAL_KEY_MARK: &str = "\u{2060}";
+
 /// The names of the cells in the rows that follow.
 #[derive(Clone, Debug, Default)]
 pub struct Header {
@@ -140,8 +146,8 @@ pub struct Header {
     pub open: bool,
     /// How many cells lie left of the table's first column.
     pub origin: usize,
-    /// Commas separate the fields, which makes a decimal comma less likely.
-    pub comma_separated: bool,
+    /// What separates the fields, if one byte does. It makes one decimal mark more likely than the other.
+    pub delimiter: Option<u8>,
     pub sheet: Option<String>,
 }
 

@@ -1,9 +1,12 @@
-//! Dates and date-times in their usual spellings, and their ISO form in UTC.
+//! Dates and date-times: what a text may say of one, its moment in UTC, and its ISO form.
 
-use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone, Timelike};
 use chrono_tz::Tz;
 
-use super::{count_digits, value_of};
+/// Two-digit years run from here for a hundred years, unless the config says otherwise.
+pub const USUAL_CENTURY_START: i32 = 1970;
+/// The time zone database lists no change of the clocks after this year.
+const LAST_LISTED_YEAR: i32 = 2099;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
@@ -11,12 +14,44 @@ pub enum Order {
     MonthFirst,
 }
 
+/// How a date of three numbers is written: with which separator, and with how long a year.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DateShape(u8);
+
+impl DateShape {
+    /// Stands for all the others.
+    pub const ANY: Self = Self(0);
+    pub const COUNT: usize = 7;
+
+    /// State depends on these numbers.
+    pub(super) fn of(separator: u8, has_short_year: bool) -> Self {
+        let with_long_year = match separator {
+            b'/' => 1,
+            b'.' => 3,
+            _ => 5,
+        };
+        Self(with_long_year + u8::from(has_short_year))
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT as u8).map(Self)
+    }
+
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
+    pub fn unless(self, any_shape: bool) -> Self {
+        if any_shape { Self::ANY } else { self }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Day {
     /// The spelling leaves no doubt.
     Known(NaiveDate),
     /// Day and month are both numbers. `shows_order` holds where only one reading is possible.
-    Ordered { day_first: Option<NaiveDate>, month_first: Option<NaiveDate>, shows_order: bool },
+    Ordered { day_first: Option<NaiveDate>, month_first: Option<NaiveDate>, shows_order: bool, shape: DateShape },
 }
 
 impl Day {
@@ -25,7 +60,7 @@ impl Day {
             (Self::Known(date), _) => Some(date),
             (Self::Ordered { day_first, .. }, Some(Order::DayFirst)) => day_first,
             (Self::Ordered { month_first, .. }, Some(Order::MonthFirst)) => month_first,
-            (Self::Ordered { day_first, month_first, shows_order }, None) => {
+            (Self::Ordered { day_first, month_first, shows_order, .. }, None) => {
                 day_first.or(month_first).filter(|_| shows_order)
             }
         }
@@ -51,176 +86,25 @@ impl Clock<'_> {
 pub struct Moment<'a> {
     pub day: Day,
     pub clock: Option<Clock<'a>>,
+    /// The year has two digits, so its century is a guess.
+    pub has_short_year: bool,
 }
 
-impl<'a> Moment<'a> {
-    pub fn parse(text: &'a [u8]) -> Option<Self> {
-        let mut cursor = Cursor(text);
-        let day = cursor.day()?;
-        if cursor.0.is_empty() {
-            return Some(Self { day, clock: None });
-        }
-        cursor.eat(b",");
-        cursor.eat(b"Tt ")?;
-        cursor.skip_spaces();
-        let clock = cursor.clock()?;
-        cursor.0.is_empty().then_some(Self { day, clock: Some(clock) })
-    }
+pub fn full_year(short: u32, century_start: i32) -> i32 {
+    century_start + (short as i32 - century_start).rem_euclid(100)
 }
 
-struct Cursor<'a>(&'a [u8]);
-
-impl<'a> Cursor<'a> {
-    fn eat(&mut self, any_of: &[u8]) -> Option<u8> {
-        let byte = self.0.first().copied().filter(|byte| any_of.contains(byte))?;
-        self.0 = &self.0[1..];
-        Some(byte)
-    }
-
-    fn skip_spaces(&mut self) {
-        self.0 = self.0.trim_ascii_start();
-        self.0 = self.0.strip_prefix("\u{202f}".as_bytes()).unwrap_or(self.0);
-    }
-
-    fn digits(&mut self) -> &'a [u8] {
-        let digits;
-        (digits, self.0) = self.0.split_at(count_digits(self.0));
-        digits
-    }
-
-    fn number(&mut self, shortest: usize) -> Option<u32> {
-        let digits = self.digits();
-        (shortest..=2).contains(&digits.len()).then(|| value_of(digits))
-    }
-
-    fn word(&mut self, word: &str) -> bool {
-        let found = self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
-        if found {
-            self.0 = &self.0[word.len()..];
-        }
-        found
-    }
-
-    fn month_name(&mut self) -> Option<u32> {
-        const MONTHS: [&str; 12] = [
-            "january",
-            "february",
-            "march",
-            "april",
-            "may",
-            "june",
-            "july",
-            "august",
-            "september",
-            "october",
-            "november",
-            "december",
-        ];
-        self.0.first().filter(|byte| byte.is_ascii_alphabetic())?;
-        let index = MONTHS
-            .iter()
-            .position(|name| self.word(name) || *name == "september" && self.word("sept") || self.word(&name[..3]))?;
-        self.eat(b".");
-        Some(index as u32 + 1)
-    }
-
-    fn year(&mut self) -> Option<i32> {
-        match self.digits() {
-            digits @ [_, _] => Some(full_year(value_of(digits))),
-            digits @ [_, _, _, _] => Some(value_of(digits) as i32),
-            _ => None,
-        }
-    }
-
-    fn day(&mut self) -> Option<Day> {
-        if let Some(month) = self.month_name() {
-            self.eat(b" -")?;
-            let day = self.number(1)?;
-            self.eat(b",");
-            self.eat(b" -")?;
-            return date(self.year()?, month, day).map(Day::Known);
-        }
-        let first = self.digits();
-        let separator = self.eat(b"-/. ")?;
-        if first.len() == 4 {
-            let month = self.month_name().or_else(|| self.number(1).filter(|_| separator != b' '))?;
-            self.eat(&[separator])?;
-            return date(value_of(first) as i32, month, self.number(1)?).map(Day::Known);
-        }
-        if !(1..=2).contains(&first.len()) {
-            return None;
-        }
-        if separator == b'.' {
-            self.eat(b" ");
-        }
-        if let Some(month) = self.month_name() {
-            self.eat(b",");
-            self.eat(b" -/")?;
-            return date(self.year()?, month, value_of(first)).map(Day::Known);
-        }
-        self.numeric_day(first, separator)
-    }
-
-    fn numeric_day(&mut self, first: &[u8], separator: u8) -> Option<Day> {
-        let second = self.digits();
-        self.eat(&[separator]).filter(|_| separator != b' ' && (1..=2).contains(&second.len()))?;
-        let short_year = count_digits(self.0) == 2;
-        // 1.2.10 is a version.
-        if short_year && separator != b'/' && first.len() + second.len() < 4 {
-            return None;
-        }
-        let year = self.year()?;
-        let (first, second) = (value_of(first), value_of(second));
-        let (day_first, month_first) = (date(year, second, first), date(year, first, second));
-        if day_first == month_first && !short_year {
-            return day_first.map(Day::Known);
-        }
-        // 15/01/25 may begin with its year, and 10.15.25 may be a version.
-        let doubtful = short_year && (separator != b'/' || day_first.is_some() && year % 100 <= 31);
-        let shows_order = day_first.is_some() != month_first.is_some() && !doubtful;
-        day_first.or(month_first).map(|_| Day::Ordered { day_first, month_first, shows_order })
-    }
-
-    fn clock(&mut self) -> Option<Clock<'a>> {
-        let mut hour = self.number(1)?;
-        self.eat(b":")?;
-        let minute = self.number(2)?;
-        let (mut second, mut fraction) = (0, &[][..]);
-        if self.eat(b":").is_some() {
-            second = self.number(2)?;
-            if self.eat(b".,").is_some() {
-                fraction = Some(self.digits()).filter(|digits| !digits.is_empty())?;
-            }
-        }
-        self.skip_spaces();
-        if let Some(half) = ["am", "pm"].iter().position(|half| self.word(half)) {
-            hour = Some(hour).filter(|hour| (1..=12).contains(hour))? % 12 + 12 * half as u32;
-            self.skip_spaces();
-        }
-        let time = NaiveTime::from_hms_opt(hour, minute, second)?;
-        let utc = ["z", "utc", "gmt"].iter().any(|name| self.word(name));
-        let offset = match self.eat(b"+-") {
-            Some(sign) => Some(self.offset()? * if sign == b'-' { -1 } else { 1 }),
-            None => utc.then_some(0),
-        };
-        Some(Clock { time, fraction, offset })
-    }
-
-    fn offset(&mut self) -> Option<i32> {
-        let digits = self.digits();
-        let (hours, minutes) = match digits.len() {
-            4 => (value_of(&digits[..2]), value_of(&digits[2..])),
-            2 if self.eat(b":").is_some() => (value_of(digits), self.number(2)?),
-            2 => (value_of(digits), 0),
-            _ => return None,
-        };
-        (hours < 24 && minutes < 60).then_some((hours * 3600 + minutes * 60) as i32)
-    }
-}
-
-/// Two-digit years run from 1970 to 2069.
-pub fn full_year(short: u32) -> i32 {
-    short as i32 + if short < 70 { 2000 } else { 1900 }
+/// The moment of a spreadsheet's count of days, to the millisecond.
+pub fn from_serial(days: f64, from_1904: bool) -> Option<NaiveDateTime> {
+    let span = TimeDelta::try_milliseconds((days * 86_400_000.0).round() as i64).filter(|_| days.is_finite())?;
+    // Excel counts a 29 February 1900 that never was, as day 60.
+    let epoch = match span.num_days() {
+        _ if from_1904 => date(1904, 1, 1),
+        1..60 => date(1899, 12, 31),
+        60 => None,
+        _ => date(1899, 12, 30),
+    };
+    epoch?.and_time(NaiveTime::MIN).checked_add_signed(span).filter(|moment| in_range(moment.date()))
 }
 
 /// Targets take the years 1 to 9999.
@@ -232,18 +116,41 @@ pub fn date(year: i32, month: u32, day: u32) -> Option<NaiveDate> {
     NaiveDate::from_ymd_opt(year, month, day).filter(|&date| in_range(date))
 }
 
-/// A time that occurs twice as the clocks go back is taken as the first. One that the clocks skip
-/// has no value, except for a bare date, which then starts an hour later.
-pub fn to_utc(date: NaiveDate, clock: Option<Clock>, zone: Tz) -> Option<NaiveDateTime> {
+#[derive(Clone, Copy)]
+pub struct Instant {
+    pub utc: NaiveDateTime,
+    /// The local time occurs twice, as the clocks go back, and this is the first.
+    pub occurs_twice: bool,
+}
+
+/// A time that the clocks skip has no value, except for a bare date, which then starts an hour later.
+pub fn to_utc(date: NaiveDate, clock: Option<Clock>, zone: Tz) -> Option<Instant> {
     let local = date.and_time(clock.unwrap_or_default().time);
-    let in_zone = |local| zone.from_local_datetime(&local).earliest().map(|moment| moment.naive_utc());
-    match clock {
-        Some(Clock { offset: Some(east), .. }) => local.checked_sub_signed(TimeDelta::seconds(east.into())),
-        _ if zone == Tz::UTC => Some(local),
-        Some(_) => in_zone(local),
-        None => in_zone(local).or_else(|| in_zone(local + TimeDelta::hours(1))),
+    let instant = match clock {
+        Some(Clock { offset: Some(east), .. }) => {
+            Instant { utc: local.checked_sub_signed(TimeDelta::seconds(east.into()))?, occurs_twice: false }
+        }
+        _ if zone == Tz::UTC => Instant { utc: local, occurs_twice: false },
+        Some(_) => in_zone(local, zone)?,
+        None => {
+            let start = in_zone(local, zone).or_else(|| in_zone(local + TimeDelta::hours(1), zone))?;
+            Instant { occurs_twice: false, ..start }
+        }
+    };
+    in_range(instant.utc.date()).then_some(instant)
+}
+
+fn in_zone(local: NaiveDateTime, zone: Tz) -> Option<Instant> {
+    let mut listed = local;
+    if local.year() > LAST_LISTED_YEAR {
+        // The rules go by weekdays, so a year with the same calendar has the same changes.
+        let calendar = |date: NaiveDate| (date.weekday(), date.leap_year());
+        let mut earlier = (LAST_LISTED_YEAR - 28..LAST_LISTED_YEAR).rev().filter_map(|year| local.with_year(year));
+        listed = earlier.find(|earlier| calendar(earlier.date()) == calendar(local.date()))?;
     }
-    .filter(|utc| in_range(utc.date()))
+    let offsets = zone.offset_from_local_datetime(&listed);
+    let utc = local.checked_sub_offset(offsets.earliest()?.fix())?;
+    Some(Instant { utc, occurs_twice: offsets.single().is_none() })
 }
 
 #[inline(always)]
@@ -295,8 +202,8 @@ mod tests {
     use super::*;
 
     fn read(text: &str, order: Option<Order>, zone: Tz) -> Option<String> {
-        let moment = Moment::parse(text.as_bytes())?;
-        to_utc(moment.day.under(order)?, moment.clock, zone).map(iso)
+        let moment = Moment::parse(text.as_bytes(), USUAL_CENTURY_START)?;
+        to_utc(moment.day.under(order)?, moment.clock, zone).map(|instant| iso(instant.utc))
     }
 
     #[test]
@@ -310,6 +217,19 @@ mod tests {
             "15 Jan 2025",
             "15-JAN-25",
             "January 15, 2025",
+            "January 15th, 2025",
+            "15JAN2025",
+            "15. Jänner 2025",
+            "15 janv. 2025",
+            "15\u{a0}janvier\u{a0}2025",
+            "15 de enero de 2025",
+            "15-gen-2025",
+            "15.Jan.2025",
+            "15 januari 2025",
+            "2025.01.15.",
+            "2025. 01. 15.",
+            "15. 1. 2025",
+            "15.01.2025.",
         ] {
             assert_eq!(read(text, None, Tz::UTC).as_deref(), Some("2025-01-15T00:00:00Z"), "{text}");
         }
@@ -335,9 +255,18 @@ mod tests {
 
     #[test]
     fn what_is_no_moment() {
-        for text in
-            ["2025-02-30", "0000-01-01", "1.2.10", "2025-01-15 25:00", "2025-01-15T", "0001-01-01T00:00:00+01:00"]
-        {
+        for text in [
+            "2025-02-30",
+            "0000-01-01",
+            "1.2.10",
+            "15MAR25",
+            "Set 1 25",
+            "1 jui 2025",
+            "3 marches 2025",
+            "2025-01-15 25:00",
+            "2025-01-15T",
+            "0001-01-01T00:00:00+01:00",
+        ] {
             assert_eq!(read(text, Some(Order::DayFirst), Tz::UTC), None, "{text}");
         }
         assert_eq!(read("2025-03-30 02:30", None, Tz::Europe__Berlin), None);

@@ -2,44 +2,58 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
-use super::Type;
-use crate::value::number::{Mark, Number, is_ipv4, is_plain_integer};
-use crate::value::row::Kind;
-use crate::value::temporal::{Day, Moment, Order};
-use crate::value::{boolean, is_null_marker, trim};
+use super::amount::Amount;
+use super::number::{Mark, Number, Strength, is_ipv4, is_plain_integer};
+use super::row::Kind;
+use super::spelling::{Evidence, Question, Spelling};
+use super::temporal::{DateShape, Day, Moment, Order, USUAL_CENTURY_START};
+use super::unit::{Unit, Units};
+use super::{Type, boolean, is_failed_value, is_null_marker, narrow, trim, unguard};
 
-/// A set of the kinds of value seen. Its lowest four bits are evidence of a spelling, which state keeps.
+/// What has been seen among some values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Votes(u32);
+pub struct Votes {
+    kinds: u32,
+    /// One bit for each shape of date that came with no order shown, as `03/04/2025` does.
+    unordered: u8,
+    pub evidence: Evidence,
+    pub units: Units,
+}
 
-const POINT: u32 = 1;
-const COMMA: u32 = 1 << 1;
-const DAY_FIRST: u32 = 1 << 2;
-const MONTH_FIRST: u32 = 1 << 3;
-const INTEGER: u32 = 1 << 4;
-const DECIMAL: u32 = 1 << 5;
+const INTEGER: u32 = 1;
+const DECIMAL: u32 = 1 << 1;
 /// `1.234`.
-const DOT_EITHER_WAY: u32 = 1 << 6;
+const DOT_EITHER_WAY: u32 = 1 << 2;
 /// `1,234`.
-const COMMA_EITHER_WAY: u32 = 1 << 7;
+const COMMA_EITHER_WAY: u32 = 1 << 3;
+/// `$1,234`, whose comma groups thousands unless there is evidence that it does not.
+const COMMA_LIKELY_GROUPS: u32 = 1 << 4;
 /// `192.168.100.200`, which is a number only among other numbers.
-const ADDRESS: u32 = 1 << 8;
-/// `555 123 456`, which is a number only among decimals.
-const SPACED: u32 = 1 << 9;
-const BOOLEAN: u32 = 1 << 10;
-const DATE: u32 = 1 << 11;
-const DATE_TIME: u32 = 1 << 12;
-/// `03/04/2025`.
-const ORDER_NEEDED: u32 = 1 << 13;
-const OBJECT: u32 = 1 << 14;
-const ARRAY: u32 = 1 << 15;
-const BINARY: u32 = 1 << 16;
-const TEXT: u32 = 1 << 17;
+const ADDRESS: u32 = 1 << 5;
+/// `555 123 456` and `45E3`, which are numbers only among decimals.
+const CODE_OR_DECIMAL: u32 = 1 << 6;
+/// `(212)` and `12-`, which are numbers only among other numbers.
+const CODE_OR_NEGATIVE: u32 = 1 << 7;
+/// `R100`, which is a number only among sure amounts.
+const CODE_OR_AMOUNT: u32 = 1 << 8;
+const AMOUNT: u32 = 1 << 9;
+/// Text that spells a number other than zero, with no unit.
+const BARE: u32 = 1 << 10;
+/// The strengths of the marks, where they are more than weak.
+const LIKELY_POINT: u32 = 1 << 11;
+const LIKELY_COMMA: u32 = 1 << 12;
+const SURE_COMMA: u32 = 1 << 13;
+const BOOLEAN: u32 = 1 << 14;
+const DATE: u32 = 1 << 15;
+const DATE_TIME: u32 = 1 << 16;
+const OBJECT: u32 = 1 << 17;
+const ARRAY: u32 = 1 << 18;
+const BINARY: u32 = 1 << 19;
+const TEXT: u32 = 1 << 20;
+const PADDED: u32 = 1 << 21;
 
-const MARKS: u32 = POINT | COMMA;
-const ORDERS: u32 = DAY_FIRST | MONTH_FIRST;
-const NUMERIC: u32 = MARKS | INTEGER | DECIMAL | DOT_EITHER_WAY | COMMA_EITHER_WAY | ADDRESS | SPACED;
-const TEMPORAL: u32 = ORDERS | DATE | DATE_TIME | ORDER_NEEDED;
+const NUMERIC: u32 = (BOOLEAN - 1) | PADDED;
+const TEMPORAL: u32 = DATE | DATE_TIME;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Family {
@@ -49,66 +63,22 @@ pub enum Family {
     Text,
 }
 
-/// The two things that a file may spell in its own way.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Question {
-    Mark,
-    Order,
-}
-
-impl Question {
-    pub fn advice(self) -> &'static str {
-        match self {
-            Self::Mark => "nothing settles which mark is the decimal one; set decimal to \".\" or \",\"",
-            Self::Order => "nothing settles the order of day and month; set date_order to dmy or mdy",
-        }
-    }
-}
-
-/// How one column of one file is read.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Spelling {
-    pub mark: Option<Mark>,
-    pub order: Option<Order>,
-    /// The column shows both marks, so not even `1.234` has a default.
-    pub has_both_marks: bool,
-}
-
-impl Spelling {
-    /// What the config has `given` decides; else the column's evidence, the file's, or the table's, whichever first has any.
-    pub fn settle(given: Self, evidence: [Votes; 3]) -> Self {
-        let nearest = |bits: u32| evidence.iter().map(|votes| votes.0 & bits).find(|&found| found != 0).unwrap_or(0);
-        let mark = [(POINT, Mark::Point), (COMMA, Mark::Comma)].into_iter().find(|(bit, _)| *bit == nearest(MARKS));
-        let order = [(DAY_FIRST, Order::DayFirst), (MONTH_FIRST, Order::MonthFirst)]
-            .into_iter()
-            .find(|(bit, _)| *bit == nearest(ORDERS));
-        Self {
-            mark: given.mark.or(mark.map(|(_, mark)| mark)),
-            order: given.order.or(order.map(|(_, order)| order)),
-            has_both_marks: evidence[0].0 & MARKS == MARKS,
-        }
-    }
-}
-
 impl Votes {
-    pub const NONE: Self = Self(0);
+    pub const NONE: Self = Self::only(0);
+
+    const fn only(kinds: u32) -> Self {
+        Self { kinds, unordered: 0, evidence: Evidence::NONE, units: Units::NONE }
+    }
 
     pub fn of(kind: Kind, text: &[u8]) -> Self {
-        Self(match kind {
+        Self::only(match kind {
             Kind::Null | Kind::Error | Kind::Broken => 0,
-            Kind::Text => of_text(trim(text)),
-            // A typed string keeps its type unless it is an ISO date, but an override may yet need its evidence.
-            Kind::String => match of_text(trim(text)) {
-                0 => 0,
-                dated @ (DATE | DATE_TIME)
-                    if matches!(text, [b'0'..=b'9', _, _, _, b'-', b'0'..=b'9', _, b'-', _, b'0'..=b'9', ..]) =>
-                {
-                    dated
-                }
-                other => other & (MARKS | ORDERS) | TEXT,
-            },
+            Kind::Text => return of_text(trim(unguard(text).unwrap_or(text))),
+            Kind::String => return of_typed_string(text),
             Kind::Integer => INTEGER,
+            Kind::Number if text == b"-0" => INTEGER,
             Kind::Number => DECIMAL,
+            Kind::Padded => PADDED,
             Kind::Boolean => BOOLEAN,
             Kind::Date => DATE,
             Kind::DateTime => DATE_TIME,
@@ -121,41 +91,63 @@ impl Votes {
 
     /// As tap-spreadsheets-anywhere votes: only for integer, number, object and string.
     pub fn of_legacy(kind: Kind, text: &[u8]) -> Self {
-        match (kind, Number::parse_zero_padded(trim(text))) {
-            (Kind::Text | Kind::String, Some(number)) if !number.is_whole() => Self(DECIMAL),
-            (Kind::Text | Kind::String, Some(number)) if number.to_integer().is_some() => Self(INTEGER),
-            _ => match Self::of(kind, text).0 {
-                kept @ (0 | OBJECT | BINARY) => Self(kept),
-                kept if matches!(kind, Kind::Integer | Kind::Number) => Self(kept),
-                _ => Self(TEXT),
+        Self::only(match (kind, Number::parse_zero_padded(trim(text))) {
+            (Kind::Text | Kind::String, Some(number)) if !number.is_whole() => DECIMAL,
+            (Kind::Text | Kind::String, Some(number)) if number.to_integer().is_some() => INTEGER,
+            (Kind::Text | Kind::String, _) if trim(text).is_empty() || is_null_marker(trim(text)) => 0,
+            (Kind::Text | Kind::String, _) => TEXT,
+            (Kind::Padded, _) => INTEGER,
+            _ => match Self::of(kind, text).kinds {
+                kept @ (0 | OBJECT | BINARY | INTEGER | DECIMAL) => kept,
+                _ => TEXT,
             },
+        })
+    }
+
+    /// Only the value's unit, which is all that an override needs of a column that is text already.
+    pub fn of_unit(text: &[u8]) -> Self {
+        let amount = Amount::parse(trim(text)).filter(|amount| amount.unit.is_some() && !amount.is_loose);
+        let units = amount.and_then(of_amount).map_or(Units::NONE, |votes| votes.units);
+        Self { units, ..Self::NONE }
+    }
+
+    /// For a column that has loaded as numbers, whatever zeros a sheet shows before them.
+    pub fn unpadded(self) -> Self {
+        if self.has(PADDED) { Self { kinds: self.kinds & !PADDED | INTEGER, ..self } } else { self }
+    }
+
+    /// What a column shows of its file's spelling. A stray `1,5` in free text shows nothing, nor does a column of
+    /// `1,2` and `2,4`. A mark needs more strength where the file's delimiter speaks against it.
+    pub fn evidence_to_lend(self, delimiter: Option<u8>) -> Evidence {
+        if self.family() == Some(Family::Text) {
+            return Evidence::NONE;
         }
+        let mut evidence = self.evidence;
+        if !self.has_likely_comma(delimiter) {
+            evidence = evidence.without_mark(Mark::Comma);
+        }
+        if delimiter == Some(b';') && !self.has(LIKELY_POINT) {
+            evidence = evidence.without_mark(Mark::Point);
+        }
+        evidence
     }
 
-    pub fn from_saved(bits: u8) -> Self {
-        Self(u32::from(bits)).evidence()
+    fn has_likely_comma(self, delimiter: Option<u8>) -> bool {
+        self.has(if delimiter == Some(b',') { SURE_COMMA } else { LIKELY_COMMA })
     }
 
-    pub fn to_saved(self) -> u8 {
-        self.evidence().0 as u8
-    }
-
-    pub fn evidence(self) -> Self {
-        Self(self.0 & (MARKS | ORDERS))
-    }
-
-    /// What a column shows of its file's spelling. A stray `1,5` in free text shows nothing.
-    pub fn evidence_for_file(self) -> Self {
-        if self.family() == Some(Family::Text) { Self::NONE } else { self.evidence() }
-    }
-
-    pub fn answers(self, question: Question) -> bool {
-        self.has(if question == Question::Mark { MARKS } else { ORDERS })
-    }
-
-    /// Whether `1.234` is read as a decimal only because nothing says otherwise.
-    pub fn assumes_point(self, spelling: Spelling) -> bool {
-        spelling.mark.is_none() && self.has(DOT_EITHER_WAY) && self.family() == Some(Family::Numeric)
+    /// What was guessed, if the column is taken for numbers.
+    pub fn guess(self, spelling: Spelling, delimiter: Option<u8>) -> Option<&'static str> {
+        if spelling.mark().is_none() && self.has(DOT_EITHER_WAY) {
+            return Some(
+                "values such as 1.234 are read as decimals; if the point groups thousands, set decimal to \",\"",
+            );
+        }
+        let is_backed =
+            spelling.given.mark.is_some() || spelling.file.shows_mark(Mark::Comma) || delimiter == Some(b';');
+        (self.evidence.shows_mark(Mark::Comma) && !is_backed).then_some(
+            "values such as 1,2 are read as decimals; set decimal to \",\" if they are, or to \".\" if they are lists",
+        )
     }
 
     /// Whether the values are all numbers, all dates or all booleans.
@@ -167,110 +159,167 @@ impl Votes {
         self.has(TEXT)
     }
 
-    fn has(self, bits: u32) -> bool {
-        self.0 & bits != 0
+    fn has(self, kinds: u32) -> bool {
+        self.kinds & kinds != 0
     }
 
     pub fn family(self) -> Option<Family> {
         let families = [(NUMERIC, Family::Numeric), (TEMPORAL, Family::Temporal), (BOOLEAN, Family::Boolean)];
-        let only = families.into_iter().find(|(bits, _)| !self.has(!bits));
-        (self.0 != 0).then(|| only.map_or(Family::Text, |(_, family)| family))
+        let only = families.into_iter().find(|(kinds, _)| !self.has(!kinds));
+        (self.kinds != 0).then(|| only.map_or(Family::Text, |(_, family)| family))
     }
 
     /// The column's type in one file; `None` if it has no values, and an open question if only that keeps it a string.
-    pub fn infer(self, spelling: Spelling, file: Self, comma_separated: bool) -> Option<Result<Type, Question>> {
+    /// With `any_shape`, its dates take the order of neighbours that are written otherwise.
+    pub fn infer(self, spelling: Spelling, delimiter: Option<u8>, any_shape: bool) -> Option<Result<Type, Question>> {
         Some(match self.family()? {
-            Family::Numeric => self.infer_number(spelling.mark, file, comma_separated),
-            Family::Temporal => {
-                let contradicts = match spelling.order {
-                    Some(Order::DayFirst) => MONTH_FIRST,
-                    Some(Order::MonthFirst) => DAY_FIRST,
-                    None => ORDERS | ORDER_NEEDED,
-                };
-                match self.has(contradicts) {
-                    true => Err(Question::Order),
-                    false => Ok(if self.has(DATE_TIME) { Type::DateTime } else { Type::Date }),
-                }
-            }
+            Family::Numeric if self.are_codes(spelling) => Ok(Type::String),
+            Family::Numeric => self.infer_number(spelling, delimiter),
+            Family::Temporal => self.infer_date(spelling, any_shape),
             Family::Boolean => Ok(Type::Boolean),
             Family::Text if self.has(BINARY) => Ok(Type::Binary),
-            Family::Text if self.0 == OBJECT => Ok(Type::Object),
-            Family::Text if self.0 == ARRAY => Ok(Type::Array),
+            Family::Text if self.kinds == OBJECT => Ok(Type::Object),
+            Family::Text if self.kinds == ARRAY => Ok(Type::Array),
             Family::Text => Ok(Type::String),
         })
     }
 
-    fn infer_number(self, mark: Option<Mark>, file: Self, comma_separated: bool) -> Result<Type, Question> {
-        let is_comma = mark == Some(Mark::Comma);
-        if self.has(ADDRESS) && (!is_comma || self.0 == ADDRESS) || self.has(SPACED) && !self.has(DECIMAL) {
-            return Ok(Type::String);
-        }
+    /// Whether values that could all be numbers are better left as they are written.
+    fn are_codes(self, spelling: Spelling) -> bool {
+        self.has(PADDED)
+            || self.has(ADDRESS) && (spelling.mark() != Some(Mark::Comma) || self.kinds == ADDRESS)
+            || self.has(CODE_OR_DECIMAL) && !self.has(DECIMAL)
+            || self.has(CODE_OR_AMOUNT) && !self.has(AMOUNT)
+            || self.kinds == CODE_OR_NEGATIVE
+            // Nothing tells whether the 5 beside 4.5% has lost its sign.
+            || self.units.first == Some(Unit::PERCENT) && self.has(BARE)
+    }
+
+    fn infer_number(self, spelling: Spelling, delimiter: Option<u8>) -> Result<Type, Question> {
+        let (mark, shows) = (spelling.mark(), |mark| self.evidence.shows_mark(mark));
         // Beside decimal points, a quoted "1,2" is more likely a list, and 1.200.300 a version.
-        let is_doubtful = self.has(COMMA) && file.has(POINT) && (comma_separated || !self.has(DECIMAL));
-        let contradicts = match mark {
-            Some(Mark::Point) => COMMA,
-            Some(Mark::Comma) => POINT,
-            None => MARKS | COMMA_EITHER_WAY,
+        let is_doubtful = spelling.given.mark.is_none()
+            && shows(Mark::Comma)
+            && spelling.file.shows_mark(Mark::Point)
+            && !self.has(SURE_COMMA)
+            && (delimiter == Some(b',') || !self.has(DECIMAL));
+        let is_contradicted = match mark {
+            Some(Mark::Point) => shows(Mark::Comma),
+            Some(Mark::Comma) => shows(Mark::Point),
+            None => shows(Mark::Point) || shows(Mark::Comma) || self.has(COMMA_EITHER_WAY),
         };
-        if is_doubtful || self.has(contradicts) {
+        if is_doubtful || is_contradicted {
             return Err(Question::Mark);
         }
-        let has_fraction = self.has(DECIMAL | if is_comma { COMMA_EITHER_WAY } else { DOT_EITHER_WAY });
-        Ok(if has_fraction { Type::Number } else { Type::Integer })
+        let marked = if mark == Some(Mark::Comma) { COMMA_EITHER_WAY } else { DOT_EITHER_WAY };
+        // Money that is whole in the sample has cents sooner or later.
+        Ok(if self.has(DECIMAL | AMOUNT | marked) { Type::Number } else { Type::Integer })
+    }
+
+    fn infer_date(self, spelling: Spelling, any_shape: bool) -> Result<Type, Question> {
+        let is_contradicted = match spelling.order(DateShape::ANY) {
+            Some(Order::DayFirst) => self.evidence.shows_order(Order::MonthFirst),
+            Some(Order::MonthFirst) => self.evidence.shows_order(Order::DayFirst),
+            None => self.evidence.answers(Question::Order(DateShape::ANY)),
+        };
+        let mut unordered = DateShape::all().filter(|shape| self.unordered >> shape.index() & 1 == 1);
+        if is_contradicted || unordered.any(|shape| spelling.order(shape.unless(any_shape)).is_none()) {
+            return Err(Question::Order(DateShape::ANY));
+        }
+        Ok(if self.has(DATE_TIME) { Type::DateTime } else { Type::Date })
     }
 }
 
-fn of_text(text: &[u8]) -> u32 {
-    if text.is_empty() || is_null_marker(text) {
-        return 0;
-    }
+/// It keeps its type unless it is an ISO date, but an override may yet need its evidence and its unit.
+fn of_typed_string(text: &[u8]) -> Votes {
+    let votes = of_text(trim(text));
+    let is_iso = matches!(text, [b'0'..=b'9', _, _, _, b'-', b'0'..=b'9', _, b'-', _, b'0'..=b'9', ..]);
+    if votes.kinds == 0 || is_iso && votes.has(TEMPORAL) { votes } else { Votes { kinds: TEXT, ..votes } }
+}
+
+fn of_text(text: &[u8]) -> Votes {
     if is_plain_integer(text) {
-        return INTEGER;
+        return Votes::only(if text == b"0" { INTEGER } else { INTEGER | BARE });
+    }
+    if text.is_empty() || is_null_marker(text) || is_failed_value(text) {
+        return Votes::NONE;
     }
     if boolean(text, false).is_some() {
-        return BOOLEAN;
+        return Votes::only(BOOLEAN);
     }
-    of_number(text).or_else(|| Moment::parse(text).map(of_moment)).unwrap_or(TEXT)
+    let mut scratch = Vec::new();
+    let text = narrow(text, &mut scratch);
+    let moment = || Moment::parse(text, USUAL_CENTURY_START).map(of_moment);
+    Amount::parse(text).and_then(of_amount).or_else(moment).unwrap_or(Votes::only(TEXT))
 }
 
-fn of_number(text: &[u8]) -> Option<u32> {
+fn of_amount(amount: Amount) -> Option<Votes> {
     let shape = |number: Number| match number.is_whole() {
-        false => DECIMAL,
+        _ if amount.is_loose && amount.unit.is_none() => CODE_OR_NEGATIVE,
+        _ if number.looks_like_code() => CODE_OR_DECIMAL,
         true if number.to_integer().is_none() => TEXT,
-        true if number.separator == b" " => SPACED,
+        true if amount.mark_before_dash.is_some() => DECIMAL,
+        true if number.separator == b" " && amount.unit.is_none() => CODE_OR_DECIMAL,
         true => INTEGER,
+        false => DECIMAL,
     };
-    Some(match (Number::parse(text, Mark::Point), Number::parse(text, Mark::Comma)) {
-        (Some(point), Some(_)) if point.has_mark() => DOT_EITHER_WAY,
-        (Some(_), Some(comma)) if comma.has_mark() => COMMA_EITHER_WAY,
-        (Some(either), Some(_)) => shape(either),
-        (Some(point), None) => shape(point) | POINT,
-        (None, Some(_)) if is_ipv4(text) => ADDRESS,
-        (None, Some(comma)) => shape(comma) | COMMA,
+    let showing = |mark: Mark, number: Number| {
+        let strength = match (mark, if amount.is_plain { number.strength() } else { Strength::Sure }) {
+            (_, Strength::Weak) => 0,
+            (Mark::Point, _) => LIKELY_POINT,
+            (Mark::Comma, Strength::Likely) => LIKELY_COMMA,
+            (Mark::Comma, Strength::Sure) => LIKELY_COMMA | SURE_COMMA,
+        };
+        let evidence = if amount.is_loose { Evidence::NONE } else { Evidence::of_mark(mark) };
+        Votes { evidence, ..Votes::only(shape(number) | strength) }
+    };
+    let (point, comma) = (amount.number(Mark::Point), amount.number(Mark::Comma));
+    let mut votes = match (point, comma) {
+        (Some(point), Some(_)) if point.has_mark() => Votes::only(DOT_EITHER_WAY),
+        (Some(_), Some(comma)) if comma.has_mark() && amount.implies_point => Votes::only(COMMA_LIKELY_GROUPS),
+        (Some(_), Some(comma)) if comma.has_mark() => Votes::only(COMMA_EITHER_WAY),
+        (Some(either), Some(_)) => Votes::only(shape(either)),
+        (Some(point), None) => showing(Mark::Point, point),
+        (None, Some(_)) if amount.is_plain && is_ipv4(amount.digits) => return Some(Votes::only(ADDRESS)),
+        (None, Some(comma)) => showing(Mark::Comma, comma),
         (None, None) => return None,
-    })
+    };
+    votes.units = Units::of(amount.unit);
+    votes.kinds |= match (amount.unit, amount.is_loose) {
+        (Some(_), true) => CODE_OR_AMOUNT,
+        (Some(_), false) => AMOUNT,
+        (None, false) if point.or(comma).and_then(Number::to_integer) != Some(0) => BARE,
+        (None, _) => 0,
+    };
+    Some(votes)
 }
 
-fn of_moment(moment: Moment) -> u32 {
-    let order = match moment.day {
-        Day::Known(_) => 0,
-        Day::Ordered { shows_order: false, .. } => ORDER_NEEDED,
-        Day::Ordered { day_first: Some(_), .. } => DAY_FIRST,
-        Day::Ordered { .. } => MONTH_FIRST,
-    };
-    order | if moment.clock.is_some() { DATE_TIME } else { DATE }
+fn of_moment(moment: Moment) -> Votes {
+    let mut votes = Votes::only(if moment.clock.is_some() { DATE_TIME } else { DATE });
+    match moment.day {
+        Day::Known(_) => {}
+        Day::Ordered { shows_order: false, shape, .. } => votes.unordered = 1 << shape.index(),
+        Day::Ordered { day_first: Some(_), shape, .. } => votes.evidence = Evidence::of_order(shape, Order::DayFirst),
+        Day::Ordered { shape, .. } => votes.evidence = Evidence::of_order(shape, Order::MonthFirst),
+    }
+    votes
 }
 
 impl BitOr for Votes {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        Self {
+            kinds: self.kinds | other.kinds,
+            unordered: self.unordered | other.unordered,
+            evidence: self.evidence | other.evidence,
+            units: self.units | other.units,
+        }
     }
 }
 
 impl BitOrAssign for Votes {
     fn bitor_assign(&mut self, other: Self) {
-        self.0 |= other.0;
+        *self = *self | other;
     }
 }

@@ -184,3 +184,26 @@ fn findings_are_logged_once_for_all_files() {
     let run = lake.sync(json!({}));
     assert_eq!((run.err.matches("title row").count(), run.err.matches("30 files").count()), (1, 2), "{}", run.err);
 }
+
+#[test]
+fn single_quotes_and_backslashes_are_read_or_warned_of() {
+    let mut random = fastrand::Rng::with_seed(14);
+    for round in 0..60 {
+        let pieces = ["ab", "c d", "7", ",", "'", "\\", "e"];
+        let mut cell =
+            || (0..random.usize(1..4)).fold("x".to_owned(), |text, _| text + pieces[random.usize(..pieces.len())]);
+        let rows: Vec<[String; 2]> = (0..round % 5 + 1).map(|_| [cell(), cell()]).collect();
+        let write = |text: &String| match round % 2 {
+            0 if text.contains([',', '\'']) => format!("'{}'", text.replace('\'', "''")),
+            0 => text.clone(),
+            _ => text.replace('\\', "\\\\").replace(',', "\\,"),
+        };
+        let file = rows.iter().fold("a,b\n".to_owned(), |file, [a, b]| format!("{file}{},{}\n", write(a), write(b)));
+        let run = Lake::with("a.csv", &file).run(json!({}));
+        let want: Vec<_> = rows.iter().map(|[a, b]| json!({"a": a, "b": b})).collect();
+        assert!(
+            run.rows() == json!(want) || run.err.contains("set quotechar") || run.err.contains("set escapechar"),
+            "{file}"
+        );
+    }
+}

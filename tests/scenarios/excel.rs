@@ -6,8 +6,13 @@ use crate::support::{Lake, fixture, zip};
 
 /// An xlsx file of one sheet. Styles 1 to 4 are a date, a date-time, a duration and a currency.
 pub fn workbook(rows: &str, strings: &str) -> Vec<u8> {
+    styled_workbook(rows, strings, "0.00 &quot;days&quot;", false)
+}
+
+/// Style 4 has the format `code`, and style 5 is a built-in Thai date.
+fn styled_workbook(rows: &str, strings: &str, code: &str, from_1904: bool) -> Vec<u8> {
     let relation = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
-    let formats: String = [0, 14, 22, 46, 164].map(|id| format!(r#"<xf numFmtId="{id}"/>"#)).concat();
+    let formats: String = [0, 14, 22, 46, 164, 81].map(|id| format!(r#"<xf numFmtId="{id}"/>"#)).concat();
     zip(&[
         (
             "_rels/.rels",
@@ -18,7 +23,7 @@ pub fn workbook(rows: &str, strings: &str) -> Vec<u8> {
         (
             "xl/workbook.xml",
             &format!(
-                r#"<workbook xmlns:r="{relation}"><sheets><sheet name="S" sheetId="1" r:id="r1"/></sheets></workbook>"#
+                r#"<workbook xmlns:r="{relation}"><workbookPr date1904="{from_1904}"/><sheets><sheet name="S" sheetId="1" r:id="r1"/></sheets></workbook>"#
             ),
         ),
         (
@@ -30,7 +35,7 @@ pub fn workbook(rows: &str, strings: &str) -> Vec<u8> {
         (
             "xl/styles.xml",
             &format!(
-                r#"<styleSheet><numFmts><numFmt numFmtId="164" formatCode="0.00 &quot;days&quot;"/></numFmts><cellXfs>{formats}</cellXfs></styleSheet>"#
+                r#"<styleSheet><numFmts><numFmt numFmtId="164" formatCode="{code}"/></numFmts><cellXfs>{formats}</cellXfs></styleSheet>"#
             ),
         ),
         ("xl/sharedStrings.xml", &format!("<sst>{strings}</sst>")),
@@ -224,4 +229,48 @@ fn a_locked_workbook_says_so() {
     let locked = zip(&[("META-INF/manifest.xml", "<manifest:encryption-data/>"), ("content.xml", "?")]);
     Lake::with("a.ods", locked).run(json!({})).exits(1, &["a.ods", "password-protected"]);
     Lake::with("a.xlsx", fixture("locked.xlsx")).run(json!({})).exits(1, &["a.xlsx", "password-protected"]);
+}
+
+fn one_column(values: &[&str], style: u32, code: &str, from_1904: bool) -> Vec<u8> {
+    let cell = |(value, row)| format!(r#"<row r="{row}"><c r="A{row}" s="{style}"><v>{value}</v></c></row>"#);
+    let rows: String = values.iter().zip(2..).map(cell).collect();
+    styled_workbook(&format!(r#"<row r="1">{}</row>{rows}"#, text("A1", "v")), "", code, from_1904)
+}
+
+#[test]
+fn a_format_says_what_a_number_is() {
+    for (value, style, code, from_1904, want) in [
+        ("-0.3125", 4, "h:mm", true, json!("-07:30:00")),
+        ("45672", 5, "0", false, json!("2025-01-15")),
+        ("12", 4, "0 days", false, json!(12)),
+        ("12345678", 4, "000\\-00\\-0000", false, json!("012-34-5678")),
+        ("1.5", 4, "00000", false, json!(1.5)),
+    ] {
+        let lake = Lake::with("a.xlsx", one_column(&[value], style, code, from_1904));
+        assert_eq!(lake.sync(json!({})).column("v"), json!([want]), "{code}");
+    }
+    assert_eq!(
+        Lake::with("a.xls", fixture("formats.xls")).sync(json!({})).rows(),
+        json!([{"zip": "00501", "ssn": "012-34-5678", "paid": 1234.5}, {"zip": "90210", "ssn": "123-45-6789", "paid": 7.25}])
+    );
+}
+
+#[test]
+fn a_padded_number_stays_an_integer_in_a_column_that_loaded_so() {
+    for sync in ["incremental", "rebuild"] {
+        let lake = Lake::with("a.xlsx", one_column(&["501"], 0, "0", false));
+        let state = lake.sync(json!({"sync": sync})).state();
+        lake.remove("a.xlsx").put("b.xlsx", one_column(&["2134"], 4, "00000", false));
+        assert_eq!(lake.sync(json!({"sync": sync, "state": state})).column("v"), json!([2134]));
+    }
+}
+
+#[test]
+fn a_wrong_checksum_fails_a_large_sheet_even_if_only_its_top_is_read() {
+    let mut book = one_column(&["7"; 20_000], 0, "0", false);
+    let entry = book.windows(4).rposition(|bytes| bytes == b"PK\x01\x02").unwrap();
+    book[entry + 16] ^= 1;
+    for keys in [json!({}), json!({"cell_range": "A1:A5"})] {
+        Lake::with("a.xlsx", &book).run(keys).exits(1, &["a.xlsx", "damaged"]);
+    }
 }

@@ -1,8 +1,11 @@
 //! Scenario tests: make files, run the binary, compare. They are one test binary, to keep builds short.
 
+mod amounts;
 mod batches;
 mod csv;
+mod dates;
 mod excel;
+mod folders;
 mod formats;
 mod guards;
 mod history;
@@ -10,6 +13,7 @@ mod init;
 mod ledger;
 mod limits;
 mod model;
+mod parquet;
 mod project;
 mod schema;
 mod spellings;

@@ -68,3 +68,10 @@ fn the_old_tap_loses_zeros_but_they_are_rescued() {
         .sync(json!({"top": {"compat": "tap-spreadsheets-anywhere"}, "bad_values": "fail"}));
     assert_eq!((run.column("zip_code"), run.rescued()), (json!([731]), json!([{"zip_code": "00731"}])));
 }
+
+#[test]
+fn nothing_in_a_schema_is_known_to_crash_target_postgres() {
+    let run = Lake::with("a.jsonl", "{\"xmin\":1,\"grid\":[[1,2],[3]]}\n").sync(json!({}));
+    assert_eq!(run.rows(), json!([{"xmin_": 1, "grid": [[1, 2], [3]]}]));
+    assert_eq!(run.messages("SCHEMA")[0]["schema"]["properties"]["grid"], json!({"type": ["array", "null"]}));
+}

@@ -73,3 +73,16 @@ fn loose_booleans_need_an_override() {
     let run = lake.sync(json!({"schema_overrides": {"v": {"type": "boolean"}}}));
     assert_eq!((run.column("v"), run.rescued()), (json!([true, false, null]), json!([null, null, {"v": "maybe"}])));
 }
+
+#[test]
+fn a_mark_that_may_be_something_else_is_not_lent() {
+    for (file, value) in [
+        ("v;w\n52,000;1.2\n", json!("52,000")),
+        ("v;w\n52,000;19.95\n", json!(52000)),
+        ("v,w\n\"52,000\",\"12,5\"\n", json!("52,000")),
+        ("v,w\n\"52,125\",\"-12,5\"\n", json!(52.125)),
+        ("v|w\n52,000|11,12\n", json!("52,000")),
+    ] {
+        assert_eq!(Lake::with("a.csv", file).sync(json!({})).column("v"), json!([value]), "{file}");
+    }
+}

@@ -17,6 +17,7 @@ use crate::schema::metadata::reserved_names;
 use crate::schema::sample::{Sample, Span};
 use crate::store::Address;
 use crate::table::{TableFile, detect_format, names};
+use crate::value::row::LITERAL_KEY_MARK;
 
 /// How deep in a JSON document a list of records is looked for.
 pub const JSON_DEPTH: usize = 3;
@@ -97,17 +98,22 @@ fn path_to_records(context: TableContext, file: &TableFile) -> Result<Option<Str
     let lists: Vec<_> =
         sample.sections.iter().flat_map(|section| &section.columns).filter(|column| column.lists_objects).collect();
     let [list] = lists.as_slice() else { return Ok(None) };
+    let name = list.header.trim_end_matches(LITERAL_KEY_MARK);
     // A flattened name joins keys with "__", which a key may hold too. Each shallower reading shows where one ends.
     let (mut keys, mut start) = (Vec::new(), 0);
     for depth in 0..=JSON_DEPTH {
         let config = Config::new(&json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth}]}))?;
         let blob = Blob::new(context.store, &Arc::clone(&file.file));
         let shallow = Sample::take(&blob, &file.sheets, &config.entries[0].spec.schema, Span::first(1));
-        let leads_to_list = |header: &&str| {
-            list.header.strip_prefix(header).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
-        };
-        let end = shallow.headers().filter(leads_to_list).map(str::len).max();
-        let Some(key) = end.and_then(|end| list.header.get(start..end)) else { break };
+        let leads_to_list =
+            |header: &&str| name.strip_prefix(header).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"));
+        let end = shallow
+            .headers()
+            .map(|header| header.trim_end_matches(LITERAL_KEY_MARK))
+            .filter(leads_to_list)
+            .map(str::len)
+            .max();
+        let Some(key) = end.and_then(|end| name.get(start..end)) else { break };
         keys.push(key);
         start += key.len() + 2;
     }

@@ -9,12 +9,12 @@ use super::{Halt, NoRecord, Reject, RowEncoder};
 use crate::base::error::excerpt;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::json_text::{write_key, write_string};
-use crate::encode::coerce::{Loss, coerce_cell};
+use crate::encode::coerce::{Coerced, Guess, Loss, coerce_cell};
 use crate::encode::tally::{Count, Tally};
 use crate::encode::{BadValues, RecordWriter};
 use crate::schema::{Column, ColumnAction};
 use crate::value::row::{Cell, Flaw, Header, Kind, Row};
-use crate::value::votes::Question;
+use crate::value::spelling::Question;
 
 impl<W: RecordWriter> RowEncoder<'_, W> {
     fn place(&self, header: &Header, row: &Row) -> String {
@@ -147,12 +147,39 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         loss: Loss,
     ) -> Result<(), NoRecord> {
         let (field, cell) = (&self.layout.fields[index], row.cells[self.cell_of_field[index]]);
-        let (column, text) = (self.layout.column_of(field), raw_text(row, cell));
-        let what = || describe(column, field.is_key, &text, loss);
-        if !matches!(loss, Loss::Altered(_)) {
-            self.tolerate(header, row, what)?;
+        self.note_loss(header, row, (self.layout.column_of(field), field.is_key), &raw_text(row, cell), loss)
+    }
+
+    #[cold]
+    pub(super) fn rescue_path_values(&mut self, header: &Header, row: &Row) -> Result<(), NoRecord> {
+        let misfits = std::mem::take(&mut self.path_misfits);
+        let outcome = misfits.iter().try_for_each(|misfit| {
+            self.note_loss(header, row, (&misfit.column, false), misfit.text.as_bytes(), misfit.loss)
+        });
+        self.path_misfits = misfits;
+        outcome
+    }
+
+    fn note_loss(
+        &mut self,
+        header: &Header,
+        row: &Row,
+        (column, is_key): (&Column, bool),
+        text: &[u8],
+        loss: Loss,
+    ) -> Result<(), NoRecord> {
+        let what = || describe(column, is_key, text, loss);
+        match loss {
+            Loss::Guessed(guess) => {
+                let is_first = self.outcome.tally.guessed[guess as usize].first.is_none();
+                let example = is_first.then(|| format!("{}: {}", self.place(header, row), what()));
+                self.outcome.tally.guessed[guess as usize].note(|| example.unwrap_or_default());
+                return Ok(());
+            }
+            Loss::Altered(_) => {}
+            _ => self.tolerate(header, row, what)?,
         }
-        self.rescue(header, row, &column.name, &text, what);
+        self.rescue(header, row, &column.name, text, what);
         Ok(())
     }
 
@@ -167,8 +194,11 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         }
         let spelling =
             &mut |question| self.file.spelling(layout, question, header.sheet.as_deref(), &header.name_of(position));
-        let wider = Column { kind, ..Column::default() };
-        if coerce_cell(&wider, cell, row.text(cell), &layout.options, spelling, &mut self.scratch).loss.is_none() {
+        let own = layout.column_of(field);
+        let wider = Column { kind, unit: own.unit, is_from_v1: own.is_from_v1, ..Column::default() };
+        let Coerced { loss, .. } =
+            coerce_cell(&wider, cell, row.text(cell), &layout.options, spelling, &mut self.scratch);
+        if matches!(loss, None | Some(Loss::Guessed(_))) {
             self.outcome.narrow_columns.push(field.column);
         }
     }
@@ -222,7 +252,7 @@ fn raw_row<'a>(header: &Header, row: &Row<'a>) -> Cow<'a, [u8]> {
     pairs.collect::<serde_json::Value>().to_string().into_bytes().into()
 }
 
-fn describe(Column { name, kind, .. }: &Column, is_key: bool, text: &[u8], loss: Loss) -> String {
+fn describe(Column { name, kind, unit, .. }: &Column, is_key: bool, text: &[u8], loss: Loss) -> String {
     let (column, value, kind) = (if is_key { "the key column" } else { "column" }, excerpt(text), kind.name());
     match loss {
         Loss::Altered(how) => format!("{column} {name}: {value} {how}"),
@@ -230,11 +260,27 @@ fn describe(Column { name, kind, .. }: &Column, is_key: bool, text: &[u8], loss:
         Loss::Misfit(Some(Question::Mark)) => {
             format!("{column} {name}: {value} may have another decimal mark (set decimal)")
         }
-        Loss::Misfit(Some(Question::Order)) => {
+        Loss::Misfit(Some(Question::Order(_))) => {
             format!("{column} {name}: {value} may have day and month in another order (set date_order)")
         }
         Loss::NoSuchTime => {
             format!("{column} {name}: {value} is a time that the clocks skipped, or is out of range (see timezone)")
+        }
+        Loss::OtherUnit(own) => match unit {
+            Some(unit) => {
+                format!("{column} {name}: {value} is in {own}, and the column in {unit} (see schema_overrides)")
+            }
+            None => format!("{column} {name}: {value} is in {own}, and the column has no unit (see schema_overrides)"),
+        },
+        Loss::Code => format!("{column} {name}: {value} may be a code, and not a power of ten (see schema_overrides)"),
+        Loss::Guessed(Guess::Century) => {
+            format!("{column} {name}: {value} may be a century earlier (set century_start)")
+        }
+        Loss::Guessed(Guess::FirstOfTwoTimes) => {
+            format!("{column} {name}: {value} may be the later one (see timezone; only an offset in the file can tell)")
+        }
+        Loss::Guessed(Guess::Fraction) => {
+            format!("{column} {name}: {value} may have lost its percent sign (see schema_overrides)")
         }
         Loss::Misfit(None) => {
             format!("{column} {name}: {value} is no {kind} (see schema_overrides and null_values)")

@@ -7,7 +7,8 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use super::coerce::{Coerced, Loss, Value, coerce_cell};
-use super::file::MetadataValue;
+use super::file::PathMisfit;
+use super::metadata::MetadataValue;
 use super::writer::NO_CELL;
 use super::{FileContext, Layout, RecordWriter, RowNumbers, Tally};
 use crate::base::file_error::FileError;
@@ -17,7 +18,7 @@ use crate::schema::{Binding, ColumnAction};
 use crate::shape::Chunk;
 use crate::value::Type;
 use crate::value::row::{Flaw, Header, Row, RowSink};
-use crate::value::votes::{Question, Spelling};
+use crate::value::spelling::{Question, Spelling};
 
 pub const REJECT_COLUMNS: [(&str, Type); 4] =
     [(FILE_PATH, Type::String), ("_file_row", Type::Integer), ("reason", Type::String), ("raw", Type::String)];
@@ -74,6 +75,7 @@ pub struct RowEncoder<'a, W> {
     has_set_metadata: bool,
     /// A key among the tap's own columns that has no value in this sheet.
     null_key: Option<&'a str>,
+    path_misfits: Vec<PathMisfit>,
     binding: Binding,
     cell_of_field: Vec<usize>,
     /// The cells under the header that fill no field but may need attention.
@@ -81,7 +83,7 @@ pub struct RowEncoder<'a, W> {
     /// The header's cells, and those past it that an open header has columns for.
     width: usize,
     /// For each field, the answers to the questions that it has raised.
-    spellings: Vec<[Option<Spelling>; 2]>,
+    spellings: Vec<[Option<Spelling>; Question::COUNT]>,
     /// The members of `_rescued_data`, each with a comma after it.
     rescued: Vec<u8>,
     scratch: Vec<u8>,
@@ -106,11 +108,12 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             has_had_cell: vec![false; layout.fields.len()],
             has_set_metadata: false,
             null_key: None,
+            path_misfits: Vec::new(),
             binding: Binding::default(),
             cell_of_field: Vec::new(),
             loose_cells: Vec::new(),
             width: 0,
-            spellings: vec![[None; 2]; layout.fields.len()],
+            spellings: vec![[None; _]; layout.fields.len()],
             rescued: Vec::new(),
             scratch: Vec::new(),
         };
@@ -127,7 +130,7 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
     /// A chunk lies within one sheet, so this is done once.
     fn set_metadata(&mut self, header: &Header) {
         let layout = self.layout;
-        let values = self.file.metadata(layout, header.sheet.as_deref());
+        let values = self.file.metadata(layout, header.sheet.as_deref(), &mut self.path_misfits);
         let mut columns = layout.metadata.iter().zip(&values);
         let null_key =
             columns.find(|(column, value)| **value == MetadataValue::Null && layout.keys.contains(&column.name));
@@ -182,6 +185,9 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             self.coerce_field(header, row, field)?;
             next = field + 1;
         }
+        if !self.path_misfits.is_empty() {
+            self.rescue_path_values(header, row)?;
+        }
         if let Some(key) = self.null_key {
             return Err(NoRecord::Reject(format!("the key column {key} has no value")));
         }
@@ -202,7 +208,7 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         let known = &mut self.spellings[index];
         let mut spelling = |question: Question| {
             let search = || file.spelling(layout, question, header.sheet.as_deref(), &header.name_of(position));
-            *known[question as usize].get_or_insert_with(search)
+            *known[question.index()].get_or_insert_with(search)
         };
         let column = layout.column_of(field);
         let Coerced { value, loss } =

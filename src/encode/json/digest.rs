@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 use super::{Envelope, JsonWriter, write_value};
 use crate::base::json_text::write_key;
 use crate::encode::coerce::Value;
-use crate::encode::file::MetadataValue;
+use crate::encode::metadata::MetadataValue;
 use crate::encode::{Block, Layout, RecordWriter, RowNumbers};
 use crate::schema::metadata::FILE_PATH;
 use crate::value::row::Row;
@@ -71,9 +71,9 @@ impl RecordWriter for DigestWriter<'_> {
         for (column, value) in layout.metadata.iter().zip(values) {
             if layout.keys.contains(&column.name) {
                 self.metadata_keys.push((&column.name, value));
-            } else if let (MetadataValue::Text(value), false) = (value, column.value.is_lineage()) {
+            } else if !column.value.is_lineage() && !matches!(value.constant(), Value::Null) {
                 write_key(&mut text, &column.name);
-                write_value(&mut text, Value::Text(value.as_bytes()));
+                write_value(&mut text, value.constant());
             }
         }
         self.metadata_hash = xxh3_64_with_seed(&text, 0);
@@ -110,11 +110,8 @@ impl RecordWriter for DigestWriter<'_> {
             write_value(
                 keys,
                 match *value {
-                    MetadataValue::Text(ref text) => Value::Text(text.as_bytes()),
-                    MetadataValue::Moment(utc) => Value::DateTime { utc, fraction: b"" },
                     MetadataValue::RowNumber(added) => Value::Integer((numbers.in_sheet + added) as i64),
-                    // None of these can be the key of a table with an index.
-                    MetadataValue::Null | MetadataValue::Rescued | MetadataValue::RowId(_) => Value::Null,
+                    _ => value.constant(),
                 },
             );
         }

@@ -10,7 +10,7 @@ pub use self::digest::{DigestWriter, Digests};
 pub use self::lines::Lines;
 use self::quick::{Line, QuickField};
 use super::coerce::Value;
-use super::file::MetadataValue;
+use super::metadata::MetadataValue;
 use super::{Block, Layout, RecordWriter, RowNumbers};
 use crate::base::json_text::{write_key, write_string, write_string_without_nul};
 use crate::value::Type;
@@ -85,9 +85,7 @@ impl<'a> JsonWriter<'a> {
                     bytes.extend_from_slice(format!("\"{prefix}").as_bytes());
                     parts.push((std::mem::replace(&mut bytes, b"\"".to_vec()), Gap::RowInFile));
                 }
-                MetadataValue::Null | MetadataValue::Rescued => write_value(&mut bytes, Value::Null),
-                MetadataValue::Text(ref text) => write_string(&mut bytes, text.as_bytes()),
-                MetadataValue::Moment(utc) => write_value(&mut bytes, Value::DateTime { utc, fraction: b"" }),
+                _ => write_value(&mut bytes, value.constant()),
             }
         }
         bytes.extend_from_slice(self.envelope.closing);
@@ -109,7 +107,8 @@ impl<'a> JsonWriter<'a> {
     fn write_long_value(&mut self, field: usize, row: &Row) -> bool {
         let Some(&cell) = row.cells.get(self.fields[field].cell) else { return false };
         let (text, start) = (row.text(cell), self.out.len());
-        if text.is_empty() || self.layout.options.typing.means_null(text) {
+        // The last may be a text that is guarded for Excel.
+        if text.is_empty() || self.layout.options.typing.means_null(text) || text[0] == b'=' {
             return false;
         }
         match (self.fields[field].kind, cell.kind) {

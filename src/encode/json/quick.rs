@@ -11,6 +11,7 @@ use crate::schema::{Column, Typing};
 use crate::value::Type;
 use crate::value::number::Mark;
 use crate::value::row::{Cell, Kind, Row};
+use crate::value::unit::Unit;
 
 /// The longest key and the longest value that are copied as one block.
 const BLOCK: usize = 32;
@@ -50,7 +51,7 @@ pub struct QuickField {
 impl QuickField {
     pub fn new(key: Vec<u8>, column: &Column, is_key: bool, typing: &Typing) -> Self {
         let shortcut = match column.kind {
-            _ if column.date_format.is_some() => Shortcut::None,
+            _ if column.date_format.is_some() || column.unit == Some(Unit::PERCENT) => Shortcut::None,
             Type::String => Shortcut::String,
             Type::Integer => Shortcut::Integer,
             Type::Number if typing.given.mark != Some(Mark::Comma) => Shortcut::Number,
@@ -253,7 +254,8 @@ fn is_number(text: &[u8; BLOCK], len: usize, may_have_fraction: bool) -> bool {
         & (fraction > 0)
         & (sign + whole + 1 + fraction == len)
         & !could_be_thousands;
-    is_whole_valid & ((sign + whole == len) | may_have_fraction & has_valid_fraction)
+    let is_negative_zero = starts_with_zero & (len > 1);
+    is_whole_valid & ((sign + whole == len) & !is_negative_zero | may_have_fraction & has_valid_fraction)
 }
 
 #[inline(always)]
@@ -295,7 +297,7 @@ mod tests {
     use crate::encode::coerce::coerce_cell;
     use crate::encode::json::write_value;
     use crate::schema::SchemaOptions;
-    use crate::value::votes::Spelling;
+    use crate::value::spelling::Spelling;
 
     fn the_long_way(column: &Column, cell: Cell, text: &[u8], options: &SchemaOptions) -> Vec<u8> {
         let (mut out, mut scratch) = (Vec::new(), Vec::new());
@@ -349,7 +351,7 @@ mod tests {
                 let field = QuickField { cell: 0, ..QuickField::new(Vec::new(), &column, false, &options.typing) };
                 if Line::default().write(&mut quick, &[field], 0, &row, &options.typing).is_none() {
                     let long = the_long_way(&column, cell, row.text(cell), options);
-                    assert!(quick == long || quick == b"-0", "{:?}", str::from_utf8(&text));
+                    assert!(quick == long, "{:?}", str::from_utf8(&text));
                     taken += usize::from(kind != Type::String);
                 }
             }

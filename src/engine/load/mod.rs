@@ -15,7 +15,7 @@ pub use self::report::{audit_failure, explain_failure};
 pub use self::schema::LiveSchema;
 use super::index::Differences;
 use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Start, Unchanged, drive};
-use super::{Bookkeeper, Plan, Summary, TableContext, copies};
+use super::{Bookkeeper, Plan, Summary, TableContext, copies, folder_keys};
 use crate::base::error::describe;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::log::Progress;
@@ -85,8 +85,14 @@ impl Loader<'_, '_> {
         }
         drop(run.loads);
         let Loader { books, live, state, summary, .. } = run.loader;
+        summary.units = live.schema.unit_notes().collect();
         summary.warnings.append(&mut live.schema.warnings);
         summary.warnings.extend(live.schema.type_change_warnings());
+        summary.warnings.extend(folder_keys::warnings(
+            context,
+            &live.schema,
+            plan.order.iter().map(|&index| &table.files[index]),
+        ));
         summary.warnings.extend(copies::warning(context, plan, &books.ledger));
         books.close(plan);
         books.save(live.schema.save(), state);

@@ -26,7 +26,7 @@ use crate::input::{Blob, Digest};
 use crate::store::Store;
 use crate::table::TableFile;
 use crate::value::cut::Tail;
-use crate::value::votes::Votes;
+use crate::value::spelling::Evidence;
 
 pub struct Load {
     pub file: TableFile,
@@ -120,7 +120,7 @@ pub struct FileEnd {
     /// `None` if its last row was left for a later run.
     pub tail: Option<Tail>,
     pub findings: Vec<Finding>,
-    pub evidence: Votes,
+    pub evidence: Evidence,
 }
 
 /// Records, and the events that they belong to, each with the index of its load.

@@ -21,8 +21,15 @@ fn settle_quoting<'a>(base: Dialect, bytes: &'a [u8], is_last: bool, options: &R
     let opens_a_field =
         |at: usize| at == 0 || matches!(seen[at - 1], b'\n' | b'\r') || seen[..at].ends_with(&delimiter);
     if options.quote.is_none() && memchr::memchr_iter(b'\'', seen).any(opens_a_field) {
-        let escape = best.dialect.escape.or((options.escape.is_none() && holds(&[b"\\'"])).then_some(b'\\'));
-        let other = Trial::new(Dialect { quote: Some(b'\''), escape, ..best.dialect.clone() }, bytes, is_last);
+        let with_escape =
+            |escape| Trial::new(Dialect { quote: Some(b'\''), escape, ..best.dialect.clone() }, bytes, is_last);
+        let mut other = with_escape(best.dialect.escape);
+        if options.escape.is_none() && holds(&[b"\\'"]) {
+            let escaped = with_escape(Some(b'\\'));
+            if escaped.evenness() > other.evenness() {
+                other = escaped;
+            }
+        }
         let is_common =
             memchr::memchr_iter(b'\'', seen).filter(|&at| opens_a_field(at)).count() * 2 >= best.grid.rows.len();
         let keeps_rows = (is_common || other.flawed_rows * 4 <= other.grid.rows.len())
@@ -83,6 +90,7 @@ pub fn detect<'a>(
             quote,
             escape: options.escape.flatten().filter(|&escape| Some(escape) != quote),
             padded: false,
+            has_guards: !options.compat,
             universal_newlines: !options.keeps_carriage_returns,
             comment: options.shape.comment_prefix.clone(),
             most_cells: options.limits.columns.max(EXCEL_WIDTH).saturating_add(1),
@@ -99,7 +107,7 @@ pub fn detect<'a>(
     // Most files are settled here, at the cost of one reading.
     if let (Some(only), None) = (in_first_line.next(), in_first_line.next()) {
         let trial = with(&[only]);
-        if trial.is_flawless() {
+        if trial.is_flawless() && !trial.splits_quoted_words() {
             return trial;
         }
     }

@@ -18,6 +18,8 @@ pub struct Dialect {
     pub escape: Option<u8>,
     /// The spaces after a delimiter belong to it. Where that is a space, those at either end of a row go too.
     pub padded: bool,
+    /// A field such as `="nut, zinc"` is one field.
+    pub has_guards: bool,
     /// A lone `\r` ends a row.
     pub universal_newlines: bool,
     pub comment: Option<Vec<u8>>,
@@ -195,6 +197,21 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// The closing quote of `="nut, zinc"`, given its opening one. Such a field stays on its line.
+    #[cold]
+    fn guard_close(&self, open: usize) -> Result<Option<usize>, Incomplete> {
+        if !self.dialect.has_guards || self.dialect.escape.is_some() || self.bytes[open] != b'"' {
+            return Ok(None);
+        }
+        let close = parity::lone_quote(self.bytes, open + 1, b'"').map(|(close, _)| close);
+        match close {
+            _ if memchr2(b'\n', b'\r', &self.bytes[open..close.unwrap_or(self.bytes.len())]).is_some() => Ok(None),
+            Some(close) => Ok((self.field_end_after(close)? == Some(close + 1)).then_some(close)),
+            None if self.is_last => Ok(None),
+            None => Err(INCOMPLETE),
+        }
+    }
+
     /// Copies a field less its escapes. An escape before any other character is text, as in `C:\dir`.
     fn unescape(&self, mut text: &[u8], in_quotes: bool, out: &mut Vec<u8>) {
         let Dialect { quote, escape, delimiter, .. } = self.dialect;
@@ -272,6 +289,10 @@ impl<'a> Lexer<'a> {
                 if let Some((cell, end)) = self.quoted_cell(at, fields)? {
                     (quoted, has_escapes) = (Some(cell), true);
                     specials.skip_to(end);
+                }
+            } else if byte == *quote && at == field + 1 && self.bytes[field] == b'=' {
+                if let Some(close) = self.guard_close(at)? {
+                    specials.skip_to(close + 1);
                 }
             } else if byte == *escape {
                 has_escapes = true;
@@ -383,6 +404,11 @@ impl<'a> Lexer<'a> {
                     Quoted::Closed { close, .. } => at = close,
                     Quoted::Stray { ran_out } => fields.ran_out |= ran_out,
                 }
+            } else if self.bytes[at] == quote
+                && self.bytes[at - 1] == b'='
+                && (at == start + 1 || self.bytes[at - 2] == delimiter[0])
+            {
+                at = self.guard_close(at)?.unwrap_or(at);
             }
             at += 1;
         }

@@ -15,8 +15,6 @@ use crate::value::cut::Tail;
 
 /// Fewer rows than this say too little about a file, so its head grows.
 const ENOUGH_ROWS: usize = 3;
-const QUOTES_AFTER_SPACES: &str =
-    "quotes that follow a space are kept as text; a delimiter such as \", \" would drop both";
 
 pub struct Start {
     pub dialect: Dialect,
@@ -61,6 +59,22 @@ fn check_is_table(Trial { dialect, grid, .. }: &Trial, extension: &str, options:
     Ok(options.limits.check_columns(if is_cut_short { dialect.most_cells } else { 0 })?)
 }
 
+/// What the head shows of a dialect that was not taken.
+fn doubts(trial: &Trial, options: &ReadOptions) -> Vec<Finding> {
+    let Dialect { quote, escape, .. } = trial.dialect;
+    let mut doubts = Vec::new();
+    if options.delimiter.is_none() && trial.has_quotes_after_spaces() {
+        doubts.push("quotes that follow a space are kept as text; a delimiter such as \", \" would drop both");
+    }
+    if options.quote.is_none() && quote != Some(b'\'') && trial.has_single_quoted_field() {
+        doubts.push("single quotes around a field are kept as text; set quotechar if they are not");
+    }
+    if options.escape.is_none() && escape.is_none() && trial.has_only_escaping_backslashes() {
+        doubts.push("backslashes are kept as text; set escapechar if they are escapes");
+    }
+    doubts.into_iter().map(|text| Finding::warning(text, None)).collect()
+}
+
 /// Leaves `text` at the first row of data.
 pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Result<Start> {
     let limits = options.limits;
@@ -93,10 +107,8 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
             .grid
             .head(&options.shape, limits, options.shape.skip_initial.is_none(), |_| 0)
             .at(|| text.position(0))?;
-        head.header.comma_separated = trial.dialect.delimiter == b",";
-        if options.delimiter.is_none() && trial.has_quotes_after_spaces() {
-            head.findings.push(Finding::warning(QUOTES_AFTER_SPACES, None));
-        }
+        head.header.delimiter = trial.dialect.delimiter.first().copied().filter(|_| trial.dialect.delimiter.len() == 1);
+        head.findings.extend(doubts(&trial, options));
         let Trial { dialect, ends, .. } = trial;
         let row_start = |row: usize| row.checked_sub(1).map_or(0, |above| ends[above]);
         let (header_start, data_start) = (row_start(head.rows.saturating_sub(1)), row_start(head.rows));

@@ -4,6 +4,7 @@
 use super::grammar::{Dialect, Fields, Lexer};
 use crate::shape::{Grid, GridRow, HEAD_ROWS};
 use crate::value::row::{Flaw, Kind};
+use crate::value::unguard;
 use crate::value::votes::Votes;
 
 pub const USUAL_DELIMITERS: [u8; 4] = *b",;\t|";
@@ -97,6 +98,7 @@ impl<'a> Trial<'a> {
             count += 1.0;
             sum += match text.trim_ascii() {
                 _ if is_typed(text) => 1.0,
+                _ if unguard(text).is_some() => 1.0,
                 [b'"', ..] | [.., b'"'] => 0.1,
                 _ if text.trim_ascii().contains(&b'\t') => 0.2,
                 _ if looks_unsplit(text) => 0.45,
@@ -184,6 +186,7 @@ impl<'a> Trial<'a> {
             * (1.0 - 0.3 / width)
             * prior
             * header_agrees
+            * if self.splits_quoted_words() { 0.5 } else { 1.0 }
             * if splits_values { 1.0 } else { 0.4 }
     }
 
@@ -202,6 +205,40 @@ impl<'a> Trial<'a> {
     /// Whether the first rows hold a field such as ` "a"`, whose quotes are text because of the space.
     pub fn has_quotes_after_spaces(&self) -> bool {
         self.texts(0..self.grid.rows.len().min(3)).any(|text| matches!(text, [b' ', b'"', .., b'"']))
+    }
+
+    /// Whether the first row's delimiter lies between quotes that open after a space, as in a web server's log.
+    pub fn splits_quoted_words(&self) -> bool {
+        let opens_quotes = |text: &[u8]| {
+            let last = text.iter().rposition(|&byte| byte == b'"');
+            memchr::memchr_iter(b'"', text).count() % 2 == 1 && last.is_some_and(|at| at > 1 && text[at - 1] == b' ')
+        };
+        self.texts(0..self.grid.rows.len().min(1)).any(opens_quotes)
+    }
+
+    /// Whether a field opens with a single quote, and it or a later one closes with one.
+    pub fn has_single_quoted_field(&self) -> bool {
+        let mut is_open = false;
+        self.texts(0..self.grid.rows.len()).any(|text| {
+            let inside = text.strip_prefix(b"'");
+            is_open |= inside.is_some();
+            is_open && inside.unwrap_or(text).ends_with(b"'")
+        })
+    }
+
+    /// Whether there are backslashes, and each stands before something that a writer would escape.
+    pub fn has_only_escaping_backslashes(&self) -> bool {
+        let (mut rest, mut has_any) = (&self.grid.source[..self.ends.last().copied().unwrap_or(0)], false);
+        while let Some(at) = memchr::memchr(b'\\', rest) {
+            match rest.get(at + 1) {
+                // MySQL's null.
+                Some(b'N') => {}
+                Some(next) if b"\\\"'\r\n".contains(next) || *next == self.dialect.delimiter[0] => has_any = true,
+                _ => return false,
+            }
+            rest = &rest[at + 2..];
+        }
+        has_any
     }
 
     /// Whether a row starts and ends with `quote`, and has it on both sides of a delimiter.

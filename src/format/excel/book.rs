@@ -3,10 +3,11 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
+use ::zip::ZipArchive;
 use anyhow::{Context, Result, anyhow, ensure};
 use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsb, Xlsx};
 
-use super::cells::DateStyle;
+use super::number_format::CellFormat;
 use super::ods;
 use super::plain::{PlainSheets, Progress};
 use super::xls::XlsBook;
@@ -35,8 +36,8 @@ pub struct Book {
     identity: (usize, u64, Box<str>),
 }
 
-/// Takes a filled cell's row and column, its value and the style of its format.
-pub type Visit<'a> = dyn FnMut((u32, u32), &DataRef, DateStyle) -> Result<ControlFlow<()>> + 'a;
+/// Takes a filled cell's row and column, its value and its format.
+pub type Visit<'a> = dyn FnMut((u32, u32), &DataRef, &CellFormat) -> Result<ControlFlow<()>> + 'a;
 
 fn damaged(error: impl Into<anyhow::Error>) -> anyhow::Error {
     match describe(&error.into()) {
@@ -45,11 +46,28 @@ fn damaged(error: impl Into<anyhow::Error>) -> anyhow::Error {
     }
 }
 
+/// calamine stops before the end of a part, which is where its checksum is compared.
+fn check_parts(zip: &mut ZipArchive<Seekable>, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+    for index in 0..zip.len() {
+        let name = String::from_utf8_lossy(zip.by_index_data(index)?.name_raw()).into_owned();
+        let file_name = name.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
+        let holds_data =
+            ["sheet", "sharedstrings", "styles", "workbook"].iter().any(|start| file_name.starts_with(start))
+                || name.contains("worksheets/");
+        if holds_data && is_wanted(&name) {
+            let mut part = zip.by_index(index).map_err(damaged)?;
+            std::io::copy(&mut part, &mut std::io::sink()).context(name).map_err(damaged)?;
+        }
+    }
+    Ok(())
+}
+
 fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
     let directory = zip::open_directory(bytes.clone(), limits)?;
     let reader = zip::with_agreeing_headers(bytes.clone(), &directory)?;
     let holds = |end: &[u8]| directory.file_names_raw().any(|name| name.to_ascii_lowercase().ends_with(end));
     if holds(b"workbook.bin") {
+        check_parts(&mut directory.clone(), |_| true)?;
         return Ok(Backend::Xlsb(Xlsb::new(reader).map_err(damaged)?));
     }
     if holds(b"[content_types].xml") || holds(b"workbook.xml") {
@@ -58,6 +76,8 @@ fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
             let opening = scope.spawn(|| contain_library(|| Ok(PlainSheets::open(directory.clone()))));
             let book = Xlsx::new(reader).map_err(damaged)?;
             let plain = opening.join().ok().and_then(Result::ok).flatten();
+            // The fast lane has checked the strings, and checks each sheet as it reads it.
+            check_parts(&mut directory.clone(), |part| plain.as_ref().is_none_or(|plain| !plain.checks(part)))?;
             Ok(Backend::Xlsx(book, plain.map(Box::new)))
         });
     }
@@ -121,6 +141,14 @@ impl Book {
         worksheets.map(|sheet| (sheet.name.clone(), sheet.visible == SheetVisible::Visible)).collect()
     }
 
+    /// Compares the checksum of a sheet that the fast lane has not read to its end.
+    pub fn check_sheet(&mut self, name: &str) -> Result<()> {
+        match &mut self.sheets {
+            Backend::Xlsx(_, Some(plain)) => plain.check(name).map_err(damaged),
+            _ => Ok(()),
+        }
+    }
+
     pub fn has_data(&mut self, name: &str) -> Result<bool> {
         Ok(self.cells(name, &mut |_, _, _| Ok(ControlFlow::Break(())))?.is_break())
     }
@@ -151,12 +179,12 @@ impl Book {
 
     /// Visits the filled cells row by row. xlsx and xlsb stream; the others are held.
     pub fn cells(&mut self, name: &str, visit: &mut Visit) -> Result<ControlFlow<()>> {
-        let mut stops = |at, value: &DataRef, style| {
+        let mut stops = |at, value: &DataRef, format: &CellFormat| {
             let is_empty = matches!(value, DataRef::Empty | DataRef::SharedString(""))
                 || matches!(value, DataRef::String(text) if text.is_empty());
             anyhow::Ok(
                 !is_empty
-                    && visit(at, value, style)
+                    && visit(at, value, format)
                         .at(|| Position::row(u64::from(at.0) + 1).in_sheet(Some(name)))?
                         .is_break(),
             )
@@ -165,12 +193,16 @@ impl Book {
             Backend::Xlsx(book, plain) => {
                 let is_1904 = book.has_1904_epoch();
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
-                let styles: Vec<_> =
-                    reader.styles().iter().map(|style| DateStyle::of(style.number_format.as_ref())).collect();
+                let format_of = |style: &calamine::Style| match &style.number_format {
+                    Some(format) => CellFormat::new(format.format_id, &format.format_code, is_1904),
+                    None => CellFormat::default(),
+                };
+                let formats: Vec<_> = reader.styles().iter().map(format_of).collect();
+                let format = |style: usize| formats.get(style).unwrap_or(CellFormat::UNKNOWN);
                 let mut done = None;
                 if let Some(plain) = plain {
-                    match plain.cells(name, reader.styles(), is_1904, &mut |at, value, style| {
-                        stops(at, value, styles.get(style).copied().unwrap_or_default())
+                    match plain.cells(name, reader.styles(), &formats, is_1904, &mut |at, value, style| {
+                        stops(at, value, format(style))
                     })? {
                         Progress::Ended(flow) => return Ok(flow),
                         Progress::GaveUpAfter(last) => done = last,
@@ -179,11 +211,7 @@ impl Book {
                 while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged)? {
                     if done.is_some() {
                         done.take_if(|last| *last == cell.get_position());
-                    } else if stops(
-                        cell.get_position(),
-                        cell.get_value(),
-                        styles.get(style).copied().unwrap_or_default(),
-                    )? {
+                    } else if stops(cell.get_position(), cell.get_value(), format(style))? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
@@ -191,22 +219,23 @@ impl Book {
             Backend::Xlsb(book) => {
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
                 while let Some(cell) = reader.next_cell().map_err(damaged)? {
-                    if stops(cell.get_position(), cell.get_value(), DateStyle::Unknown)? {
+                    if stops(cell.get_position(), cell.get_value(), CellFormat::UNKNOWN)? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
             }
             Backend::Ods(sheets) => {
-                for (at, value) in named(sheets, name)?.cells() {
-                    if stops(at, &borrowed(value), DateStyle::Unknown)? {
+                for (at, (value, format)) in named(sheets, name)?.cells() {
+                    if stops(at, &borrowed(value), format.as_deref().unwrap_or(CellFormat::UNKNOWN))? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
             }
             Backend::Xls(book) => {
-                for cell in book.sheet(name).map_err(damaged)?.cells() {
+                let sheet = book.sheet(name).map_err(damaged)?;
+                for cell in sheet.cells() {
                     let (at, value) = cell.map_err(damaged)?;
-                    if stops(at, &borrowed(value), DateStyle::Unknown)? {
+                    if stops(at, &borrowed(value), sheet.format_at(at))? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }

@@ -2,48 +2,35 @@
 
 use std::io::Write;
 
-use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, NumberFormat};
-use chrono::{NaiveDate, NaiveDateTime, NaiveTime, SubsecRound, TimeDelta};
+use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType};
+use chrono::{NaiveDateTime, NaiveTime, SubsecRound};
 
+use super::number_format::{CellFormat, Shows, write_padded};
 use crate::value::row::{Cell, Kind, put};
-use crate::value::temporal::{in_range, write_date, write_date_time};
+use crate::value::temporal::{from_serial, in_range, write_date, write_date_time};
 
 const DAY_MILLIS: i64 = 86_400_000;
 /// Beyond this a float no longer holds every integer.
 const LARGEST_EXACT: f64 = 9_007_199_254_740_992.0;
 
-/// What a cell's format shows of a date. Only xlsx tells; elsewhere the value decides.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum DateStyle {
-    #[default]
-    Unknown,
-    Date,
-    DateAndTime,
-}
-
-impl DateStyle {
-    pub fn of(format: Option<&NumberFormat>) -> Self {
-        let code = format.map(|format| format.format_code.to_ascii_lowercase()).unwrap_or_default();
-        // Quoted text and bracketed colours or locales hold no codes.
-        let codes: String = code.split(['"', '[', ']']).step_by(2).collect();
-        match (codes.contains(['y', 'd']), codes.contains(['h', 's'])) {
-            (true, true) => Self::DateAndTime,
-            (true, false) => Self::Date,
-            _ => Self::Unknown,
-        }
-    }
-}
-
-pub fn render(value: &DataRef, style: DateStyle, out: &mut Vec<u8>) -> Cell {
+pub fn render(value: &DataRef, format: &CellFormat, out: &mut Vec<u8>) -> Cell {
     let start = out.len();
     let kind = match value {
         DataRef::Empty => Kind::Null,
-        DataRef::Int(value) => put(out, itoa::Buffer::new().format(*value), Kind::Integer),
-        DataRef::Float(value) => number(*value, out),
+        DataRef::Int(value) if format.shows == Shows::Unknown => {
+            put(out, itoa::Buffer::new().format(*value), Kind::Integer)
+        }
+        DataRef::Int(value) => formatted(*value as f64, format, out),
+        DataRef::Float(value) => formatted(*value, format, out),
         DataRef::String(text) => put(out, text, Kind::Text),
         DataRef::SharedString(text) => put(out, text, Kind::Text),
         DataRef::Bool(value) => put(out, if *value { "true" } else { "false" }, Kind::Boolean),
-        DataRef::DateTime(value) => serial(value, style, out),
+        DataRef::DateTime(value) if format.is_number() => formatted(value.as_f64(), format, out),
+        DataRef::DateTime(value) if value.is_duration() => duration(millis(value.as_f64()), out),
+        DataRef::DateTime(value) => {
+            let from_1904 = *value == ExcelDateTime::new(value.as_f64(), ExcelDateTimeType::DateTime, true);
+            serial(value.as_f64(), from_1904, &format.shows, out)
+        }
         DataRef::DateTimeIso(text) => match iso_date_time(text) {
             Some(moment) => {
                 write_date_time(out, moment);
@@ -57,11 +44,17 @@ pub fn render(value: &DataRef, style: DateStyle, out: &mut Vec<u8>) -> Cell {
         },
         DataRef::Error(error) => put(out, &error.to_string(), Kind::Error),
     };
-    Cell::new(
-        kind,
-        start..out.len(),
-        matches!(value, DataRef::Int(_) | DataRef::Float(_) | DataRef::Bool(_) | DataRef::DateTime(_)),
-    )
+    let is_rendered = matches!(value, DataRef::Int(_) | DataRef::Float(_) | DataRef::Bool(_) | DataRef::DateTime(_));
+    Cell::new(kind, start..out.len(), is_rendered && kind != Kind::Padded)
+}
+
+#[inline]
+fn formatted(value: f64, format: &CellFormat, out: &mut Vec<u8>) -> Kind {
+    match &format.shows {
+        Shows::Padded(pattern) if write_padded(value, pattern, out) => Kind::Padded,
+        shows if format.is_missed_date => serial(value, format.from_1904, shows, out),
+        _ => number(value, out),
+    }
 }
 
 fn number(value: f64, out: &mut Vec<u8>) -> Kind {
@@ -102,27 +95,23 @@ fn iso_duration(text: &str) -> Option<i64> {
     Some((seconds * 1000.0).round() as i64)
 }
 
-fn serial(value: &ExcelDateTime, style: DateStyle, out: &mut Vec<u8>) -> Kind {
-    let days = value.as_f64();
-    let millis = (days * DAY_MILLIS as f64).round() as i64;
-    let is_1904 = *value == ExcelDateTime::new(days, ExcelDateTimeType::DateTime, true);
-    if value.is_duration() || (0..DAY_MILLIS).contains(&millis) && (style == DateStyle::Unknown || !is_1904) {
-        return duration(millis, out);
-    }
-    // Excel counts a 29 February 1900 that never was, as day 60.
-    let epoch = match millis / DAY_MILLIS {
-        _ if is_1904 => NaiveDate::from_ymd_opt(1904, 1, 1),
-        1..60 => NaiveDate::from_ymd_opt(1899, 12, 31),
-        60 => None,
-        _ => NaiveDate::from_ymd_opt(1899, 12, 30),
+fn millis(days: f64) -> i64 {
+    (days * DAY_MILLIS as f64).round() as i64
+}
+
+fn serial(days: f64, from_1904: bool, shows: &Shows, out: &mut Vec<u8>) -> Kind {
+    let is_time = match shows {
+        Shows::Time => millis(days) < DAY_MILLIS,
+        Shows::Date | Shows::DateAndTime => !from_1904 && (0..DAY_MILLIS).contains(&millis(days)),
+        Shows::Unknown | Shows::Number | Shows::Padded(_) => millis(days).unsigned_abs() < DAY_MILLIS as u64,
     };
-    let moment = epoch
-        .zip(TimeDelta::try_milliseconds(millis))
-        .and_then(|(epoch, span)| epoch.and_time(NaiveTime::MIN).checked_add_signed(span));
-    match moment.filter(|moment| days.is_finite() && in_range(moment.date())) {
+    if is_time {
+        return duration(millis(days), out);
+    }
+    match from_serial(days, from_1904) {
         None => put(out, zmij::Buffer::new().format(days), Kind::Error),
         // A time that the format hides is still data.
-        Some(moment) if moment.time() == NaiveTime::MIN && style != DateStyle::DateAndTime => {
+        Some(moment) if moment.time() == NaiveTime::MIN && *shows != Shows::DateAndTime => {
             write_date(out, moment.date());
             Kind::Date
         }

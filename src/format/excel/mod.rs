@@ -3,9 +3,11 @@
 
 mod book;
 mod cells;
+mod number_format;
 mod ods;
 mod plain;
 mod xls;
+mod xls_formats;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -105,10 +107,14 @@ fn walk(
     let regions = if options.shape.fill_merged { book.merged_regions(name)? } else { Vec::new() };
     let merged = regions.iter().map(|region| Region { start: region.start, end: region.end }).collect();
     let mut gatherer = SheetGatherer::new(Sheet { name, section, merged }, &options.shape, options.limits, size, send);
-    let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, style| {
-        gatherer.add(row, column, |text| cells::render(value, style, text))
+    let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, format| {
+        gatherer.add(row, column, |text| cells::render(value, format, text))
     })?;
-    gatherer.finish()
+    let flow = gatherer.finish()?;
+    if flow.is_continue() {
+        book.check_sheet(name)?;
+    }
+    Ok(flow)
 }
 
 fn open(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<BookCutter> {

@@ -12,11 +12,15 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use zip::ZipArchive;
 
+use super::number_format::{CellFormat, Shows};
 use crate::input::Seekable;
 
 /// Excel's longest text. A longer run of spaces is damage.
 const MOST_SPACES: u32 = 32_767;
 const MANIFEST_BYTES: u64 = 1 << 20;
+
+/// With its format, if that pads it.
+type Value = (Data, Option<Box<CellFormat>>);
 
 #[derive(Default)]
 pub struct Sheet {
@@ -26,12 +30,12 @@ pub struct Sheet {
     /// Runs of like rows, each with its part of `cells`.
     rows: Vec<(Range<u32>, Range<usize>)>,
     /// Runs of like cells, by their columns.
-    cells: Vec<(Range<u32>, Data)>,
+    cells: Vec<(Range<u32>, Value)>,
 }
 
 impl Sheet {
     /// The filled cells, row by row.
-    pub fn cells(&self) -> impl Iterator<Item = ((u32, u32), &Data)> {
+    pub fn cells(&self) -> impl Iterator<Item = ((u32, u32), &Value)> {
         let rows = self.rows.iter().flat_map(|(rows, cells)| rows.clone().map(|row| (row, &self.cells[cells.clone()])));
         rows.flat_map(|(row, cells)| {
             cells.iter().flat_map(move |(columns, value)| columns.clone().map(move |column| ((row, column), value)))
@@ -41,7 +45,7 @@ impl Sheet {
     /// About how many bytes its values come to, once the repeats are spelled out.
     pub fn unfolded_bytes(&self) -> u64 {
         let bytes = |value: &Data| if let Data::String(text) = value { text.len() as u64 } else { 8 };
-        let run = |(columns, value): &(Range<u32>, Data)| bytes(value).saturating_mul(columns.len() as u64);
+        let run = |(columns, (value, _)): &(Range<u32>, Value)| bytes(value).saturating_mul(columns.len() as u64);
         let rows = self.rows.iter().map(|(rows, cells)| {
             self.cells[cells.clone()].iter().map(run).fold(0, u64::saturating_add).saturating_mul(rows.len() as u64)
         });
@@ -222,8 +226,13 @@ impl CellTag {
         Ok(cell)
     }
 
-    fn value(self, shown: String) -> Option<Data> {
-        Some(match self.stored {
+    fn value(self, shown: String) -> Option<Value> {
+        if let Some(Data::Float(number)) = self.stored
+            && let shows @ Shows::Padded(_) = Shows::of_shown(number, &shown)
+        {
+            return Some((Data::Float(number), Some(Box::new(CellFormat { shows, ..CellFormat::default() }))));
+        }
+        let value = match self.stored {
             Some(Data::String(text)) if self.is_error && !text.is_empty() => Data::Error(CellErrorType::Other(text)),
             _ if self.is_error => Data::Error(CellErrorType::Other(shown)),
             // Midnight is stored as a bare date, so only the shown text tells that the format has a time.
@@ -234,6 +243,7 @@ impl CellTag {
             Some(stored) => stored,
             None if shown.is_empty() => return None,
             None => Data::String(shown),
-        })
+        };
+        Some((value, None))
     }
 }

@@ -3,7 +3,7 @@
 //! calamine stays the authority. This lane takes only the forms whose meaning is beyond doubt, and
 //! at the first other one it hands the sheet back.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::ops::{ControlFlow, Range};
 
@@ -14,6 +14,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 use zip::ZipArchive;
 
+use super::number_format::CellFormat;
 use crate::input::Seekable;
 
 /// A smaller workbook is not worth a second copy of its strings.
@@ -21,6 +22,8 @@ const LARGE_PART: u64 = 256 << 10;
 const BLOCK_BYTES: u64 = 128 << 10;
 /// No plain row or string is longer.
 const LONGEST_ELEMENT: usize = 4 << 20;
+
+const STRINGS_PART: &str = "xl/sharedStrings.xml";
 
 type Position = (u32, u32);
 /// Takes a cell and the index of its style, and says whether to stop.
@@ -36,6 +39,8 @@ pub struct PlainSheets {
     zip: ZipArchive<Seekable>,
     parts: HashMap<String, String>,
     strings: Strings,
+    /// The sheets whose checksums are known to be right.
+    checked: HashSet<String>,
 }
 
 #[derive(Default)]
@@ -107,7 +112,10 @@ impl Strings {
 }
 
 /// Whether a style shows a number as a date; `None` where that takes a closer look.
-fn shows_date(style: &Style) -> Option<bool> {
+fn shows_date((style, judged): (&Style, &CellFormat)) -> Option<bool> {
+    if judged.is_number() {
+        return Some(false);
+    }
     let Some(format) = &style.number_format else { return Some(false) };
     let code = format.format_code.to_ascii_lowercase();
     let only = |allowed: &str| code.chars().all(|c| allowed.contains(c));
@@ -206,15 +214,37 @@ impl PlainSheets {
             .into_iter()
             .filter_map(|[name, id]| Some((name, part_of(&id)?)))
             .collect();
-        let strings = zip.by_name("xl/sharedStrings.xml").map_or(Some(Strings::default()), Strings::read)?;
-        Some(Self { zip, parts, strings })
+        let strings = zip.by_name(STRINGS_PART).map_or(Some(Strings::default()), Strings::read)?;
+        Some(Self { zip, parts, strings, checked: HashSet::new() })
     }
 
-    pub fn cells(&mut self, sheet: &str, styles: &[Style], is_1904: bool, stops: &mut Stops) -> Result<Progress> {
+    /// Whether the part's checksum is this lane's to compare.
+    pub fn checks(&self, part: &str) -> bool {
+        let is_sheet = self.parts.values().any(|sheet| sheet == part);
+        is_sheet || part == STRINGS_PART && !self.strings.spans.is_empty()
+    }
+
+    pub fn check(&mut self, sheet: &str) -> Result<()> {
+        let unchecked = self.parts.get(sheet).filter(|_| !self.checked.contains(sheet));
+        if let Some(mut part) = unchecked.and_then(|part| self.zip.by_name(part).ok()) {
+            std::io::copy(&mut part, &mut std::io::sink())?;
+            self.checked.insert(sheet.to_owned());
+        }
+        Ok(())
+    }
+
+    pub fn cells(
+        &mut self,
+        sheet: &str,
+        styles: &[Style],
+        formats: &[CellFormat],
+        is_1904: bool,
+        stops: &mut Stops,
+    ) -> Result<Progress> {
         let Some(part) = self.parts.get(sheet).and_then(|part| self.zip.by_name(part).ok()) else {
             return Ok(Progress::GaveUpAfter(None));
         };
-        let dates: Vec<Option<bool>> = styles.iter().map(shows_date).collect();
+        let dates: Vec<Option<bool>> = styles.iter().zip(formats).map(shows_date).collect();
         let (mut last, mut is_inside, mut is_over, mut stopped) = (None, false, false, Ok(false));
         let finished = blocks(part, b"</row>", |xml| {
             let mut cursor = Cursor(xml);
@@ -235,6 +265,9 @@ impl PlainSheets {
             }
             Some(())
         });
+        if finished.is_some() {
+            self.checked.insert(sheet.to_owned());
+        }
         Ok(match stopped? {
             true => Progress::Ended(ControlFlow::Break(())),
             false if is_over && finished.is_some() => Progress::Ended(ControlFlow::Continue(())),

@@ -12,7 +12,7 @@ use crate::base::file_error::{At, FileError};
 use crate::base::scan::{mask_equal, window};
 use crate::format::ReadOptions;
 use crate::value::cut::Rows;
-use crate::value::row::{Cell, Flaw, Header, Kind, Row, RowSink};
+use crate::value::row::{Cell, Flaw, Header, Kind, LITERAL_KEY_MARK, Row, RowSink};
 
 pub struct Records {
     pub bytes: Bytes,
@@ -108,6 +108,9 @@ impl Parser {
             } else {
                 self.names.extend_from_slice(&prefix);
                 syntax::unescape(&bytes[key.start + 1..key.end - 1], &mut self.names);
+                if flatten > 0 && memchr::memmem::find(&bytes[key], b"__").is_some() {
+                    self.names.extend_from_slice(LITERAL_KEY_MARK.as_bytes());
+                }
                 self.name_ends.push(self.names.len());
                 if flatten == 0 {
                     self.leads.push(Lead::new(bytes, lead));

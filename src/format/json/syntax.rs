@@ -2,6 +2,7 @@
 
 use crate::base::scan::{find_json_special, mask_digits, window};
 use crate::value::count_digits;
+use crate::value::number::EXPONENTS;
 use crate::value::row::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -100,11 +101,13 @@ fn number(bytes: &[u8], start: usize) -> Result<Value, SyntaxError> {
     if let Some(b'e' | b'E') = bytes.get(end) {
         let power = end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-')));
         end = digits(power)?;
-        if parse::<u32>(&bytes[power..end]).is_none_or(|power| power > 308) {
+        let sign = if bytes[power - 1] == b'-' { -1 } else { 1 };
+        if parse::<i32>(&bytes[power..end]).is_none_or(|power| !EXPONENTS.contains(&(sign * power))) {
             kind = Kind::Long;
         }
     }
-    if end == whole_end {
+    // No integer is -0.
+    if end == whole_end && (first == start || bytes[first] != b'0') {
         kind = if end - first <= 18 || parse::<i64>(&bytes[start..end]).is_some() { Kind::Integer } else { Kind::Long };
     }
     Ok(Value { kind, end, plain: true })

@@ -3,25 +3,26 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::{LogicalType, Type as Physical};
+use parquet::basic::Type as Physical;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
 
 use super::DAMAGED;
-use super::render::{self, Style};
+use super::render::{self, Style, leaves};
 use crate::format::{ReadOptions, ReadRequest};
 use crate::input::Limits;
 use crate::value::Type;
-use crate::value::row::Header;
+use crate::value::row::{Header, LITERAL_KEY_MARK};
 
 /// One cell of each row: a column of the file, or a field lifted out of one.
 pub struct Slot {
     pub root: usize,
     /// The fields to follow down from the root.
     pub steps: Vec<usize>,
-    pub style: Style,
+    /// One for each leaf below it.
+    pub styles: Vec<Style>,
     pub is_read: bool,
 }
 
@@ -39,45 +40,63 @@ pub struct FileColumns {
 pub fn arrow_metadata(parquet: Arc<ParquetMetaData>) -> Result<ArrowReaderMetadata> {
     let options = || ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let metadata = ArrowReaderMetadata::try_new(Arc::clone(&parquet), options()).context(DAMAGED)?;
-    let roots = metadata.parquet_schema().root_schema().get_fields();
-    let is_int96 = |index: usize| roots[index].is_primitive() && roots[index].get_physical_type() == Physical::INT96;
-    let fields = metadata.schema().fields().iter().enumerate().map(|(index, field)| match field.data_type() {
-        DataType::Timestamp(..) if is_int96(index) => {
-            Field::clone(field).with_data_type(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())))
+    let mut stored = metadata.parquet_schema().columns().iter().map(|leaf| leaf.physical_type());
+    let fields = metadata.schema().fields().iter().map(|field| match field.data_type() {
+        DataType::Utf8 => {
+            stored.next();
+            Arc::new(Field::clone(field).with_data_type(DataType::Utf8View))
         }
-        DataType::Utf8 => Field::clone(field).with_data_type(DataType::Utf8View),
-        _ => Field::clone(field),
+        _ => with_int96_hints(field, &mut stored),
     });
     let hinted = options().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
     // The library refuses hints for some old nested layouts, which then read as they are.
     Ok(ArrowReaderMetadata::try_new(parquet, hinted).unwrap_or(metadata))
 }
 
+/// `stored` gives the type of each leaf in turn.
+fn with_int96_hints(field: &FieldRef, stored: &mut dyn Iterator<Item = Physical>) -> FieldRef {
+    let kind = match field.data_type() {
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|field| with_int96_hints(field, stored)).collect())
+        }
+        DataType::List(item) => DataType::List(with_int96_hints(item, stored)),
+        DataType::Map(entry, is_sorted) => DataType::Map(with_int96_hints(entry, stored), *is_sorted),
+        _ if stored.next() == Some(Physical::INT96) => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        other => other.clone(),
+    };
+    Arc::new(Field::clone(field).with_data_type(kind))
+}
+
 impl FileColumns {
-    pub fn new(metadata: &ArrowReaderMetadata, options: &ReadOptions, request: &ReadRequest) -> Self {
+    /// `styles` has one for each leaf of the file.
+    pub fn new(
+        metadata: &ArrowReaderMetadata,
+        mut styles: &[Style],
+        options: &ReadOptions,
+        request: &ReadRequest,
+    ) -> Self {
         let mut columns =
             Self { header: Header::default(), slots: Vec::new(), roots: Vec::new(), limits: options.limits };
-        let roots = metadata.parquet_schema().root_schema().get_fields();
         for (root, field) in metadata.schema().fields().iter().enumerate() {
-            let style = match roots[root].get_basic_info().logical_type_ref() {
-                Some(LogicalType::Uuid) => Style::Uuid,
-                Some(LogicalType::Enum) => Style::Text,
-                _ => Style::Plain,
-            };
-            let mut waiting = vec![(field.name().clone(), field.data_type(), Vec::new())];
-            while let Some((name, kind, steps)) = waiting.pop() {
+            let mut waiting = vec![(field.name().clone(), field, Vec::new())];
+            while let Some((mut name, field, steps)) = waiting.pop() {
+                let kind = field.data_type();
                 if let (DataType::Struct(fields), true) = (kind, steps.len() < options.flatten_depth) {
                     let lifted = fields.iter().enumerate().rev();
                     waiting.extend(lifted.map(|(index, field)| {
-                        (format!("{name}__{}", field.name()), field.data_type(), [&steps[..], &[index]].concat())
+                        (format!("{name}__{}", field.name()), field, [&steps[..], &[index]].concat())
                     }));
                     continue;
                 }
+                if options.flatten_depth > 0 && field.name().contains("__") {
+                    name += LITERAL_KEY_MARK;
+                }
+                let own = styles.split_off(..leaves(kind)).unwrap_or_default();
                 let fits = *kind == DataType::UInt64 && steps.is_empty() && fits_signed(metadata, root);
-                let declared = if fits { Some(Type::Integer) } else { render::declared_type(kind, style) };
+                let declared = if fits { Some(Type::Integer) } else { render::declared_type(kind, own) };
                 let is_read = if request.types_only { declared.is_none() } else { !request.unwanted.contains(&name) };
                 columns.header.push(&name, declared);
-                columns.slots.push(Slot { root, steps, style, is_read });
+                columns.slots.push(Slot { root, steps, styles: own.to_vec(), is_read });
                 if is_read && columns.roots.last() != Some(&root) {
                     columns.roots.push(root);
                 }

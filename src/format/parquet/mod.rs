@@ -1,10 +1,12 @@
 //! Parquet. Row groups are decoded side by side into Arrow batches, and each batch is a cut.
 
 mod columns;
+mod footer;
 mod group;
 mod render;
 mod scalars;
 mod source;
+mod thrift;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -15,7 +17,7 @@ use arrow_array::RecordBatch;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -72,7 +74,7 @@ impl BinaryFormat for Parquet {
 }
 
 /// The footer, and the hash of the end of the file.
-fn footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
+fn read_footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
     let size = bytes.len();
     let tail = bytes.read(size.saturating_sub(64 << 10)..size)?;
     ensure!(!tail.ends_with(b"PARE"), "it is encrypted Parquet, which is not supported");
@@ -105,10 +107,10 @@ struct ParquetCutter {
 }
 
 fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Result<ParquetCutter> {
-    let (footer, hash_of_end) = footer(&bytes)?;
-    let parquet = Arc::new(ParquetMetaDataReader::decode_metadata(&footer).context(DAMAGED)?);
-    let metadata = arrow_metadata(parquet)?;
-    let columns = Arc::new(FileColumns::new(&metadata, options, request));
+    let (footer, hash_of_end) = read_footer(&bytes)?;
+    let decoded = footer::decode(&footer)?;
+    let metadata = arrow_metadata(decoded.metadata)?;
+    let columns = Arc::new(FileColumns::new(&metadata, &decoded.styles, options, request));
     options.limits.check_columns(columns.slots.len())?;
     let all = metadata.metadata().row_groups();
     let inflated = all.iter().map(|group| group.total_byte_size().unsigned_abs()).fold(0, u64::saturating_add);
@@ -300,7 +302,7 @@ impl Rows for BatchRows {
                 let rendered = render::column(
                     &column.slice(rows.start, rows.len()),
                     &slot.steps,
-                    slot.style,
+                    &slot.styles,
                     &mut text,
                     &mut cells[index..],
                     width,

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringViewArray};
-use arrow_schema::{DataType, IntervalUnit, TimeUnit};
+use arrow_schema::{DataType, TimeUnit};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
@@ -20,12 +20,22 @@ pub enum Style {
     Plain,
     Uuid,
     Text,
+    Interval,
+}
+
+/// How many of Parquet's columns make up a value of this type.
+pub fn leaves(kind: &DataType) -> usize {
+    match kind {
+        DataType::Struct(fields) => fields.iter().map(|field| leaves(field.data_type())).sum(),
+        DataType::List(inner) | DataType::Map(inner, _) => leaves(inner.data_type()),
+        _ => 1,
+    }
 }
 
 /// `None` where only the values can tell.
-pub fn declared_type(kind: &DataType, style: Style) -> Option<Type> {
+pub fn declared_type(kind: &DataType, styles: &[Style]) -> Option<Type> {
     Some(match kind {
-        _ if style != Style::Plain => Type::String,
+        _ if !kind.is_nested() && styles != [Style::Plain] => Type::String,
         DataType::UInt64 | DataType::Null | DataType::Binary | DataType::FixedSizeBinary(_) => return None,
         DataType::Decimal128(19.., ..=0) | DataType::Decimal256(19.., ..=0) => return None,
         DataType::Boolean => Type::Boolean,
@@ -70,7 +80,7 @@ fn boxed<'a>(write: impl Fn(usize, &mut Vec<u8>) -> Kind + 'a) -> Writer<'a> {
 pub fn column(
     mut array: &ArrayRef,
     steps: &[usize],
-    style: Style,
+    styles: &[Style],
     text: &mut Vec<u8>,
     cells: &mut [Cell],
     width: usize,
@@ -93,7 +103,7 @@ pub fn column(
         return Ok(());
     }
     let plain = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
-    writer(array, style)?.fill(&present, plain, text, cells, width);
+    writer(array, styles)?.fill(&present, plain, text, cells, width);
     Ok(())
 }
 
@@ -142,11 +152,17 @@ fn binary(bytes: &[u8], style: Style, out: &mut Vec<u8>) -> Kind {
         let hex = format!("{:032x}", u128::from_be_bytes(bytes));
         return put(out, &[&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"), Kind::String);
     }
+    if let (Style::Interval, ([months, days, millis], [])) = (style, bytes.as_chunks()) {
+        let [months, days, millis] = [months, days, millis].map(|count| u32::from_le_bytes(*count));
+        return put(out, &format!("P{months}M{days}DT{}S", f64::from(millis) / 1000.0), Kind::String);
+    }
     out.extend_from_slice(bytes);
     if style == Style::Text && str::from_utf8(bytes).is_ok() { Kind::String } else { Kind::Binary }
 }
 
-fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
+/// `styles` has one for each leaf below the array.
+fn writer<'a>(array: &'a dyn Array, mut styles: &[Style]) -> Result<Writer<'a>> {
+    let style = styles.first().copied().unwrap_or(Style::Plain);
     Ok(match array.data_type() {
         DataType::Null => boxed(|_, _| Kind::Null),
         DataType::Boolean => {
@@ -190,9 +206,6 @@ fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
         }
         DataType::Time64(TimeUnit::Microsecond) => each::<Time64MicrosecondType>(array, time::<1_000_000>),
         DataType::Time64(TimeUnit::Nanosecond) => each::<Time64NanosecondType>(array, time::<1_000_000_000>),
-        DataType::Interval(IntervalUnit::MonthDayNano) => each::<IntervalMonthDayNanoType>(array, |span, out| {
-            put(out, &format!("P{}M{}DT{}S", span.months, span.days, span.nanoseconds as f64 / 1e9), Kind::String)
-        }),
         DataType::Utf8 => boxed(|row, out| put(out, array.as_string::<i32>().value(row), Kind::String)),
         DataType::Binary => boxed(move |row, out| binary(array.as_binary::<i32>().value(row), style, out)),
         DataType::FixedSizeBinary(_) => {
@@ -200,12 +213,14 @@ fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
         }
         DataType::List(_) => {
             let (offsets, item) =
-                (array.as_list::<i32>().value_offsets(), json_writer(array.as_list::<i32>().values())?);
+                (array.as_list::<i32>().value_offsets(), json_writer(array.as_list::<i32>().values(), styles)?);
             boxed(move |row, out| sequence(out, Kind::Array, offsets[row] as usize..offsets[row + 1] as usize, &item))
         }
         DataType::Struct(fields) => {
-            let values =
-                array.as_struct().columns().iter().map(|column| json_writer(column)).collect::<Result<Vec<_>>>()?;
+            let mut values = Vec::new();
+            for column in array.as_struct().columns() {
+                values.push(json_writer(column, styles.split_off(..leaves(column.data_type())).unwrap_or_default())?);
+            }
             boxed(move |row, out| {
                 sequence(out, Kind::Object, 0..values.len(), |index, out| {
                     write_key(out, fields[index].name());
@@ -215,8 +230,9 @@ fn writer(array: &dyn Array, style: Style) -> Result<Writer<'_>> {
         }
         DataType::Map(..) => {
             let map = array.as_map();
-            let (offsets, key, value) =
-                (map.value_offsets(), writer(map.keys(), Style::Text)?, json_writer(map.values())?);
+            let key = writer(map.keys(), &[if style == Style::Plain { Style::Text } else { style }])?;
+            let value = json_writer(map.values(), styles.get(leaves(map.key_type())..).unwrap_or_default())?;
+            let offsets = map.value_offsets();
             boxed(move |row, out| {
                 sequence(out, Kind::Object, offsets[row] as usize..offsets[row + 1] as usize, |entry, out| {
                     let start = out.len();
@@ -259,8 +275,8 @@ fn quote(out: &mut Vec<u8>, start: usize, kind: Kind) {
 }
 
 /// Writes a value inside a nested one. A bare `NaN` stays, for the encoder to mend and rescue.
-fn json_writer(array: &dyn Array) -> Result<impl Fn(usize, &mut Vec<u8>) + '_> {
-    let (values, nulls) = (writer(array, Style::Plain)?, array.logical_nulls());
+fn json_writer<'a>(array: &'a dyn Array, styles: &[Style]) -> Result<impl Fn(usize, &mut Vec<u8>) + use<'a>> {
+    let (values, nulls) = (writer(array, styles)?, array.logical_nulls());
     Ok(move |row, out: &mut Vec<u8>| {
         let start = out.len();
         if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {

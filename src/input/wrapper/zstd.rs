@@ -22,6 +22,9 @@ impl Wrapper for Zstd {
     }
 
     fn open(&self, packed: Packed) -> io::Result<Stream> {
-        Ok(Box::new(::zstd::Decoder::with_buffer(packed)?))
+        let mut decoder = ::zstd::Decoder::with_buffer(packed)?;
+        // As far as `zstd --long` goes. The memory is used only as the window fills.
+        decoder.window_log_max(31)?;
+        Ok(Box::new(decoder))
     }
 }

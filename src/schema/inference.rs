@@ -1,0 +1,79 @@
+//! From the votes of sampled columns to their types and units, with a warning for each guess.
+
+use std::collections::BTreeSet;
+
+use super::sample::SampledColumn;
+use super::{Column, ColumnAction, TableSchema};
+use crate::value::Type;
+use crate::value::spelling::Spelling;
+use crate::value::unit::Unit;
+
+/// What may have to be said of a column, once its type is decided.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remark {
+    LeftAsText(String),
+    Guessed(&'static str),
+}
+
+impl Column {
+    /// Takes in what one file's sample shows of the column.
+    pub(super) fn absorb(&mut self, sampled: &SampledColumn, spelling: Spelling, delimiter: Option<u8>) {
+        let is_numeric = self.loaded.or(self.before_rebuild).is_some_and(Type::is_numeric);
+        let votes = if is_numeric { sampled.votes.unpadded() } else { sampled.votes };
+        let inferred = sampled.settled_type().map(Ok).or_else(|| votes.infer(spelling, delimiter, self.is_from_v1));
+        let Some(inferred) = inferred else { return };
+        let mut kind = inferred.unwrap_or_else(|question| {
+            self.remarks.insert(Remark::LeftAsText(question.advice().to_owned()));
+            Type::String
+        });
+        self.sampled_units = self.sampled_units | votes.units;
+        if kind.is_numeric() {
+            self.remarks.extend(votes.guess(spelling, delimiter).map(Remark::Guessed));
+            if let Some((first, second)) = self.sampled_units.first.zip(self.sampled_units.second) {
+                self.remarks.insert(Remark::LeftAsText(format!("it has values in {first} and in {second}")));
+                kind = Type::String;
+            }
+        }
+        self.sampled = Some(self.sampled.map_or(kind, |other| other.widen(kind)));
+    }
+
+    /// Once its type is decided. A loaded column keeps its unit.
+    pub(super) fn settle_unit(&mut self) {
+        let may_adopt = |unit: &Unit| {
+            // The loaded values may have been percentage points.
+            let would_rescale = *unit == Unit::PERCENT && self.loaded.is_some();
+            self.forced || self.sampled.is_some_and(Type::is_numeric) && !would_rescale
+        };
+        let sampled = self.sampled_units.first.filter(may_adopt);
+        self.unit = match self.loaded {
+            _ if !self.kind.is_numeric() => None,
+            Some(_) => self.unit.or(sampled),
+            None => sampled.or(self.unit),
+        };
+    }
+
+    pub(super) fn take_warnings(&mut self) -> BTreeSet<String> {
+        let mut warnings = BTreeSet::new();
+        for remark in std::mem::take(&mut self.remarks) {
+            let name = &self.name;
+            match remark {
+                _ if self.action == ColumnAction::Deselected => {}
+                Remark::LeftAsText(why) if !self.forced && self.kind == Type::String => {
+                    warnings.insert(format!("column {name} is left as text: {why}"));
+                }
+                Remark::Guessed(what) if self.kind.is_numeric() => {
+                    warnings.insert(format!("column {name}: {what}"));
+                }
+                Remark::LeftAsText(_) | Remark::Guessed(_) => {}
+            }
+        }
+        warnings
+    }
+}
+
+impl TableSchema {
+    /// For the log: what each column of amounts is counted in.
+    pub fn unit_notes(&self) -> impl Iterator<Item = String> {
+        self.output().filter_map(|column| Some(format!("column {}: {}", column.name, column.unit?.description())))
+    }
+}

@@ -1,0 +1,45 @@
+//! Folders as Spark, Hive, Delta and Iceberg write them.
+
+use serde_json::json;
+
+use crate::support::Lake;
+
+#[test]
+fn a_folder_gives_typed_values_and_a_misfit_is_rescued() {
+    let lake = Lake::new();
+    for month in ["03", "__HIVE_DEFAULT_PARTITION__", "late"] {
+        lake.put(&format!("month={month}/day=2025-03-01/a.csv"), "id,v\n1,x\n");
+    }
+    let run = lake.sync(json!({
+        "path_columns": "month=(?<month>[^/]+)/day=(?<day>[^/]+)",
+        "schema_overrides": {"month": {"type": "integer"}, "day": {"type": "date"}},
+    }));
+    assert_eq!((run.column("month"), run.type_of("day")), (json!([3, null, null]), json!("date")));
+    assert_eq!(run.rescued(), json!([null, null, {"month": "late"}]));
+}
+
+#[test]
+fn only_a_key_that_no_column_holds_is_warned_of() {
+    let lake = Lake::with("region=eu/shop=7/land=de/a.csv", "id,shop\n1,7\n");
+    let run = lake.sync(json!({"path_columns": "region=(?<area>[^/]+)"}));
+    assert_eq!(run.exits(0, &["land=de", "path_columns"]).err.matches("no column holds").count(), 1);
+}
+
+#[test]
+fn logs_and_leftovers_never_load() {
+    let lake = Lake::with("delta/part-0.csv", "id,v\n1,x\n");
+    for path in [
+        "delta/_delta_log/00000000000000000000.json",
+        "delta/_committed_77",
+        "delta/_started_77",
+        "ice/metadata/v1.metadata.json",
+        "ice/metadata/snap-1.avro",
+    ] {
+        lake.put(path, "{\"id\":9}");
+    }
+    lake.put("ice/data/a.csv", "id,v\n2,x\n").put("plain/metadata/a.csv", "id,v\n3,x\n");
+    let run = lake.sync(json!({}));
+    assert_eq!(run.exits(0, &["delta/ is a Delta table", "ice/ is an Iceberg table"]).column("id"), json!([1, 2, 3]));
+    lake.sync(json!({"glob": "delta/*.csv"})).exits(0, &["Delta"]);
+    assert!(!lake.sync(json!({"glob": "plain/**"})).err.contains("Delta"));
+}
