@@ -20,6 +20,7 @@ choices! {
     DateOrder { Detect = "detect", DayFirst = "dmy", MonthFirst = "mdy" }
     FileDateFrom { Name = "name", Path = "path" }
     InvalidFormatAction { Fail = "fail", Ignore = "ignore" }
+    SkipOrKeep { Skip = "skip", Keep = "keep" }
     DuplicateFiles { Load = "load", Skip = "skip" }
 }
 
@@ -132,6 +133,22 @@ pub struct RawEntry {
     pub cell_range: Option<String>,
     /// Repeat a merged cell's value in all the cells that it covers.
     pub fill_merged: Option<bool>,
+    /// What happens to rows of totals and subtotals.
+    pub totals: Option<SkipOrKeep>,
+    /// What happens to notes below the table.
+    pub notes: Option<SkipOrKeep>,
+    /// The one of several tables in a grid to read: its number from 1, or a regular expression for its title.
+    pub section: Option<RawSection>,
+    /// A regular expression; rows whose first filled cell it is found in are dropped.
+    pub drop_rows: Option<String>,
+    /// A regular expression; the table ends before the first row whose first filled cell it is found in.
+    pub stop_at: Option<String>,
+    /// Columns that repeat the value above where they are empty.
+    pub fill_down: Option<Vec<String>>,
+    /// Make a record of each filled cell outside some columns.
+    pub unpivot: Option<RawUnpivot>,
+    /// Column name to a cell such as `B2`, or to a regular expression with one group for the cells above the header.
+    pub cell_columns: Option<BTreeMap<String, String>>,
     /// Where the records are: a key, a dotted path or a JSONPath.
     pub json_path: Option<String>,
     /// How many levels of nested objects become `a__b` columns.
@@ -240,6 +257,26 @@ pub struct RawOverride {
     pub format: Option<String>,
     /// How the column spells its dates, such as `yyyyMMdd`, `MMM yyyy`, `epoch_millis` or `excel_serial`.
     pub date_format: Option<String>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum RawSection {
+    Number(#[schemars(range(min = 1))] usize),
+    Title(String),
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawUnpivot {
+    /// The columns that each record repeats.
+    pub keep: Option<Vec<String>>,
+    /// The column for a cell's header. The default is `name`.
+    #[schemars(length(min = 1))]
+    pub name: Option<String>,
+    /// The column for its value. The default is `value`.
+    #[schemars(length(min = 1))]
+    pub value: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

@@ -1,13 +1,16 @@
 //! Checks the keys that say how a file is read into rows, and makes the readers' options of them.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail, ensure};
 use fancy_regex::Regex;
 
-use super::raw::RawEntry;
+use super::raw::{RawEntry, RawSection, SkipOrKeep};
 use crate::format::json::JsonPath;
 use crate::format::{FormatName, ReadOptions};
 use crate::input::{Charset, Limits};
-use crate::shape::{CellRange, ShapeOptions, Trailer};
+use crate::schema::Naming;
+use crate::shape::{CellRange, CellSource, ColumnList, IsNamed, SectionChoice, ShapeOptions, Trailer, Unpivot};
 
 fn unless_detect(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| *text != "detect")
@@ -21,7 +24,7 @@ fn one_character(text: &str) -> Result<Option<u8>> {
     }
 }
 
-pub(super) fn read_options(raw: &RawEntry, compat: bool) -> Result<ReadOptions> {
+pub(super) fn read_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Result<ReadOptions> {
     let format = raw.format.unwrap_or_default();
     let delimiter = match unless_detect(&raw.delimiter) {
         Some("\\t") => Some(b"\t".to_vec()),
@@ -51,12 +54,12 @@ pub(super) fn read_options(raw: &RawEntry, compat: bool) -> Result<ReadOptions> 
         json_path: raw.json_path.as_deref().map(JsonPath::new).transpose().context("json_path")?,
         flatten_depth: raw.flatten_depth.unwrap_or(0),
         compat,
-        shape: shape_options(raw, compat)?,
+        shape: Arc::new(shape_options(raw, naming, compat)?),
         limits: limits(raw),
     })
 }
 
-fn shape_options(raw: &RawEntry, compat: bool) -> Result<ShapeOptions> {
+fn shape_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Result<ShapeOptions> {
     let header = raw
         .header
         .or(raw.field_names.as_ref().map(|_| false))
@@ -66,7 +69,39 @@ fn shape_options(raw: &RawEntry, compat: bool) -> Result<ShapeOptions> {
         "header_rows: there is no header, unless header is true"
     );
     let trailer = raw.expect.as_ref().and_then(|expect| expect.trailer.as_deref());
+    let pattern = |text: &Option<String>, key: &'static str| text.as_deref().map(Regex::new).transpose().context(key);
+    let naming = naming.clone();
+    let is_named: IsNamed =
+        Arc::new(move |header, name| header.trim() == name || naming.likeness(header) == naming.likeness(name));
+    let list = |names: Vec<String>| ColumnList { names, is_named: Arc::clone(&is_named) };
+    let section = match &raw.section {
+        None => None,
+        Some(RawSection::Number(0)) => bail!("section: sections are numbered from 1"),
+        Some(RawSection::Number(number)) => Some(SectionChoice::Number(*number)),
+        Some(RawSection::Title(text)) => Some(SectionChoice::Title(Regex::new(text).context("section")?)),
+    };
+    let unpivot = raw.unpivot.clone().map(|unpivot| Unpivot {
+        keep: list(unpivot.keep.unwrap_or_default()),
+        name: unpivot.name.unwrap_or_else(|| "name".to_owned()),
+        value: unpivot.value.unwrap_or_else(|| "value".to_owned()),
+    });
+    let mut cell_columns = Vec::new();
+    for (name, text) in raw.cell_columns.iter().flatten() {
+        cell_columns.push((name.clone(), CellSource::parse(text).with_context(|| format!("cell_columns.{name}"))?));
+    }
+    let keeps = |given: Option<SkipOrKeep>| given.map_or(compat, |given| given == SkipOrKeep::Keep);
     Ok(ShapeOptions {
+        range_bounds_text: raw.cell_range.is_some() && matches!(raw.format, Some(FormatName::Csv | FormatName::Tsv)),
+        is_literal: compat,
+        asks_to_skip: [raw.totals, raw.notes].contains(&Some(SkipOrKeep::Skip)) || section.is_some(),
+        keeps_totals: keeps(raw.totals),
+        keeps_notes: keeps(raw.notes) || raw.notes.is_none() && raw.skip_footer.is_some(),
+        section,
+        drop_rows: pattern(&raw.drop_rows, "drop_rows")?,
+        stop_at: pattern(&raw.stop_at, "stop_at")?,
+        fill_down: raw.fill_down.clone().map(list),
+        unpivot,
+        cell_columns,
         comment_prefix: raw.comment_prefix.clone().map(String::into_bytes),
         header,
         header_rows: raw.header_rows,

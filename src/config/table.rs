@@ -54,7 +54,7 @@ const NO_BEARING_ON_ROWS: [&str; 22] = [
 ];
 
 /// A change to one of these gives a file other rows, so a count of those that have loaded is of no use.
-const MOVES_ROWS: [&str; 17] = [
+const MOVES_ROWS: [&str; 21] = [
     "format",
     "delimiter",
     "quotechar",
@@ -72,6 +72,10 @@ const MOVES_ROWS: [&str; 17] = [
     "cell_range",
     "fill_merged",
     "json_path",
+    "section",
+    "stop_at",
+    "unpivot",
+    "cell_columns",
 ];
 
 pub struct TableSpec {
@@ -133,6 +137,7 @@ fn schema_options(raw: &RawEntry, compat: bool) -> Result<SchemaOptions> {
         reserved.push(DELETED_AT);
     }
     let usual_type_changes = if raw.sync == Some(SyncMode::Snapshot) { TypeChanges::Hold } else { TypeChanges::Send };
+    let naming = Naming::new(raw.column_names, compat, raw.rename.clone().unwrap_or_default(), reserved.into_iter())?;
     Ok(SchemaOptions {
         label: raw.label.clone(),
         key_properties: if has_row_ids {
@@ -140,9 +145,9 @@ fn schema_options(raw: &RawEntry, compat: bool) -> Result<SchemaOptions> {
         } else {
             raw.key_properties.clone().unwrap_or_default()
         },
-        read: Arc::new(read_options(raw, compat)?),
+        read: Arc::new(read_options(raw, &naming, compat)?),
         typing,
-        naming: Naming::new(raw.column_names, compat, raw.rename.clone().unwrap_or_default(), reserved.into_iter())?,
+        naming,
         path_columns,
         lineage: raw.lineage.unwrap_or(true),
         new_columns: raw.new_columns.unwrap_or_default(),

@@ -218,10 +218,11 @@ fn under_its_mark<'a>(
 ) -> Result<Number<'a>, Option<Question>> {
     let Some(last_mark) = amount.last_mark() else { return amount.number(Mark::Point).ok_or(None) };
     // A unit or a sign beside `8,00` shows that it is no list, and spares the file a search.
-    if !amount.is_plain && typing.given.mark.is_none_or(|given| given == last_mark) {
-        if let Some(number) = amount.number(last_mark).filter(Number::has_only_one_reading) {
-            return Ok(number);
-        }
+    if !amount.is_plain
+        && typing.given.mark.is_none_or(|given| given == last_mark)
+        && let Some(number) = amount.number(last_mark).filter(Number::has_only_one_reading)
+    {
+        return Ok(number);
     }
     let (point, comma) = (amount.number(Mark::Point), amount.number(Mark::Comma));
     if point.or(comma).is_none() {

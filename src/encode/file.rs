@@ -15,7 +15,7 @@ use crate::schema::sample::{Sample, Span};
 use crate::state::roster::row_id_prefix;
 use crate::table::TableFile;
 use crate::value::Type;
-use crate::value::row::{Cell, Kind};
+use crate::value::row::{Cell, Header, Kind};
 use crate::value::spelling::{Evidence, Question, Spelling};
 
 pub struct FileContext {
@@ -61,7 +61,7 @@ impl FileContext {
     }
 
     /// One value for each of the layout's metadata columns.
-    pub fn metadata(&self, layout: &Layout, sheet: Option<&str>, misfits: &mut Vec<PathMisfit>) -> Vec<MetadataValue> {
+    pub fn metadata(&self, layout: &Layout, header: &Header, misfits: &mut Vec<PathMisfit>) -> Vec<MetadataValue> {
         let text =
             |text: Option<&str>| text.map_or(MetadataValue::Null, |text| MetadataValue::Text(text.replace('\0', "")));
         let mut values = Vec::with_capacity(layout.metadata.len());
@@ -75,7 +75,12 @@ impl FileContext {
                 MetadataSource::FileDate => self.date.map_or(MetadataValue::Null, MetadataValue::Moment),
                 MetadataSource::FilePath => text(Some(self.path())),
                 MetadataSource::Modified => MetadataValue::Moment(self.blob.file.meta.modified.to_utc()),
-                MetadataSource::Sheet => text(sheet),
+                MetadataSource::Sheet => text(header.sheet.as_deref()),
+                MetadataSource::Section => {
+                    let number =
+                        Some(header.section.number).filter(|&number| number > 0).map(|number| number.to_string());
+                    text(header.section.title.as_deref().or(number.as_deref()))
+                }
                 MetadataSource::Source => text(Some(&layout.source)),
             });
         }

@@ -39,6 +39,7 @@ pub struct Layout {
     /// The entry's path, less any secret.
     pub source: String,
     pub has_sheets: bool,
+    pub has_sections: bool,
     pub withholds: bool,
     pub raw_paths: bool,
     pub evidence: Evidence,
@@ -63,6 +64,7 @@ impl Layout {
             keys: schema.keys.clone(),
             source: source.to_owned(),
             has_sheets: schema.has_sheets,
+            has_sections: schema.has_sections || schema.options.read.shape.section.is_some(),
             withholds: schema.withholds(),
             raw_paths: schema.raw_paths,
             evidence: schema.evidence,

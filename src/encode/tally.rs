@@ -1,6 +1,9 @@
 //! Counts of what happened to rows, each with its first example.
 
+use std::collections::BTreeMap;
+
 use super::coerce::Guess;
+use crate::value::row::Skip;
 
 #[derive(Clone, Debug, Default)]
 pub struct Count {
@@ -37,6 +40,7 @@ pub struct Tally {
     pub withheld: Count,
     /// By [`Guess`].
     pub guessed: [Count; 3],
+    pub skipped: BTreeMap<Skip, Count>,
 }
 
 impl Tally {
@@ -48,6 +52,9 @@ impl Tally {
         self.short_rows.add(other.short_rows);
         self.stray_quotes.add(other.stray_quotes);
         self.withheld.add(other.withheld);
+        for (why, count) in other.skipped {
+            self.skipped.entry(why).or_default().add(count);
+        }
         for (count, other) in self.guessed.iter_mut().zip(other.guessed) {
             count.add(other);
         }
@@ -70,8 +77,21 @@ impl Tally {
                 "number(s) among percentages were read as fractions, as they stand",
             ),
         ];
+        let skipped = self.skipped.iter().map(|(why, count)| (count, skipped_text(*why)));
         counts
             .into_iter()
+            .chain(skipped)
             .filter_map(|(count, what)| Some(format!("{} {what}; the first: {}", count.count, count.first.as_ref()?)))
+    }
+}
+
+fn skipped_text(why: Skip) -> &'static str {
+    match why {
+        Skip::Title | Skip::Header | Skip::Units => "row(s) between tables were skipped (section chooses one table)",
+        Skip::RepeatedHeader => "row(s) that repeat the header were skipped",
+        Skip::Total => "row(s) of totals were skipped (totals: keep loads them)",
+        Skip::Note => "row(s) of notes were skipped (notes: keep loads them)",
+        Skip::DropRows => "row(s) were dropped by drop_rows",
+        Skip::StopAt => "table(s) were ended by stop_at",
     }
 }

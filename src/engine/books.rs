@@ -9,7 +9,7 @@ use crate::schema::SavedSchema;
 use crate::state::ledger::{Ledger, LoadedFile, Mark, key_of};
 use crate::state::plan::Planner;
 use crate::state::roster::{HeldFile, Roster};
-use crate::state::{Bookmark, State, SyncMode, Verdict, hex};
+use crate::state::{Bookmark, OnChange, State, SyncMode, Verdict, hex};
 use crate::table::TableFile;
 use crate::value::Nanos;
 use crate::value::cut::Tail;
@@ -118,6 +118,25 @@ impl<'a> Bookkeeper<'a> {
             && let Ok(Some(hash)) = hash_rows(&context.blob(file), &file.sheets, &context.spec().read, record.rows)
         {
             record.content = Digest { len: 0, hash };
+            record.mark(Mark::HashOfRows);
+        }
+    }
+
+    /// The totals and notes at the end of a file that grows are moved down or become data. So the file is known by the
+    /// rows above them, and its end is judged again.
+    pub fn note_skipped_end(&mut self, file: &TableFile, skipped: u64) {
+        if skipped == 0 || self.planner.options.on_change != OnChange::Append {
+            return;
+        }
+        let Some(record) =
+            self.ledger.records.get_mut(&key_of(file.file.path())).filter(|record| record.tail.is_some())
+        else {
+            return;
+        };
+        let rows = record.rows - skipped;
+        if let Ok(Some(hash)) = hash_rows(&self.context.blob(file), &file.sheets, &self.context.spec().read, rows) {
+            *record =
+                LoadedFile { rows, tail: Some(Tail::Closed), content: Digest { hash, ..record.content }, ..*record };
             record.mark(Mark::HashOfRows);
         }
     }

@@ -12,7 +12,7 @@ use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::{interrupt, parallel};
 use crate::format::{FormatName, Sheets};
 use crate::schema::Naming;
-use crate::schema::sample::{Sample, Section, Span};
+use crate::schema::sample::{Sample, SampledSheet, Span};
 use crate::state::{SyncMode, Verdict};
 use crate::table::TableFile;
 
@@ -116,12 +116,12 @@ fn may_have_more_sheets(context: TableContext, file: &TableFile, head: &Sample) 
 }
 
 fn kinds_of(head: &Sample, naming: &Naming) -> Vec<FileKind> {
-    let kind = |section: &Section| {
-        let has_names = section.columns.iter().any(|column| !column.blank);
-        let columns = section.columns.iter().filter(|column| column.blank != has_names);
+    let kind = |sheet: &SampledSheet| {
+        let has_names = sheet.columns.iter().any(|column| !column.blank);
+        let columns = sheet.columns.iter().filter(|column| column.blank != has_names);
         (head.format.unwrap_or_default().to_string(), columns.map(|column| naming.likeness(&column.header)).collect())
     };
-    head.sections.iter().map(kind).filter(|(_, columns): &FileKind| !columns.is_empty()).collect()
+    head.sheets.iter().map(kind).filter(|(_, columns): &FileKind| !columns.is_empty()).collect()
 }
 
 fn check_alike(context: TableContext, plan: &Plan, kinds: BTreeMap<FileKind, (usize, usize)>) -> Result<()> {
@@ -145,11 +145,8 @@ pub fn learn(context: TableContext, plan: &Plan, live: &mut LiveSchema) -> Resul
         for (&index, head) in indexes.iter().zip(heads) {
             let file = &files[index];
             // An unnamed column counts only from its first value.
-            let has_unnamed = head
-                .sections
-                .iter()
-                .flat_map(|section| &section.columns)
-                .any(|column| column.blank && !column.has_value);
+            let has_unnamed =
+                head.sheets.iter().flat_map(|sheet| &sheet.columns).any(|column| column.blank && !column.has_value);
             let is_resumed = !matches!(plan.verdicts[index], Verdict::Load { from_row: 0, .. });
             let is_open =
                 head.format == Some(FormatName::Json) || has_unnamed || may_have_more_sheets(context, file, &head);

@@ -109,13 +109,15 @@ impl Consumer for Inspector<'_, '_> {
     }
 
     fn end(&mut self, load: usize, end: FileEnd) -> Result<ControlFlow<()>> {
-        if let Err(error) = self.context.spec().expect.check_rows(end.rows, self.read, self.rescued) {
+        if let Err(error) =
+            self.context.spec().expect.check_rows(end.rows.all - end.rows.skipped, self.read, self.rescued)
+        {
             return self.failed(load, error);
         }
         if let Some(keys) = &mut self.found.keys {
-            keys.end_file(end.rows)?;
+            keys.end_file(end.rows.all)?;
         }
-        self.found.rows.push((self.indexes[load], end.rows));
+        self.found.rows.push((self.indexes[load], end.rows.all));
         self.rows_left = self.rows_left.map(|left| left.saturating_sub(self.read));
         self.read = 0;
         self.rescued = 0;

@@ -76,8 +76,7 @@ pub fn schema(context: TableContext, plan: &Plan, readers: usize) -> Result<Samp
     };
     let chosen = spread(&candidates, spec.schema.typing.sampled_files);
     let mut samples = parallel::map(&chosen, readers.min(context.readers()), take);
-    let shows_columns =
-        |(_, sample): &(usize, Sample)| sample.sections.iter().any(|section| !section.columns.is_empty());
+    let shows_columns = |(_, sample): &(usize, Sample)| sample.sheets.iter().any(|section| !section.columns.is_empty());
     for substitute in candidates.iter().rev().filter(|index| !chosen.contains(index)).take(MOST_SUBSTITUTES) {
         if samples.iter().any(shows_columns) {
             break;

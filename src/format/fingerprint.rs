@@ -79,10 +79,12 @@ pub fn hash_rows(blob: &Blob, sheets: &Sheets, options: &Arc<ReadOptions>, rows:
     request.size.bytes = 4 << 10;
     let mut reader = Reader::open(Input::new(blob.clone().hold_if_small()?, options.limits), options, &request)?;
     let mut hasher = RowHasher::default();
-    while reader.rows() < rows {
+    let mut hashed = 0;
+    while hashed < rows {
         interrupt::check()?;
         let Some(mut chunk) = reader.next()? else { return Ok(None) };
         chunk.truncate(rows - chunk.first_row);
+        hashed += chunk.rows();
         chunk.read(&mut hasher)?;
     }
     Ok(Some(hasher.0.digest()))

@@ -24,7 +24,8 @@ pub use self::options::{FormatName, ReadOptions, ReadRequest, Sheets};
 pub use self::reader::Reader;
 use crate::base::finding::Finding;
 use crate::input::{Digest, Input, Text};
-use crate::value::cut::{Cut, Tail};
+use crate::shape::Cut;
+use crate::value::cut::Tail;
 
 const BINARY_FORMATS: [&dyn BinaryFormat; 2] = [&parquet::Parquet, &excel::Excel];
 /// A file is of the first format that claims it. Any text can be read as CSV, so that comes last.

@@ -32,7 +32,7 @@ pub struct ReadOptions {
     pub json_path: Option<JsonPath>,
     pub flatten_depth: usize,
     pub compat: bool,
-    pub shape: ShapeOptions,
+    pub shape: Arc<ShapeOptions>,
     pub limits: Limits,
 }
 

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Cutter, FormatName, HEAD_BYTES, ReadOptions, ReadRequest, detect};
+use super::{Cutter, FormatName, HEAD_BYTES, ReadOptions, ReadRequest, Sheets, detect};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
-use crate::input::{ContentHasher, Digest, Input, Text};
-use crate::shape::{Chunk, Chunker};
+use crate::input::{Blob, ContentHasher, Digest, Input, Text};
+use crate::shape::{Chunk, Chunker, Chunks, RowCounts, Shaper};
 use crate::value::cut::Tail;
 
 pub struct Reader {
     pub format: FormatName,
     cutter: Box<dyn Cutter>,
     chunker: Chunker,
+    shaper: Shaper,
     /// Absent where the format reads in place.
     hasher: Option<ContentHasher>,
     wrappers: Vec<&'static str>,
@@ -29,10 +30,17 @@ impl Reader {
             request.skip = 0;
         }
         request.waits_from_row = request.waits_from_row.map(|row| row.saturating_add(options.shape.skip_data_rows));
+        // Nor can it tell which of its own rows that is, where the config makes other rows of them.
+        if options.shape.unpivot.is_some() || options.shape.needs_raw_grid(true) {
+            request.waits_from_row = request.waits_from_row.filter(|&row| row == 0);
+        }
         Ok(contain_library(|| Self::detect_and_open(input, options, &request))?)
     }
 
     fn detect_and_open(mut input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Self> {
+        let (blob, sheets, same_options) = (input.blob.clone(), request.sheets.clone(), Arc::clone(options));
+        let reopen = move || Self::unshaped(&blob, &sheets, &same_options);
+        let shaper = Shaper::new(&options.shape, options.limits, Box::new(reopen));
         let binary = detect::binary_format(&mut input, options.format)?;
         let wrappers = input.started().map(|content| content.wrappers.clone()).unwrap_or_default();
         let hasher = input.started().map(|content| content.hasher.clone());
@@ -45,17 +53,24 @@ impl Reader {
         };
         // A sheet drops its leading rows by their place in the grid, as it is gathered.
         let lead = if format == FormatName::Excel { 0 } else { options.shape.skip_data_rows };
-        Ok(Self { format, cutter, chunker: Chunker::new(lead, &options.shape), hasher, wrappers })
+        Ok(Self { format, cutter, chunker: Chunker::new(lead, &options.shape), shaper, hasher, wrappers })
+    }
+
+    fn unshaped(blob: &Blob, sheets: &Sheets, options: &Arc<ReadOptions>) -> Result<Chunks> {
+        let request = ReadRequest { types_only: false, ..ReadRequest::sample(sheets.clone()) };
+        let Self { mut cutter, mut chunker, .. } =
+            Self::open(Input::new(blob.clone(), options.limits), options, &request)?;
+        Ok(Box::new(move || chunker.next(|| contain_library(|| cutter.next()))))
     }
 
     pub fn next(&mut self) -> Result<Option<Chunk>, FileError> {
-        let chunk = self.chunker.next(|| contain_library(|| self.cutter.next()));
+        let chunk = self.shaper.next(|| self.chunker.next(|| contain_library(|| self.cutter.next())));
         chunk.map_err(|error| FileError::from(error).followed_by(&self.how_it_is_read()))
     }
 
-    /// The rows in all chunks so far.
-    pub fn rows(&self) -> u64 {
-        self.chunker.rows()
+    /// They are complete once `next` has given `None`.
+    pub fn rows(&self) -> RowCounts {
+        self.shaper.counts
     }
 
     /// Covers at least the bytes of all chunks so far.
@@ -83,6 +98,7 @@ impl Reader {
                 format.text += &format!(", {wrapper}");
             }
         }
+        findings.extend_from_slice(&self.shaper.findings);
         findings
     }
 

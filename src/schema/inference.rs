@@ -18,6 +18,7 @@ pub enum Remark {
 impl Column {
     /// Takes in what one file's sample shows of the column.
     pub(super) fn absorb(&mut self, sampled: &SampledColumn, spelling: Spelling, delimiter: Option<u8>) {
+        self.description = self.description.take().or_else(|| sampled.description.clone());
         let is_numeric = self.loaded.or(self.before_rebuild).is_some_and(Type::is_numeric);
         let votes = if is_numeric { sampled.votes.unpadded() } else { sampled.votes };
         let inferred = sampled.settled_type().map(Ok).or_else(|| votes.infer(spelling, delimiter, self.is_from_v1));
@@ -26,6 +27,11 @@ impl Column {
             self.remarks.insert(Remark::LeftAsText(question.advice().to_owned()));
             Type::String
         });
+        let spelled = votes.unquoted().and_then(|votes| votes.infer(spelling, delimiter, false)?.ok());
+        if let Some(spelled) = spelled.filter(|&spelled| spelled != Type::String && self.loaded.is_none()) {
+            let why = format!("the file has it as strings; schema_overrides would make it {}", spelled.name());
+            self.remarks.insert(Remark::LeftAsText(why));
+        }
         self.sampled_units = self.sampled_units | votes.units;
         if kind.is_numeric() {
             self.remarks.extend(votes.guess(spelling, delimiter).map(Remark::Guessed));

@@ -15,6 +15,8 @@ use crate::value::unit::Unit;
 pub struct SavedSchema {
     pub columns: Vec<SavedColumn>,
     pub sheets: bool,
+    #[serde(default)]
+    pub sections: bool,
     /// The decimal marks and date orders that its files have shown.
     pub spelling: Evidence,
     /// It first loaded under state version 1, so the values of `path_columns` are not percent-decoded.
@@ -54,6 +56,8 @@ pub struct SavedColumn {
     pub(super) deselected: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) unit: Option<Unit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) description: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) v1: bool,
 }

@@ -8,6 +8,8 @@ pub const FILE_PATH: &str = "_file_path";
 pub const ROW_ID: &str = "_row_id";
 pub const DELETED_AT: &str = "_sdc_deleted_at";
 pub const SHEET: &str = "_sheet";
+/// It is not reserved, so a source column of this name goes first.
+pub const SECTION: &str = "_section";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MetadataSource {
@@ -20,6 +22,7 @@ pub enum MetadataSource {
     Row(u64),
     Modified,
     Sheet,
+    Section,
     Source,
     RowId,
     /// Null in every live row.
@@ -65,7 +68,7 @@ fn captured_type(options: &SchemaOptions, name: &str) -> Type {
     chosen.filter(|kind| !matches!(kind, Type::Object | Type::Array)).unwrap_or(Type::String)
 }
 
-pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool) -> Vec<MetadataColumn> {
+pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool, has_sections: bool) -> Vec<MetadataColumn> {
     let lineage: &[Definition] = if options.compat { &LEGACY_LINEAGE } else { &LINEAGE };
     let lineage =
         lineage.iter().filter(|(.., value)| options.lineage && (has_sheets || *value != MetadataSource::Sheet));
@@ -75,6 +78,9 @@ pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool) -> Vec<Metada
         .flat_map(|columns| columns.names())
         .map(|name| (name, captured_type(options, name), MetadataSource::Captured));
     let mut all: Vec<_> = captured.chain(ALWAYS.iter().chain(lineage).copied()).collect();
+    if has_sections && options.lineage {
+        all.push((SECTION, Type::String, MetadataSource::Section));
+    }
     if options.has_row_ids {
         all.push((ROW_ID, Type::String, MetadataSource::RowId));
     }

@@ -21,6 +21,7 @@ enum Style {
     Legacy,
 }
 
+#[derive(Clone)]
 pub struct Naming {
     style: Style,
     rename: BTreeMap<String, String>,

@@ -5,14 +5,16 @@ use std::ops::ControlFlow;
 use foldhash::HashMap;
 
 use super::SchemaOptions;
-use crate::base::file_error::FileError;
+use crate::base::file_error::{FileError, Position};
 use crate::base::finding::Finding;
 use crate::format::{FormatName, ReadRequest, Reader, Sheets};
 use crate::input::{Blob, Input};
 use crate::value::Type;
-use crate::value::row::{Header, Kind, Row, RowSink};
+use crate::value::row::{Header, Kind, Row, RowSink, Skip};
 use crate::value::spelling::{Evidence, Question};
 use crate::value::votes::Votes;
+
+const MOST_SKIPPED_ROWS: usize = 40;
 
 pub struct SampledColumn {
     pub header: String,
@@ -20,6 +22,7 @@ pub struct SampledColumn {
     pub blank: bool,
     pub declared: Option<Type>,
     pub votes: Votes,
+    pub description: Option<String>,
     pub has_value: bool,
     /// Some value is a list of objects, as the records of a JSON document are.
     pub lists_objects: bool,
@@ -37,14 +40,14 @@ impl SampledColumn {
 
 /// The columns of one sheet, or of a whole file that has no sheets.
 #[derive(Default)]
-pub struct Section {
+pub struct SampledSheet {
     pub sheet: Option<String>,
     pub delimiter: Option<u8>,
     pub columns: Vec<SampledColumn>,
     by_header: HashMap<String, Vec<usize>>,
 }
 
-impl Section {
+impl SampledSheet {
     /// A column with a blank name and no value is left out.
     pub fn real_columns(&self) -> impl Iterator<Item = &SampledColumn> {
         self.columns.iter().filter(|column| !column.blank || column.has_value)
@@ -53,12 +56,22 @@ impl Section {
 
 #[derive(Default)]
 pub struct Sample {
-    pub sections: Vec<Section>,
+    pub sheets: Vec<SampledSheet>,
     pub format: Option<FormatName>,
     pub rows: u64,
     pub findings: Vec<Finding>,
+    /// Some grid holds a second table.
+    pub has_sections: bool,
+    /// The first rows that are no data, for a preview.
+    pub skipped: Vec<SkippedRow>,
     /// Why reading stopped early. What was gathered before that still counts.
     pub error: Option<FileError>,
+}
+
+pub struct SkippedRow {
+    pub position: Position,
+    pub why: Skip,
+    pub text: String,
 }
 
 /// Which rows to look at.
@@ -88,28 +101,28 @@ impl Sample {
     /// A file that declares its columns is not read for them, and counts as having rows.
     pub fn has_rows(&self) -> bool {
         self.rows > 0
-            || self.sections.iter().flat_map(|section| &section.columns).any(|column| column.declared.is_some())
+            || self.sheets.iter().flat_map(|sheet_sample| &sheet_sample.columns).any(|column| column.declared.is_some())
     }
 
     pub fn headers(&self) -> impl Iterator<Item = &str> {
-        self.sections.iter().flat_map(Section::real_columns).map(|column| column.header.as_str())
+        self.sheets.iter().flat_map(SampledSheet::real_columns).map(|column| column.header.as_str())
     }
 
     /// What its columns lend to each other, and to the table's other files.
     pub fn evidence(&self) -> Evidence {
         let mut evidence = Evidence::NONE;
-        for section in &self.sections {
-            for column in &section.columns {
-                evidence |= column.votes.evidence_to_lend(section.delimiter);
+        for sheet_sample in &self.sheets {
+            for column in &sheet_sample.columns {
+                evidence |= column.votes.evidence_to_lend(sheet_sample.delimiter);
             }
         }
         evidence
     }
 
     pub fn evidence_of(&self, sheet: Option<&str>, header: &str) -> Evidence {
-        let section = self.sections.iter().find(|section| section.sheet.as_deref() == sheet);
-        let columns = section.into_iter().flat_map(|section| {
-            section.by_header.get(header).into_iter().flatten().map(|&index| &section.columns[index])
+        let sheet_sample = self.sheets.iter().find(|sheet_sample| sheet_sample.sheet.as_deref() == sheet);
+        let columns = sheet_sample.into_iter().flat_map(|sheet_sample| {
+            sheet_sample.by_header.get(header).into_iter().flatten().map(|&index| &sheet_sample.columns[index])
         });
         columns.fold(Evidence::NONE, |evidence, column| evidence | column.votes.evidence)
     }
@@ -119,7 +132,7 @@ struct Sampler<'a> {
     sample: Sample,
     options: &'a SchemaOptions,
     span: Span,
-    /// For each cell of a row, its column in the last section.
+    /// For each cell of a row, its column in the last sheet.
     slots: Vec<usize>,
     has_header: bool,
 }
@@ -150,7 +163,7 @@ impl Sampler<'_> {
     }
 
     fn width(&self) -> usize {
-        self.sample.sections.last().map_or(0, |section| section.real_columns().count())
+        self.sample.sheets.last().map_or(0, |sheet_sample| sheet_sample.real_columns().count())
     }
 
     fn is_done(&self) -> bool {
@@ -160,42 +173,51 @@ impl Sampler<'_> {
 
     /// Gives the next cell of the rows a column: the first of that header which no other cell has.
     fn add_slot(&mut self, header: &Header, name: &str, blank: bool, declared: Option<Type>) {
-        let Some(section) = self.sample.sections.last_mut() else { return };
-        let known = section.by_header.get(name).map_or(&[][..], Vec::as_slice);
-        let is_free = |index: &usize| self.slots.get(section.columns[*index].last_cell) != Some(index);
-        let index = known.iter().copied().find(is_free).unwrap_or(section.columns.len());
-        if index == section.columns.len() {
+        let Some(sheet_sample) = self.sample.sheets.last_mut() else { return };
+        let known = sheet_sample.by_header.get(name).map_or(&[][..], Vec::as_slice);
+        let is_free = |index: &usize| self.slots.get(sheet_sample.columns[*index].last_cell) != Some(index);
+        let index = known.iter().copied().find(is_free).unwrap_or(sheet_sample.columns.len());
+        if index == sheet_sample.columns.len() {
             let position = header.position(self.slots.len());
-            section.columns.push(SampledColumn {
+            sheet_sample.columns.push(SampledColumn {
                 header: name.to_owned(),
                 position,
                 blank,
                 declared,
                 votes: Votes::NONE,
+                description: header.units.get(self.slots.len()).filter(|unit| !unit.is_empty()).cloned(),
                 has_value: false,
                 lists_objects: false,
                 has_not_finite: false,
                 last_cell: 0,
             });
-            section.by_header.entry(name.to_owned()).or_default().push(index);
+            sheet_sample.by_header.entry(name.to_owned()).or_default().push(index);
         }
-        section.columns[index].last_cell = self.slots.len();
+        sheet_sample.columns[index].last_cell = self.slots.len();
         self.slots.push(index);
     }
 }
 
 impl RowSink for Sampler<'_> {
     fn header(&mut self, header: &Header) {
-        if self.sample.sections.last().is_none_or(|section| section.sheet != header.sheet) {
-            self.sample.sections.push(Section {
+        if self.sample.sheets.last().is_none_or(|sheet_sample| sheet_sample.sheet != header.sheet) {
+            self.sample.sheets.push(SampledSheet {
                 sheet: header.sheet.clone(),
                 delimiter: header.delimiter,
-                ..Section::default()
+                ..SampledSheet::default()
             });
         }
         self.has_header = true;
+        self.sample.has_sections |= header.section.number > 1 && self.options.read.shape.section.is_none();
         self.slots.clear();
         header.fields().for_each(|field| self.add_slot(header, field.name, field.blank, field.declared));
+    }
+
+    fn skipped(&mut self, header: &Header, row: &Row, why: Skip, _: bool) {
+        if self.sample.skipped.len() < MOST_SKIPPED_ROWS {
+            let position = row.position().in_sheet(header.sheet.as_deref());
+            self.sample.skipped.push(SkippedRow { position, why, text: row.written() });
+        }
     }
 
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {
@@ -205,9 +227,9 @@ impl RowSink for Sampler<'_> {
         let typing = &self.options.typing;
         let votes_count = self.span.until.is_some() || self.sample.rows.is_multiple_of(typing.sample_step);
         let vote = if self.options.compat { Votes::of_legacy } else { Votes::of };
-        let Some(section) = self.sample.sections.last_mut() else { return ControlFlow::Break(()) };
+        let Some(sheet_sample) = self.sample.sheets.last_mut() else { return ControlFlow::Break(()) };
         for (&cell, &slot) in row.cells.iter().zip(&self.slots) {
-            let (column, text) = (&mut section.columns[slot], row.text(cell));
+            let (column, text) = (&mut sheet_sample.columns[slot], row.text(cell));
             if !row.is_empty(cell) && !typing.means_null(text) {
                 column.has_value = true;
                 column.has_not_finite |= cell.kind == Kind::Error && !text.starts_with(b"#");

@@ -8,19 +8,21 @@ use serde_json::{Map, Value, json};
 
 use super::columns::{Binding, Claim};
 use super::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
-use super::metadata::{DELETED_AT, MetadataColumn, MetadataSource, RESCUED_DATA, SHEET, metadata_columns};
+use super::metadata::{DELETED_AT, MetadataColumn, MetadataSource, RESCUED_DATA, SECTION, SHEET, metadata_columns};
 use super::sample::Sample;
 use super::type_changes::type_for_rebuild;
 use super::{Column, ColumnAction, Columns, NewColumns, SchemaOptions};
 use crate::base::error::some_of;
 use crate::value::Type;
 use crate::value::spelling::{Evidence, Spelling};
+use crate::value::unit::Unit;
 
 pub struct TableSchema {
     pub options: Arc<SchemaOptions>,
     pub columns: Columns,
     pub keys: Vec<String>,
     pub has_sheets: bool,
+    pub has_sections: bool,
     pub raw_paths: bool,
     pub evidence: Evidence,
     /// What loaded files showed. It counts from the next run, so that no row depends on timing.
@@ -51,6 +53,7 @@ impl TableSchema {
             columns: Columns::new(&options.naming),
             keys: Vec::new(),
             has_sheets: saved.sheets && !rebuilds,
+            has_sections: saved.sections && !rebuilds,
             raw_paths: saved.raw_paths,
             evidence: if rebuilds { Evidence::NONE } else { saved.spelling },
             evidence_for_later: Evidence::NONE,
@@ -65,6 +68,7 @@ impl TableSchema {
         for column in &saved.columns {
             schema.restore(column, rebuilds);
         }
+        schema.columns.add_joined_headers();
         if let Some(listed) = listed {
             schema.follow_catalog(listed);
         }
@@ -93,6 +97,7 @@ impl TableSchema {
             loaded: saved.kind.filter(|_| !rebuilds),
             before_rebuild: saved.kind.filter(|_| rebuilds),
             unit: saved.unit,
+            description: saved.description.clone().filter(|_| !rebuilds),
             is_from_v1: saved.v1,
             ..Column::default()
         });
@@ -101,8 +106,11 @@ impl TableSchema {
     /// Discovery has no state and may have named a column otherwise, so they are matched by header.
     fn follow_catalog(&mut self, listed: &ListedTable) {
         let options = Arc::clone(&self.options);
-        let (metadata, source): (Vec<_>, Vec<_>) =
-            listed.columns.iter().partition(|column| options.naming.reserved().contains(&column.name.to_lowercase()));
+        let (metadata, source): (Vec<_>, Vec<_>) = listed.columns.iter().partition(|column| {
+            options.naming.reserved().contains(&column.name.to_lowercase())
+                || column.name == SECTION && column.headers.is_empty()
+        });
+        self.has_sections |= metadata.iter().any(|column| column.name == SECTION);
         self.has_sheets |= metadata.iter().any(|column| column.name == SHEET);
         self.deselected_metadata =
             metadata.iter().filter(|column| !column.selected).map(|column| column.name.clone()).collect();
@@ -130,12 +138,12 @@ impl TableSchema {
     fn absorb(&mut self, samples: &[&Sample]) -> Result<BTreeSet<usize>> {
         let (options, mut seen) = (Arc::clone(&self.options), BTreeSet::new());
         self.evidence = samples.iter().fold(self.evidence, |evidence, sample| evidence | sample.evidence());
-        for (sample, section) in
-            samples.iter().flat_map(|sample| sample.sections.iter().map(move |section| (sample, section)))
+        for (sample, sheet) in samples.iter().flat_map(|sample| sample.sheets.iter().map(move |sheet| (sample, sheet)))
         {
-            self.has_sheets |= section.sheet.is_some();
+            self.has_sheets |= sheet.sheet.is_some();
+            self.has_sections |= sample.has_sections;
             let sampled: Vec<_> =
-                section.real_columns().filter(|column| !(column.blank && options.drop_unnamed)).collect();
+                sheet.real_columns().filter(|column| !(column.blank && options.drop_unnamed)).collect();
             let claims: Vec<_> = sampled
                 .iter()
                 .map(|column| Claim {
@@ -154,7 +162,7 @@ impl TableSchema {
             for (index, sampled) in self.columns.resolve(&options.naming, &claims).into_iter().zip(sampled) {
                 seen.insert(index);
                 let spelling = Spelling { own: sampled.votes.evidence, ..lent };
-                self.columns.list[index].absorb(sampled, spelling, section.delimiter);
+                self.columns.list[index].absorb(sampled, spelling, sheet.delimiter);
             }
             options.read.limits.check_columns(self.columns.list.len())?;
         }
@@ -188,7 +196,7 @@ impl TableSchema {
     fn decide(&mut self) {
         let options = Arc::clone(&self.options);
         let find = |name: &str| self.columns.find(&options.naming, name);
-        let metadata = metadata_columns(&options, true);
+        let metadata = metadata_columns(&options, true, true);
         let source_keys: Vec<usize> = self
             .wanted_keys()
             .iter()
@@ -262,17 +270,23 @@ impl TableSchema {
     /// Whether every header of the sample has its column.
     pub fn knows(&self, sample: &Sample) -> bool {
         let mut binding = Binding::default();
-        sample.sections.iter().all(|section| {
-            let headers: Vec<_> = section.real_columns().map(|column| (column.header.as_str(), column.blank)).collect();
+        sample.sheets.iter().all(|sheet| {
+            let headers: Vec<_> = sheet.real_columns().map(|column| (column.header.as_str(), column.blank)).collect();
             self.columns.bind(headers.into_iter(), &mut binding);
-            binding.column_of.iter().all(Option::is_some) && (self.has_sheets || section.sheet.is_none())
+            binding.column_of.iter().all(Option::is_some)
+                && (self.has_sheets || sheet.sheet.is_none())
+                && (self.has_sections || !sample.has_sections)
         })
     }
 
     /// Takes in a sample of rows that hold something unknown. Returns whether anything was learnt.
     pub fn learn(&mut self, sample: Sample) -> Result<bool> {
         let knowledge = |schema: &Self| {
-            (schema.has_sheets, schema.columns.list.iter().map(|column| column.headers.len()).sum::<usize>())
+            (
+                schema.has_sheets,
+                schema.has_sections,
+                schema.columns.list.iter().map(|column| column.headers.len()).sum::<usize>(),
+            )
         };
         let before = knowledge(self);
         self.absorb(&[&sample])?;
@@ -283,7 +297,7 @@ impl TableSchema {
 
     /// Finds the key columns, and warns of overrides that find none.
     pub fn settle_keys(&mut self) -> Result<()> {
-        let metadata = metadata_columns(&self.options, self.has_sheets);
+        let metadata = self.all_metadata();
         let mut keys = Vec::new();
         for key in self.wanted_keys() {
             let source = || self.columns.find(&self.options.naming, key).map(|index| &self.columns.list[index].name);
@@ -326,8 +340,13 @@ impl TableSchema {
         self.columns.list.iter().filter(|column| column.action == ColumnAction::Output)
     }
 
+    fn all_metadata(&self) -> Vec<MetadataColumn> {
+        let has_sections = self.has_sections && self.columns.list.iter().all(|column| column.name != SECTION);
+        metadata_columns(&self.options, self.has_sheets, has_sections)
+    }
+
     pub fn metadata(&self) -> Vec<MetadataColumn> {
-        let mut metadata = metadata_columns(&self.options, self.has_sheets);
+        let mut metadata = self.all_metadata();
         metadata.retain(|column| self.is_automatic(&column.name) || !self.deselected_metadata.contains(&column.name));
         metadata
     }
@@ -350,8 +369,8 @@ impl TableSchema {
         let mut schema = json!({"type": "object", "properties": described.map(|(schema, name)| (name, schema)).collect::<Map<_, _>>()});
         for column in self.output() {
             let described = &mut schema["properties"][&column.name];
-            if let Some(unit) = column.unit {
-                described["description"] = unit.description().into();
+            if let Some(description) = column.unit.map(Unit::description).or_else(|| column.description.clone()) {
+                described["description"] = description.into();
             }
             // target-postgres has made it an array of jsonb, and must go on seeing one.
             if column.is_from_v1 && column.kind == Type::Array {
@@ -377,11 +396,13 @@ impl TableSchema {
             kind: if column.action == ColumnAction::Output { Some(column.kind) } else { column.loaded },
             deselected: column.action == ColumnAction::Deselected,
             unit: column.unit,
+            description: column.description.clone(),
             v1: column.is_from_v1,
         });
         SavedSchema {
             columns: columns.collect(),
             sheets: self.has_sheets,
+            sections: self.has_sections,
             spelling: self.evidence | self.evidence_for_later,
             raw_paths: self.raw_paths,
         }

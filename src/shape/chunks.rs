@@ -1,27 +1,54 @@
-//! Turns a file's cuts into chunks: it drops the rows at each end of a sheet that are no data, and numbers the rest.
+//! Turns a file's cuts into chunks, less the rows at each end of a sheet that the config counts off.
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::ShapeOptions;
 use super::trailer::{LastRow, Trailer};
+use super::{Frame, ShapeOptions};
 use crate::base::panics::contain_library;
-use crate::value::cut::{Cut, Rows};
+use crate::value::cut::Rows;
 use crate::value::row::RowSink;
 
+pub struct Cut {
+    /// Exactly as many as `body` gives. Resuming skips rows by this count, without parsing them.
+    pub rows: u64,
+    /// The number of the sheet that the rows are from, from 0.
+    pub sheet: usize,
+    pub body: Arc<dyn Rows>,
+    /// `None` where the format has no grid.
+    pub frame: Option<Arc<Frame>>,
+    /// The frame's screen passes every row.
+    pub passes_screen: bool,
+}
+
+impl Cut {
+    /// For a format that has no grid.
+    pub fn of_records(rows: u64, body: impl Rows + 'static) -> Self {
+        Self { rows, sheet: 0, body: Arc::new(body), frame: None, passes_screen: true }
+    }
+}
+
+#[derive(Clone)]
 pub struct Chunk {
     /// How many rows of the file come before it.
     pub first_row: u64,
     /// How many rows of its sheet come before it.
     pub first_in_sheet: u64,
-    section: usize,
+    pub(super) sheet: usize,
     window: Range<u64>,
-    body: Box<dyn Rows>,
+    body: Arc<dyn Rows>,
+    pub(super) frame: Option<Arc<Frame>>,
+    pub(super) passes_screen: bool,
 }
 
 impl Chunk {
+    pub(super) fn whole(rows: u64, sheet: usize, body: Arc<dyn Rows>) -> Self {
+        Self { first_row: 0, first_in_sheet: 0, sheet, window: 0..rows, body, frame: None, passes_screen: true }
+    }
+
     pub fn rows(&self) -> u64 {
         self.window.end - self.window.start
     }
@@ -46,7 +73,7 @@ impl Chunk {
 /// A count of rows that starts again with each sheet.
 #[derive(Default)]
 struct RowsInSheet {
-    section: usize,
+    sheet: usize,
     rows: u64,
 }
 
@@ -61,8 +88,6 @@ pub struct Chunker {
     held: VecDeque<Chunk>,
     has_ended: bool,
     taken: RowsInSheet,
-    given: RowsInSheet,
-    rows: u64,
 }
 
 impl Chunker {
@@ -81,20 +106,7 @@ impl Chunker {
                 }
             }
         }
-        let Some(mut chunk) = self.held.pop_front() else { return Ok(None) };
-        if self.given.section != chunk.section {
-            self.given = RowsInSheet { section: chunk.section, rows: 0 };
-        }
-        chunk.first_row = self.rows;
-        chunk.first_in_sheet = self.given.rows;
-        self.rows += chunk.rows();
-        self.given.rows += chunk.rows();
-        Ok(Some(chunk))
-    }
-
-    /// The rows in all chunks so far.
-    pub fn rows(&self) -> u64 {
-        self.rows
+        Ok(self.held.pop_front())
     }
 
     pub fn has_footer(&self) -> bool {
@@ -103,22 +115,22 @@ impl Chunker {
 
     fn first_is_above_footer(&self) -> bool {
         let after_first: u64 = self.held.iter().skip(1).map(Chunk::rows).sum();
-        self.held.front().is_some_and(|first| first.section != self.taken.section || after_first >= self.footer)
+        self.held.front().is_some_and(|first| first.sheet != self.taken.sheet || after_first >= self.footer)
     }
 
-    fn hold(&mut self, Cut { rows, section, body }: Cut) -> Result<()> {
-        if section != self.taken.section {
+    fn hold(&mut self, Cut { rows, sheet, body, frame, passes_screen }: Cut) -> Result<()> {
+        if sheet != self.taken.sheet {
             self.drop_footer()?;
-            self.taken = RowsInSheet { section, rows: 0 };
+            self.taken = RowsInSheet { sheet, rows: 0 };
         }
         let dropped = self.lead.saturating_sub(self.taken.rows).min(rows);
         self.taken.rows += rows;
-        self.held.push_back(Chunk { first_row: 0, first_in_sheet: 0, section, window: dropped..rows, body });
+        self.held.push_back(Chunk { window: dropped..rows, frame, passes_screen, ..Chunk::whole(rows, sheet, body) });
         Ok(())
     }
 
     fn last_row(&self) -> Result<Option<LastRow>> {
-        let last = self.held.iter().rfind(|chunk| chunk.section == self.taken.section && chunk.rows() > 0);
+        let last = self.held.iter().rfind(|chunk| chunk.sheet == self.taken.sheet && chunk.rows() > 0);
         let Some(Chunk { window, body, .. }) = last else { return Ok(None) };
         let mut row = LastRow::default();
         contain_library(|| body.read(window.end - 1..window.end, &mut row))?;
@@ -130,7 +142,7 @@ impl Chunker {
             trailer.check(self.last_row()?, self.taken.rows.saturating_sub(self.lead).saturating_sub(self.footer))?;
         }
         let mut left = self.footer;
-        for chunk in self.held.iter_mut().rev().take_while(|chunk| chunk.section == self.taken.section) {
+        for chunk in self.held.iter_mut().rev().take_while(|chunk| chunk.sheet == self.taken.sheet) {
             let dropped = left.min(chunk.rows());
             chunk.window.end -= dropped;
             left -= dropped;

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::profile::{is_lone, is_year};
+use super::totals;
 use crate::value::row::{Cell, Kind, Row};
 use crate::value::votes::{Family, Votes};
 
@@ -41,8 +43,10 @@ impl Grid<'_> {
         (0..row.cells.len()).filter(move |&column| !row.is_empty(row.cells[column]))
     }
 
+    /// A text that a merge has spread over the row counts once.
     pub(super) fn filled(&self, index: usize) -> usize {
-        self.filled_columns(index).count()
+        let count = self.filled_columns(index).count();
+        if count > 1 && is_lone(&self.row(index)) { 1 } else { count }
     }
 
     pub(super) fn text(&self, index: usize, column: usize) -> &[u8] {
@@ -89,18 +93,59 @@ impl Grid<'_> {
     }
 
     pub(super) fn is_data(&self, index: usize, end: usize) -> bool {
-        self.has_typed_cell(index) && self.fits(index, index + 1..end) == Some(true)
+        self.has_typed_cell(index) && self.fits_table(index, end) == Some(true)
+    }
+
+    /// Notes or another table further down can leave no column typed. Then the rows above those decide.
+    fn fits_table(&self, index: usize, end: usize) -> Option<bool> {
+        let run =
+            || Some(index + 1..self.end_of_run(index, end)).filter(|run| run.len() > 1 && self.filled(run.start) > 1);
+        self.fits(index, index + 1..end).or_else(|| self.fits(index, run()?))
+    }
+
+    /// Where the rows below this one meet a gap or a lone text, as at a table's end.
+    pub(super) fn end_of_run(&self, index: usize, end: usize) -> usize {
+        let is_break = |&below: &usize| {
+            self.filled(index) > 1 && self.filled(below) == 1
+                || self.rows[below].after_gap
+                || totals::label(&self.row(below)).is_some()
+        };
+        (index + 2..end).find(is_break).unwrap_or(end)
+    }
+
+    /// Whether the row's codes, such as `A-1001` or `08:30`, have the shapes that their columns have below.
+    pub(super) fn has_codes_of_body(&self, index: usize, end: usize) -> bool {
+        let shape = |index: usize, column: usize| code_shape(self.text(index, column));
+        let below = index + 1..self.end_of_run(index, end).min(index + 10);
+        if below.is_empty() || (0..self.width(index)).all(|column| shape(index, column).is_none()) {
+            return false;
+        }
+        let mut shaped = (0..self.width(index))
+            .filter(|&column| {
+                let first = shape(below.start, column);
+                first.is_some() && below.clone().all(|row| shape(row, column) == first)
+            })
+            .peekable();
+        shaped.peek().is_some()
+            && shaped.all(|column| shape(index, column) == shape(below.start, column))
+            && !self.is_surely_header(index, end)
     }
 
     /// Names above typed values.
     pub(super) fn is_surely_header(&self, index: usize, end: usize) -> bool {
-        self.fits(index, index + 1..end) == Some(false)
+        self.fits_table(index, end) == Some(false)
     }
 }
 
-pub(super) fn is_year(text: &[u8]) -> bool {
-    matches!(
-        text.trim_ascii(),
-        [b'1', b'8' | b'9', b'0'..=b'9', b'0'..=b'9'] | [b'2', b'0' | b'1', b'0'..=b'9', b'0'..=b'9']
-    )
+/// A text with each run of letters as `a` and each run of digits as `9`, if it has the digits of a code.
+fn code_shape(text: &[u8]) -> Option<Vec<u8>> {
+    let class = |byte: &u8| match byte {
+        b'0'..=b'9' => b'9',
+        _ if byte.is_ascii_alphabetic() => b'a',
+        other => *other,
+    };
+    let mut shape: Vec<u8> = text.trim_ascii().iter().map(class).collect();
+    let digits = shape.iter().filter(|&&class| class == b'9').count();
+    shape.dedup();
+    (digits >= 3 && !shape.contains(&b' ') && !is_year(text)).then_some(shape)
 }

@@ -2,21 +2,43 @@
 
 use std::ops::Range;
 
+use super::profile::{Look, has_value, looks};
 use super::{Grid, ShapeOptions};
-use crate::base::error::excerpt;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::input::Limits;
-use crate::value::row::Header;
+use crate::value::row::{Header, Skip};
 
 /// How many rows are looked at.
 pub const HEAD_ROWS: usize = 200;
 
 pub struct Head {
     pub header: Header,
-    /// How many of the grid's rows are titles or header.
+    /// How many of the grid's rows are titles, header or units.
     pub rows: usize,
+    name_rows: Range<usize>,
+    /// The rows below may be totals, notes or other tables.
+    pub is_judged: bool,
     pub findings: Vec<Finding>,
+}
+
+impl Head {
+    pub(super) fn role(&self, index: usize) -> Skip {
+        match index {
+            _ if index < self.name_rows.start => Skip::Title,
+            _ if index < self.name_rows.end => Skip::Header,
+            _ => Skip::Units,
+        }
+    }
+
+    /// A sheet has no short rows, and no end to its header.
+    pub(super) fn place_in_sheet(&mut self, name: &str, options: &ShapeOptions) {
+        self.header.required = 0;
+        // A sheet's columns with no names at all are wanted as they are.
+        self.is_judged &= options.header != Some(false) || options.field_names.is_some() || options.asks_to_skip;
+        self.header.open = options.field_names.is_none();
+        self.header.sheet = Some(name.to_owned());
+    }
 }
 
 impl Grid<'_> {
@@ -30,33 +52,104 @@ impl Grid<'_> {
     ) -> Result<Head, FileError> {
         let footer = if self.is_whole { options.skip_footer.try_into().unwrap_or(usize::MAX) } else { 0 };
         let end = self.rows.len().saturating_sub(footer).max(self.rows.len().min(1));
-        let mut header_rows = options.header_rows.unwrap_or(1);
-        let search_titles = search_titles && options.header != Some(false) && header_rows == 1;
-        let mut titles = if search_titles { self.count_titles(end) } else { 0 };
+        let search_titles = search_titles && options.header != Some(false);
+        let first_full = if search_titles { self.count_titles(end) } else { 0 };
         let mut findings = Vec::new();
-        if search_titles
-            && options.header_rows.is_none()
-            && let Some(rows) = self.tall_header(titles, end)
-        {
-            titles = rows.start;
-            header_rows = rows.len();
-            let text = format!("a header of {header_rows} rows, joined with a space (header_rows says otherwise)");
+        let given_rows = options.header_rows.filter(|&rows| rows > 1);
+        let has_header = options.header.unwrap_or_else(|| end == 0 || self.has_header(first_full, end, &mut findings));
+        let mut name_rows = first_full..self.rows.len().min(first_full + usize::from(has_header));
+        if !has_header {
+            let first = self.first_sparse_row(first_full, end);
+            name_rows = first..first;
+        }
+        let mut units = None;
+        if has_header && end > 0 && options.header_rows != Some(1) && !options.is_literal {
+            name_rows.end = self.header_end(first_full, end);
+            if search_titles {
+                name_rows.start = self.header_start(name_rows.clone(), end);
+            }
+            let last = name_rows.end - 1;
+            if given_rows.is_none()
+                && last > first_full
+                && self.is_units(last, &self.profile_from(last + 1, end))
+                && !self.repeats_names(name_rows.start..last, &self.profile_from(last + 1, end))
+            {
+                (name_rows.end, units) = (last, Some(last));
+                let text = "a row of units is the columns' description (header_rows says otherwise)";
+                findings.push(Finding::warning(text, None));
+            }
+        }
+        if let Some(count) = given_rows {
+            name_rows = self.given_header_rows(name_rows, count);
+        } else if name_rows.len() > 1 {
+            let text =
+                format!("a header of {} rows, joined with a space (header_rows says otherwise)", name_rows.len());
             findings.push(Finding::warning(text, None));
         }
-        if titles > 0
-            && let Some(column) = self.filled_columns(0).next()
-        {
-            let text = format!("{titles} title row(s) skipped (skip_initial: 0 keeps them)");
-            findings.push(Finding::warning(text, Some(excerpt(self.text(0, column)))));
+        let mut head = self.named(name_rows, options, limits, origin)?;
+        if let Some(index) = units {
+            let unit = |column| String::from_utf8_lossy(self.text(index, column).trim_ascii()).into_owned();
+            head.header.units = (0..self.width(index)).map(unit).collect();
+            head.rows += 1;
         }
-        let has_header = options.header.unwrap_or_else(|| end == 0 || header_rows > 1 || !self.is_data(titles, end));
-        if options.header.is_none() && !has_header {
+        // Whoever loads a header as data wants the grid as it is.
+        let is_grid_wanted =
+            options.header == Some(false) && end > 0 && !self.is_data(0, end) && !self.has_codes_of_body(0, end);
+        head.is_judged = options.asks_to_skip || !options.is_literal && !is_grid_wanted;
+        head.findings = findings;
+        Ok(head)
+    }
+
+    /// For a table below another. Its header is known to start at the first row.
+    pub(super) fn later_head(&self, limits: Limits, origin: impl Fn(Range<usize>) -> usize) -> Result<Head, FileError> {
+        let options = ShapeOptions { header: Some(true), ..ShapeOptions::default() };
+        self.head(&options, limits, false, origin)
+    }
+
+    fn has_header(&self, index: usize, end: usize, findings: &mut Vec<Finding>) -> bool {
+        let row = self.row(index);
+        let is_only_row = end == index + 1 && has_value(&row);
+        if is_only_row || self.is_data(index, end) || self.has_codes_of_body(index, end) {
             findings
                 .push(Finding::warning("no header, since row 1 looks like data (header: true says otherwise)", None));
-        } else if options.header.is_none() && end == titles + 1 && self.has_typed_cell(titles) {
-            findings.push(Finding::warning("the only row is taken as the header (header: false says otherwise)", None));
+            return false;
         }
-        let name_rows = titles..if has_header { self.rows.len().min(titles + header_rows) } else { titles };
+        // `bolt,2000` above `nut,350`.
+        let is_one_year = || {
+            let body = self.profile_from(index + 1, end);
+            body.names_in(&row) <= 1
+                && looks(&row).any(|(column, look)| look == Look::Year && body.family(column).is_some())
+        };
+        if self.has_typed_cell(index) && (!self.is_surely_header(index, end) || is_one_year()) {
+            let text = "row 1 is taken as the header, though it might be data (header: false says otherwise)";
+            findings.push(Finding::warning(text, None));
+        }
+        true
+    }
+
+    /// The header of `count` rows that is nearest to the one that was found.
+    fn given_header_rows(&self, found: Range<usize>, count: usize) -> Range<usize> {
+        let mut start = found.start;
+        while start > 0 && start + count > found.end {
+            let reaches_data = start + count > self.rows.len() || has_value(&self.row(start + count - 1));
+            let is_title = self.rows[start].after_gap
+                || self.filled(start - 1) == 1 && !self.is_blank(start - 1, self.stub(start));
+            if is_title && !reaches_data {
+                break;
+            }
+            start -= 1;
+        }
+        start..self.rows.len().min(start + count)
+    }
+
+    fn named(
+        &self,
+        name_rows: Range<usize>,
+        options: &ShapeOptions,
+        limits: Limits,
+        origin: impl Fn(Range<usize>) -> usize,
+    ) -> Result<Head, FileError> {
+        let (titles, has_header) = (name_rows.start, !name_rows.is_empty() || self.rows.is_empty());
         let mut header = Header::default();
         header.origin = origin(titles..self.rows.len());
         if let Some(names) = &options.field_names {
@@ -74,6 +167,6 @@ impl Grid<'_> {
         }
         limits.check_columns(header.fields().filter(|field| !field.blank).count())?;
         header.required = (0..header.len()).rfind(|&index| !header.field(index).blank).map_or(0, |last| last + 1);
-        Ok(Head { header, rows: name_rows.end, findings })
+        Ok(Head { header, rows: name_rows.end, name_rows, is_judged: false, findings: Vec::new() })
     }
 }

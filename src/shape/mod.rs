@@ -1,21 +1,43 @@
 //! Finds the table in a grid, whatever format the grid came from.
 //!
-//! A [`Grid`] holds the first rows. [`titles`] counts those above the table, [`tall`] finds a header of
-//! several rows, and a [`Head`] is the outcome. Formats that give cells one by one build their grid with a
-//! [`SheetGatherer`]. A [`Chunker`] then drops the rows at the table's two ends, and numbers the rest.
+//! A [`Grid`] holds the first rows. [`titles`] counts those above the table, [`tall`] finds a header of several rows,
+//! and a [`Frame`] is the outcome. Formats that give cells one by one build their grid with a [`SheetGatherer`].
+//!
+//! Below the head, a [`Chunker`] drops the rows that the config counts off. A [`Shaper`] then sends on the chunks
+//! that pass the [`Screen`], and has [`body`] judge the others: [`totals`], notes and further tables ([`breaks`]).
+//! A row that is skipped keeps its number, so resuming needs only a count.
 
+mod block;
+mod body;
+mod bounds;
+mod breaks;
 mod chunks;
+mod cover;
+mod frame;
 mod grid;
 mod head;
+mod line;
 mod options;
+mod profile;
+mod reshape;
+mod screen;
+mod sections;
+mod shaper;
 mod sheet;
 mod tall;
 mod titles;
+mod totals;
 mod trailer;
+mod words;
 
-pub use self::chunks::{Chunk, Chunker};
+pub use self::chunks::{Chunk, Chunker, Cut};
+pub use self::cover::CoverTest;
+pub use self::frame::Frame;
 pub use self::grid::{Grid, GridRow};
 pub use self::head::{HEAD_ROWS, Head};
-pub use self::options::{CellRange, ShapeOptions};
+pub use self::line::Line;
+pub use self::options::{CellRange, CellSource, ColumnList, IsNamed, SectionChoice, ShapeOptions, Unpivot};
+pub use self::screen::Screen;
+pub use self::shaper::{Chunks, RowCounts, Shaper};
 pub use self::sheet::{Gathered, Region, Sheet, SheetGatherer};
 pub use self::trailer::Trailer;

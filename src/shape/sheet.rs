@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Grid, GridRow, HEAD_ROWS, ShapeOptions};
+use super::{Cut, Frame, Grid, GridRow, HEAD_ROWS, Line, Screen, ShapeOptions};
 use crate::base::finding::Finding;
 use crate::input::Limits;
-use crate::value::cut::{Cut, CutSize, Rows};
+use crate::value::cut::{CutSize, Rows};
 use crate::value::row::{Cell, Header, Row, RowSink};
 
 /// Twice Excel's own width; a column past it is damage.
@@ -21,6 +21,10 @@ struct Block {
     cells: Vec<(u32, Cell)>,
     /// Each row's number in the sheet, from 0, and its cells.
     rows: Vec<(u32, Range<usize>)>,
+    /// The number of the row after the last one of the block before.
+    next_row: u32,
+    /// Its cells may be out of order.
+    has_merges: bool,
 }
 
 impl Block {
@@ -29,6 +33,31 @@ impl Block {
         let (start, filled) = (out.len(), &self.cells[self.rows[index].1.clone()]);
         out.resize(start + filled.iter().map(|(column, _)| *column as usize + 1).max().unwrap_or(0), Cell::default());
         filled.iter().for_each(|&(column, cell)| out[start + column as usize] = cell);
+    }
+
+    fn row<'a>(&'a self, index: usize, cells: &'a [Cell]) -> Row<'a> {
+        let (number, expected) =
+            (self.rows[index].0, index.checked_sub(1).map_or(self.next_row, |above| self.rows[above].0 + 1));
+        Row { cells, first_line: u64::from(number) + 1, gap: number - expected, ..self.view() }
+    }
+
+    /// A row with a first cell that the screen passes, and some other text after it, needs no closer look.
+    fn passes(&self, index: usize, screen: &Screen) -> bool {
+        let (view, own) = (self.view(), &self.cells[self.rows[index].1.clone()]);
+        if let [(left, first), (right, second), ..] = own
+            && left < right
+            && self.row(index, &[]).gap == 0
+            && let [first, second] = [first, second].map(|&cell| view.text(cell).trim_ascii())
+            && !first.is_empty()
+            && !second.is_empty()
+            && first != second
+            && !self.has_merges
+        {
+            return screen.passes_first(first);
+        }
+        let mut cells = Vec::new();
+        self.spread(index, &mut cells);
+        screen.passes(&self.row(index, &cells))
     }
 
     fn view(&self) -> Row<'_> {
@@ -50,7 +79,7 @@ impl Rows for SheetRows {
         for index in self.first + window.start as usize..self.first + window.end as usize {
             cells.clear();
             self.block.spread(index, &mut cells);
-            let row = Row { cells: &cells, first_line: u64::from(self.block.rows[index].0) + 1, ..self.block.view() };
+            let row = self.block.row(index, &cells);
             if sink.row(&self.header, &row).is_break() {
                 break;
             }
@@ -75,7 +104,7 @@ struct Merge {
 pub struct Sheet<'a> {
     pub name: &'a str,
     /// Its number among the sheets that are read.
-    pub section: usize,
+    pub index: usize,
     /// The regions to fill with the value of their corner.
     pub merged: Vec<Region>,
 }
@@ -87,7 +116,7 @@ pub enum Gathered {
 
 pub struct SheetGatherer<'a> {
     name: &'a str,
-    section: usize,
+    index: usize,
     options: &'a ShapeOptions,
     limits: Limits,
     size: CutSize,
@@ -95,7 +124,9 @@ pub struct SheetGatherer<'a> {
     send: &'a mut dyn FnMut(Gathered) -> bool,
     is_unwanted: bool,
     block: Block,
-    header: Option<Arc<Header>>,
+    frame: Option<Arc<Frame>>,
+    /// The whole grid is handed over.
+    is_raw: bool,
     /// The row being gathered, and where its cells and text start.
     row: u32,
     row_start: (usize, usize),
@@ -107,7 +138,7 @@ pub struct SheetGatherer<'a> {
 
 impl<'a> SheetGatherer<'a> {
     pub fn new(
-        Sheet { name, section, mut merged }: Sheet<'a>,
+        Sheet { name, index, mut merged }: Sheet<'a>,
         options: &'a ShapeOptions,
         limits: Limits,
         size: CutSize,
@@ -116,14 +147,15 @@ impl<'a> SheetGatherer<'a> {
         merged.sort_by_key(|region| std::cmp::Reverse(region.start));
         Self {
             name,
-            section,
+            index,
             options,
             limits,
             size,
             send,
             is_unwanted: false,
-            block: Block::default(),
-            header: None,
+            block: Block { has_merges: !merged.is_empty(), ..Block::default() },
+            frame: None,
+            is_raw: options.needs_raw_grid(false),
             row: 0,
             row_start: (0, 0),
             coming: merged,
@@ -156,7 +188,7 @@ impl<'a> SheetGatherer<'a> {
             self.fill_merged();
             self.end_row()?;
             let is_full = self.block.text.len() >= self.size.bytes || self.block.rows.len() as u64 >= self.size.rows;
-            let is_ready = if self.header.is_some() { is_full } else { self.block.rows.len() >= HEAD_ROWS };
+            let is_ready = if self.frame.is_some() { is_full } else { self.block.rows.len() >= HEAD_ROWS };
             if is_ready && self.flush(false)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
@@ -193,6 +225,10 @@ impl<'a> SheetGatherer<'a> {
         let (options, (first_cell, first_byte)) = (self.options, self.row_start);
         let range = &options.cell_range;
         self.limits.check_row(self.block.text.len() - first_byte)?;
+        if self.is_raw && self.block.cells[first_cell..].iter().any(|(_, cell)| !self.block.view().is_empty(*cell)) {
+            self.block.rows.push((self.row, first_cell..self.block.cells.len()));
+            return Ok(());
+        }
         if range.given {
             let row =
                 self.block.cells.split_off(first_cell).into_iter().filter(|(column, _)| range.columns.contains(column));
@@ -218,21 +254,30 @@ impl<'a> SheetGatherer<'a> {
             text: Vec::with_capacity(self.block.text.len()),
             cells: Vec::with_capacity(self.block.cells.len()),
             rows: Vec::new(),
+            next_row: self.block.rows.last().map_or(self.block.next_row, |(row, _)| row.saturating_add(1)),
+            has_merges: self.block.has_merges,
         };
         let block = std::mem::replace(&mut self.block, next);
-        let (header, first) = match self.header.clone() {
-            Some(header) => (header, 0),
+        let (frame, first) = match self.frame.clone() {
+            Some(frame) => (frame, 0),
             None => self.find_header(&block, is_last)?,
         };
         let cut = Cut {
             rows: (block.rows.len() - first) as u64,
-            section: self.section,
-            body: Box::new(SheetRows { header, block, first }),
+            sheet: self.index,
+            passes_screen: (first..block.rows.len()).all(|index| block.passes(index, &frame.screen)),
+            body: Arc::new(SheetRows { header: Arc::clone(&frame.header), block, first }),
+            frame: Some(frame),
         };
         Ok(if (self.send)(Gathered::Cut(cut)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     }
 
-    fn find_header(&mut self, block: &Block, is_whole: bool) -> Result<(Arc<Header>, usize)> {
+    fn find_header(&mut self, block: &Block, is_whole: bool) -> Result<(Arc<Frame>, usize)> {
+        if self.is_raw {
+            let mut header = Header::default();
+            header.sheet = Some(self.name.to_owned());
+            return Ok((Arc::clone(self.frame.insert(Arc::new(Frame::raw(header, self.options.cell_range.given)))), 0));
+        }
         let mut grid = Grid { source: &block.text, is_whole, ..Grid::default() };
         for index in 0..block.rows.len() {
             let start = grid.cells.len();
@@ -250,13 +295,16 @@ impl<'a> SheetGatherer<'a> {
         };
         let mut head =
             grid.head(self.options, self.limits, self.options.skip_initial.is_none() && !range_given, leftmost)?;
-        // A sheet has no short rows, and no end to its header.
-        head.header.required = 0;
-        head.header.open = self.options.field_names.is_none();
-        head.header.sheet = Some(self.name.to_owned());
-        for finding in head.findings {
+        head.place_in_sheet(self.name, self.options);
+        let (findings, taken) = (std::mem::take(&mut head.findings), head.rows);
+        let line = |index| {
+            let row = block.row(index, grid.row(index).cells);
+            Line::new(&row, row.first_line)
+        };
+        let frame = Frame::new(&grid, head, (0..taken).map(line).collect());
+        for finding in frame.titles_finding().into_iter().chain(findings) {
             (self.send)(Gathered::Finding(finding));
         }
-        Ok((Arc::clone(self.header.insert(Arc::new(head.header))), head.rows))
+        Ok((Arc::clone(self.frame.insert(Arc::new(frame))), taken))
     }
 }

@@ -1,72 +1,136 @@
 //! Headers of several rows, as merged cells leave them: a group's name once, above its columns' names.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::Grid;
-use super::grid::is_year;
-use crate::value::votes::Family;
+use super::profile::{Look, Profile, filled, has_value, is_lone, looks};
+use super::words::{is_unit, opens_a_note};
 
-const TALLEST: usize = 4;
+/// The first row of values lies no further than this below a header's first row.
+const TALLEST: usize = 12;
+const BODY_ROWS: usize = 20;
 
 impl Grid<'_> {
-    /// The rows of such a header, if the first row below the titles is one of them.
-    pub(super) fn tall_header(&self, titles: usize, end: usize) -> Option<Range<usize>> {
-        let mut tops = titles.saturating_sub(TALLEST - 1)..=titles;
-        let by_stub = tops.find_map(|top| self.rows_beside_stub(top, end).filter(|rows| rows.contains(&titles)));
-        by_stub.or_else(|| (titles > 0 && self.has_groups_above(titles)).then(|| titles - 1..titles + 1))
+    /// What the rows from `data` on are like.
+    pub(super) fn profile_from(&self, data: usize, end: usize) -> Profile {
+        let is_names =
+            |&index: &usize| self.rows[index].after_gap && !is_lone(&self.row(index)) && !has_value(&self.row(index));
+        let end = (data + 1..end.min(data + BODY_ROWS)).find(is_names).unwrap_or(end.min(data + BODY_ROWS));
+        Profile::of((data..end).map(|index| self.row(index)))
     }
 
-    /// A header whose first name spans all its rows, so that its lower rows start blank and the data does not.
-    fn rows_beside_stub(&self, top: usize, end: usize) -> Option<Range<usize>> {
-        let stub = self.filled_columns(top.min(end.checked_sub(1)?)).next()?;
-        let is_lower = |&index: &usize| {
-            !self.rows[index].after_gap && self.filled_columns(index).next() > Some(stub) && self.holds_names(index)
+    /// Where the header ends that has its first full row at `top`. Any row of units is part of it.
+    pub(super) fn header_end(&self, top: usize, end: usize) -> usize {
+        let has_number = |&index: &usize| {
+            let row = self.row(index);
+            let is_dated_header =
+                || self.is_blank(index, self.stub(top)) && self.profile_from(index + 1, end).names_in(&row) > 1;
+            has_value(&row) && !is_dated_header()
         };
-        let data = top + 1 + (top + 1..end.min(top + TALLEST)).take_while(is_lower).count();
-        if data == top + 1 || data >= end || !self.holds_names(top) {
-            return None;
+        let Some(data) =
+            (top + 1..end.min(top + TALLEST)).find(has_number).filter(|&data| data > top + 1 && self.width(data) > 1)
+        else {
+            return top + 1;
+        };
+        let (body, mut bottom) = (self.profile_from(data, end), top);
+        for index in top + 1..data {
+            if self.is_lower_header(top..index, &body) || self.is_units(index, &body) || self.is_rule(index) {
+                bottom = index;
+            } else if !is_lone(&self.row(index)) {
+                break;
+            }
         }
-        let named_below = || (top + 1..data).flat_map(|index| self.filled_columns(index));
-        let is_in_group = |column: usize| self.is_blank(top, column) || self.is_blank(top, column + 1);
-        let holds_data = |column: usize| (data..end).any(|index| !self.is_blank(index, column));
-        let is_tall = self.has_typed_cell(data)
-            && (data..end).take(3).all(|index| !self.is_blank(index, stub))
-            && named_below().all(is_in_group)
-            && named_below().any(|column| self.is_blank(top, column) && holds_data(column));
-        is_tall.then_some(top..data)
+        bottom + 1
     }
 
-    /// Two cells at least, each of them text or a year.
-    fn holds_names(&self, index: usize) -> bool {
-        let is_name = |column: usize| {
-            self.votes(index, column).family() == Some(Family::Text) || is_year(self.text(index, column))
+    pub(super) fn stub(&self, index: usize) -> usize {
+        self.filled_columns(index).next().unwrap_or(0)
+    }
+
+    /// Whether the row below `above` names columns. A row of data with words for its numbers does not.
+    fn is_lower_header(&self, above: Range<usize>, body: &Profile) -> bool {
+        let (index, row) = (above.end, self.row(above.end));
+        let (names, stub) = (body.names_in(&row), body.used_columns().next().unwrap_or(0));
+        let is_unnamed = |column: usize| above.clone().all(|higher| self.is_blank(higher, column));
+        let spans_rows = self.is_blank(index, stub) || self.text(index, stub) == self.text(index - 1, stub);
+        let has_groups = self.repeats_names(above.clone(), body) || filled(&row).any(|(column, _)| is_unnamed(column));
+        let names_all = names == body.typed_columns().count() && names > 1;
+        let distinct = filled(&row).map(|(_, text)| text).collect::<HashSet<_>>().len();
+        // The name of a group of rows may stand over the numbers.
+        let is_heading = is_lone(&row) && !has_groups;
+        names > 0
+            && !is_heading
+            && (spans_rows && (has_groups || names > 1)
+                || has_groups && names > 1
+                || names_all && distinct > 2 && (names > 2 || body.family(stub).is_some()))
+    }
+
+    pub(super) fn is_units(&self, index: usize, body: &Profile) -> bool {
+        let row = self.row(index);
+        let texts = || {
+            looks(&row)
+                .filter(|(_, look)| *look != Look::Placeholder)
+                .map(|(column, _)| (column, self.text(index, column).trim_ascii()))
         };
-        self.filled(index) >= 2 && self.filled_columns(index).all(is_name)
+        let units = texts().filter(|(_, text)| is_unit(text)).count();
+        // A row of data has its name in a column of text.
+        let has_name = texts().any(|(column, text)| body.family(column).is_none() && !is_unit(text));
+        body.names_in(&row) > 0 && !has_name && units * 2 >= texts().count() && units > 0
     }
 
-    fn is_blank(&self, index: usize, column: usize) -> bool {
+    /// `-----`, as under a header that a program has printed.
+    pub(super) fn is_rule(&self, index: usize) -> bool {
+        let row = self.row(index);
+        filled(&row).all(|(_, text)| text.iter().all(|byte| b"-=_+: ".contains(byte)))
+            && filled(&row).map(|(_, text)| text.len()).sum::<usize>() > 2
+    }
+
+    /// Whether these rows give two of the body's columns the same name.
+    pub(super) fn repeats_names(&self, rows: Range<usize>, body: &Profile) -> bool {
+        let mut seen = HashSet::new();
+        body.used_columns().any(|column| !seen.insert(self.name(rows.clone(), column)))
+    }
+
+    /// Where the header starts, given its rows from the first full one on. Sparse rows above may name groups.
+    pub(super) fn header_start(&self, rows: Range<usize>, end: usize) -> usize {
+        if rows.start == 0 || rows.end >= end {
+            return rows.start;
+        }
+        let (body, mut start) = (self.profile_from(rows.end, end), rows.start);
+        let stub = body.used_columns().next().unwrap_or(0);
+        for above in (rows.start.saturating_sub(TALLEST)..rows.start).rev() {
+            let row = self.row(above);
+            let is_title = is_lone(&row) && self.stub(above) <= stub
+                || has_value(&row)
+                || filled(&row).any(|(_, text)| opens_a_note(text));
+            let is_unnamed = |column: usize| (start..rows.end).all(|lower| self.is_blank(lower, column));
+            let adds_name = body.used_columns().any(|column| is_unnamed(column) && !self.is_blank(above, column));
+            let is_near = !self.rows[above + 1].after_gap || !is_lone(&row);
+            if is_title || !is_near || !adds_name && !self.repeats_names(start..rows.end, &body) {
+                break;
+            }
+            start = above;
+        }
+        start
+    }
+
+    pub(super) fn is_blank(&self, index: usize, column: usize) -> bool {
         self.text(index, column).trim_ascii().is_empty()
-    }
-
-    /// A header that repeats its names, right below a row that names their groups.
-    fn has_groups_above(&self, index: usize) -> bool {
-        let names: std::collections::HashSet<&[u8]> =
-            self.filled_columns(index).map(|column| self.text(index, column)).collect();
-        !self.rows[index].after_gap
-            && self.filled(index - 1) >= 2
-            && names.len() < self.filled(index)
-            && !self.has_typed_cell(index)
     }
 
     /// Joins a column's header cells. A group's name above several columns goes to each of them.
     pub(super) fn name(&self, rows: Range<usize>, column: usize) -> String {
-        let parts = rows.clone().filter_map(|index| {
+        let parts = rows.clone().filter(|&index| !self.is_rule(index)).filter_map(|index| {
             let has_name_below = (index + 1..rows.end).any(|below| !self.is_blank(below, column));
             let group_goes_on = |left: &usize| (rows.start..index).all(|above| self.is_blank(above, left + 1));
             let group = (0..column).rev().take_while(|left| has_name_below && group_goes_on(left));
             let source = std::iter::once(column).chain(group).find(|&candidate| !self.is_blank(index, candidate))?;
             Some(String::from_utf8_lossy(self.text(index, source)))
         });
-        parts.collect::<Vec<_>>().join(" ")
+        let mut parts: Vec<_> = parts.collect();
+        // A merged cell is there in each of its rows.
+        parts.dedup_by(|a, b| a.trim() == b.trim());
+        parts.join(" ")
     }
 }

@@ -1,9 +1,11 @@
 //! Counts the title rows above a table.
 
 use super::Grid;
+use super::profile::{Look, has_value, looks};
+use super::words::opens_a_note;
 use crate::value::votes::Family;
 
-const MOST_TITLE_ROWS: usize = 50;
+const MOST_TITLE_ROWS: usize = 150;
 /// A block of notes such as `Author,Ada` is no longer than this.
 const MOST_NOTE_ROWS: usize = 20;
 
@@ -32,15 +34,34 @@ impl Grid<'_> {
         if self.has_wide_title(end) {
             return 1;
         }
+        let is_comment = |index: usize| opens_a_note(self.text(index, 0));
+        let comments = (0..end).take_while(|&index| is_comment(index)).count();
+        if comments > 0
+            && comments + 1 < end
+            && !self.has_typed_cell(comments)
+            && self.filled(comments) > 1
+            && self.is_surely_header(comments, end)
+        {
+            return comments;
+        }
+        if end > 2 && self.starts_a_small_table(end) {
+            return 0;
+        }
         if end < 2 || self.filled(0) >= (1..end).map(|index| self.width(index)).max().unwrap_or(0).max(2) {
             return 0;
         }
         let mut filled: Vec<usize> = (0..end).map(|index| self.filled(index)).collect();
+        // Notes may outnumber the rows of their table.
+        let is_table_of_values =
+            (0..end).filter(|&index| filled[index] > 2 && has_value(&self.row(index))).nth(1).is_some();
+        filled.retain(|&count| count > 1 || !is_table_of_values);
         filled.sort_unstable();
-        let usual = filled[end * 3 / 4];
+        let usual = filled[filled.len() * 3 / 4];
         if usual < 2 {
             let is_header = |index: usize| {
-                self.rows[index].after_gap && self.is_surely_header(index, end) && !self.has_typed_cell(index)
+                self.rows[index].after_gap
+                    && self.is_surely_header(index, end)
+                    && looks(&self.row(index)).all(|(_, look)| look == Look::Text)
             };
             return (1..end.min(4)).find(|&index| is_header(index)).unwrap_or(0);
         }
@@ -66,11 +87,11 @@ impl Grid<'_> {
         match first_data {
             Some(data @ 1..)
                 if !self.rows[data].after_gap
-                    && (data == 1 && (end < 4 || filled[1] < 2) || self.filled(data - 1) >= 2) =>
+                    && (data == 1 && (end < 4 || self.filled(1) < 2) || self.filled(data - 1) >= 2) =>
             {
                 data - 1
             }
-            Some(data) => data,
+            Some(data) => self.names_above(data, end).unwrap_or(data),
             // With nothing to show that it is a header, a row must not displace the plausible one above it.
             None if first > 0
                 && !has_own_header
@@ -81,6 +102,35 @@ impl Grid<'_> {
             }
             None => first,
         }
+    }
+
+    /// A header over two rows of values that fill it, whatever comes below.
+    fn starts_a_small_table(&self, end: usize) -> bool {
+        let is_full = |index: usize| self.filled(index) == self.filled(0) && !self.rows[index].after_gap;
+        self.filled(0) > 2
+            && !self.has_typed_cell(0)
+            && (1..3).all(is_full)
+            && self.fits(0, 1..end.min(3)) == Some(false)
+    }
+
+    /// A sparse row of names, above the first row of data and any headings of its group.
+    fn names_above(&self, data: usize, end: usize) -> Option<usize> {
+        let body = self.profile_from(data, end);
+        let above = (data.saturating_sub(4)..data).rfind(|&index| self.filled(index) > 1)?;
+        (body.names_in(&self.row(above)) > 1).then_some(above)
+    }
+
+    /// With no header between them, a short text just above the data may be a row that lacks its other values.
+    pub(super) fn first_sparse_row(&self, data: usize, end: usize) -> usize {
+        let may_be_row = |&index: &usize| {
+            let (column, body) = (self.stub(index), self.profile_from(data, end));
+            let text = self.text(index, column);
+            !self.rows[index + 1].after_gap
+                && body.family(column).is_none()
+                && !opens_a_note(text)
+                && text.len() <= 2 * body.longest(column)
+        };
+        data - (0..data).rev().take_while(may_be_row).count()
     }
 
     fn could_be_short_header(&self, index: usize) -> bool {

@@ -22,12 +22,7 @@ impl RowSink for LastRow {
     fn header(&mut self, _: &Header) {}
 
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {
-        let text = if row.raw.is_empty() {
-            row.cells.iter().skip(header.origin).map(|&cell| row.text(cell)).collect::<Vec<_>>().join(&b',')
-        } else {
-            row.source[row.raw.clone()].to_vec()
-        };
-        self.text = String::from_utf8_lossy(&text).into_owned();
+        self.text = row.written();
         self.position = row.position().in_sheet(header.sheet.as_deref());
         ControlFlow::Break(())
     }

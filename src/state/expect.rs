@@ -3,7 +3,7 @@
 use crate::base::error::some_of;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::schema::Naming;
-use crate::schema::sample::{Sample, Section};
+use crate::schema::sample::{Sample, SampledSheet};
 use crate::value::Nanos;
 
 #[derive(Default)]
@@ -27,19 +27,19 @@ impl Expectations {
     }
 
     pub fn check_columns(&self, sample: &Sample, naming: &Naming) -> Result<(), FileError> {
-        let no_columns = [Section::default()];
-        for section in if sample.sections.is_empty() { &no_columns[..] } else { &sample.sections } {
+        let no_columns = [SampledSheet::default()];
+        for sheet in if sample.sheets.is_empty() { &no_columns[..] } else { &sample.sheets } {
             let is_there = |wanted: &str| {
                 let names = [wanted.to_lowercase(), naming.likeness(wanted)];
-                section
+                sheet
                     .real_columns()
                     .any(|column| column.header == wanted || names.contains(&naming.likeness(&column.header)))
             };
             let lacking: Vec<&String> = self.columns.iter().filter(|wanted| !is_there(wanted)).collect();
             if !lacking.is_empty() {
-                let has = some_of(section.real_columns().map(|column| &column.header), 20);
+                let has = some_of(sheet.real_columns().map(|column| &column.header), 20);
                 let mut error = broken(format!("it lacks {} (expect.columns); it has {has}", some_of(lacking, 20)));
-                error.position.sheet.clone_from(&section.sheet);
+                error.position.sheet.clone_from(&sheet.sheet);
                 return Err(error);
             }
         }

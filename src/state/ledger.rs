@@ -28,9 +28,11 @@ pub enum Mark {
     Due = 16,
     /// Its hash is that of the rows that were sent, and not of bytes.
     HashOfRows = 32,
+    /// Its rows were counted below the header that is found today. State version 1 may have found another.
+    SameHead = 128,
 }
 
-const MARKS: u8 = Mark::StaleCount as u8 | Mark::Due as u8 | Mark::HashOfRows as u8;
+const MARKS: u8 = Mark::StaleCount as u8 | Mark::Due as u8 | Mark::HashOfRows as u8 | Mark::SameHead as u8;
 
 /// A file's stamp, cut to the bytes that state keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -66,7 +68,7 @@ impl LoadedFile {
     pub fn new(file: &File, content: Digest, rows: u64, tail: Option<Tail>) -> Self {
         let size = file.meta.size;
         let content = Digest { len: if tail.is_some() { size } else { content.len }, ..content };
-        Self { stamp: Stamp::of(file), size, content, rows, tail, ..Self::default() }
+        Self { stamp: Stamp::of(file), size, content, rows, tail, marks: Mark::SameHead as u8, ..Self::default() }
     }
 
     pub fn has(&self, mark: Mark) -> bool {

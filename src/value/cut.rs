@@ -13,16 +13,8 @@ pub struct CutSize {
     pub rows: u64,
 }
 
-pub struct Cut {
-    /// Exactly as many as `body` gives. Resuming skips rows by this count, without parsing them.
-    pub rows: u64,
-    /// The number of the sheet that the rows are from, from 0.
-    pub section: usize,
-    pub body: Box<dyn Rows>,
-}
-
 /// The unparsed rows of one cut.
-pub trait Rows: Send {
+pub trait Rows: Send + Sync {
     /// Gives the sink its header, even if there is no row, and then the rows whose index is in
     /// `window`. It stops without an error when the sink does.
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()>;

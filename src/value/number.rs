@@ -163,6 +163,14 @@ impl<'a> Number<'a> {
         Some(if self.negative { -value } else { value })
     }
 
+    /// Near enough to add up and compare. No value is written from it.
+    pub fn to_float(self) -> f64 {
+        let digits = self.whole_digits().chain(self.fraction.unwrap_or_default().iter().copied());
+        let unscaled = digits.fold(0.0, |value, digit| value * 10.0 + f64::from(digit - b'0'));
+        let value = unscaled / 10f64.powi(self.digits().1.clamp(-400, 400) as i32);
+        if self.negative { -value } else { value }
+    }
+
     /// Writes the same digits in JSON's grammar.
     pub fn write(&self, out: &mut Vec<u8>) {
         if self.negative {

@@ -91,6 +91,46 @@ pub struct Row<'a> {
     /// The line on which `source` starts; for binary formats, the number of this row.
     pub first_line: u64,
     pub flaw: Flaw,
+    /// How many blank rows lie just above it.
+    pub gap: u32,
+    /// Its number in its sheet, where one row of the file gives several. Else 0.
+    pub number: u64,
+}
+
+/// Why a row of a grid is no data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Skip {
+    Title,
+    Header,
+    Units,
+    RepeatedHeader,
+    Total,
+    Note,
+    DropRows,
+    StopAt,
+}
+
+impl Skip {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Title => "title",
+            Self::Header => "header",
+            Self::Units => "units",
+            Self::RepeatedHeader => "repeated header",
+            Self::Total => "total",
+            Self::Note => "note",
+            Self::DropRows => "drop_rows",
+            Self::StopAt => "stop_at",
+        }
+    }
+}
+
+/// One of the tables that lie in a grid.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Section {
+    /// From 1, or 0 where the format has no grid.
+    pub number: usize,
+    pub title: Option<String>,
 }
 
 impl<'a> Row<'a> {
@@ -111,6 +151,15 @@ impl<'a> Row<'a> {
 
     pub fn is_blank(&self) -> bool {
         self.cells.iter().all(|&cell| self.is_empty(cell))
+    }
+
+    /// The row as written or, where its format has no text, its cells with commas between them.
+    pub fn written(&self) -> String {
+        if !self.raw.is_empty() {
+            return String::from_utf8_lossy(&self.source[self.raw.clone()]).into_owned();
+        }
+        let cells = self.cells.iter().skip_while(|cell| cell.kind == Kind::Null);
+        String::from_utf8_lossy(&cells.map(|&cell| self.text(cell)).collect::<Vec<_>>().join(&b',')).into_owned()
     }
 
     /// It counts line ends, so it is for messages only.
@@ -149,6 +198,9 @@ pub struct Header {
     /// What separates the fields, if one byte does. It makes one decimal mark more likely than the other.
     pub delimiter: Option<u8>,
     pub sheet: Option<String>,
+    pub section: Section,
+    /// For each field, what a row of units says of it. It may be shorter than the header.
+    pub units: Vec<String>,
 }
 
 impl Header {
@@ -161,6 +213,17 @@ impl Header {
             self.names += name;
         }
         self.fields.push((start..self.names.len(), blank, declared));
+    }
+
+    /// Adds columns left of the table, whose own columns keep their positions.
+    pub fn prepend<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
+        let before = self.len();
+        names.for_each(|name| self.push(name, None));
+        let added = self.len() - before;
+        self.fields.rotate_right(added);
+        self.units.splice(..0, std::iter::repeat_n(String::new(), added));
+        self.origin += added;
+        self.required += added;
     }
 
     pub fn clear(&mut self) {
@@ -206,4 +269,7 @@ pub trait RowSink {
 
     /// Takes one row. After `Break` it is given no more.
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()>;
+
+    /// Takes a row that is no data. It counts among the file's rows unless it lies above the first of them.
+    fn skipped(&mut self, _header: &Header, _row: &Row, _why: Skip, _is_counted: bool) {}
 }

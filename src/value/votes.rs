@@ -51,6 +51,8 @@ const ARRAY: u32 = 1 << 18;
 const BINARY: u32 = 1 << 19;
 const TEXT: u32 = 1 << 20;
 const PADDED: u32 = 1 << 21;
+/// A string of a typed format, which stays text whatever it spells.
+const QUOTED: u32 = 1 << 22;
 
 const NUMERIC: u32 = (BOOLEAN - 1) | PADDED;
 const TEMPORAL: u32 = DATE | DATE_TIME;
@@ -114,6 +116,11 @@ impl Votes {
     /// For a column that has loaded as numbers, whatever zeros a sheet shows before them.
     pub fn unpadded(self) -> Self {
         if self.has(PADDED) { Self { kinds: self.kinds & !PADDED | INTEGER, ..self } } else { self }
+    }
+
+    /// As if the strings of a typed format were plain text; `None` if there are none.
+    pub fn unquoted(self) -> Option<Self> {
+        self.has(QUOTED).then_some(Self { kinds: self.kinds & !QUOTED, ..self })
     }
 
     /// What a column shows of its file's spelling. A stray `1,5` in free text shows nothing, nor does a column of
@@ -234,7 +241,11 @@ impl Votes {
 fn of_typed_string(text: &[u8]) -> Votes {
     let votes = of_text(trim(text));
     let is_iso = matches!(text, [b'0'..=b'9', _, _, _, b'-', b'0'..=b'9', _, b'-', _, b'0'..=b'9', ..]);
-    if votes.kinds == 0 || is_iso && votes.has(TEMPORAL) { votes } else { Votes { kinds: TEXT, ..votes } }
+    if votes.kinds == 0 || is_iso && votes.has(TEMPORAL) {
+        votes
+    } else {
+        Votes { kinds: votes.kinds | QUOTED, ..votes }
+    }
 }
 
 fn of_text(text: &[u8]) -> Votes {

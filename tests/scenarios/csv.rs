@@ -36,8 +36,12 @@ fn cutter_and_workers_agree_with_the_csv_crate() {
                 .map(|(name, text)| (name, Some(text).filter(|text| !text.is_empty())))
                 .collect::<Value>()
         };
-        let expected: Value =
-            records.filter(|record| record.iter().any(|text| !text.trim_ascii().is_empty())).map(row).collect();
+        let is_quoted =
+            |text: &str| round % 2 == 1 && !text.is_empty() || text.contains(['\r', '\n', delimiter.into()]);
+        let expected: Value = records
+            .filter(|record| record.iter().any(|text| is_quoted(text) || !text.trim_ascii().is_empty()))
+            .map(row)
+            .collect();
         let run = Lake::with("a.csv", &bytes).run(json!({
             "delimiter": char::from(delimiter), "quotechar": "\"", "escapechar": "", "header": true, "skip_initial": 0, "prefer_schema_as_string": true,
             "top": {"threads": random.usize(1..5)}, "flags": ["--chunk-bytes", random.usize(1..2000).to_string()],

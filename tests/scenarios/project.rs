@@ -56,7 +56,8 @@ fn every_sample_config_loads_its_tables() {
         "mode_dynamic": {"refunds": 1, "sales": 3},
         "mode_each_file": {"refunds_20250116": 1, "sales_20250115": 2, "sales_20250116": 1},
         "parquet": {"readings": 3},
-        "tsv": {"stock": 3},
+        "report": {"costs": 11},
+    "tsv": {"stock": 3},
     });
     let names = std::fs::read_dir(project_file("sample_configs"))
         .unwrap()

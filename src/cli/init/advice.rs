@@ -96,7 +96,7 @@ fn first_column(context: TableContext, file: &TableFile) -> Result<FirstColumn> 
     let request = ReadRequest { types_only: false, ..ReadRequest::sample(file.sheets.clone()) };
     let mut reader = Reader::open(Input::new(blob, options.limits), options, &request)?;
     let mut column = FirstColumn::default();
-    while reader.rows() < COMPARED_ROWS
+    while reader.rows().all < COMPARED_ROWS
         && let Some(mut chunk) = reader.next()?
     {
         chunk.truncate(COMPARED_ROWS);

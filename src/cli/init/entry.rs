@@ -96,7 +96,7 @@ fn path_to_records(context: TableContext, file: &TableFile) -> Result<Option<Str
         return Ok(None);
     }
     let lists: Vec<_> =
-        sample.sections.iter().flat_map(|section| &section.columns).filter(|column| column.lists_objects).collect();
+        sample.sheets.iter().flat_map(|section| &section.columns).filter(|column| column.lists_objects).collect();
     let [list] = lists.as_slice() else { return Ok(None) };
     let name = list.header.trim_end_matches(LITERAL_KEY_MARK);
     // A flattened name joins keys with "__", which a key may hold too. Each shallower reading shows where one ends.

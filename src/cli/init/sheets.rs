@@ -40,7 +40,7 @@ pub struct Workbook {
 fn is_cover(name: &str, sample: &Sample, is_first: bool, widest: usize) -> bool {
     let width = sample.headers().count();
     let is_named_so = COVER_WORDS.iter().any(|word| name.trim().to_lowercase().starts_with(word));
-    let mut columns = sample.sections.iter().flat_map(|section| section.real_columns());
+    let mut columns = sample.sheets.iter().flat_map(|section| section.real_columns());
     let has_only_labels = width <= 2 && !columns.any(|column| column.votes.is_typed() && sample.rows > 1);
     let is_narrower = width < widest || sample.rows == 0;
     sample.rows < SAMPLED_ROWS

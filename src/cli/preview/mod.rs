@@ -18,6 +18,7 @@ use crate::engine::{
 };
 use crate::format::Sheets;
 use crate::output::Preview;
+use crate::schema::sample::SkippedRow;
 use crate::state::{SkipReason, State, Verdict};
 use crate::table::{ExcelLayout, Matched, TableFile, by_layout};
 use crate::value::temporal::iso;
@@ -58,6 +59,17 @@ struct TableView {
     file_count: usize,
     columns: Option<Vec<ColumnView>>,
     rows: Option<Vec<Box<RawValue>>>,
+    /// The rows of the newest sampled report that are no data.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    skipped: Vec<SkippedView>,
+}
+
+#[derive(Serialize)]
+struct SkippedView {
+    at: String,
+    why: &'static str,
+    /// Withheld where it might show a deselected column.
+    text: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -233,6 +245,14 @@ fn look_at(
     for (index, sample) in sampled.samples {
         if sample.error.is_some() && sample.rows == 0 {
             forecast.verdicts[index].0 = Verdict::Skip(SkipReason::Unreadable);
+        }
+        if !sample.skipped.is_empty() {
+            let show = |row: SkippedRow| SkippedView {
+                at: row.position.in_file(files[index].file.path()),
+                why: row.why.name(),
+                text: Some(row.text).filter(|_| !sampled.schema.withholds()),
+            };
+            view.skipped = sample.skipped.into_iter().map(show).collect();
         }
         summary.note_findings(files[index].file.path(), sample.findings);
     }

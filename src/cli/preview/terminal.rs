@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{ColumnView, Group, TableView};
 use crate::base::log::harmless;
-use crate::schema::metadata::{RESCUED_DATA, reserved_names};
+use crate::schema::metadata::{RESCUED_DATA, SECTION, reserved_names};
 
 const WIDEST_CELL: usize = 32;
 const RESCUED_MARK: &str = "⚠ ";
@@ -122,16 +122,33 @@ impl Screen {
         }
     }
 
+    fn skipped(&mut self, view: &TableView) {
+        if view.skipped.is_empty() {
+            return;
+        }
+        let mut table = self.table();
+        table.set_header(["no data", "why", "text"].map(|title| Cell::new(title).add_attribute(Attribute::Bold)));
+        for row in &view.skipped {
+            let text = harmless(row.text.as_deref().unwrap_or_default().trim_end_matches([',', ';']));
+            table.add_row([harmless(&row.at), row.why.to_owned(), shortened(&text, WIDEST_CELL)]);
+        }
+        self.show(&table);
+    }
+
     /// Columns that do not fit side by side go on in further blocks.
     fn rows(&mut self, view: &TableView) {
         self.text.push('\n');
         self.line(&format!("table {} ({} file(s))", view.name, view.file_count));
+        self.skipped(view);
         let parse = |row| serde_json::from_str::<BTreeMap<String, &RawValue>>(RawValue::get(row)).unwrap_or_default();
         let rows: Vec<_> = view.rows.iter().flatten().map(|row| parse(row)).collect();
         let rescued: Vec<BTreeMap<String, String>> =
             rows.iter().map(|row| serde_json::from_str(&plain(row.get(RESCUED_DATA))).unwrap_or_default()).collect();
-        let (own, source): (Vec<&ColumnView>, Vec<_>) =
-            view.columns.iter().flatten().partition(|column| reserved_names(true).any(|name| name == column.name));
+        let (own, source): (Vec<&ColumnView>, Vec<_>) = view
+            .columns
+            .iter()
+            .flatten()
+            .partition(|column| reserved_names(true).chain([SECTION]).any(|name| name == column.name));
         let room = WIDEST_CELL.min(self.width - 4);
         let column = |column: &ColumnView| {
             let title = format!("{}\n{}", shortened(&column.name, self.width - 4), column.kind);

@@ -11,9 +11,9 @@ use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::json_text::{write_key, write_string};
 use crate::encode::coerce::{Coerced, Guess, Loss, coerce_cell};
 use crate::encode::tally::{Count, Tally};
-use crate::encode::{BadValues, RecordWriter};
+use crate::encode::{BadValues, RecordWriter, RowNumbers};
 use crate::schema::{Column, ColumnAction};
-use crate::value::row::{Cell, Flaw, Header, Kind, Row};
+use crate::value::row::{Cell, Flaw, Header, Kind, Row, Skip};
 use crate::value::spelling::Question;
 
 impl<W: RecordWriter> RowEncoder<'_, W> {
@@ -84,7 +84,7 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
                 && self.binding.column_of[cell].is_none()
                 && (is_named(cell) || has_value(cell) && !layout.options.drop_unnamed)
         };
-        if self.loose_cells.iter().any(is_unknown) || header.sheet.is_some() && !layout.has_sheets {
+        if self.loose_cells.iter().any(is_unknown) || self.needs_lineage {
             return Err(NoRecord::Halt(Halt::Unknown));
         }
         for cell in self.loose_cells.clone().into_iter().chain(self.width..row.cells.len()) {
@@ -212,15 +212,42 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         let example =
             self.outcome.tally.rejected.first.is_none().then(|| format!("{}: {reason}", self.place(header, row)));
         self.outcome.tally.rejected.note(|| example.unwrap_or_default());
+        let numbers = self.row_numbers(row);
+        self.outcome.empty_places.push(numbers.in_file);
+        self.add_reject(header, row, numbers, reason);
+        None
+    }
+
+    #[cold]
+    pub(super) fn note_skipped(&mut self, header: &Header, row: &Row, why: Skip, is_counted: bool) {
+        let mut numbers = RowNumbers { in_sheet: 0, in_file: 0 };
+        if is_counted {
+            numbers = self.row_numbers(row);
+            self.outcome.empty_places.push(numbers.in_file);
+        }
+        if matches!(why, Skip::Header | Skip::Units) {
+            return;
+        }
+        // The reader tells of the titles above a grid's first table.
+        if is_counted {
+            let (place, withholds) = (self.place(header, row), self.layout.withholds);
+            let example = || if withholds { place } else { format!("{place}: {}", excerpt(row.written().as_bytes())) };
+            self.outcome.tally.skipped.entry(why).or_default().note(example);
+        }
+        if self.layout.rescue.rejects {
+            self.add_reject(header, row, numbers, format!("skipped: {}", why.name()));
+        }
+    }
+
+    fn add_reject(&mut self, header: &Header, row: &Row, numbers: RowNumbers, reason: String) {
         let mut raw = None;
         if self.layout.withholds {
             self.count(header, row, |tally| &mut tally.withheld);
         } else {
             raw = Some(String::from_utf8_lossy(&raw_row(header, row)).replace('\0', ""));
         }
-        let (at, path, numbers) = (self.writer.end(), self.file.path().to_owned(), self.row_numbers());
+        let (at, path) = (self.writer.end(), self.file.path().to_owned());
         self.outcome.rejects.push(Reject { at, path, numbers, reason, raw });
-        None
     }
 }
 

@@ -17,7 +17,7 @@ use crate::schema::metadata::FILE_PATH;
 use crate::schema::{Binding, ColumnAction};
 use crate::shape::Chunk;
 use crate::value::Type;
-use crate::value::row::{Flaw, Header, Row, RowSink};
+use crate::value::row::{Flaw, Header, Row, RowSink, Skip};
 use crate::value::spelling::{Question, Spelling};
 
 pub const REJECT_COLUMNS: [(&str, Type); 4] =
@@ -47,6 +47,8 @@ pub struct ChunkOutcome {
     /// The rows that were dealt with. The ledger counts these, and the tally counts the records written.
     pub rows_read: u64,
     pub rejects: Vec<Reject>,
+    /// The places in the file of the rows that were read and gave no record.
+    pub empty_places: Vec<u64>,
     pub tally: Tally,
     pub halt: Option<Halt>,
     /// The columns of the records that no cell belonged to.
@@ -73,6 +75,8 @@ pub struct RowEncoder<'a, W> {
     /// For each field, whether any header has had a cell for it.
     has_had_cell: Vec<bool>,
     has_set_metadata: bool,
+    /// The schema lacks `_sheet` or `_section`.
+    needs_lineage: bool,
     /// A key among the tap's own columns that has no value in this sheet.
     null_key: Option<&'a str>,
     path_misfits: Vec<PathMisfit>,
@@ -107,6 +111,7 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             unchanged,
             has_had_cell: vec![false; layout.fields.len()],
             has_set_metadata: false,
+            needs_lineage: false,
             null_key: None,
             path_misfits: Vec::new(),
             binding: Binding::default(),
@@ -127,16 +132,18 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         encoder.outcome
     }
 
-    /// A chunk lies within one sheet, so this is done once.
+    /// A chunk lies within one section of one sheet, so this is done once.
     fn set_metadata(&mut self, header: &Header) {
         let layout = self.layout;
-        let values = self.file.metadata(layout, header.sheet.as_deref(), &mut self.path_misfits);
+        let values = self.file.metadata(layout, header, &mut self.path_misfits);
         let mut columns = layout.metadata.iter().zip(&values);
         let null_key =
             columns.find(|(column, value)| **value == MetadataValue::Null && layout.keys.contains(&column.name));
         self.null_key = null_key.map(|(column, _)| column.name.as_str());
         self.writer.set_metadata(values);
         self.has_set_metadata = true;
+        self.needs_lineage =
+            header.sheet.is_some() && !layout.has_sheets || header.section.number > 1 && !layout.has_sections;
     }
 
     fn bind(&mut self, header: &Header, width: usize) {
@@ -164,9 +171,12 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         self.writer.bind(&self.cell_of_field);
     }
 
-    fn row_numbers(&self) -> RowNumbers {
+    fn row_numbers(&self, row: &Row) -> RowNumbers {
         let in_chunk = self.outcome.rows_read + 1;
-        RowNumbers { in_sheet: self.before.in_sheet + in_chunk, in_file: self.before.in_file + in_chunk }
+        RowNumbers {
+            in_sheet: if row.number > 0 { row.number } else { self.before.in_sheet + in_chunk },
+            in_file: self.before.in_file + in_chunk,
+        }
     }
 
     #[inline(always)]
@@ -176,7 +186,7 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             (cell >= header.len() || header.field(cell).blank)
                 && row.cells.get(cell).is_none_or(|&cell| row.is_empty(cell))
         };
-        if !is_ordinary || !self.loose_cells.iter().all(is_idle) || header.sheet.is_some() && !self.layout.has_sheets {
+        if !is_ordinary || !self.loose_cells.iter().all(is_idle) || self.needs_lineage {
             self.check_row(header, row)?;
         }
         self.writer.begin_record();
@@ -191,7 +201,7 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         if let Some(key) = self.null_key {
             return Err(NoRecord::Reject(format!("the key column {key} has no value")));
         }
-        let numbers = self.row_numbers();
+        let numbers = self.row_numbers(row);
         if self.rescued.is_empty() {
             self.writer.end_record(None, numbers);
         } else {
@@ -243,6 +253,11 @@ impl<W: RecordWriter> RowSink for RowEncoder<'_, W> {
             self.set_metadata(header);
         }
         self.bind(header, header.len());
+    }
+
+    fn skipped(&mut self, header: &Header, row: &Row, why: Skip, is_counted: bool) {
+        self.note_skipped(header, row, why, is_counted);
+        self.outcome.rows_read += u64::from(is_counted);
     }
 
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {

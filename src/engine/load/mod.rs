@@ -163,9 +163,9 @@ impl Consumer for Run<'_, '_> {
         self.mark_rebuild_begun();
         let encoded = Encoded { block, span, records: outcome.tally.records, rejects: &outcome.rejects };
         self.loader.destination.write(self.stream, encoded)?;
-        // A reject overwrites nothing, so an older version's row would stay in its place.
-        for reject in &outcome.rejects {
-            self.delete_places(file.file.path(), reject.numbers.in_file..=reject.numbers.in_file)?;
+        // A row with no record overwrites nothing, so an older version's row would stay in its place.
+        for &place in &outcome.empty_places {
+            self.delete_places(file.file.path(), place..=place)?;
         }
         self.loader.books.note_rows(file, content, first_row + outcome.rows_read, None);
         self.loader.summary.tally.add(outcome.tally);
@@ -179,11 +179,12 @@ impl Consumer for Run<'_, '_> {
     fn end(&mut self, load: usize, end: FileEnd) -> Result<ControlFlow<()>> {
         let file = &Arc::clone(&self.loads)[load].file;
         let (path, sent) = (file.file.path(), self.take_file_in_hand(load));
-        self.delete_places(path, end.rows + 1..=u64::MAX)?;
+        self.delete_places(path, end.rows.all + 1..=u64::MAX)?;
         self.audit_file(&sent, None)?;
-        self.remark_on_columns(&sent, end.rows);
+        self.remark_on_columns(&sent, end.rows.all);
         let Loader { books, live, summary, .. } = &mut self.loader;
-        books.note_rows(file, end.content, end.rows, end.tail);
+        books.note_rows(file, end.content, end.rows.all, end.tail);
+        books.note_skipped_end(file, end.rows.skipped_at_end);
         live.schema.evidence_for_later |= end.evidence;
         summary.files += 1;
         summary.note_findings(path, end.findings);

@@ -23,6 +23,7 @@ use crate::base::finding::Finding;
 use crate::base::interrupt;
 use crate::encode::{Block, ChunkOutcome, ColumnWriter, DigestWriter, Encoding, JsonWriter, Layout};
 use crate::input::{Blob, Digest};
+use crate::shape::RowCounts;
 use crate::store::Store;
 use crate::table::TableFile;
 use crate::value::cut::Tail;
@@ -115,7 +116,7 @@ pub struct EncodedChunk {
 }
 
 pub struct FileEnd {
-    pub rows: u64,
+    pub rows: RowCounts,
     pub content: Digest,
     /// `None` if its last row was left for a later run.
     pub tail: Option<Tail>,

@@ -9,11 +9,14 @@ use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::panics::contain_library;
 use crate::base::{interrupt, parallel};
-use crate::engine::TableContext;
-use crate::format::{Fingerprint, ReadRequest, fingerprint, hash_rows, starts_as_before};
+use crate::engine::{TableContext, sampling};
+use crate::format::{Fingerprint, FormatName, ReadRequest, fingerprint, hash_rows, starts_as_before};
+use crate::schema::sample::Span;
+use crate::schema::{NewColumns, SavedSchema};
 use crate::state::ledger::{Ledger, LoadedFile, Mark, Stamp};
 use crate::state::{LoadReason, SkipReason, Verdict, plan};
 use crate::table::TableFile;
+use crate::value::row::Skip;
 
 impl Plan<'_> {
     /// The hash that the ledger would have of the file's first `len` bytes.
@@ -79,17 +82,35 @@ impl Plan<'_> {
     fn distrust_stale_counts(&mut self, context: TableContext, ledger: &Ledger) {
         let mut paths = Vec::new();
         for (file, verdict) in context.table.files.iter().zip(&mut self.verdicts) {
-            let is_stale = |record: &LoadedFile| record.has(Mark::StaleCount) && !record.has(Mark::HashOfRows);
-            if matches!(verdict, Verdict::Load { from_row: 1.., .. }) && ledger.get(&file.file).is_some_and(is_stale) {
+            let is_stale = |record: &LoadedFile| {
+                let may_have_moved = record.has(Mark::StaleCount)
+                    || !record.has(Mark::SameHead) && has_other_head(context, file, &self.saved_schema);
+                may_have_moved && !record.has(Mark::HashOfRows)
+            };
+            let resumes = matches!(verdict, Verdict::Load { from_row: 1.., .. });
+            if resumes && ledger.get(&file.file).is_some_and(is_stale) {
                 *verdict = Verdict::whole(LoadReason::Recounted);
                 paths.push(file.file.path());
             }
         }
         if !paths.is_empty() {
             self.warnings.push(format!(
-                "read whole, since an option that moves rows has changed, so some rows come again: {}",
+                "read whole, since an option that moves rows has changed or the header is now found elsewhere, so some rows come again: {}",
                 some_of(paths, 5)
             ));
         }
     }
+}
+
+/// State version 1 counted a grid's rows from the header that it found. Where that had the names that are found now,
+/// it was the same one.
+fn has_other_head(context: TableContext, file: &TableFile, saved: &SavedSchema) -> bool {
+    let sample = sampling::sample(context, file, Span::first(1));
+    let known = &saved.headers(true) | &saved.headers(false);
+    let is_new = |header: &str| !known.contains(header);
+    // Under any other policy, state does not hold all of a file's names.
+    let holds_all = context.spec().schema.new_columns == NewColumns::Add && saved.headers(true).is_empty();
+    let has_other_names = if holds_all { sample.headers().any(is_new) } else { sample.headers().all(is_new) };
+    matches!(sample.format, Some(FormatName::Csv | FormatName::Excel))
+        && (has_other_names || sample.skipped.iter().any(|row| row.why == Skip::Units))
 }

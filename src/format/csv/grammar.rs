@@ -80,7 +80,7 @@ impl Fields {
     }
 
     pub fn row<'a>(&'a self, source: &'a [u8], raw: Range<usize>, first_line: u64) -> Row<'a> {
-        Row { source, scratch: &self.scratch, cells: &self.cells, raw, first_line, flaw: self.flaw }
+        Row { source, scratch: &self.scratch, cells: &self.cells, raw, first_line, flaw: self.flaw, ..Row::default() }
     }
 }
 
@@ -367,6 +367,16 @@ impl<'a> Lexer<'a> {
         Cell::scratch(Kind::Text, start..fields.scratch.len(), false)
     }
 
+    /// A row of nothing but delimiters and spaces, unless someone has put those spaces in quotes.
+    #[inline]
+    pub fn is_blank(&self, row: &Row) -> bool {
+        let is_quoted = |cell: &Cell| {
+            let before = (cell.start as usize).checked_sub(1).and_then(|at| self.bytes.get(at)).copied();
+            !cell.in_scratch && cell.end > cell.start && before.is_some() && before == self.dialect.quote
+        };
+        row.is_blank() && row.cells.len() < self.dialect.most_cells && !row.cells.iter().any(is_quoted)
+    }
+
     /// Finds the end of the row at `start`, and whether it is data and not blank or a comment.
     /// It splits the row into `fields` only where a quicker look cannot tell.
     #[inline]
@@ -382,10 +392,7 @@ impl<'a> Lexer<'a> {
         if !starts_with_text || delimiter.len() > 1 || escape.is_some() || *padded {
             fields.clear();
             let end = self.split(start, &mut self.specials(start), fields)?;
-            return Ok((
-                end,
-                fields.cells.len() == self.dialect.most_cells || !fields.row(self.bytes, 0..0, 0).is_blank(),
-            ));
+            return Ok((end, !self.is_blank(&fields.row(self.bytes, 0..0, 0))));
         }
         let (quote, mut at, mut may_be_well_formed) = (quote.unwrap_or(b'\n'), start, true);
         loop {

@@ -2,8 +2,11 @@
 //! header, and this file cuts and reads the rest.
 
 mod detect;
+mod doubts;
 mod grammar;
 mod parity;
+mod preamble;
+mod screening;
 mod start;
 mod trial;
 
@@ -19,13 +22,14 @@ use super::{Cutter, FormatName, ReadOptions, ReadRequest, TextFormat, describe_t
 use crate::base::file_error::{At, FileError, Position};
 use crate::base::finding::Finding;
 use crate::input::{Limits, Text};
-use crate::value::cut::{Cut, CutSize, Rows, Tail};
-use crate::value::row::{Header, RowSink};
+use crate::shape::{Cut, Frame};
+use crate::value::cut::{CutSize, Rows, Tail};
+use crate::value::row::{Row, RowSink};
 
 /// What all the cuts of a file share.
 struct CsvFile {
     dialect: Dialect,
-    header: Header,
+    frame: Arc<Frame>,
     limits: Limits,
 }
 
@@ -38,6 +42,8 @@ struct CsvCutter {
     has_cut: bool,
     /// The rows in all cuts so far.
     rows: u64,
+    /// The blank rows since the last row of data.
+    gap: u32,
     waits_from_row: Option<u64>,
     is_waiting: bool,
     tail: Tail,
@@ -92,11 +98,12 @@ impl TextFormat for Csv {
         options: &Arc<ReadOptions>,
         request: &ReadRequest,
     ) -> Result<Box<dyn Cutter>> {
-        let Start { dialect, head, tail } = take_start(&mut text, extension, options)?;
+        let Start { dialect, frame, findings, tail } = take_start(&mut text, extension, options)?;
         Ok(Box::new(CsvCutter {
             text,
-            file: Arc::new(CsvFile { dialect, header: head.header, limits: options.limits }),
-            findings: head.findings,
+            file: Arc::new(CsvFile { dialect, frame: Arc::new(frame), limits: options.limits }),
+            findings,
+            gap: 0,
             size: request.size,
             fields: Fields::default(),
             has_cut: false,
@@ -113,6 +120,9 @@ struct Extent {
     bytes: usize,
     rows: u64,
     too_long: Option<usize>,
+    /// The blank rows at its end.
+    gap: u32,
+    passes_screen: bool,
 }
 
 impl Cutter for CsvCutter {
@@ -121,6 +131,7 @@ impl Cutter for CsvCutter {
             return Ok(None);
         }
         let waits_from = self.waits_from_row.map(|row| row.saturating_sub(self.rows));
+        let gap = self.gap;
         let Self { text, file, fields, size, is_waiting, .. } = self;
         if text.pending().len() < size.bytes / 2 + 1 {
             text.fill(size.bytes)?;
@@ -129,7 +140,7 @@ impl Cutter for CsvCutter {
             return Ok(None);
         }
         let extent = with_enough(text, &file.dialect, file.limits, |lexer| {
-            let mut extent = Extent { bytes: 0, rows: 0, too_long: None };
+            let mut extent = Extent { bytes: 0, rows: 0, too_long: None, gap, passes_screen: file.frame.is_judged };
             while extent.bytes < lexer.bytes.len().min(size.bytes) && extent.rows < size.rows {
                 let had_run_out = fields.ran_out;
                 match lexer.skip(extent.bytes, fields) {
@@ -145,8 +156,15 @@ impl Cutter for CsvCutter {
                     Ok((end, _)) if end.text - extent.bytes > file.limits.row_bytes => {
                         return Ok(Extent { too_long: Some(extent.bytes), ..extent });
                     }
-                    Ok((end, is_data)) => {
-                        extent = Extent { bytes: end.next, rows: extent.rows + u64::from(is_data), ..extent }
+                    Ok((end, true)) => {
+                        extent.passes_screen = extent.passes_screen
+                            && extent.gap == 0
+                            && lexer.passes(extent.bytes..end.text, &file.frame.screen);
+                        extent = Extent { bytes: end.next, rows: extent.rows + 1, gap: 0, ..extent };
+                    }
+                    Ok((end, false)) => {
+                        extent.gap = extent.gap.saturating_add(u32::from(!lexer.is_comment(extent.bytes)));
+                        extent.bytes = end.next;
                     }
                     Err(incomplete) if extent.bytes == 0 => return Err(incomplete),
                     Err(_) => break,
@@ -169,10 +187,13 @@ impl Cutter for CsvCutter {
         }
         self.has_cut = true;
         self.rows += extent.rows;
+        self.gap = extent.gap;
         Ok(Some(Cut {
             rows: extent.rows,
-            section: 0,
-            body: Box::new(CsvRows { file: Arc::clone(file), bytes, first_line }),
+            sheet: 0,
+            body: Arc::new(CsvRows { file: Arc::clone(file), bytes, first_line, gap }),
+            frame: Some(Arc::clone(&file.frame)),
+            passes_screen: extent.passes_screen,
         }))
     }
 
@@ -207,27 +228,31 @@ struct CsvRows {
     file: Arc<CsvFile>,
     bytes: Bytes,
     first_line: u64,
+    /// The blank rows just above it.
+    gap: u32,
 }
 
 impl Rows for CsvRows {
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
-        let CsvFile { dialect, header, limits } = &*self.file;
+        let CsvFile { dialect, frame, limits } = &*self.file;
+        let header = &*frame.header;
         let lexer = Lexer::new(dialect, &self.bytes, true);
         let (mut specials, mut fields) = (lexer.specials(0), Fields::default());
         fields.cells.reserve(header.len());
-        let (mut at, mut index) = (0, 0);
+        let (mut at, mut index, mut gap) = (0, 0, self.gap);
         sink.header(header);
         while at < self.bytes.len() && index < window.end {
             fields.clear();
             let end = if lexer.is_comment(at) { lexer.line(at) } else { lexer.split(at, &mut specials, &mut fields) };
             let end = end.ok().context("a chunk ends inside a row")?;
-            let row = fields.row(&self.bytes, at..end.text, self.first_line);
+            let row = Row { gap, ..fields.row(&self.bytes, at..end.text, self.first_line) };
             at = end.next;
-            let is_cut_short = row.cells.len() == dialect.most_cells;
-            if !is_cut_short && row.is_blank() {
+            if lexer.is_blank(&row) {
+                gap = gap.saturating_add(u32::from(!lexer.is_comment(row.raw.start)));
                 continue;
             }
-            if is_cut_short || row.cells.len() > header.len().max(limits.columns) {
+            gap = 0;
+            if row.cells.len() == dialect.most_cells || row.cells.len() > header.len().max(limits.columns) {
                 limits.check_columns(row.cells.len()).at(|| row.position())?;
             }
             if index >= window.start && sink.row(header, &row).is_break() {

@@ -3,22 +3,27 @@
 use anyhow::{Result, ensure};
 
 use super::detect::detect;
+use super::doubts::doubts;
 use super::grammar::{Dialect, Fields, ONE_COLUMN};
+use super::preamble;
 use super::trial::Trial;
 use super::{lookahead, with_enough};
 use crate::base::file_error::At;
 use crate::base::finding::Finding;
+use crate::base::scan::count_line_ends;
 use crate::format::{FormatName, HEAD_BYTES, ReadOptions};
 use crate::input::Text;
-use crate::shape::Head;
+use crate::shape::{Frame, Line};
 use crate::value::cut::Tail;
+use crate::value::row::{Header, Row};
 
 /// Fewer rows than this say too little about a file, so its head grows.
 const ENOUGH_ROWS: usize = 3;
 
 pub struct Start {
     pub dialect: Dialect,
-    pub head: Head,
+    pub frame: Frame,
+    pub findings: Vec<Finding>,
     /// How the file ends if no row follows.
     pub tail: Tail,
 }
@@ -59,20 +64,34 @@ fn check_is_table(Trial { dialect, grid, .. }: &Trial, extension: &str, options:
     Ok(options.limits.check_columns(if is_cut_short { dialect.most_cells } else { 0 })?)
 }
 
-/// What the head shows of a dialect that was not taken.
-fn doubts(trial: &Trial, options: &ReadOptions) -> Vec<Finding> {
-    let Dialect { quote, escape, .. } = trial.dialect;
-    let mut doubts = Vec::new();
-    if options.delimiter.is_none() && trial.has_quotes_after_spaces() {
-        doubts.push("quotes that follow a space are kept as text; a delimiter such as \", \" would drop both");
-    }
-    if options.quote.is_none() && quote != Some(b'\'') && trial.has_single_quoted_field() {
-        doubts.push("single quotes around a field are kept as text; set quotechar if they are not");
-    }
-    if options.escape.is_none() && escape.is_none() && trial.has_only_escaping_backslashes() {
-        doubts.push("backslashes are kept as text; set escapechar if they are escapes");
-    }
-    doubts.into_iter().map(|text| Finding::warning(text, None)).collect()
+/// Takes nothing, and finds the dialect below the first `comments` bytes or the rows that the config passes over.
+fn raw_start(
+    text: &Text,
+    comments: usize,
+    given: Option<&[u8]>,
+    extension: &str,
+    options: &ReadOptions,
+) -> Result<Start> {
+    let shape = &options.shape;
+    let above_range = if shape.range_bounds_text { *shape.cell_range.rows.start() as usize } else { 0 };
+    let above = usize::try_from(shape.skip_initial.unwrap_or(0)).unwrap_or(usize::MAX).saturating_add(above_range);
+    let passed = comments.max(preamble::lines(text.pending()).take(above).map(<[u8]>::len).sum());
+    let bytes = Some(&text.pending()[passed..]).filter(|rest| !rest.is_empty()).unwrap_or(text.pending());
+    let trial = detect(bytes, text.is_exhausted(), given, extension, options);
+    check_is_table(&trial, extension, options)?;
+    let mut header = Header::default();
+    header.delimiter = trial.single_delimiter();
+    let (frame, findings) = (Frame::raw(header, shape.range_bounds_text), doubts(&trial, options));
+    Ok(Start { dialect: Dialect { comment: None, ..trial.dialect }, frame, findings, tail: Tail::Sealed })
+}
+
+/// The first rows of a trial that starts on `first_line`.
+fn head_lines(trial: &Trial, count: usize, first_line: u64) -> impl Iterator<Item = Line> {
+    (0..count).map(move |index| {
+        let (raw, gap) = (trial.spans[index].clone(), trial.grid.rows[index].after_gap.into());
+        let line = first_line + count_line_ends(&trial.grid.source[..raw.start]);
+        Line::new(&Row { raw, gap, ..trial.grid.row(index) }, line)
+    })
 }
 
 /// Leaves `text` at the first row of data.
@@ -80,6 +99,20 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
     let limits = options.limits;
     let announced = take_separator_line(text);
     let given = options.delimiter.clone().or(announced);
+    let has_preamble = options.shape.skip_initial.is_none()
+        && options.shape.comment_prefix.is_none()
+        && options.shape.header != Some(false);
+    let comments = if has_preamble { preamble::comment_bytes(text, given.as_deref(), extension, options)? } else { 0 };
+    if options.shape.needs_raw_grid(true) {
+        return raw_start(text, comments, given.as_deref(), extension, options);
+    }
+    let mut above = Vec::new();
+    for (line, number) in preamble::lines(&text.pending()[..comments]).zip(text.line..) {
+        above.extend(
+            Some(line.trim_ascii_end()).filter(|line| !line.is_empty()).map(|line| Line::of_text(line, number)),
+        );
+    }
+    text.take(comments);
     if let Some(count @ 1..) = options.shape.skip_initial {
         // Titles need not be valid CSV, but a quoted one may span lines.
         let dialect = detect(text.pending(), text.is_exhausted(), given.as_deref(), extension, options).dialect;
@@ -107,14 +140,26 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
             .grid
             .head(&options.shape, limits, options.shape.skip_initial.is_none(), |_| 0)
             .at(|| text.position(0))?;
-        head.header.delimiter = trial.dialect.delimiter.first().copied().filter(|_| trial.dialect.delimiter.len() == 1);
-        head.findings.extend(doubts(&trial, options));
+        head.header.delimiter = trial.single_delimiter();
+        let mut findings = std::mem::take(&mut head.findings);
+        findings.extend(doubts(&trial, options));
+        let rows = head.rows;
+        if options.shape.field_names.is_none() && !options.compat && trial.has_row_names(rows, &head.header) {
+            head.header.prepend(["row_name"].into_iter());
+            head.header.origin = 0;
+            let text =
+                "each row has one more field than the header, so the first is row_name (field_names says otherwise)";
+            findings.push(Finding::warning(text, None));
+        }
+        above.extend(head_lines(&trial, rows, text.line));
+        let frame = Frame::new(&trial.grid, head, above);
+        findings.splice(..0, frame.titles_finding());
         let Trial { dialect, ends, .. } = trial;
         let row_start = |row: usize| row.checked_sub(1).map_or(0, |above| ends[above]);
-        let (header_start, data_start) = (row_start(head.rows.saturating_sub(1)), row_start(head.rows));
+        let (header_start, data_start) = (row_start(rows.saturating_sub(1)), row_start(rows));
         limits.check_row(bytes[header_start..data_start].trim_ascii().len()).at(|| text.position(header_start))?;
         // A header with no line end may still be growing.
         let is_ended = text.take(data_start).last().is_none_or(|last| matches!(last, b'\n' | b'\r'));
-        return Ok(Start { dialect, head, tail: if is_ended { Tail::Closed } else { Tail::Sealed } });
+        return Ok(Start { dialect, frame, findings, tail: if is_ended { Tail::Closed } else { Tail::Sealed } });
     }
 }

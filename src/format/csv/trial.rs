@@ -1,9 +1,11 @@
 //! Reads a file's head under one dialect, and judges the table that comes out: how even its rows
 //! are, and how clean its cells.
 
+use std::ops::Range;
+
 use super::grammar::{Dialect, Fields, Lexer};
 use crate::shape::{Grid, GridRow, HEAD_ROWS};
-use crate::value::row::{Flaw, Kind};
+use crate::value::row::{Cell, Flaw, Kind};
 use crate::value::unguard;
 use crate::value::votes::Votes;
 
@@ -17,6 +19,8 @@ pub struct Trial<'a> {
     pub grid: Grid<'a>,
     /// Where the row after each of the grid's starts.
     pub ends: Vec<usize>,
+    /// The text of each of the grid's rows.
+    pub spans: Vec<Range<usize>>,
     pub flawed_rows: usize,
 }
 
@@ -25,6 +29,7 @@ impl<'a> Trial<'a> {
         let lexer = Lexer::new(&dialect, bytes, is_last);
         let (mut specials, mut fields) = (lexer.specials(0), Fields::default());
         let (mut rows, mut ends, mut flawed_rows, mut at, mut after_gap) = (Vec::new(), Vec::new(), 0, 0, false);
+        let mut spans = Vec::new();
         while at < bytes.len() && rows.len() < HEAD_ROWS {
             let (first_cell, is_comment) = (fields.cells.len(), lexer.is_comment(at));
             fields.flaw = Flaw::None;
@@ -35,6 +40,7 @@ impl<'a> Trial<'a> {
                     break;
                 }
             };
+            let span = at..end.text;
             at = end.next;
             let row = fields.row(bytes, 0..0, 0);
             let cells = &row.cells[first_cell..];
@@ -46,6 +52,7 @@ impl<'a> Trial<'a> {
             flawed_rows += usize::from(fields.flaw != Flaw::None);
             rows.push(GridRow { cells: first_cell..fields.cells.len(), after_gap: std::mem::take(&mut after_gap) });
             ends.push(at);
+            spans.push(span);
         }
         let grid = Grid {
             source: bytes,
@@ -54,7 +61,7 @@ impl<'a> Trial<'a> {
             rows,
             is_whole: is_last && at >= bytes.len(),
         };
-        Self { dialect, grid, ends, flawed_rows }
+        Self { dialect, grid, ends, spans, flawed_rows }
     }
 
     fn widths(&self) -> impl Iterator<Item = usize> + Clone {
@@ -62,7 +69,7 @@ impl<'a> Trial<'a> {
     }
 
     /// The commonest width above one, and how many rows have it.
-    fn usual_width(&self) -> (usize, usize) {
+    pub fn usual_width(&self) -> (usize, usize) {
         let mut widths: Vec<usize> = self.widths().filter(|&width| width > 1).collect();
         widths.sort_unstable();
         widths.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).max_by_key(|&(_, count)| count).unwrap_or((1, 0))
@@ -83,7 +90,7 @@ impl<'a> Trial<'a> {
         (even - 0.5 * self.flawed_rows as f64).max(0.01) / rows.max(0.3)
     }
 
-    fn texts(&self, rows: std::ops::Range<usize>) -> impl Iterator<Item = &[u8]> {
+    pub fn texts(&self, rows: Range<usize>) -> impl Iterator<Item = &[u8]> {
         let cells = rows.flat_map(|index| {
             let row = self.grid.row(index);
             row.cells.iter().map(move |&cell| row.text(cell))
@@ -190,21 +197,22 @@ impl<'a> Trial<'a> {
             * if splits_values { 1.0 } else { 0.4 }
     }
 
+    pub fn is_quoted(&self, cell: Cell) -> bool {
+        let before = (cell.start as usize).checked_sub(1).and_then(|at| self.grid.source.get(at));
+        cell.in_scratch || before.is_some() && before.copied() == self.dialect.quote
+    }
+
     /// Whether one space follows every delimiter, in the header too, as in `id, name`.
     pub fn is_padded_throughout(&self) -> bool {
         let is_padded = |index: usize| {
             let row = self.grid.row(index);
             row.cells.len() > 1
-                && row.cells[1..]
-                    .iter()
-                    .all(|&cell| matches!(row.text(cell), [b' '] | [b' ', b'!' | b'#'..=u8::MAX, ..]))
+                && row.cells[1..].iter().all(|&cell| {
+                    index > 0 && self.is_quoted(cell)
+                        || matches!(row.text(cell), [b' '] | [b' ', b'!' | b'#'..=u8::MAX, ..])
+                })
         };
         self.grid.rows.len() > 1 && (0..self.grid.rows.len()).all(is_padded)
-    }
-
-    /// Whether the first rows hold a field such as ` "a"`, whose quotes are text because of the space.
-    pub fn has_quotes_after_spaces(&self) -> bool {
-        self.texts(0..self.grid.rows.len().min(3)).any(|text| matches!(text, [b' ', b'"', .., b'"']))
     }
 
     /// Whether the first row's delimiter lies between quotes that open after a space, as in a web server's log.
@@ -216,29 +224,8 @@ impl<'a> Trial<'a> {
         self.texts(0..self.grid.rows.len().min(1)).any(opens_quotes)
     }
 
-    /// Whether a field opens with a single quote, and it or a later one closes with one.
-    pub fn has_single_quoted_field(&self) -> bool {
-        let mut is_open = false;
-        self.texts(0..self.grid.rows.len()).any(|text| {
-            let inside = text.strip_prefix(b"'");
-            is_open |= inside.is_some();
-            is_open && inside.unwrap_or(text).ends_with(b"'")
-        })
-    }
-
-    /// Whether there are backslashes, and each stands before something that a writer would escape.
-    pub fn has_only_escaping_backslashes(&self) -> bool {
-        let (mut rest, mut has_any) = (&self.grid.source[..self.ends.last().copied().unwrap_or(0)], false);
-        while let Some(at) = memchr::memchr(b'\\', rest) {
-            match rest.get(at + 1) {
-                // MySQL's null.
-                Some(b'N') => {}
-                Some(next) if b"\\\"'\r\n".contains(next) || *next == self.dialect.delimiter[0] => has_any = true,
-                _ => return false,
-            }
-            rest = &rest[at + 2..];
-        }
-        has_any
+    pub fn single_delimiter(&self) -> Option<u8> {
+        self.dialect.delimiter.first().copied().filter(|_| self.dialect.delimiter.len() == 1)
     }
 
     /// Whether a row starts and ends with `quote`, and has it on both sides of a delimiter.
@@ -264,10 +251,10 @@ impl<'a> Trial<'a> {
     }
 }
 
-fn looks_unsplit(text: &[u8]) -> bool {
+pub fn looks_unsplit(text: &[u8]) -> bool {
     text.iter().any(|byte| b";|\t".contains(byte)) || text.windows(2).any(|pair| pair[0] == b',' && pair[1] != b' ')
 }
 
-fn is_typed(text: &[u8]) -> bool {
+pub fn is_typed(text: &[u8]) -> bool {
     Votes::of(Kind::Text, text).is_typed()
 }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Result, bail};
+use calamine::DataType;
 use crossbeam_channel::Receiver;
 
 use self::book::Book;
@@ -22,8 +23,8 @@ use crate::base::error::some_of;
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
 use crate::input::Input;
-use crate::shape::{Gathered, Region, Sheet, SheetGatherer};
-use crate::value::cut::{Cut, CutSize};
+use crate::shape::{CoverTest, Cut, Gathered, Region, Sheet, SheetGatherer};
+use crate::value::cut::CutSize;
 
 pub(super) struct Excel;
 
@@ -89,7 +90,8 @@ fn choose(
     if *sheets == Sheets::First && options.worksheet_pattern.is_none() && chosen.len() > 1 {
         let longest =
             chosen.iter().enumerate().rev().max_by_key(|(_, name)| book.rows_if_xls(name).filter(|_| options.compat));
-        let taken = chosen.remove(longest.map_or(0, |(index, _)| index));
+        let index = longest.map_or(0, |(index, _)| index);
+        let taken = chosen.remove(if options.compat { index } else { first_with_table(book, &chosen)? });
         let others = format!("read \"{taken}\", left out {}", listed(&mut chosen.iter()));
         report(Finding::warning("only one sheet is read; set worksheet_name or excel_layout", Some(others)));
         chosen = vec![taken];
@@ -97,16 +99,28 @@ fn choose(
     Ok(chosen)
 }
 
+/// The first of the sheets that is no cover, or else the first.
+fn first_with_table(book: &mut Book, names: &[String]) -> Result<usize> {
+    for (index, name) in names.iter().enumerate() {
+        let mut test = CoverTest::default();
+        let _: ControlFlow<()> = book.cells(name, &mut |(row, _), value, _| Ok(test.add(row, value.get_string())))?;
+        if !test.is_cover(name) {
+            return Ok(index);
+        }
+    }
+    Ok(0)
+}
+
 fn walk(
     book: &mut Book,
-    (section, name): (usize, &str),
+    (index, name): (usize, &str),
     options: &ReadOptions,
     size: CutSize,
     send: &mut dyn FnMut(Gathered) -> bool,
 ) -> Result<ControlFlow<()>> {
     let regions = if options.shape.fill_merged { book.merged_regions(name)? } else { Vec::new() };
     let merged = regions.iter().map(|region| Region { start: region.start, end: region.end }).collect();
-    let mut gatherer = SheetGatherer::new(Sheet { name, section, merged }, &options.shape, options.limits, size, send);
+    let mut gatherer = SheetGatherer::new(Sheet { name, index, merged }, &options.shape, options.limits, size, send);
     let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, format| {
         gatherer.add(row, column, |text| cells::render(value, format, text))
     })?;
@@ -130,8 +144,8 @@ fn open(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Resu
     let walker = std::thread::Builder::new().spawn(move || {
         let mut send = |message| sender.send(Ok(message)).is_ok();
         let outcome = contain_library(|| {
-            for (section, name) in names.iter().enumerate() {
-                if walk(&mut book, (section, name), &options, size, &mut send)?.is_break() {
+            for (index, name) in names.iter().enumerate() {
+                if walk(&mut book, (index, name), &options, size, &mut send)?.is_break() {
                     break;
                 }
             }

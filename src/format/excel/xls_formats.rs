@@ -13,17 +13,20 @@ const STYLE: u16 = 0x00E0;
 /// The version of Excel 97 to 2003. Older ones lay a format out in another way.
 const BIFF8: u16 = 0x0600;
 
+/// By row and column.
+type StyleOfCell = HashMap<(u16, u16), u16>;
+
 #[derive(Default)]
 pub struct Formats {
     /// For each style, its format if that matters.
     styles: Vec<Option<CellFormat>>,
     /// For each sheet, where its records start and the style of each such cell.
-    sheets: Vec<(usize, HashMap<(u16, u16), u16>)>,
+    sheets: Vec<(usize, StyleOfCell)>,
 }
 
 pub struct SheetFormats<'a> {
     styles: &'a [Option<CellFormat>],
-    cells: &'a HashMap<(u16, u16), u16>,
+    cells: &'a StyleOfCell,
 }
 
 impl SheetFormats<'_> {

@@ -9,7 +9,8 @@ use crate::base::file_error::At;
 use crate::base::finding::Finding;
 use crate::format::{Cutter, ReadOptions, ReadRequest, describe_text};
 use crate::input::Text;
-use crate::value::cut::{Cut, Tail};
+use crate::shape::Cut;
+use crate::value::cut::Tail;
 
 pub struct LineCutter {
     text: Text,
@@ -61,7 +62,7 @@ impl Cutter for LineCutter {
         }
         let (first_line, rows) = (text.line, spans.len() as u64);
         let body = Records { bytes: text.take(at), spans, first_line, by_line: true, options: Arc::clone(options) };
-        Ok(Some(Cut { rows, section: 0, body: Box::new(body) }))
+        Ok(Some(Cut::of_records(rows, body)))
     }
 
     fn describe(&self) -> Vec<Finding> {

@@ -207,6 +207,7 @@ impl Rows for Records {
                 raw: start..end,
                 first_line: self.first_line,
                 flaw,
+                ..Row::default()
             };
             if sink.row(&parser.header, &row).is_break() {
                 break;

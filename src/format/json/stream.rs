@@ -18,7 +18,8 @@ use crate::base::finding::Finding;
 use crate::base::scan::mask_any;
 use crate::format::{Cutter, ReadOptions, ReadRequest, describe_text};
 use crate::input::Text;
-use crate::value::cut::{Cut, Tail};
+use crate::shape::Cut;
+use crate::value::cut::Tail;
 
 struct Frame {
     closer: u8,
@@ -224,7 +225,7 @@ impl Cutter for StreamCutter {
             by_line: false,
             options: Arc::clone(&self.options),
         };
-        Ok(Some(Cut { rows, section: 0, body: Box::new(body) }))
+        Ok(Some(Cut::of_records(rows, body)))
     }
 
     fn describe(&self) -> Vec<Finding> {

@@ -29,7 +29,8 @@ use crate::base::file_error::{At, Position};
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
 use crate::input::{Digest, Input, RandomAccess};
-use crate::value::cut::{Cut, Rows};
+use crate::shape::Cut;
+use crate::value::cut::Rows;
 use crate::value::row::{Cell, Row, RowSink};
 
 const DAMAGED: &str = "it is cut off or damaged";
@@ -169,7 +170,7 @@ impl ParquetCutter {
     fn cut(&mut self, rows: u64, batch: Option<RecordBatch>) -> Cut {
         let body = BatchRows { columns: Arc::clone(&self.columns), batch, rows_before: self.rows };
         self.rows += rows;
-        Cut { rows, section: 0, body: Box::new(body) }
+        Cut::of_records(rows, body)
     }
 
     fn mask(&self) -> ProjectionMask {

@@ -1,0 +1,103 @@
+//! What a format knows of a grid once it has taken its head.
+
+use std::sync::Arc;
+
+use super::line::Line;
+use super::profile::filled;
+use super::screen::Screen;
+use super::words::{is_bare_total, is_total, opens_a_note};
+use super::{Grid, Head};
+use crate::base::error::excerpt;
+use crate::base::finding::Finding;
+use crate::value::row::{Header, Skip};
+
+pub struct Frame {
+    pub header: Arc<Header>,
+    /// The rows above the data, each with what it is.
+    pub head: Vec<(Line, Skip)>,
+    pub screen: Screen,
+    /// No head has been taken, since the config picks the table out of the whole grid.
+    pub is_raw: bool,
+    /// `cell_range` is still to be applied.
+    pub has_range: bool,
+    /// Rows may be totals, notes or other tables.
+    pub is_judged: bool,
+    /// Some total has its label where the screen does not look.
+    pub has_inner_labels: bool,
+}
+
+impl Frame {
+    /// `lines` are the rows that the head takes, with any before them that were not part of the grid.
+    pub fn new(grid: &Grid, head: Head, lines: Vec<Line>) -> Self {
+        let outside = lines.len() - head.rows;
+        let roles =
+            (0..lines.len()).map(|index| index.checked_sub(outside).map_or(Skip::Title, |index| head.role(index)));
+        let lines: Vec<(Line, Skip)> = lines.into_iter().zip(roles).collect();
+        let first_text = |line: &Line| filled(&line.row()).next().map(|(_, text)| text.to_vec());
+        let body = head.rows..grid.rows.len();
+        let starts_with_digit =
+            |index| filled(&grid.row(index)).next().is_some_and(|(_, text)| text[0].is_ascii_digit());
+        let has_inner_label =
+            |index| filled(&grid.row(index)).skip(1).take(2).any(|(_, text)| is_total(text) && !is_bare_total(text));
+        let screen = Screen {
+            first_names: lines
+                .iter()
+                .filter(|(_, role)| *role != Skip::Title)
+                .filter_map(|(line, _)| first_text(line))
+                .collect(),
+            starts_with_digits: body.clone().take(2).all(starts_with_digit)
+                && body.clone().filter(|&index| !starts_with_digit(index)).count() * 2 < body.len(),
+            is_wide: head.header.len() > head.header.origin + 1,
+            ..Screen::default()
+        };
+        let mut header = head.header;
+        header.section.number = 1;
+        header.section.title = title(lines.iter().filter(|(_, role)| *role == Skip::Title).map(|(line, _)| line));
+        Self {
+            header: Arc::new(header),
+            head: lines,
+            screen,
+            is_raw: false,
+            has_range: false,
+            is_judged: head.is_judged,
+            has_inner_labels: body.clone().any(has_inner_label),
+        }
+    }
+
+    /// The warning that counts the titles, if there are any.
+    pub fn titles_finding(&self) -> Option<Finding> {
+        let mut titles = self.head.iter().filter(|(_, role)| *role == Skip::Title);
+        let first = filled(&titles.next()?.0.row()).next().map(|(_, text)| excerpt(text));
+        Some(Finding::warning(
+            format!("{} title row(s) skipped (skip_initial: 0 keeps them)", titles.count() + 1),
+            first,
+        ))
+    }
+
+    /// `header` has no names, only what the format knows of every table in the grid.
+    pub fn raw(header: Header, has_range: bool) -> Self {
+        let header = Arc::new(header);
+        Self {
+            header,
+            head: Vec::new(),
+            screen: Screen::default(),
+            is_raw: true,
+            has_range,
+            is_judged: false,
+            has_inner_labels: false,
+        }
+    }
+}
+
+/// The first line of the last block of titles.
+fn title<'a>(titles: impl Iterator<Item = &'a Line>) -> Option<String> {
+    let (mut title, mut is_open) = (None, true);
+    for line in titles {
+        is_open |= line.gap > 0;
+        if let Some((_, text)) = filled(&line.row()).next().filter(|(_, text)| is_open && !opens_a_note(text)) {
+            title = Some(String::from_utf8_lossy(text).into_owned());
+            is_open = false;
+        }
+    }
+    title
+}
