@@ -83,6 +83,14 @@ pub fn mask_any<const N: usize>(bytes: &[u8], at: usize, wanted: [u8; N]) -> u64
     mask_of(bytes, at, |lanes| wanted.iter().fold(u8x16::splat(0), |found, &byte| found | equal(lanes, byte)))
 }
 
+/// The first of `wanted` in a block.
+#[inline(always)]
+pub fn find_in_block<const N: usize>(block: &[u8; 16], wanted: [u8; N]) -> Option<usize> {
+    let lanes = u8x16::from_array(*block);
+    let found = wanted.iter().fold(u8x16::splat(0), |found, &byte| found | equal(lanes, byte)).to_bitmask();
+    (found != 0).then(|| found.trailing_zeros() as usize)
+}
+
 /// The first of `wanted`. For matches that lie close together it beats `memchr`, whose call costs more than its search.
 #[inline(always)]
 pub fn find_any<const N: usize>(bytes: &[u8], wanted: [u8; N]) -> Option<usize> {

@@ -119,7 +119,7 @@ impl Above<'_> {
         if self.is_text_table() {
             let is_sentence = words >= 3 && is_longest && self.profile.rows > 0;
             return opens_a_note(text) && (is_apart || is_lone(row) && !self.is_one_column())
-                || is_apart && is_sentence;
+                || is_apart && is_sentence && !self.is_one_column();
         }
         let ends_sentence = text.ends_with(b".");
         let is_sentence = match is_apart {

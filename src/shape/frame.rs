@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::line::Line;
 use super::profile::filled;
 use super::screen::Screen;
-use super::words::{is_bare_total, is_total, opens_a_note};
+use super::words::{is_bare_total, is_total, may_be_a_label, opens_a_note};
 use super::{Grid, Head};
 use crate::base::error::excerpt;
 use crate::base::finding::Finding;
@@ -37,16 +37,19 @@ impl Frame {
         let body = head.rows..grid.rows.len();
         let starts_with_digit =
             |index| filled(&grid.row(index)).next().is_some_and(|(_, text)| text[0].is_ascii_digit());
-        let has_inner_label =
-            |index| filled(&grid.row(index)).skip(1).take(2).any(|(_, text)| is_total(text) && !is_bare_total(text));
+        let has_inner_label = |index| {
+            let row = grid.row(index);
+            let mut texts = row.cells.iter().skip(head.header.origin + 1).take(2).map(|&cell| row.text(cell));
+            texts.any(|text| may_be_a_label(text) && is_total(text) && !is_bare_total(text))
+        };
+        let has_inner_labels = body.clone().any(has_inner_label);
         let screen = Screen {
             first_names: lines
                 .iter()
                 .filter(|(_, role)| *role != Skip::Title)
                 .filter_map(|(line, _)| first_text(line))
                 .collect(),
-            starts_with_digits: body.clone().take(2).all(starts_with_digit)
-                && body.clone().filter(|&index| !starts_with_digit(index)).count() * 2 < body.len(),
+            starts_with_digits: body.clone().take(2).all(starts_with_digit),
             is_wide: head.header.len() > head.header.origin + 1,
             ..Screen::default()
         };
@@ -60,7 +63,7 @@ impl Frame {
             is_raw: false,
             has_range: false,
             is_judged: head.is_judged,
-            has_inner_labels: body.clone().any(has_inner_label),
+            has_inner_labels,
         }
     }
 

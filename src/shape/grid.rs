@@ -116,8 +116,11 @@ impl Grid<'_> {
     /// Whether the row's codes, such as `A-1001` or `08:30`, have the shapes that their columns have below.
     pub(super) fn has_codes_of_body(&self, index: usize, end: usize) -> bool {
         let shape = |index: usize, column: usize| code_shape(self.text(index, column));
-        let below = index + 1..self.end_of_run(index, end).min(index + 10);
-        if below.is_empty() || (0..self.width(index)).all(|column| shape(index, column).is_none()) {
+        if (0..self.width(index)).all(|column| shape(index, column).is_none()) {
+            return false;
+        }
+        let below = index + 1..self.end_of_run(index, end.min(index + 10));
+        if below.is_empty() {
             return false;
         }
         let mut shaped = (0..self.width(index))
@@ -139,13 +142,13 @@ impl Grid<'_> {
 
 /// A text with each run of letters as `a` and each run of digits as `9`, if it has the digits of a code.
 fn code_shape(text: &[u8]) -> Option<Vec<u8>> {
+    text.iter().filter(|byte| byte.is_ascii_digit()).nth(2)?;
     let class = |byte: &u8| match byte {
         b'0'..=b'9' => b'9',
         _ if byte.is_ascii_alphabetic() => b'a',
         other => *other,
     };
     let mut shape: Vec<u8> = text.trim_ascii().iter().map(class).collect();
-    let digits = shape.iter().filter(|&&class| class == b'9').count();
     shape.dedup();
-    (digits >= 3 && !shape.contains(&b' ') && !is_year(text)).then_some(shape)
+    (!shape.contains(&b' ') && !is_year(text)).then_some(shape)
 }

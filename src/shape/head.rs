@@ -108,8 +108,9 @@ impl Grid<'_> {
 
     fn has_header(&self, index: usize, end: usize, findings: &mut Vec<Finding>) -> bool {
         let row = self.row(index);
+        let is_typed = self.has_typed_cell(index);
         let is_only_row = end == index + 1 && has_value(&row);
-        if is_only_row || self.is_data(index, end) || self.has_codes_of_body(index, end) {
+        if is_typed && (is_only_row || self.is_data(index, end)) || self.has_codes_of_body(index, end) {
             findings
                 .push(Finding::warning("no header, since row 1 looks like data (header: true says otherwise)", None));
             return false;
@@ -120,7 +121,7 @@ impl Grid<'_> {
             body.names_in(&row) <= 1
                 && looks(&row).any(|(column, look)| look == Look::Year && body.family(column).is_some())
         };
-        if self.has_typed_cell(index) && (!self.is_surely_header(index, end) || is_one_year()) {
+        if is_typed && (!self.is_surely_header(index, end) || is_one_year()) {
             let text = "row 1 is taken as the header, though it might be data (header: false says otherwise)";
             findings.push(Finding::warning(text, None));
         }

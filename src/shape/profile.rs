@@ -57,10 +57,13 @@ pub fn looks(row: &Row) -> impl Iterator<Item = (usize, Look)> {
 pub fn is_lone(row: &Row) -> bool {
     let mut cells = filled(row);
     let Some((column, first)) = cells.next() else { return true };
+    if cells.clone().next().is_some_and(|(_, second)| second != first) {
+        return false;
+    }
     let copies = cells.clone().count();
     copies == 0
         || cells.all(|(_, text)| text == first)
-            && (copies > 1 && first.len() > 3 || first.contains(&b' '))
+            && (copies > 1 && first.len() > 3 && !first[0].is_ascii_digit() || first.contains(&b' '))
             && Look::of(row, row.cells[column]) == Look::Text
 }
 

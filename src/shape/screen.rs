@@ -27,6 +27,11 @@ impl Screen {
             && !(self.is_wide && is_lone(row))
     }
 
+    /// Whether [`Self::passes_first`] holds for every text that starts and ends with a digit and has no space.
+    pub fn passes_numbers(&self) -> bool {
+        !self.first_names.iter().any(|name| name[0].is_ascii_digit())
+    }
+
     /// The part of [`Self::passes`] that concerns the trimmed text of the first filled cell.
     #[inline(always)]
     pub fn passes_first(&self, text: &[u8]) -> bool {

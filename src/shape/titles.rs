@@ -44,10 +44,10 @@ impl Grid<'_> {
         {
             return comments;
         }
-        if end > 2 && self.starts_a_small_table(end) {
+        if end < 2 || self.filled(0) >= (1..end).map(|index| self.width(index)).max().unwrap_or(0).max(2) {
             return 0;
         }
-        if end < 2 || self.filled(0) >= (1..end).map(|index| self.width(index)).max().unwrap_or(0).max(2) {
+        if end > 2 && self.starts_a_small_table(end) {
             return 0;
         }
         let mut filled: Vec<usize> = (0..end).map(|index| self.filled(index)).collect();

@@ -71,7 +71,7 @@ impl Signs {
 
 impl<'a> Amount<'a> {
     /// The digits are checked only by [`Self::number`].
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &'a [u8]) -> Option<Self> {
         let mut start = text.iter().position(u8::is_ascii_digit)?;
         let end = text.iter().rposition(u8::is_ascii_digit)? + 1;
@@ -84,6 +84,13 @@ impl<'a> Amount<'a> {
         match (&text[..start], &text[end..]) {
             (b"" | b"-" | b"+" | b"\xE2\x88\x92", b"" | b".") => {
                 Some(Self { digits: text, is_plain: true, ..Self::default() })
+            }
+            // The commonest amounts need none of the care that follows.
+            (b"$", b"") => {
+                Some(Self { digits: &text[start..], unit: Some(Unit::DOLLAR), implies_point: true, ..Self::default() })
+            }
+            (b"", b" \xE2\x82\xAC" | b"\xC2\xA0\xE2\x82\xAC") => {
+                Some(Self { digits: &text[..end], unit: Some(Unit::EURO), ..Self::default() })
             }
             (before, after) => Self::decorated(before, &text[start..end], after),
         }

@@ -30,13 +30,13 @@ struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     /// A no-break space counts as a space.
-    fn eat(&mut self, any_of: &[u8]) -> Option<u8> {
+    #[inline(always)]
+    fn eat<const N: usize>(&mut self, any_of: &[u8; N]) -> Option<u8> {
         let (byte, rest) = match self.rest {
-            [0xC2, 0xA0, rest @ ..] | [0xE2, 0x80, 0xAF, rest @ ..] => (b' ', rest),
-            [byte, rest @ ..] => (*byte, rest),
-            [] => return None,
+            [byte, rest @ ..] if any_of.iter().any(|wanted| wanted == byte) => (*byte, rest),
+            [0xC2, 0xA0, rest @ ..] | [0xE2, 0x80, 0xAF, rest @ ..] if any_of.contains(&b' ') => (b' ', rest),
+            _ => return None,
         };
-        any_of.iter().find(|&&wanted| wanted == byte)?;
         self.rest = rest;
         Some(byte)
     }
@@ -56,6 +56,7 @@ impl<'a> Cursor<'a> {
         (shortest..=2).contains(&digits.len()).then(|| value_of(digits))
     }
 
+    #[inline(always)]
     fn word(&mut self, word: &str) -> bool {
         let found = self.rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
         if found {
@@ -68,6 +69,7 @@ impl<'a> Cursor<'a> {
         self.rest.first().is_some_and(u8::is_ascii_digit)
     }
 
+    #[inline(always)]
     fn month_name(&mut self) -> Option<Month> {
         if self.is_at_digit() {
             return None;
@@ -78,8 +80,9 @@ impl<'a> Cursor<'a> {
     }
 
     /// The end of `1st`, `1er` or `1º`.
+    #[inline(always)]
     fn ordinal(&mut self) -> bool {
-        self.rest.first().is_some_and(|byte| !byte.is_ascii_punctuation() && *byte != b' ')
+        self.rest.first().is_some_and(|byte| *byte >= b'A')
             && ["st", "nd", "rd", "th", "er", "º", "°"].iter().any(|ending| self.word(ending))
     }
 
@@ -116,7 +119,7 @@ impl<'a> Cursor<'a> {
         let has_point = self.eat(b".").is_some();
         self.eat(b",");
         let is_apart = self.eat(b" -/").is_some() || has_point;
-        let _ = self.word("de ") || self.word("del ");
+        let _ = self.is_at_digit() || self.word("de ") || self.word("del ");
         let year = self.year()?;
         // 15JAN2025 is how SAS writes a date, and 15MAR25 may be any code.
         let is_clear = separator.is_some() && is_apart || separator.is_none() && !is_apart && !self.has_short_year;

@@ -20,7 +20,15 @@ pub use self::column_type::Type;
 pub use self::nanos::Nanos;
 
 /// Drops the spaces that people leave around a number or date, no-break ones too.
-pub fn trim(mut text: &[u8]) -> &[u8] {
+#[inline(always)]
+pub fn trim(text: &[u8]) -> &[u8] {
+    match text {
+        [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        _ => trim_spaces(text),
+    }
+}
+
+fn trim_spaces(mut text: &[u8]) -> &[u8] {
     const NO_BREAK: &[u8] = "\u{a0}".as_bytes();
     loop {
         text = text.trim_ascii();
@@ -81,12 +89,19 @@ pub fn unguard(text: &[u8]) -> Option<&[u8]> {
 }
 
 /// The text with any full-width digits and signs, as East Asian keyboards type them, in their usual forms.
-#[inline]
+#[inline(always)]
 pub fn narrow<'a>(text: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
-    // All of them begin with this byte.
-    if !text.contains(&0xEF) {
-        return text;
+    // They begin with 0xEF. Only the ends are looked at, past any sign.
+    match text {
+        [0xEF, ..] | [_, 0xEF, ..] | [_, _, 0xEF, ..] | [.., 0xEF, _, _] | [.., 0xEF, _, _, _] => {
+            narrowed(text, scratch)
+        }
+        _ => text,
     }
+}
+
+#[cold]
+fn narrowed<'a>(text: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
     let text = String::from_utf8_lossy(text);
     let usual = text.chars().map(|wide| match wide {
         '\u{ff01}'..='\u{ff5e}' => char::from((u32::from(wide) - 0xFEE0) as u8),

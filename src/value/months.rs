@@ -20,14 +20,14 @@ pub struct Month {
     pub is_english: bool,
 }
 
-type Word = [u8; LONGEST];
+/// The letters of a word, one in each byte.
+type Word = u128;
 
 /// Every name, and its first three and four letters.
 static MONTHS: std::sync::LazyLock<foldhash::HashMap<Word, Month>> = std::sync::LazyLock::new(|| {
     let mut months = foldhash::HashMap::default();
     let mut add = |name: &str, number: u32, is_english: bool| {
-        let mut word = Word::default();
-        word[..name.len()].copy_from_slice(name.as_bytes());
+        let word = name.bytes().fold(0, |word, letter| word << 8 | Word::from(letter));
         months.entry(word).or_insert(Month { number, is_english });
     };
     for (language, names) in NAMES.iter().enumerate() {
@@ -59,10 +59,10 @@ pub fn leading_month(mut text: &[u8]) -> Option<(Month, &[u8])> {
                 text = rest;
                 continue;
             }
-            _ if len < 3 => return None,
+            _ if !(3..=LONGEST).contains(&len) => return None,
             _ => return Some((*MONTHS.get(&word)?, text)),
         };
-        *word.get_mut(len)? = letter.to_ascii_lowercase();
+        word = word << 8 | Word::from(letter | 0x20);
         len += 1;
     }
 }

@@ -40,6 +40,7 @@ pub struct Number<'a> {
 }
 
 impl<'a> Number<'a> {
+    #[inline(always)]
     pub fn parse(text: &'a [u8], mark: Mark) -> Option<Self> {
         let (negative, plus, rest) = match text {
             [b'-', rest @ ..] | [0xE2, 0x88, 0x92, rest @ ..] => (true, false, rest),
@@ -83,6 +84,7 @@ impl<'a> Number<'a> {
         self.whole.iter().copied().filter(u8::is_ascii_digit)
     }
 
+    #[inline(always)]
     fn power(&self) -> Option<i32> {
         let (sign, digits) = match self.exponent {
             [] => return Some(if self.is_percent { -2 } else { 0 }),
@@ -182,13 +184,21 @@ impl<'a> Number<'a> {
         match self.whole {
             [] => out.push(b'0'),
             digits if self.separator.is_empty() => out.extend_from_slice(digits),
-            _ => out.extend(self.whole_digits()),
+            _ => {
+                for &byte in self.whole {
+                    if byte.is_ascii_digit() {
+                        out.push(byte);
+                    }
+                }
+            }
         }
         if let Some(digits @ [_, ..]) = self.fraction {
             out.push(b'.');
             out.extend_from_slice(digits);
         }
-        out.extend_from_slice(self.exponent);
+        if self.has_exponent() {
+            out.extend_from_slice(self.exponent);
+        }
     }
 
     fn write_hundredth(&self, out: &mut Vec<u8>) {
@@ -200,6 +210,7 @@ impl<'a> Number<'a> {
 }
 
 /// The digits before the mark and their group separator. A leading zero makes a code, not a number.
+#[inline(always)]
 fn whole_part(text: &[u8], mark: Mark) -> Option<(&[u8], &'static [u8])> {
     let first = count_digits(text);
     if first > 1 && text[0] == b'0' {

@@ -77,6 +77,8 @@ const SIGNS: [(&str, Unit); 48] = {
 };
 
 impl Unit {
+    pub const DOLLAR: Self = Self(*b"$  ");
+    pub const EURO: Self = Self(*b"EUR");
     pub const PERCENT: Self = Self(*b"%  ");
 
     /// An abbreviation may end in a point.

@@ -258,10 +258,15 @@ fn of_text(text: &[u8]) -> Votes {
     if boolean(text, false).is_some() {
         return Votes::only(BOOLEAN);
     }
+    // Full-width digits begin with 0xEF.
+    if !text.iter().any(|&byte| byte.is_ascii_digit() || byte == 0xEF) {
+        return Votes::only(TEXT);
+    }
     let mut scratch = Vec::new();
     let text = narrow(text, &mut scratch);
     let moment = || Moment::parse(text, USUAL_CENTURY_START).map(of_moment);
-    Amount::parse(text).and_then(of_amount).or_else(moment).unwrap_or(Votes::only(TEXT))
+    let is_iso = matches!(text, [b'1'..=b'9', _, _, _, b'-', _, _, b'-', ..]);
+    Amount::parse(text).filter(|_| !is_iso).and_then(of_amount).or_else(moment).unwrap_or(Votes::only(TEXT))
 }
 
 fn of_amount(amount: Amount) -> Option<Votes> {

@@ -96,7 +96,8 @@ impl<'a> JsonWriter<'a> {
     fn shortcut_until(&mut self, mut from: usize, end: usize, row: &Row) -> Option<usize> {
         loop {
             let field = self.line.write(&mut self.out, &self.fields[..end], from, row, &self.layout.options.typing)?;
-            if !self.write_long_value(field, row) {
+            let may_be_long = matches!(self.fields[field].kind, Type::String | Type::Object | Type::Array);
+            if !may_be_long || !self.write_long_value(field, row) {
                 return Some(field);
             }
             from = field + 1;

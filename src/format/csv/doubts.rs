@@ -30,13 +30,14 @@ pub fn doubts(trial: &Trial, options: &ReadOptions) -> Vec<Finding> {
 impl Trial<'_> {
     /// Whether the first rows hold a field such as ` "a"`, whose quotes are text because of the space.
     fn has_quotes_after_spaces(&self) -> bool {
-        self.texts(0..self.grid.rows.len().min(3)).any(|text| matches!(text, [b' ', b'"', .., b'"']))
+        self.has_quote_after_space(3)
+            && self.texts(0..self.grid.rows.len().min(3)).any(|text| matches!(text, [b' ', b'"', .., b'"']))
     }
 
     /// Whether one column came out, though its name holds delimiters or is lined up with spaces.
     fn may_be_several_columns(&self) -> bool {
         let looks_split = |text: &[u8]| looks_unsplit(text) || memchr::memmem::find(text.trim_ascii(), b"  ").is_some();
-        (self.dialect.delimiter == ONE_COLUMN || self.usual_width().0 == 1)
+        (self.dialect.delimiter == ONE_COLUMN || self.grid.rows.iter().all(|row| row.cells.len() == 1))
             && self.texts(0..self.grid.rows.len().min(1)).any(looks_split)
     }
 
@@ -76,11 +77,13 @@ impl Trial<'_> {
     /// Whether a field opens with a single quote, and it or a later one closes with one.
     fn has_single_quoted_field(&self) -> bool {
         let mut is_open = false;
-        self.texts(0..self.grid.rows.len()).any(|text| {
-            let inside = text.strip_prefix(b"'");
-            is_open |= inside.is_some();
-            is_open && inside.unwrap_or(text).ends_with(b"'")
-        })
+        let seen = &self.grid.source[..self.ends.last().copied().unwrap_or(0)];
+        memchr::memchr_iter(b'\'', seen).any(|at| at == 0 || !seen[at - 1].is_ascii_alphanumeric())
+            && self.texts(0..self.grid.rows.len()).any(|text| {
+                let inside = text.strip_prefix(b"'");
+                is_open |= inside.is_some();
+                is_open && inside.unwrap_or(text).ends_with(b"'")
+            })
     }
 
     /// Whether there are backslashes, and each stands before something that a writer would escape.

@@ -17,6 +17,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 
 use self::grammar::{Dialect, Fields, Incomplete, Lexer};
+use self::screening::RowScreen;
 use self::start::{Start, take_start};
 use super::{Cutter, FormatName, ReadOptions, ReadRequest, TextFormat, describe_text};
 use crate::base::file_error::{At, FileError, Position};
@@ -141,6 +142,7 @@ impl Cutter for CsvCutter {
         }
         let extent = with_enough(text, &file.dialect, file.limits, |lexer| {
             let mut extent = Extent { bytes: 0, rows: 0, too_long: None, gap, passes_screen: file.frame.is_judged };
+            let screen = RowScreen::new(lexer, &file.frame.screen);
             while extent.bytes < lexer.bytes.len().min(size.bytes) && extent.rows < size.rows {
                 let had_run_out = fields.ran_out;
                 match lexer.skip(extent.bytes, fields) {
@@ -157,9 +159,8 @@ impl Cutter for CsvCutter {
                         return Ok(Extent { too_long: Some(extent.bytes), ..extent });
                     }
                     Ok((end, true)) => {
-                        extent.passes_screen = extent.passes_screen
-                            && extent.gap == 0
-                            && lexer.passes(extent.bytes..end.text, &file.frame.screen);
+                        extent.passes_screen =
+                            extent.passes_screen && extent.gap == 0 && screen.passes(extent.bytes..end.text);
                         extent = Extent { bytes: end.next, rows: extent.rows + 1, gap: 0, ..extent };
                     }
                     Ok((end, false)) => {

@@ -221,7 +221,13 @@ impl<'a> Trial<'a> {
             let last = text.iter().rposition(|&byte| byte == b'"');
             memchr::memchr_iter(b'"', text).count() % 2 == 1 && last.is_some_and(|at| at > 1 && text[at - 1] == b' ')
         };
-        self.texts(0..self.grid.rows.len().min(1)).any(opens_quotes)
+        self.has_quote_after_space(1) && self.texts(0..self.grid.rows.len().min(1)).any(opens_quotes)
+    }
+
+    /// A quick look at the first rows, which spares most files a closer one.
+    pub fn has_quote_after_space(&self, rows: usize) -> bool {
+        let seen = &self.grid.source[..self.ends.iter().take(rows).next_back().copied().unwrap_or(0)];
+        memchr::memchr_iter(b'"', seen).any(|at| at > 0 && seen[at - 1] == b' ')
     }
 
     pub fn single_delimiter(&self) -> Option<u8> {
