@@ -12,6 +12,10 @@ plugins:
     capabilities: [about, activate-version, batch, catalog, discover, state, structured-logging]
     # A cached catalog would hide new tables and columns.
     use_cached_catalog: false
+    commands:
+      load:
+        args: --config ENV --load
+        description: Write the tables to the destination, with no loader.
     settings:
     - name: tables
       kind: array
@@ -24,6 +28,10 @@ plugins:
     - name: compat
       kind: string
       description: Set to tap-spreadsheets-anywhere to keep that tap's configs, state and tables.
+    - name: destination
+      kind: object
+      sensitive: true
+      description: The PostgreSQL database that the load command writes to.
     - name: threads
       kind: integer
       description: Worker threads.

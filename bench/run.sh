@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The benchmarks: run.sh [peers|scale|services|all]. They work in $BENCH_DIR, by default target/bench.
-# `peers` needs 3 GB of disk and `scale` 12 GB; `services` needs .ci/install-tools.
+# The benchmarks: run.sh [peers|loads|scale|services|all]. They work in $BENCH_DIR, by default target/bench.
+# `peers` needs 3 GB of disk, `loads` and `scale` 12 GB; `loads` and `services` need .ci/install-tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export PYTHONDONTWRITEBYTECODE=1 PYTHONPATH="$PWD/tests/services" LAKEFILES_TAP="$PWD/target/release/tap-lakefiles"
@@ -8,14 +8,12 @@ folder="${BENCH_DIR:-$PWD/target/bench}"
 python="$folder/venv/bin/python"
 
 cargo build --release --locked
-if [ ! -x "$python" ]; then
-  python3 -m venv "$folder/venv"
-  "$python" -m pip install --quiet duckdb polars fastexcel xlsxwriter pyarrow
-fi
+[ -x "$python" ] || python3 -m venv "$folder/venv"
+"$python" -m pip install --quiet duckdb polars fastexcel xlsxwriter pyarrow adbc-driver-postgresql
 [ -d "$folder/small_files" ] || "$python" bench/workloads.py "$folder"
 
 parts="${1:-peers}"
-[ "$parts" != all ] || parts="peers scale services"
+[ "$parts" != all ] || parts="peers loads scale services"
 for part in $parts; do
   case "$part" in
   peers) "$python" bench/compare.py "$LAKEFILES_TAP" "$folder" | tee /dev/stderr | "$python" bench/chart.py >"$folder/speed.svg" ;;

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import servers
+from database import postgres
 from measure import best, measure
 from proxy import Proxy
 
@@ -45,9 +46,9 @@ def targets(root: Path, scratch: Path) -> None:
     with (root / "csv/orders.csv").open() as whole:
         (scratch / "orders.csv").write_text("".join(islice(whole, TARGET_ROWS + 1)))
     rates: dict[str, float] = {}
-    with servers.postgres() as port:
+    with postgres() as db:
         for way in ("record", "jsonl", "parquet"):
-            (scratch / "target.json").write_text(json.dumps(servers.postgres_settings(port, way)))
+            (scratch / "target.json").write_text(json.dumps(db.target_settings(way)))
             batches = {"encoding": {"format": way}, "storage": {"root": str(scratch / "batches")}}
             target = f"{servers.tool('target-postgres/bin/target-postgres')} --config {scratch}/target.json 2>/dev/null"
             run = measure(
@@ -55,7 +56,7 @@ def targets(root: Path, scratch: Path) -> None:
                 top={} if way == "record" else {"batch_config": batches},
                 reader=target,
             )
-            assert servers.sql(port, f"select count(*) from {way}.orders") == [str(TARGET_ROWS)]
+            assert db.sql(f"select count(*) from {way}.orders") == [str(TARGET_ROWS)]
             rates[way] = TARGET_ROWS / run.seconds
             print(
                 f"into PostgreSQL by {way}: {rates[way]:.0f} rows a second, {rates[way] / rates['record']:.1f} times RECORD"

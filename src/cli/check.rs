@@ -10,6 +10,9 @@ use crate::schema::sample::Span;
 
 pub fn check(inputs: &Inputs) -> Result<()> {
     let mut failures = 0;
+    if inputs.config.destination.is_some() {
+        super::print(&format!("destination: ok; it holds {} of the tables", inputs.state.bookmarks.len()))?;
+    }
     for source in &survey(&inputs.config, &inputs.state, None, true)? {
         match check_source(inputs, source) {
             Ok(report) => super::print(&log::harmless(&format!("{}: {report}", source.entry.key)))?,

@@ -7,9 +7,10 @@ use clap::{Parser, ValueEnum};
 use clap_complete::Shell;
 
 use crate::base::error::usage;
-use crate::config::Config;
 use crate::config::load::{gather, read_text};
+use crate::config::{Config, Flags};
 use crate::output::catalog::Catalog;
+use crate::output::postgres;
 use crate::state::State;
 use crate::table::glob;
 
@@ -17,7 +18,7 @@ use crate::table::glob;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Start with:\n  tap-lakefiles --init FOLDER > config.json\n  tap-lakefiles --config config.json --preview\n  tap-lakefiles --config config.json | TARGET"
+    after_help = "Start with:\n  tap-lakefiles --init FOLDER > config.json\n  tap-lakefiles --config config.json --preview\n  tap-lakefiles --config config.json | TARGET\n  tap-lakefiles --config config.json --load"
 )]
 pub struct Cli {
     /// A JSON or YAML config, or ENV for TAP_LAKEFILES_* variables; later ones win
@@ -32,6 +33,12 @@ pub struct Cli {
     /// Load the files that match again, in this run
     #[arg(long, value_name = "GLOB")]
     reload: Vec<String>,
+    /// Write the tables to PostgreSQL, and keep the state there
+    #[arg(long, conflicts_with = "state")]
+    load: bool,
+    /// Load every table afresh, whatever the state says
+    #[arg(long)]
+    full_refresh: bool,
     /// Sample the files and print a catalog
     #[arg(short, long, group = "action")]
     discover: bool,
@@ -106,7 +113,8 @@ impl Cli {
     }
 
     pub fn inputs(&self) -> Result<Inputs> {
-        let mut config = Config::new(&gather(&self.config)?)?;
+        let mut config =
+            Config::new(&gather(&self.config)?, Flags { load: self.load, full_refresh: self.full_refresh })?;
         config.chunk_bytes = self.chunk_bytes.map_or(config.chunk_bytes, |bytes| bytes as usize);
         for text in &self.reload {
             config.reload.push(glob(text).map_err(|error| usage!("--reload: {error}"))?);
@@ -115,9 +123,16 @@ impl Cli {
             .catalog
             .as_ref()
             .map(|path| Catalog::parse(&read_text("catalog", path)?).with_context(|| path.display().to_string()));
-        let state = self.state.as_ref().map(|path| {
+        let state = self.state.as_ref().filter(|_| !self.full_refresh).map(|path| {
             State::parse(&read_text("state", path)?, config.compat).with_context(|| path.display().to_string())
         });
-        Ok(Inputs { catalog: catalog.transpose()?, state: state.transpose()?.unwrap_or_default(), config })
+        let (catalog, mut state) = (catalog.transpose()?, state.transpose()?.unwrap_or_default());
+        if let Some(destination) = &config.destination {
+            state = postgres::read_state(destination)?;
+            // Other configs may load into the same schema.
+            state.entries.retain(|key, _| config.entries.iter().any(|entry| entry.key == *key));
+            state.bookmarks.retain(|_, bookmark| state.entries.contains_key(&bookmark.entry));
+        }
+        Ok(Inputs { config, catalog, state })
     }
 }

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use foldhash::HashSet;
 
-use crate::base::error::{describe, some_of};
+use crate::base::error::{describe, is_usage, some_of, usage};
 use crate::base::{interrupt, log};
 use crate::cli::flags::Inputs;
 use crate::config::Config;
@@ -15,7 +15,7 @@ use crate::engine::{
 use crate::output::audit::{Action, AuditRecord};
 use crate::output::batch::Batches;
 use crate::output::catalog::Catalog;
-use crate::output::{Destination, Singer};
+use crate::output::{Destination, Singer, postgres};
 use crate::state::State;
 use crate::state::ledger::Stamp;
 
@@ -27,6 +27,8 @@ struct Sync<'a> {
     state: State,
     destination: Box<dyn Destination>,
     failed: Vec<String>,
+    /// Some table failed because of the config.
+    is_misconfigured: bool,
     summaries: Vec<String>,
 }
 
@@ -36,16 +38,22 @@ pub fn sync(Inputs { mut config, catalog, state }: Inputs) -> Result<()> {
     // An entry that is left out whole is not even listed, unless it might compete for a table's name.
     config.entries.retain(|entry| !entry.mapping.makes_one_table() || entry.spec_for(&entry.key).selected);
     let sources = survey(&config, &state, catalog.as_ref(), false)?;
-    let batches = config.batch.as_ref().map(|options| Batches::new(options, config.threads)).transpose()?;
     super::warn_of_idle_reloads(&config, &sources);
     let audits = config.audit && !catalog.as_ref().is_some_and(Catalog::deselects_audit);
-    let destination = Box::new(Singer::new(batches, audits, config.checkpoint_rows, &state)?);
+    let destination: Box<dyn Destination> = match &config.destination {
+        Some(options) => postgres::open(options, audits)?,
+        None => {
+            let batches = config.batch.as_ref().map(|options| Batches::new(options, config.threads)).transpose()?;
+            Box::new(Singer::new(batches, audits, config.checkpoint_rows, &state)?)
+        }
+    };
     let mut run = Sync {
         config: &config,
         catalog: catalog.as_ref(),
         state,
         destination,
         failed: Vec::new(),
+        is_misconfigured: false,
         summaries: Vec::new(),
     };
     for source in &sources {
@@ -59,7 +67,8 @@ pub fn sync(Inputs { mut config, catalog, state }: Inputs) -> Result<()> {
     // Freeing a million listed files one by one would only delay the exit.
     std::mem::forget(sources);
     if !run.failed.is_empty() {
-        bail!("failed: {}", some_of(&run.failed, 20));
+        let message = format!("failed: {}", some_of(&run.failed, 20));
+        return Err(if run.is_misconfigured { usage!("{message}") } else { anyhow!(message) });
     }
     sent?;
     Ok(interrupt::check()?)
@@ -138,6 +147,7 @@ impl Sync<'_> {
         summary.log_metrics(name, started.elapsed(), outcome.is_ok());
         self.summaries.push(summary.line(name, outcome.is_ok()));
         if let Err(error) = outcome {
+            self.is_misconfigured |= is_usage(&error) && self.destination.is_transactional();
             self.fail(name, &describe(&error));
         }
         finished

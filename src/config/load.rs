@@ -9,7 +9,8 @@ use crate::base::error::usage;
 
 const PREFIX: &str = "TAP_LAKEFILES_";
 const TEXT_SETTINGS: [&str; 2] = ["compat", "shard"];
-const JSON_SETTINGS: [&str; 6] = ["audit", "tables", "defaults", "threads", "checkpoint_rows", "batch_config"];
+const JSON_SETTINGS: [&str; 7] =
+    ["audit", "destination", "tables", "defaults", "threads", "checkpoint_rows", "batch_config"];
 
 /// Merges the sources in order; later ones win. `ENV` stands for the environment.
 pub fn gather(sources: &[PathBuf]) -> Result<Value> {

@@ -182,16 +182,16 @@ fn resolve(text: &RawText) -> Result<String> {
     match text {
         RawText::Literal(text) => Ok(text.clone()),
         RawText::Variable { env } => {
-            std::env::var(env).ok().with_context(|| format!("storage: the environment variable {env} is not set"))
+            std::env::var(env).ok().with_context(|| format!("the environment variable {env} is not set"))
         }
     }
 }
 
-fn plain(text: &Option<RawText>) -> Result<Option<String>> {
+pub(super) fn plain(text: &Option<RawText>) -> Result<Option<String>> {
     text.as_ref().map(resolve).transpose()
 }
 
-fn confidential(text: &Option<RawText>) -> Result<Option<String>> {
+pub(super) fn confidential(text: &Option<RawText>) -> Result<Option<String>> {
     Ok(plain(text)?.inspect(|value| secret::register(value)))
 }
 

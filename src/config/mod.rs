@@ -19,12 +19,14 @@ use serde_json::Value;
 
 pub use self::entry::Entry;
 pub use self::loading::REPLACE_TAKES_NO_KEYS;
-use self::raw::{RawBatch, RawConfig};
+use self::raw::{RawBatch, RawConfig, RawDestination};
 pub use self::table::TableSpec;
 use crate::base::error::{describe, usage};
+use crate::base::names;
 use crate::output::audit;
-use crate::output::batch::BatchOptions;
-use crate::state::Shard;
+use crate::output::batch::{BatchCompression, BatchFormat, BatchOptions};
+use crate::output::postgres::PostgresOptions;
+use crate::state::{Shard, SyncMode};
 
 /// More workers than this only wait for the one pipe that they share.
 const MOST_THREADS: usize = 8;
@@ -37,6 +39,9 @@ pub struct Config {
     pub chunk_bytes: usize,
     pub checkpoint_rows: u64,
     pub batch: Option<BatchOptions>,
+    /// Set under `--load`.
+    pub destination: Option<PostgresOptions>,
+    pub full_refresh: bool,
     pub audit: bool,
     /// The files that `--reload` names.
     pub reload: Vec<GlobMatcher>,
@@ -47,19 +52,29 @@ pub struct Config {
 struct Shared {
     compat: bool,
     shard: Option<Shard>,
+    loads: bool,
+}
+
+/// The flags that change what a config means.
+#[derive(Clone, Copy, Default)]
+pub struct Flags {
+    pub load: bool,
+    pub full_refresh: bool,
 }
 
 impl Config {
     /// Every error is a usage error.
-    pub fn new(json: &Value) -> Result<Self> {
-        validate::validate(json).and_then(|()| Self::compile(json)).map_err(|error| usage!("{}", describe(&error)))
+    pub fn new(json: &Value, flags: Flags) -> Result<Self> {
+        validate::validate(json)
+            .and_then(|()| Self::compile(json, flags))
+            .map_err(|error| usage!("{}", describe(&error)))
     }
 
     /// Skips the check against the schema, which only makes better messages and bounds numbers.
-    pub fn compile(json: &Value) -> Result<Self> {
+    pub fn compile(json: &Value, flags: Flags) -> Result<Self> {
         let raw: RawConfig = serde_json::from_value(json.clone())?;
         let shard = raw.shard.as_deref().map(parse_shard).transpose().context("shard")?;
-        let shared = Shared { compat: raw.compat.is_some(), shard };
+        let shared = Shared { compat: raw.compat.is_some(), shard, loads: flags.load };
         let mut entries: Vec<Arc<Entry>> = Vec::new();
         for (index, written) in raw.tables.iter().enumerate() {
             let title = validate::entry_title(index, written.name.as_deref());
@@ -81,13 +96,31 @@ impl Config {
             );
             entries.push(Arc::new(entry));
         }
+        let checkpoint_rows = raw.checkpoint_rows.unwrap_or(100_000);
+        let mut destination = None;
+        if flags.load {
+            let is_full = entries.iter().flat_map(|entry| entry.specs()).any(|spec| spec.sync.mode == SyncMode::Full);
+            ensure!(
+                shard.is_none() || !is_full && !flags.full_refresh,
+                "shard cannot be used with sync: full or --full-refresh under --load, since each shard would empty the table"
+            );
+            let options = PostgresOptions {
+                shard,
+                full_refresh: flags.full_refresh,
+                checkpoint_rows,
+                ..address(raw.destination)?
+            };
+            destination = Some(options);
+        }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
             entries,
             compat: shared.compat,
             threads: raw.threads.unwrap_or(cores.min(MOST_THREADS)),
             chunk_bytes: CHUNK_BYTES,
-            checkpoint_rows: raw.checkpoint_rows.unwrap_or(100_000),
+            checkpoint_rows,
+            destination,
+            full_refresh: flags.full_refresh,
             audit: raw.audit.unwrap_or(false),
             reload: Vec::new(),
             batch: raw.batch_config.map(batch_options).transpose().context("batch_config")?,
@@ -117,14 +150,38 @@ fn parse_shard(text: &str) -> Result<Shard> {
     Ok(Shard { index: number - 1, count })
 }
 
+fn address(raw: Option<RawDestination>) -> Result<PostgresOptions> {
+    let raw = raw.unwrap_or_default();
+    let is_in_environment = ["PGHOST", "PGDATABASE"].into_iter().any(|name| std::env::var_os(name).is_some());
+    ensure!(
+        raw.url.is_some() || is_in_environment,
+        "--load needs destination.url in the config, or PGHOST or PGDATABASE"
+    );
+    let schema = location::plain(&raw.schema).context("destination.schema")?.unwrap_or_else(|| "public".to_owned());
+    ensure!((1..=names::LONGEST).contains(&schema.len()), "destination.schema must have 1 to 63 bytes");
+    Ok(PostgresOptions {
+        url: location::plain(&raw.url).context("destination.url")?,
+        password: location::confidential(&raw.password).context("destination.password")?,
+        schema,
+        ..PostgresOptions::default()
+    })
+}
+
 fn batch_options(raw: RawBatch) -> Result<BatchOptions> {
     let (encoding, storage) = (raw.encoding.unwrap_or_default(), raw.storage.unwrap_or_default());
     let root = storage.root.context("storage.root must name a folder or a bucket")?;
     let root = location::parse(&root, &storage.params.unwrap_or_default()).context("storage.root")?;
     ensure!(root.is_writable(), "storage.root must name a folder or a bucket");
+    let format = encoding.format.unwrap_or_default();
+    let usual = if format == BatchFormat::Arrow { BatchCompression::None } else { BatchCompression::Gzip };
+    let compression = encoding.compression.unwrap_or(usual);
+    ensure!(
+        format == BatchFormat::Parquet || matches!(compression, BatchCompression::Gzip | BatchCompression::None),
+        "encoding.compression: {compression} is only for parquet; {format} takes gzip or none"
+    );
     Ok(BatchOptions {
-        format: encoding.format.unwrap_or_default(),
-        compression: encoding.compression.unwrap_or_default(),
+        format,
+        compression,
         root,
         prefix: storage.prefix.unwrap_or_default(),
         rows: raw.batch_size.unwrap_or(100_000),

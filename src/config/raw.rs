@@ -39,11 +39,13 @@ pub struct RawConfig {
     /// Worker threads. The default is the number of cores, up to 8.
     #[schemars(range(min = 1, max = 1024))]
     pub threads: Option<usize>,
-    /// Rows between STATE messages. The default is 100,000.
+    /// Rows between STATE messages, or between commits. The default is 100,000.
     #[schemars(range(min = 1))]
     pub checkpoint_rows: Option<u64>,
     /// Send BATCH messages instead of RECORDs.
     pub batch_config: Option<RawBatch>,
+    /// The PostgreSQL database that --load writes to.
+    pub destination: Option<RawDestination>,
     /// Take a stable share of each table's files, such as "2/8".
     pub shard: Option<String>,
     /// Adds the stream lakefiles_audit, with a record for each file that a run loads, removes or fails on.
@@ -372,6 +374,16 @@ pub struct RawBatch {
     /// Rows in a file. The default is 100,000.
     #[schemars(range(min = 1))]
     pub batch_size: Option<u64>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawDestination {
+    /// Such as `postgresql://user@host/database?sslmode=require`. The `PG*` variables fill in what it lacks.
+    pub url: Option<RawText>,
+    /// The default is `public`.
+    pub schema: Option<RawText>,
+    pub password: Option<RawText>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -101,8 +101,11 @@ impl TableSpec {
 
     pub(super) fn new(keys: &Value, shared: Shared) -> Result<Self> {
         let raw: RawEntry = serde_json::from_value(keys.clone())?;
-        let schema = schema_options(&raw, shared.compat)?;
+        let schema = schema_options(&raw, shared)?;
         let other_settings = u64::from(shared.compat) | u64::from(schema.read.shape.trailer.is_some()) << 1;
+        let mut sync = sync_options(&raw, shared.shard)?;
+        // A table that the tap writes itself needs no index to find its old rows by.
+        sync.index.take_if(|_| shared.loads);
         let from_path = raw.file_date_from.unwrap_or_default() == FileDateFrom::Path;
         Ok(Self {
             selected: raw.selected.unwrap_or(true),
@@ -115,7 +118,7 @@ impl TableSpec {
                 rejects: raw.rejects.unwrap_or(false),
             },
             skip_unreadable: raw.invalid_format_action == Some(InvalidFormatAction::Ignore),
-            sync: sync_options(&raw, shared.shard)?,
+            sync,
             expect: expectations(&raw),
             reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ other_settings,
             counting_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key)) ^ other_settings,
@@ -123,12 +126,12 @@ impl TableSpec {
     }
 }
 
-fn schema_options(raw: &RawEntry, compat: bool) -> Result<SchemaOptions> {
+fn schema_options(raw: &RawEntry, Shared { compat, loads, .. }: Shared) -> Result<SchemaOptions> {
     let typing = typing(raw)?;
     let path_columns = raw.path_columns.as_deref().map(|text| PathColumns::new(Regex::new(text)?));
     let path_columns = path_columns.transpose().context("path_columns")?;
     let has_row_ids = raw.on_change == Some(OnChange::Replace);
-    let has_tombstones = has_row_ids || raw.index_path.is_some();
+    let has_tombstones = !loads && (has_row_ids || raw.index_path.is_some());
     let mut reserved: Vec<&str> = path_columns.iter().flat_map(PathColumns::names).collect();
     if has_row_ids {
         reserved.push(ROW_ID);
@@ -154,6 +157,7 @@ fn schema_options(raw: &RawEntry, compat: bool) -> Result<SchemaOptions> {
         type_changes: raw.type_changes.unwrap_or(usual_type_changes),
         has_row_ids,
         has_tombstones,
+        alters_tables: loads,
         drop_unnamed: raw.ignore_undefined_field_names.unwrap_or(false),
         compat,
     })

@@ -3,118 +3,226 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow_array::{ArrayRef, BooleanArray, Date32Array, Int64Array, RecordBatch, StringArray};
-use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_array::{
+    ArrayRef, BooleanArray, Date32Array, Decimal64Array, Decimal128Array, Int64Array, RecordBatch, StringArray,
+    TimestampMicrosecondArray,
+};
+use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
+use chrono::{NaiveDateTime, Timelike};
 
 use super::coerce::Value;
-use super::metadata::MetadataValue;
-use super::{Block, Layout, RecordWriter, RowNumbers};
+use super::typed::{Sink, micros_of};
+use super::{Block, Layout};
+use crate::schema::{Digits, Storage};
 use crate::value::Type;
-use crate::value::row::Row;
+use crate::value::number::Number;
+
+const POWERS_OF_TEN: [i64; 19] = {
+    let (mut powers, mut index) = ([1; 19], 1);
+    while index < powers.len() {
+        powers[index] = powers[index - 1] * 10;
+        index += 1;
+    }
+    powers
+};
 
 /// One column of a block. Arrow's own builders cannot take a value back.
 struct ColumnBuilder {
     name: String,
     kind: Type,
-    is_valid: Vec<bool>,
-    /// For each row an integer, a boolean or a day. For any other type, where the row's text ends.
+    storage: Storage,
+    is_text: bool,
+    /// The rows that are null.
+    nulls: Vec<usize>,
+    /// For each row its value or, if that is text, where it ends. A long decimal takes two places.
     numbers: Vec<i64>,
     text: Vec<u8>,
 }
 
 impl ColumnBuilder {
-    fn new(name: &str, kind: Type) -> Self {
-        Self { name: name.to_owned(), kind, is_valid: Vec::new(), numbers: Vec::new(), text: Vec::new() }
+    fn places(&self) -> usize {
+        if matches!(self.storage, Storage::Decimal { precision: 19.., .. }) { 2 } else { 1 }
     }
 
-    fn push(&mut self, value: Value) {
-        self.is_valid.push(!matches!(value, Value::Null));
-        self.numbers.push(match value {
-            Value::Null => self.text.len() as i64,
-            Value::Integer(value) => value,
-            Value::Boolean(value) => value.into(),
-            Value::Date(date) => date.to_epoch_days().into(),
-            _ => {
-                value.write_text(&mut self.text);
-                self.text.len() as i64
-            }
-        });
+    fn push_as_text(&mut self, value: Value) {
+        value.write_text(&mut self.text);
+        self.numbers.push(self.text.len() as i64);
+    }
+
+    fn push_unscaled(&mut self, value: i128) {
+        self.numbers.extend_from_slice(&[value as i64, (value >> 64) as i64][..self.places()]);
     }
 
     fn truncate(&mut self, rows: usize) {
-        self.is_valid.truncate(rows);
-        self.numbers.truncate(rows);
+        self.nulls.pop_if(|row| *row == rows);
+        self.numbers.truncate(rows * self.places());
         // A column of numbers has no text, so this cuts nothing from it.
         self.text.truncate(self.numbers.last().map_or(0, |&end| end as usize));
     }
 
-    fn finish(&mut self) -> Result<ArrayRef> {
-        let nulls = Some(NullBuffer::from(std::mem::take(&mut self.is_valid)));
-        let numbers = std::mem::take(&mut self.numbers);
-        Ok(match self.kind {
-            Type::Integer => Arc::new(Int64Array::new(numbers.into(), nulls)),
-            Type::Boolean => Arc::new(BooleanArray::new(numbers.iter().map(|&value| value != 0).collect(), nulls)),
-            Type::Date => Arc::new(Date32Array::new(numbers.iter().map(|&day| day as i32).collect(), nulls)),
-            _ => {
+    fn finish(&mut self, rows: usize) -> Result<ArrayRef> {
+        let mut valid = NullBufferBuilder::new(rows);
+        for row in self.nulls.drain(..) {
+            valid.append_n_non_nulls(row - valid.len());
+            valid.append_null();
+        }
+        valid.append_n_non_nulls(rows - valid.len());
+        let (nulls, capacity) = (valid.finish(), self.numbers.len() + self.numbers.len() / 8);
+        let numbers = std::mem::replace(&mut self.numbers, Vec::with_capacity(capacity));
+        Ok(match (self.kind, self.storage) {
+            _ if self.is_text => {
                 i32::try_from(self.text.len()).context("a column holds over 2 GiB of text in one chunk")?;
                 let offsets = std::iter::once(0).chain(numbers.iter().map(|&end| end as i32)).collect();
-                Arc::new(StringArray::try_new(
-                    OffsetBuffer::new(offsets),
-                    std::mem::take(&mut self.text).into(),
-                    nulls,
-                )?)
+                let next = Vec::with_capacity(self.text.len() + self.text.len() / 8);
+                let text = std::mem::replace(&mut self.text, next);
+                Arc::new(StringArray::try_new(OffsetBuffer::new(offsets), text.into(), nulls)?)
             }
+            (_, Storage::Decimal { precision: precision @ ..=18, scale }) => Arc::new(
+                Decimal64Array::new(numbers.into(), nulls).with_precision_and_scale(precision as u8, scale as i8)?,
+            ),
+            (_, Storage::Decimal { precision, scale }) => {
+                let values =
+                    numbers.as_chunks().0.iter().map(|&[low, high]| i128::from(high) << 64 | i128::from(low as u64));
+                Arc::new(
+                    Decimal128Array::new(values.collect(), nulls)
+                        .with_precision_and_scale(precision as u8, scale as i8)?,
+                )
+            }
+            (Type::Boolean, _) => Arc::new(BooleanArray::new(numbers.iter().map(|&value| value != 0).collect(), nulls)),
+            (Type::Date, _) => Arc::new(Date32Array::new(numbers.iter().map(|&day| day as i32).collect(), nulls)),
+            (Type::DateTime, _) => Arc::new(TimestampMicrosecondArray::new(numbers.into(), nulls).with_timezone("UTC")),
+            _ => Arc::new(Int64Array::new(numbers.into(), nulls)),
         })
     }
 }
 
-pub struct ColumnWriter {
-    /// The fields, and then the tap's own columns.
+pub struct ColumnSink {
     columns: Vec<ColumnBuilder>,
-    fields: usize,
-    metadata: Vec<MetadataValue>,
     rows: usize,
 }
 
-impl ColumnWriter {
+impl ColumnSink {
     pub fn new(layout: &Layout) -> Self {
-        let fields = layout.fields.iter().map(|field| layout.column_of(field));
-        let mut columns: Vec<_> = fields.map(|column| ColumnBuilder::new(&column.name, column.kind)).collect();
-        columns.extend(layout.metadata.iter().map(|column| ColumnBuilder::new(&column.name, column.kind)));
-        Self { columns, fields: layout.fields.len(), metadata: Vec::new(), rows: 0 }
+        let mut columns = Vec::new();
+        for column in layout.stored_columns() {
+            let (name, kind, storage) = (column.name.to_owned(), column.kind, column.digits.storage(column.kind));
+            let is_text =
+                storage == Storage::Text || matches!(kind, Type::String | Type::Binary | Type::Object | Type::Array);
+            columns.push(ColumnBuilder {
+                name,
+                kind,
+                storage,
+                is_text,
+                nulls: Vec::new(),
+                numbers: Vec::new(),
+                text: Vec::new(),
+            });
+        }
+        Self { columns, rows: 0 }
     }
 }
 
-impl RecordWriter for ColumnWriter {
-    fn bind(&mut self, _: &[usize]) {}
-
-    fn set_metadata(&mut self, values: Vec<MetadataValue>) {
-        self.metadata = values;
+pub fn digits_of(value: Value) -> Option<Digits> {
+    let count = |digits: i64| digits.clamp(0, u32::MAX.into()) as u32;
+    match value {
+        Value::Number(number) => {
+            let (whole, fraction) = number.digits();
+            Some(Digits { whole: count(whole), fraction: count(fraction) })
+        }
+        Value::DateTime { utc, fraction } => {
+            let written = fraction.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1);
+            Some(Digits {
+                whole: 0,
+                fraction: if utc.nanosecond().is_multiple_of(1000) { count(written as i64) } else { 9 },
+            })
+        }
+        _ => None,
     }
+}
 
+impl Sink for ColumnSink {
     fn begin_record(&mut self) {}
 
-    fn shortcut(&mut self, from: usize, _: &Row) -> Option<usize> {
-        (from < self.fields).then_some(from)
-    }
-
-    fn value(&mut self, field: usize, value: Value) {
-        self.columns[field].push(value);
-    }
-
-    fn end_record(&mut self, rescued: Option<&[u8]>, numbers: RowNumbers) {
-        for (column, value) in self.columns[self.fields..].iter_mut().zip(&self.metadata) {
-            let row_id;
-            column.push(match *value {
-                MetadataValue::RowId(ref prefix) => {
-                    row_id = format!("{prefix}{}", numbers.in_file);
-                    Value::Text(row_id.as_bytes())
-                }
-                MetadataValue::Rescued => rescued.map_or(Value::Null, Value::Text),
-                MetadataValue::RowNumber(added) => Value::Integer((numbers.in_sheet + added) as i64),
-                _ => value.constant(),
-            });
+    #[inline(always)]
+    fn null(&mut self, column: usize) {
+        let column = &mut self.columns[column];
+        column.nulls.push(self.rows);
+        if column.places() == 2 {
+            column.numbers.push(0);
         }
+        column.numbers.push(column.text.len() as i64);
+    }
+
+    #[inline(always)]
+    fn text(&mut self, column: usize, onward: &[u8], len: usize) {
+        let column = &mut self.columns[column];
+        super::plain::append(&mut column.text, onward, len);
+        column.numbers.push(column.text.len() as i64);
+    }
+
+    #[inline(always)]
+    fn integer(&mut self, column: usize, value: i64) {
+        self.columns[column].numbers.push(value);
+    }
+
+    #[inline(always)]
+    fn decimal(&mut self, column: usize, unscaled: i64, own_scale: u32) -> bool {
+        let column = &mut self.columns[column];
+        let Storage::Decimal { precision: ..=18, scale } = column.storage else { return false };
+        let factor = scale.checked_sub(own_scale).map(|places| POWERS_OF_TEN[places as usize]);
+        let value =
+            factor.and_then(|factor| unscaled.checked_mul(factor)).filter(|value| value.abs() < POWERS_OF_TEN[18]);
+        column.numbers.extend(value);
+        value.is_some()
+    }
+
+    fn number(&mut self, column: usize, value: Number) {
+        let column = &mut self.columns[column];
+        match column.storage {
+            Storage::Decimal { scale, .. } => column.push_unscaled(value.scaled(scale.into()).unwrap_or_default()),
+            Storage::Usual | Storage::Text => column.push_as_text(Value::Number(value)),
+        }
+    }
+
+    #[inline(always)]
+    fn boolean(&mut self, column: usize, value: bool) {
+        self.integer(column, value.into());
+    }
+
+    #[inline(always)]
+    fn date(&mut self, column: usize, days: i32) {
+        self.integer(column, days.into());
+    }
+
+    #[inline(always)]
+    fn micros(&mut self, column: usize, micros: i64) -> bool {
+        let is_number = !self.columns[column].is_text;
+        if is_number {
+            self.integer(column, micros);
+        }
+        is_number
+    }
+
+    fn moment(&mut self, column: usize, utc: NaiveDateTime, fraction: &[u8]) {
+        if !self.micros(column, micros_of(utc, fraction)) {
+            self.columns[column].push_as_text(Value::DateTime { utc, fraction });
+        }
+    }
+
+    fn lacks_room(&self, column: usize, value: Value) -> Option<Digits> {
+        let (storage, needed) = (self.columns[column].storage, digits_of(value)?);
+        // 1.500 fits two decimals.
+        let is_exact = match (storage, value) {
+            (Storage::Decimal { scale, .. }, Value::Number(number)) => {
+                storage.holds(Digits { fraction: 0, ..needed }) && number.scaled(scale.into()).is_some()
+            }
+            _ => storage.holds(needed),
+        };
+        (!is_exact).then_some(needed)
+    }
+
+    #[inline(always)]
+    fn end_record(&mut self) {
         self.rows += 1;
     }
 
@@ -133,10 +241,9 @@ impl RecordWriter for ColumnWriter {
     }
 
     fn finish(&mut self) -> Result<Block> {
-        self.rows = 0;
-        let mut arrays = Vec::new();
+        let (rows, mut arrays) = (std::mem::take(&mut self.rows), Vec::new());
         for column in &mut self.columns {
-            arrays.push((column.name.clone(), column.finish()?, true));
+            arrays.push((column.name.clone(), column.finish(rows)?, true));
         }
         Ok(Block::Columns(RecordBatch::try_from_iter_with_nullable(arrays)?))
     }

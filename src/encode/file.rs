@@ -69,6 +69,7 @@ impl FileContext {
             values.push(match column.value {
                 MetadataSource::RowId => MetadataValue::RowId(row_id_prefix(self.path())),
                 MetadataSource::DeletedAt => MetadataValue::Null,
+                MetadataSource::Version(version) => MetadataValue::Integer(version as i64),
                 MetadataSource::Rescued => MetadataValue::Rescued,
                 MetadataSource::Row(added) => MetadataValue::RowNumber(added),
                 MetadataSource::Captured => self.captured(layout, column, misfits),

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::base::choice::choices;
-use crate::schema::metadata::MetadataColumn;
-use crate::schema::{Column, ColumnAction, Columns, SchemaOptions, TableSchema};
+use crate::schema::metadata::{MetadataColumn, MetadataSource, TABLE_VERSION};
+use crate::schema::{Column, ColumnAction, Columns, Digits, SchemaOptions, TableSchema};
+use crate::value::Type;
 use crate::value::spelling::Evidence;
 
 choices! {
@@ -24,6 +25,12 @@ pub struct RescueOptions {
 pub struct OutputField {
     pub column: usize,
     pub is_key: bool,
+}
+
+pub struct StoredColumn<'a> {
+    pub name: &'a str,
+    pub kind: Type,
+    pub digits: Digits,
 }
 
 pub struct Layout {
@@ -76,6 +83,34 @@ impl Layout {
         for (place, field) in self.fields.iter().enumerate() {
             self.field_of[field.column] = Some(place);
         }
+        self
+    }
+
+    /// Every column of a record, in order.
+    pub fn stored_columns(&self) -> impl Iterator<Item = StoredColumn<'_>> {
+        let fields = self.fields.iter().map(|field| self.column_of(field));
+        let fields = fields.map(|column| StoredColumn {
+            name: &column.name,
+            kind: column.kind,
+            digits: column.digits.unwrap_or_default(),
+        });
+        // A number in a path is not measured, so it stays text.
+        let digits = Digits { whole: u32::MAX, fraction: 0 };
+        fields.chain(self.metadata.iter().map(move |column| StoredColumn {
+            name: &column.name,
+            kind: column.kind,
+            digits,
+        }))
+    }
+
+    /// Rows in batch files carry their version themselves.
+    pub fn with_version(mut self, version: Option<u64>) -> Self {
+        let column = |version| MetadataColumn {
+            name: TABLE_VERSION.to_owned(),
+            kind: Type::Integer,
+            value: MetadataSource::Version(version),
+        };
+        self.metadata.extend(version.map(column));
         self
     }
 

@@ -3,6 +3,7 @@
 use chrono::{NaiveDate, NaiveDateTime, Timelike};
 
 use super::coerce::Value;
+use super::typed::nanos_of;
 use crate::value::number::{Mark, Number};
 
 /// The value of one of them, for all the rows of a sheet.
@@ -51,11 +52,7 @@ impl From<Value<'_>> for MetadataValue {
             Value::Boolean(value) => Self::Boolean(value),
             Value::Date(date) => Self::Date(date),
             Value::DateTime { utc, fraction: [] } => Self::Moment(utc),
-            Value::DateTime { utc, fraction } => {
-                let digits = fraction.iter().chain(b"00000000").take(9);
-                let nanos = digits.fold(0, |nanos, digit| nanos * 10 + u32::from(digit - b'0'));
-                Self::Moment(utc.with_nanosecond(nanos).unwrap_or(utc))
-            }
+            Value::DateTime { utc, fraction } => Self::Moment(utc.with_nanosecond(nanos_of(fraction)).unwrap_or(utc)),
             Value::Text(_) | Value::Bytes(_) | Value::Json(_) => {
                 Self::Text(String::from_utf8_lossy(&text).into_owned())
             }

@@ -5,18 +5,25 @@
 
 mod coerce;
 mod columns;
+mod copy;
 mod encoder;
 mod file;
 mod json;
 mod layout;
+mod measure;
 mod metadata;
+mod plain;
 mod tally;
+mod typed;
 mod writer;
 
-pub use self::columns::ColumnWriter;
+pub use self::columns::ColumnSink;
+pub use self::copy::CopySink;
 pub use self::encoder::{ChunkOutcome, Halt, REJECT_COLUMNS, Reject, RowEncoder};
 pub use self::file::FileContext;
-pub use self::json::{DigestWriter, Digests, Envelope, JsonWriter};
+pub use self::json::{DigestWriter, Digests, Envelope, JsonWriter, gzip};
 pub use self::layout::{BadValues, Layout, RescueOptions};
+pub use self::measure::Measurer;
 pub use self::tally::Tally;
+pub use self::typed::TypedWriter;
 pub use self::writer::{Block, Encoding, RecordWriter, RowNumbers};

@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use super::coerce::Value;
 use super::json::{Digests, Envelope, Lines};
 use super::metadata::MetadataValue;
+use crate::schema::Digits;
 use crate::value::row::Row;
 
 /// In a binding, a field that no cell fills.
@@ -15,6 +16,7 @@ pub const NO_CELL: usize = usize::MAX;
 pub enum Encoding {
     Json(Envelope),
     Columns,
+    Copy,
     /// The layout must have its keys first.
     Digests,
 }
@@ -22,8 +24,9 @@ pub enum Encoding {
 /// Finished records, on their way from a worker to the destination.
 pub enum Block {
     Json(Lines),
-    /// Numbers and date-times are text here, since their digits decide their type in a file.
+    PackedJson { lines: Lines, packed: Vec<u8> },
     Columns(RecordBatch),
+    Copy(Lines),
     Digests(Digests),
 }
 
@@ -47,6 +50,11 @@ pub trait RecordWriter {
     /// Writes the fields from `from` on straight from their cells, for as long as it is sure to write what
     /// coercion would give. It returns the first field that it left, which `value` must write next.
     fn shortcut(&mut self, from: usize, row: &Row) -> Option<usize>;
+
+    /// The digits that the field would need for a value which it cannot hold.
+    fn lacks_room(&self, _field: usize, _value: Value) -> Option<Digits> {
+        None
+    }
 
     /// The value is null, or has the type of the field's column.
     fn value(&mut self, field: usize, value: Value);

@@ -13,6 +13,7 @@ use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Start, drive};
 use super::{Plan, TableContext};
 use crate::base::file_error::FileError;
 use crate::encode::{Block, Encoding, Envelope};
+use crate::schema::Digits;
 
 #[derive(Default)]
 pub struct Inspection {
@@ -134,6 +135,11 @@ impl Consumer for Inspector<'_, '_> {
         self.read = 0;
         self.rescued = 0;
         Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+    }
+
+    fn widen(&mut self, column: usize, _: Option<Digits>) -> Result<()> {
+        self.live.schema.widen(column);
+        Ok(())
     }
 
     fn resample(&mut self, at: Start) -> Result<()> {

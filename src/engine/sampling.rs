@@ -1,13 +1,18 @@
 //! Chooses the files to sample, and builds a table's schema from them.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 
 use super::{Plan, TableContext};
 use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::parallel;
-use crate::schema::TableSchema;
+use crate::encode::{BadValues, FileContext, Layout, Measurer, RescueOptions, RowEncoder};
+use crate::format::{ReadRequest, Reader};
+use crate::input::Input;
 use crate::schema::sample::{Sample, Span};
+use crate::schema::{Digits, TableSchema};
 use crate::state::{SkipReason, Verdict};
 use crate::table::TableFile;
 
@@ -67,6 +72,42 @@ fn candidates(context: TableContext, plan: &Plan) -> Vec<usize> {
     }
     plan.planner.sort(files, &mut chosen);
     chosen
+}
+
+impl Sampled {
+    /// Notes how many digits the sampled values have, which batch files of columns must make room for.
+    pub fn measure_digits(&mut self, context: TableContext) {
+        let spec = context.spec();
+        let layout = Layout::new(&self.schema, RescueOptions { bad_values: BadValues::Rescue, rejects: true }, "");
+        let measure = |(index, _): &(usize, Sample)| {
+            let (file, mut measurer) = (&context.table.files[*index], Measurer::new(&layout));
+            let shared = FileContext::new(context.blob(file), file);
+            let request = ReadRequest { types_only: false, ..ReadRequest::sample(file.sheets.clone()) };
+            let input = Input::new(context.blob(file), spec.read.limits);
+            // An error is left for the load to report.
+            let mut reader = Some(input)
+                .filter(|_| !measurer.fields.is_empty())
+                .and_then(|input| Reader::open(input, &spec.read, &request).ok());
+            while let Some(chunk) = reader.as_mut().and_then(|reader| reader.next().ok()?) {
+                let halt = RowEncoder::encode(&layout, &shared, &chunk, &[], &mut measurer).halt;
+                if halt.is_some() || chunk.first_row + chunk.rows() >= spec.schema.typing.sample_span {
+                    break;
+                }
+            }
+            measurer.fields
+        };
+        let mut needed: BTreeMap<usize, Digits> = BTreeMap::new();
+        for (field, digits) in parallel::map(&self.samples, context.readers(), measure).into_iter().flatten() {
+            let most = needed.entry(layout.fields[field].column).or_default();
+            *most = most.max(digits);
+        }
+        for (column, digits) in needed {
+            let own = &self.schema.columns.list[column];
+            if own.digits.is_none_or(|room| !room.storage(own.kind).holds(digits)) {
+                self.schema.make_room(column, digits);
+            }
+        }
+    }
 }
 
 pub fn schema(context: TableContext, plan: &Plan, readers: usize) -> Result<Sampled> {

@@ -34,6 +34,11 @@ pub struct Summary {
     /// A version was activated over rows that the target held.
     pub has_retired_rows: bool,
     pub hit_limit: bool,
+    /// It has written a part of something that must change all at once.
+    pub is_half_done: bool,
+    /// The destination deletes rows itself.
+    pub deletes_directly: bool,
+    pub is_rolled_back: bool,
 }
 
 impl Summary {
@@ -125,7 +130,7 @@ impl Summary {
     pub fn log_remarks(&self, table: &str) {
         self.findings(false).for_each(|finding| log::info(format!("{table}: read as {finding}")));
         self.units.iter().for_each(|unit| log::info(format!("{table}: {unit}")));
-        if self.tombstones > 0 {
+        if self.tombstones > 0 && !self.deletes_directly {
             log::info(format!(
                 "{table}: {} row(s) are deleted by tombstones. The target must upsert by key, and keep or act on _sdc_deleted_at; meltanolabs-target-postgres needs add_record_metadata: true for that",
                 self.tombstones
@@ -154,7 +159,9 @@ impl Summary {
         let Tally { records, rescued, rejected, .. } = &self.tally;
         let rejected = if rejected.count > 0 { format!(", {} rejected", rejected.count) } else { String::new() };
         let deleted = if self.tombstones > 0 { format!(", {} deleted", self.tombstones) } else { String::new() };
-        let ending = if !succeeded {
+        let ending = if self.is_rolled_back {
+            "; ROLLED BACK to its last commit"
+        } else if !succeeded {
             "; FAILED"
         } else if self.hit_limit {
             "; stopped at max_records_per_run"

@@ -8,7 +8,7 @@ use super::load::{LiveSchema, Loader, audit_failure};
 use super::{Bookkeeper, Plan, Summary, TableContext, heads, sampling};
 use crate::base::file_error::FileError;
 use crate::output::Destination;
-use crate::state::{SkipReason, State, Verdict};
+use crate::state::{SkipReason, State, SyncMode, Verdict};
 use crate::value::Nanos;
 
 /// What is known of a table before its first message.
@@ -19,6 +19,24 @@ struct Prepared {
 
 /// `finished` is told, for each of the table's files, whether later runs have nothing to do for it.
 pub fn sync_table(
+    context: TableContext,
+    state: &mut State,
+    destination: &mut dyn Destination,
+    summary: &mut Summary,
+    finished: &mut Vec<bool>,
+) -> Result<()> {
+    summary.deletes_directly = destination.is_transactional();
+    let begun = destination.begin_table(&context.table.name, &context.source.entry.key, state);
+    let outcome = begun.and_then(|()| plan_and_load(context, state, destination, summary, finished));
+    let ended = destination.end_table(state, !summary.is_half_done);
+    summary.is_rolled_back = *ended.as_ref().unwrap_or(&true);
+    if summary.is_rolled_back {
+        finished.clear();
+    }
+    outcome.and(ended.map(drop))
+}
+
+fn plan_and_load(
     context: TableContext,
     state: &mut State,
     destination: &mut dyn Destination,
@@ -36,7 +54,7 @@ pub fn sync_table(
         }
     };
     let has_loaded = state.bookmarks.contains_key(&context.table.name) || state.is_legacy(&context.table.name);
-    let prepared = prepare(context, &mut plan, &mut books, has_loaded);
+    let prepared = prepare(context, &mut plan, &mut books, destination, has_loaded);
     summary.note_plan(&context.table.files, &plan);
     for (index, error) in plan.skipped.iter().chain(&plan.failure) {
         audit_failure(context, destination, Some(&context.table.files[*index]), error)?;
@@ -64,12 +82,16 @@ fn prepare(
     context: TableContext,
     plan: &mut Plan,
     books: &mut Bookkeeper,
+    destination: &dyn Destination,
     has_loaded: bool,
 ) -> Result<Option<Prepared>> {
+    let replaces_all = destination.is_transactional() && has_loaded && context.spec().sync.mode == SyncMode::Full;
     let is_called_off = |plan: &mut Plan| {
-        let is_called_off = plan.rebuild.is_some() && plan.has_unreadable();
+        let is_called_off = plan.rebuild.is_some() && plan.has_unreadable()
+            || replaces_all && (plan.has_unreadable() || plan.verdicts.iter().any(|verdict| verdict.is_postponed()));
         if is_called_off {
-            plan.warnings.push("the table is not rebuilt, since a file is unreadable".to_owned());
+            let why = if plan.has_unreadable() { "is unreadable" } else { "is not ready" };
+            plan.warnings.push(format!("the table is not rebuilt, since a file {why}"));
         }
         is_called_off
     };
@@ -77,7 +99,11 @@ fn prepare(
     if is_called_off(plan) {
         return Ok(None);
     }
-    let mut live = LiveSchema::new(sampling::schema(context, plan, usize::MAX)?.schema);
+    let mut sampled = sampling::schema(context, plan, usize::MAX)?;
+    if destination.needs_digits() {
+        sampled.measure_digits(context);
+    }
+    let mut live = LiveSchema::new(sampled.schema);
     let mut inspection = read_ahead(context, plan, &mut live)?;
     plan.leave_out_unreadable(context, std::mem::take(&mut inspection.unreadable));
     if is_called_off(plan) {
@@ -110,7 +136,7 @@ fn read_ahead(context: TableContext, plan: &Plan, live: &mut LiveSchema) -> Resu
         return inspect(context, plan, &plan.order, Purpose::Verdicts, live);
     }
     // After a second SCHEMA, targets may write a key's old row over its new one.
-    if context.has_keys() {
+    if context.has_keys() && !spec.schema.alters_tables {
         let unsure =
             if spec.sync.max_records.is_some() { plan.order.clone() } else { heads::learn(context, plan, live)? };
         inspect(context, plan, &unsure, Purpose::Columns, live)?;

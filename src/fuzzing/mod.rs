@@ -71,7 +71,7 @@ fn read_both_ways(data: &[u8], choices: &[serde_json::Value]) {
     let Some((&choice, bytes)) = data.split_first() else { return };
     let mut entry = choices[usize::from(choice) % choices.len()].clone();
     (entry["name"], entry["path"]) = ("t".into(), ".".into());
-    let config = Config::compile(&json!({"tables": [entry]})).expect("a valid config");
+    let config = Config::compile(&json!({"tables": [entry]}), Default::default()).expect("a valid config");
     let entry = &config.entries[0];
     let file =
         File { meta: FileMeta { path: "a".into(), size: bytes.len() as u64, ..FileMeta::default() }, member: None };

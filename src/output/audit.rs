@@ -21,6 +21,11 @@ pub const COLUMNS: [(&str, Type); 10] = [
     ("run_at", Type::DateTime),
 ];
 
+/// A value for `run_at`.
+pub fn now() -> String {
+    chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Micros, true)
+}
+
 #[derive(Clone, Copy)]
 pub enum Action {
     Loaded,

@@ -1,11 +1,13 @@
 //! Where records go. The engine commits to a [`Destination`]: [`Singer`] messages, with or without
-//! [`batch`] files, or the [`Preview`]. The [`catalog`] is the Singer protocol's other half.
+//! [`batch`] files, a [`postgres`] database, or the [`Preview`]. The [`catalog`] is the Singer protocol's other half.
 
 pub mod audit;
 pub mod batch;
 pub mod catalog;
+pub mod postgres;
 mod preview;
 mod singer;
+mod unclaimed;
 
 use std::ops::Range;
 
@@ -30,6 +32,8 @@ pub struct Stream<'a> {
     pub version: Option<u64>,
     /// Rows may be deleted from it by key.
     pub has_tombstones: bool,
+    /// A transactional destination empties the table first.
+    pub replaces_all: bool,
 }
 
 /// What one chunk of a file gave.
@@ -45,6 +49,32 @@ pub struct Encoded<'a> {
 pub trait Destination {
     /// How the workers must encode the records of this schema. Every block that `write` gets is of this kind.
     fn encoding(&self, stream: Stream, schema: &TableSchema) -> Encoding;
+
+    /// Whether the columns need their [`Digits`](crate::schema::Digits) before the first record.
+    fn needs_digits(&self) -> bool {
+        false
+    }
+
+    /// The version that each record must hold as a column, where no message carries it.
+    fn version_in_rows(&self, _: Stream) -> Option<u64> {
+        None
+    }
+
+    /// Whether nothing that is written counts until a checkpoint, so that it can be taken back.
+    fn is_transactional(&self) -> bool {
+        false
+    }
+
+    /// Comes before a table is planned. A destination that keeps the state itself brings that up to date.
+    fn begin_table(&mut self, _table: &str, _entry: &str, _: &mut State) -> Result<()> {
+        Ok(())
+    }
+
+    /// Comes after a table, whatever its outcome. A transactional destination keeps the rest of its rows or, without
+    /// `keeps`, takes them and their state back. It returns whether it took anything back.
+    fn end_table(&mut self, _: &mut State, _keeps: bool) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Comes before a table's first record, and again whenever its schema has changed.
     fn announce(&mut self, stream: Stream, schema: &TableSchema) -> Result<()>;
@@ -70,6 +100,11 @@ pub trait Destination {
     /// Makes everything that was written safe, and only then keeps the state. It returns the state's size.
     /// A broken destination must not keep it.
     fn checkpoint(&mut self, state: &State) -> Result<usize>;
+
+    /// A checkpoint that need not be over before more records come.
+    fn checkpoint_between_rows(&mut self, state: &State) -> Result<()> {
+        self.checkpoint(state).map(drop)
+    }
 
     /// Whether records may have been lost on their way out. The run then ends.
     fn is_broken(&self) -> bool;

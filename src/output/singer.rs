@@ -3,22 +3,19 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::audit::{self, AuditRecord};
 use super::batch::Batches;
+use super::unclaimed::Unclaimed;
 use super::{Destination, Encoded, Stream, fixed_schema};
 use crate::encode::{Block, Encoding, Envelope, REJECT_COLUMNS, Reject};
 use crate::schema::TableSchema;
 use crate::schema::metadata::DELETED_AT;
 use crate::state::State;
 
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
-/// A state up to this size is never held back.
-const SMALL_STATE: u64 = 16 << 10;
 const CANNOT_WRITE: &str = "cannot write to standard output; has the target stopped, or is the disk full?";
 
 /// A RECORD message up to the members of its record.
@@ -27,9 +24,9 @@ fn record_opening(stream: Stream) -> String {
     format!(r#"{{"type":"RECORD","stream":{}{version},"record":{{"#, json!(stream.name))
 }
 
-/// Batch files have no place for a version, and targets do not keep them in order with tombstones.
+/// Targets do not keep batches in order with tombstones.
 fn can_use_batches(stream: Stream) -> bool {
-    stream.version.is_none() && !stream.has_tombstones
+    !stream.has_tombstones
 }
 
 /// Standard output, without the line buffering that would search every block for its last line end.
@@ -42,19 +39,6 @@ fn standard_output() -> Result<File> {
     #[cfg(target_os = "linux")]
     rustix::pipe::fcntl_setpipe_size(&handle, 1 << 20).ok();
     Ok(File::from(handle))
-}
-
-/// What has been sent since the last STATE.
-struct Unclaimed {
-    rows: u64,
-    bytes: u64,
-    since: Instant,
-}
-
-impl Unclaimed {
-    fn none() -> Self {
-        Self { rows: 0, bytes: 0, since: Instant::now() }
-    }
 }
 
 pub struct Singer {
@@ -71,7 +55,15 @@ pub struct Singer {
     state_bytes: usize,
     /// The last STATE message. It is kept only with batches, whose failure still lets it be sent again.
     last_state: Vec<u8>,
+    held_state: Option<HeldState>,
     is_broken: bool,
+}
+
+/// A STATE message that waits for batch files, while the rows after it are read.
+struct HeldState {
+    message: Vec<u8>,
+    /// It follows the file of this number.
+    after_file: u64,
 }
 
 impl Singer {
@@ -83,11 +75,12 @@ impl Singer {
             out: BufWriter::with_capacity(256 << 10, standard_output()?),
             batches,
             announced_rejects: String::new(),
-            run_at: chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Micros, true),
+            run_at: audit::now(),
             audits,
             has_announced_audit: false,
             checkpoint_rows,
             unclaimed: Unclaimed::none(),
+            held_state: None,
             is_broken: false,
         })
     }
@@ -111,32 +104,54 @@ impl Singer {
         self.batches.as_mut().filter(|_| can_use_batches(stream))
     }
 
-    /// Announces the batch files that are finished; with `all`, finishes every one first.
-    fn announce_batches(&mut self, all: bool) -> Result<()> {
-        let Some(batches) = &mut self.batches else { return Ok(()) };
-        let outcome = batches.finished(all);
-        for message in self.checked(outcome)? {
+    /// Announces the batch files that are stored, having waited for the first `awaited`.
+    fn announce_batches(&mut self, awaited: u64) -> Result<()> {
+        while let Some(batches) = &mut self.batches {
+            let outcome = batches.next_stored(awaited);
+            let Some((number, message)) = self.checked(outcome)? else { break };
             self.message(&message)?;
+            if let Some(held) = self.held_state.take_if(|held| held.after_file == number) {
+                self.last_state = held.message;
+                self.send_last_state()?;
+            }
         }
         Ok(())
+    }
+
+    fn end_batch_file(&mut self) -> Result<u64> {
+        let outcome = self.batches.as_mut().map_or(Ok(0), Batches::end_file);
+        self.checked(outcome)
+    }
+
+    fn announce_all_batches(&mut self) -> Result<()> {
+        let files = self.end_batch_file()?;
+        self.announce_batches(files)
+    }
+
+    /// Comes before any message that a held state does not claim.
+    fn send_held_state(&mut self) -> Result<()> {
+        self.held_state.as_ref().map(|held| held.after_file).map_or(Ok(()), |files| self.announce_batches(files))
+    }
+
+    fn send_last_state(&mut self) -> Result<()> {
+        let sent = self.out.write_all(&self.last_state).and_then(|()| self.out.flush()).context(CANNOT_WRITE);
+        self.checked(sent)
     }
 
     fn records(&mut self, stream: Stream, block: &Block, span: Range<usize>) -> Result<()> {
         let outcome = match (self.batches_for(stream), block) {
             (Some(batches), _) => batches.add(block, span),
             (None, Block::Json(lines)) => self.send(&lines.0[span.clone()]).map(|()| span.len()),
-            (None, Block::Columns(_) | Block::Digests(_)) => unreachable!("messages are asked for as JSON"),
+            (None, _) => unreachable!("messages are asked for as JSON"),
         };
         self.unclaimed.bytes += self.checked(outcome)? as u64;
         Ok(())
     }
 
     fn reject(&mut self, stream: Stream, reject: &Reject) -> Result<()> {
-        let [path, number, reason, raw] = REJECT_COLUMNS.map(|(name, _)| name);
-        let record =
-            json!({path: reject.path, number: reject.numbers.in_sheet, reason: reject.reason, raw: reject.raw});
-        let line = format!("{}\n", json!({"type": "RECORD", "stream": stream.rejects, "record": record}));
+        let line = format!("{}\n", json!({"type": "RECORD", "stream": stream.rejects, "record": reject.to_json()}));
         self.unclaimed.bytes += line.len() as u64;
+        self.send_held_state()?;
         self.send(line.as_bytes())
     }
 }
@@ -145,18 +160,30 @@ impl Destination for Singer {
     fn encoding(&self, stream: Stream, schema: &TableSchema) -> Encoding {
         match &self.batches {
             Some(batches) if can_use_batches(stream) => batches.encoding(&schema.properties()),
-            _ => Encoding::Json(Envelope { opening: record_opening(stream).into_bytes(), closing: b"}}\n" }),
+            _ => Encoding::Json(Envelope {
+                opening: record_opening(stream).into_bytes(),
+                closing: b"}}\n",
+                packs: false,
+            }),
         }
     }
 
+    fn needs_digits(&self) -> bool {
+        self.batches.as_ref().is_some_and(Batches::has_columns)
+    }
+
+    fn version_in_rows(&self, stream: Stream) -> Option<u64> {
+        stream.version.filter(|_| self.batches.is_some() && can_use_batches(stream))
+    }
+
     fn announce(&mut self, stream: Stream, schema: &TableSchema) -> Result<()> {
-        self.announce_batches(true)?;
+        self.announce_all_batches()?;
         let described = schema.to_json_schema();
         self.message(
             &json!({"type": "SCHEMA", "stream": stream.name, "schema": described, "key_properties": schema.keys}),
         )?;
         if let Some(batches) = self.batches_for(stream) {
-            batches.begin(stream.name, schema.properties());
+            batches.begin(stream.name, &schema.properties());
         }
         if let Some(name) = stream.rejects.filter(|name| *name != self.announced_rejects) {
             self.announced_rejects = name.to_owned();
@@ -174,7 +201,7 @@ impl Destination for Singer {
             from = reject.at;
         }
         self.records(stream, rows.block, from..rows.span.end)?;
-        self.announce_batches(false)
+        self.announce_batches(0)
     }
 
     fn delete(&mut self, stream: Stream, key: &[u8]) -> Result<()> {
@@ -189,6 +216,7 @@ impl Destination for Singer {
         if !self.audits {
             return Ok(());
         }
+        self.send_held_state()?;
         if !std::mem::replace(&mut self.has_announced_audit, true) {
             let schema = fixed_schema(&audit::COLUMNS, &audit::KEYS);
             self.message(
@@ -203,31 +231,41 @@ impl Destination for Singer {
     }
 
     fn activate(&mut self, stream: Stream, version: u64) -> Result<()> {
+        self.announce_all_batches()?;
         self.message(&json!({"type": "ACTIVATE_VERSION", "stream": stream.name, "version": version}))
     }
 
     fn is_checkpoint_due(&self, growth: u64) -> bool {
-        let Unclaimed { rows, bytes, since } = self.unclaimed;
-        let state_bytes = self.state_bytes as u64 + growth;
         // A checkpoint ends the open batch file, so it waits for one that is full.
         let least_rows = self.batches.as_ref().map_or(0, Batches::rows_in_flight).max(self.checkpoint_rows);
-        let is_time = rows >= least_rows || rows > 0 && since.elapsed() >= CHECKPOINT_INTERVAL;
-        is_time && (state_bytes <= SMALL_STATE || bytes >= state_bytes * 10)
+        self.unclaimed.calls_for_checkpoint(least_rows, self.state_bytes as u64 + growth)
     }
 
     fn checkpoint(&mut self, state: &State) -> Result<usize> {
-        let announced = if self.is_broken { Ok(()) } else { self.announce_batches(true) };
+        let announced = if self.is_broken { Ok(()) } else { self.announce_all_batches() };
         if !self.is_broken {
             self.last_state = state_message(state)?;
         }
-        let sent = self.out.write_all(&self.last_state).and_then(|()| self.out.flush()).context(CANNOT_WRITE);
-        self.checked(sent)?;
+        self.send_last_state()?;
         self.unclaimed = Unclaimed::none();
         self.state_bytes = self.last_state.len();
         if self.batches.is_none() {
             self.last_state = Vec::new();
         }
         announced.map(|()| self.state_bytes)
+    }
+
+    fn checkpoint_between_rows(&mut self, state: &State) -> Result<()> {
+        self.send_held_state()?;
+        let after_file = self.end_batch_file()?;
+        if self.batches.as_ref().is_none_or(|batches| batches.has_handed_on(after_file)) {
+            return self.checkpoint(state).map(drop);
+        }
+        let message = state_message(state)?;
+        self.unclaimed = Unclaimed::none();
+        self.state_bytes = message.len();
+        self.held_state = Some(HeldState { message, after_file });
+        Ok(())
     }
 
     fn is_broken(&self) -> bool {

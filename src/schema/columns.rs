@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Naming;
 use super::inference::Remark;
+use super::{Digits, Naming};
 use crate::base::names;
 use crate::value::Type;
 use crate::value::date_format::ColumnFormat;
@@ -42,6 +42,8 @@ pub struct Column {
     pub unit: Option<Unit>,
     /// What a row of units says of it.
     pub description: Option<String>,
+    /// What batch files have room for, once that has been measured.
+    pub digits: Option<Digits>,
     /// It first loaded under state version 1. It keeps `="…"` and padded numbers as they were read then, takes the
     /// order of dates from neighbours of any shape, and as an array has `items`.
     pub is_from_v1: bool,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Digits;
 use crate::value::Type;
 use crate::value::spelling::Evidence;
 use crate::value::unit::Unit;
@@ -58,6 +59,8 @@ pub struct SavedColumn {
     pub(super) unit: Option<Unit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) description: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) digits: Option<Digits>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) v1: bool,
 }

@@ -7,6 +7,7 @@ pub const RESCUED_DATA: &str = "_rescued_data";
 pub const FILE_PATH: &str = "_file_path";
 pub const ROW_ID: &str = "_row_id";
 pub const DELETED_AT: &str = "_sdc_deleted_at";
+pub const TABLE_VERSION: &str = "_sdc_table_version";
 pub const SHEET: &str = "_sheet";
 /// It is not reserved, so a source column of this name goes first.
 pub const SECTION: &str = "_section";
@@ -27,6 +28,7 @@ pub enum MetadataSource {
     RowId,
     /// Null in every live row.
     DeletedAt,
+    Version(u64),
 }
 
 impl MetadataSource {

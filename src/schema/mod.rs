@@ -3,6 +3,7 @@
 //! [`ColumnAction`] from those, the config, the catalog and the state.
 
 mod columns;
+mod digits;
 mod inference;
 mod known;
 pub mod metadata;
@@ -13,6 +14,7 @@ mod table;
 mod type_changes;
 
 pub use self::columns::{Binding, Column, ColumnAction, Columns};
+pub use self::digits::{Digits, Storage};
 pub use self::known::{ListedColumn, ListedTable, SavedSchema};
 pub use self::naming::{ColumnNames, Naming};
 pub use self::options::{NewColumns, Override, SchemaOptions, TypeChanges, Typing};

@@ -32,6 +32,8 @@ pub struct SchemaOptions {
     pub has_row_ids: bool,
     /// Rows can be deleted by tombstones, so records carry `_sdc_deleted_at`.
     pub has_tombstones: bool,
+    /// The tap writes the table itself, so a column can widen at any row.
+    pub alters_tables: bool,
     pub drop_unnamed: bool,
     pub compat: bool,
 }
@@ -94,6 +96,7 @@ impl SchemaOptions {
             type_changes: TypeChanges::Send,
             has_row_ids: false,
             has_tombstones: false,
+            alters_tables: false,
             drop_unnamed: false,
             compat: false,
         }

@@ -97,6 +97,7 @@ impl TableSchema {
             loaded: saved.kind.filter(|_| !rebuilds),
             before_rebuild: saved.kind.filter(|_| rebuilds),
             unit: saved.unit,
+            digits: saved.digits,
             description: saved.description.clone().filter(|_| !rebuilds),
             is_from_v1: saved.v1,
             ..Column::default()
@@ -396,6 +397,7 @@ impl TableSchema {
             kind: if column.action == ColumnAction::Output { Some(column.kind) } else { column.loaded },
             deselected: column.action == ColumnAction::Deselected,
             unit: column.unit,
+            digits: column.digits,
             description: column.description.clone(),
             v1: column.is_from_v1,
         });

@@ -1,6 +1,6 @@
 //! When the type of a loaded column may change. Few targets can follow such a change.
 
-use super::{Column, ColumnAction, TableSchema, TypeChanges};
+use super::{Column, ColumnAction, Digits, SchemaOptions, TableSchema, TypeChanges};
 use crate::value::Type;
 
 /// The type that a rebuild starts from. A loaded one stays unless the samples leave only text.
@@ -13,9 +13,11 @@ pub(super) fn type_for_rebuild(column: &Column, policy: TypeChanges) -> Option<T
 }
 
 impl Column {
-    /// The type that it takes, under `type_changes: send`, if any value in any file needs it.
-    pub fn wider_type(&self, policy: TypeChanges) -> Option<Type> {
-        let may_widen = policy == TypeChanges::Send && self.before_rebuild.is_some() && !self.forced;
+    /// The type that it takes if any value in any file needs it: under `type_changes: send`, or where the tap can
+    /// alter the table itself.
+    pub fn wider_type(&self, options: &SchemaOptions) -> Option<Type> {
+        let sends = options.type_changes == TypeChanges::Send && self.before_rebuild.is_some();
+        let may_widen = (sends || options.alters_tables) && !self.forced;
         match self.kind {
             Type::Integer if may_widen => Some(Type::Number),
             Type::Date if may_widen => Some(Type::DateTime),
@@ -25,20 +27,38 @@ impl Column {
 }
 
 impl TableSchema {
+    /// Whether the files must be read before the schema is sent.
     pub fn may_widen(&self) -> bool {
-        self.output().any(|column| column.wider_type(self.options.type_changes).is_some())
+        !self.options.alters_tables && self.output().any(|column| column.wider_type(&self.options).is_some())
     }
 
     pub fn widen(&mut self, index: usize) {
         let column = &mut self.columns.list[index];
-        column.kind = column.wider_type(self.options.type_changes).unwrap_or(column.kind);
+        column.kind = column.wider_type(&self.options).unwrap_or(column.kind);
+    }
+
+    /// Gives batch files room for more digits.
+    pub fn make_room(&mut self, index: usize, needed: Digits) {
+        let column = &mut self.columns.list[index];
+        let before = column.digits.replace(column.digits.unwrap_or_default().max(needed));
+        let [old, new] =
+            [before, column.digits].map(|digits| digits.map(|digits| digits.storage(column.kind).name(column.kind)));
+        if let (Some(old), Some(new)) = (old, new)
+            && old != new
+        {
+            self.warnings.insert(format!(
+                "column {} is {new} in the batch files from here on, and {old} in those before, since a value needs that; \
+                 max_sampling_read and max_sampled_files say how much is sampled",
+                column.name
+            ));
+        }
     }
 
     /// For a preview, which does not read every value.
     pub fn widen_as_sampled(&mut self) {
         for index in 0..self.columns.list.len() {
             let column = &self.columns.list[index];
-            if column.sampled == column.wider_type(self.options.type_changes) {
+            if column.sampled == column.wider_type(&self.options) {
                 self.widen(index);
             }
         }
@@ -46,6 +66,9 @@ impl TableSchema {
 
     pub fn type_change_warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
+        if self.options.alters_tables {
+            return warnings;
+        }
         for column in self.columns.list.iter().filter(|column| column.action == ColumnAction::Output) {
             let Some(old) = column.loaded.or(column.before_rebuild).filter(|old| *old != column.kind) else { continue };
             let is_inferred = column.before_rebuild.is_some() && !column.forced;

@@ -101,6 +101,10 @@ impl Above<'_> {
     /// Prose, perhaps split by its commas, and no row of the table with its numbers missing.
     fn may_be_note(&self, row: &Row) -> bool {
         let Some((column, first)) = filled(row).next() else { return true };
+        // Every row of a list is lone, so each note must show that it is one.
+        if self.is_one_column() && self.is_text_table() {
+            return opens_a_note(first);
+        }
         let is_split_sentence =
             row.cells.iter().skip(column + 1).all(|&cell| row.is_empty(cell) || row.text(cell).starts_with(b" "));
         is_lone(row)

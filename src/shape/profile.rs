@@ -88,6 +88,8 @@ pub struct Profile {
     /// Those with more than one cell.
     pub rows: usize,
     pub lone_rows: usize,
+    /// The lone rows that hold a word.
+    lone_texts: usize,
     cells: usize,
 }
 
@@ -110,6 +112,7 @@ impl Profile {
         // A heading inside the table says nothing of its column.
         if is_lone(row) && (self.rows > 0 || !has_value(row)) {
             self.lone_rows += 1;
+            self.lone_texts += usize::from(looks(row).any(|(_, look)| look == Look::Text));
             return;
         }
         self.rows += 1;
@@ -130,6 +133,10 @@ impl Profile {
     /// What four in five of a column's values are, unless that is text.
     pub fn family(&self, column: usize) -> Option<Family> {
         let ColumnProfile { numbers, years, dates, booleans, texts, .. } = *self.columns.get(column)?;
+        // In a list every row is lone, so one number among its words must not make it a column of numbers.
+        if self.cells <= 1 && self.lone_texts * 5 > self.rows + self.lone_rows {
+            return None;
+        }
         let all = numbers + years + dates + booleans + texts;
         let counts = [(numbers + years, Family::Numeric), (dates, Family::Temporal), (booleans, Family::Boolean)];
         counts.into_iter().find(|(count, _)| *count > 0 && count * 5 >= all * 4).map(|(_, family)| family)

@@ -27,9 +27,8 @@ use crate::table::{ExcelLayout, Mode};
 use crate::value::Nanos;
 
 /// Version 1 lacks the keys that have a default, and some flags of the ledger. It opens with its columns marked.
-const VERSION: u64 = 2;
-pub const START_AFRESH: &str =
-    "To start afresh, empty the tables in the target and run without this state (meltano run --full-refresh)";
+pub const VERSION: u64 = 2;
+pub const START_AFRESH: &str = "To start afresh, empty the tables in the target and run without this state (meltano run --full-refresh); with --load, add --full-refresh";
 
 #[derive(Clone, Serialize)]
 pub struct State {
@@ -207,6 +206,12 @@ impl State {
     pub fn set_bookmark(&mut self, table: &str, bookmark: Bookmark) {
         self.legacy.remove(table);
         self.bookmarks.insert(table.to_owned(), bookmark);
+    }
+
+    /// Takes in the tables of another state. Its marks of entries win.
+    pub fn absorb(&mut self, other: Self) {
+        self.bookmarks.extend(other.bookmarks);
+        self.entries.extend(other.entries);
     }
 
     pub fn tables_of<'a>(&'a self, entry: &'a str) -> impl Iterator<Item = (&'a String, &'a Bookmark)> {

@@ -6,7 +6,6 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::NamedTempFile;
 
 use super::walk::{Folder, Item, walk};
 use super::{Body, Capabilities, Expectation, FileMeta, Listing, Request, Scope, Store, changed};
@@ -143,15 +142,33 @@ impl Store for Local {
         direct.canonicalize().is_ok_and(|real| real != direct)
     }
 
-    fn put(&self, name: &str, file: NamedTempFile) -> Result<String> {
+    fn put(&self, name: &str, file: File) -> Result<String> {
         let path = std::path::absolute(self.root.join(name))?;
         fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
-        file.as_file().sync_data()?;
-        file.persist(&path).map_err(|failure| failure.error)?;
+        give_name(file, &path)?;
         // Targets built on Meltano's SDK take the URL's path as it stands, without decoding it.
         let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
         Ok(format!("file://{}{path}", if path.starts_with('/') { "" } else { "/" }))
     }
+}
+
+fn give_name(mut file: File, path: &Path) -> Result<()> {
+    file.sync_data()?;
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{AtFlags, CWD, linkat};
+        let open = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+        if linkat(CWD, open, CWD, path, AtFlags::SYMLINK_FOLLOW).is_ok() {
+            return Ok(());
+        }
+    }
+    // Opened plainly, so that the umask decides who may read it, as for any other file.
+    let create = |path: &Path| File::create_new(path);
+    let mut copy = tempfile::Builder::new().suffix(".tmp").make_in(path.parent().unwrap_or(Path::new(".")), create)?;
+    std::io::Seek::rewind(&mut file)?;
+    std::io::copy(&mut file, copy.as_file_mut())?;
+    copy.as_file().sync_data()?;
+    Ok(copy.persist(path).map(drop).map_err(|failure| failure.error)?)
 }
 
 struct LocalBody {

@@ -1,10 +1,18 @@
 //! Where files live. A [`Store`] lists the [`FileMeta`]s within a [`Scope`] and opens a range of one
 //! as a [`Body`]. [`Download`] makes a plain reader of that, which resumes after a fault.
-//! All async code stays inside this module. Each remote store is a cargo feature.
+//! All async code runs on its [`runtime`]. Each remote store is a cargo feature.
 
 // What the remote stores share is partly unused in a build that lacks some of them.
 #![cfg_attr(
-    not(all(feature = "s3", feature = "gcs", feature = "azure", feature = "sftp", feature = "ftp", feature = "http")),
+    not(all(
+        feature = "s3",
+        feature = "gcs",
+        feature = "azure",
+        feature = "sftp",
+        feature = "ftp",
+        feature = "http",
+        feature = "postgres"
+    )),
     allow(dead_code, unused_imports)
 )]
 
@@ -19,7 +27,7 @@ mod local;
 pub mod location;
 mod retry;
 #[cfg(feature = "runtime")]
-mod runtime;
+pub mod runtime;
 #[cfg(feature = "sftp")]
 mod sftp;
 #[cfg(feature = "tls")]
@@ -161,7 +169,7 @@ pub trait Store: Send + Sync {
     fn open(&self, request: &Request) -> Result<Box<dyn Body>>;
 
     /// Stores a finished file under `name`, whole or not at all, and returns its URL.
-    fn put(&self, _name: &str, _file: tempfile::NamedTempFile) -> Result<String> {
+    fn put(&self, _name: &str, _file: std::fs::File) -> Result<String> {
         bail!("only a folder or a bucket can be written to")
     }
 
@@ -212,11 +220,10 @@ fn last_segment(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// An empty file to fill for [`Store::put`]. For a folder it lies in that folder, so that storing it is a rename.
-pub fn scratch_file(location: &Location) -> std::io::Result<tempfile::NamedTempFile> {
+/// An empty file to fill for [`Store::put`]. It has no name, so nothing stays behind if the tap is killed. For a
+/// folder it lies in that folder, so that storing it needs no copy.
+pub fn scratch_file(location: &Location) -> std::io::Result<std::fs::File> {
     let folder = location.local_path().map_or_else(std::env::temp_dir, PathBuf::from);
     std::fs::create_dir_all(&folder)?;
-    // Opened plainly, so that the umask decides who may read it, as for any other file.
-    let create = |path: &std::path::Path| std::fs::File::options().read(true).write(true).create_new(true).open(path);
-    tempfile::Builder::new().suffix(".tmp").make_in(folder, create)
+    tempfile::tempfile_in(folder)
 }

@@ -23,6 +23,10 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
     RUNTIME.block_on(work)
 }
 
+pub fn spawn(work: impl Future<Output: Send> + Send + 'static) {
+    RUNTIME.spawn(work);
+}
+
 /// Runs one request, which counts as stalled after `timeout`.
 pub fn request<T>(timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
     block_on(async { tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| Err(stalled(timeout))) })

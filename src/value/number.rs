@@ -149,7 +149,7 @@ impl<'a> Number<'a> {
     /// The value times ten to the power of `scale`, where that is exactly an integer.
     pub fn scaled(self, scale: i64) -> Option<i128> {
         let places = self.digits().0 + scale;
-        let digits = self.whole_digits().chain(self.fraction.unwrap_or_default().iter().copied());
+        let digits = self.all_digits();
         let (mut value, mut seen) = (0i128, 0);
         for digit in digits.map(|digit| i128::from(digit - b'0')) {
             if seen < places {
@@ -165,9 +165,18 @@ impl<'a> Number<'a> {
         Some(if self.negative { -value } else { value })
     }
 
+    /// Those before the mark and those after it.
+    pub fn all_digits(&self) -> impl Iterator<Item = u8> {
+        self.whole_digits().chain(self.fraction.unwrap_or_default().iter().copied())
+    }
+
+    pub fn is_negative(&self) -> bool {
+        self.negative
+    }
+
     /// Near enough to add up and compare. No value is written from it.
     pub fn to_float(self) -> f64 {
-        let digits = self.whole_digits().chain(self.fraction.unwrap_or_default().iter().copied());
+        let digits = self.all_digits();
         let unscaled = digits.fold(0.0, |value, digit| value * 10.0 + f64::from(digit - b'0'));
         let value = unscaled / 10f64.powi(self.digits().1.clamp(-400, 400) as i32);
         if self.negative { -value } else { value }

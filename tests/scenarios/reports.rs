@@ -175,3 +175,9 @@ fn the_report_in_the_manual_is_real() {
         assert!(manual.contains(&format!("| {} |", cells.join(" | "))), "{cells:?}");
     }
 }
+
+#[test]
+fn a_list_of_words_loses_none_to_an_item_that_looks_like_a_note() {
+    let run = Lake::with("a.csv", "item\nnut\n11\nbolt\nwasher\n\n* spare parts\nrivet\npin\n").sync(json!({}));
+    assert_eq!(run.column("item"), json!(["nut", "11", "bolt", "washer", "* spare parts", "rivet", "pin"]));
+}

@@ -3,7 +3,6 @@
 import base64
 import glob
 import os
-import shutil
 import socket
 import subprocess
 import tempfile
@@ -193,48 +192,15 @@ def ftp(root, certificate="", cut_after=0):
     return serving([tool("python/bin/python"), "-c", FTP, port, SECRET, root, certificate, cut_after], port)
 
 
-@contextmanager
-def postgres():
-    initdb, port = Path(tool("/usr/lib/postgresql/*/bin/initdb")), free_port()
-    owner = {"user": "postgres"} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory() as data:
-        if owner:
-            shutil.chown(data, "postgres")
-        options = {"cwd": data, "stdout": subprocess.DEVNULL, **owner}
-        subprocess.check_call([initdb, "-A", "trust", "-U", "tester", "-E", "UTF8", "--no-sync", "-D", data], **options)
-        control = [initdb.with_name("pg_ctl"), "-D", data, "-w"]
-        subprocess.check_call(
-            [*control, "-o", f"-h 127.0.0.1 -p {port} -k {data}", "-l", f"{data}/log", "start"], **options
-        )
-        try:
-            yield port
-        finally:
-            subprocess.call([*control, "-m", "immediate", "stop"], **options)
-
-
-def postgres_settings(port, schema):
-    return {
-        "host": "127.0.0.1",
-        "port": port,
-        "user": "tester",
-        "password": "unused",
-        "database": "postgres",
-        "default_target_schema": schema,
-    }
-
-
-def sql(port, query):
-    command = [
-        tool("/usr/lib/postgresql/*/bin/psql"),
-        "-h",
-        "127.0.0.1",
-        "-p",
-        str(port),
-        "-U",
-        "tester",
-        "-d",
-        "postgres",
-        "-Atc",
-        query,
-    ]
-    return subprocess.check_output(command, text=True).splitlines()
+def certificate(folder, name, *extensions, issuer=None):
+    """Writes NAME.crt and NAME.key, and returns the first. Without an issuer it signs itself, as a CA."""
+    file = folder / f"{name}.crt"
+    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    command += ["-subj", f"/CN={name}", "-days", "2", "-keyout", file.with_suffix(".key"), "-out", file]
+    if issuer:
+        command += ["-CA", issuer, "-CAkey", issuer.with_suffix(".key")]
+        extensions = (*extensions, "basicConstraints=CA:FALSE")
+    for extension in extensions:
+        command += ["-addext", extension]
+    subprocess.run(command, check=True, capture_output=True)
+    return file

@@ -9,6 +9,7 @@ import unittest
 from pathlib import Path
 
 import servers
+from database import postgres
 from harness import Lake
 from servers import PROJECT, TAP, tool
 
@@ -98,13 +99,13 @@ class MeltanoIntoPostgres(Warehouse, unittest.TestCase):
     def setUp(self):
         super().setUp()
         self.meltano, self.target = tool("meltano/bin/meltano"), tool("target-postgres/bin/target-postgres")
-        self.port = self.enterContext(servers.postgres())
+        self.db = self.enterContext(postgres())
 
     def query(self, text):
-        return servers.sql(self.port, text)
+        return self.db.sql(text)
 
     def load(self, *flags, config=None, **extras):
-        settings = servers.postgres_settings(self.port, "lake")
+        settings = self.db.target_settings("lake")
         write_meltano_project(
             self.lake.home, {"tables": self.tables, **(config or {})}, self.target, settings, **extras
         )
@@ -144,6 +145,15 @@ class MeltanoIntoPostgres(Warehouse, unittest.TestCase):
             self.assertEqual(
                 found, ["00731|91234567890123456.78|t|2025-01-15|2025-01-15 06:30:00", "10115||f||"], format
             )
+
+    def test_a_rebuild_by_batches_retires_the_old_rows(self):
+        for format in ("jsonl", "parquet"):
+            self.tables = [{"name": format, "path": str(self.lake.root), "sync": "rebuild"}]
+            batches = {"encoding": {"format": format}, "storage": {"root": f"file://{self.lake.home}/batches"}}
+            for ids in ([1, 2], [3]):
+                self.lake.ids(a=ids)
+                self.load(config={"batch_config": batches})
+            self.assertEqual(self.query(f"select id from lake.{format} where _sdc_deleted_at is null"), ["3"], format)
 
 
 class IntoDuckdb(Warehouse, unittest.TestCase):

@@ -7,7 +7,7 @@ import time
 import unittest
 from decimal import Decimal
 
-import servers
+from database import postgres
 from harness import DAY, Lake
 from servers import TAP, tool
 from test_targets import duckdb_rows, write_meltano_project
@@ -105,11 +105,11 @@ class IntoPostgres(Stories, unittest.TestCase):
     def setUp(self):
         super().setUp()
         self.target = tool("target-postgres/bin/target-postgres")
-        self.port = self.enterContext(servers.postgres())
-        self.settings = servers.postgres_settings(self.port, "lake")
+        self.db = self.enterContext(postgres())
+        self.settings = self.db.target_settings("lake")
 
     def query(self, text):
-        return servers.sql(self.port, text)
+        return self.db.sql(text)
 
 
 class IntoDuckdb(Stories, unittest.TestCase):

@@ -102,7 +102,8 @@ fn path_to_records(context: TableContext, file: &TableFile) -> Result<Option<Str
     // A flattened name joins keys with "__", which a key may hold too. Each shallower reading shows where one ends.
     let (mut keys, mut start) = (Vec::new(), 0);
     for depth in 0..=JSON_DEPTH {
-        let config = Config::new(&json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth}]}))?;
+        let config =
+            Config::new(&json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth}]}), Default::default())?;
         let blob = Blob::new(context.store, &Arc::clone(&file.file));
         let shallow = Sample::take(&blob, &file.sheets, &config.entries[0].spec.schema, Span::first(1));
         let leads_to_list =

@@ -32,7 +32,10 @@ const MOST_LEFT_OUT_SHOWN: usize = 30;
 
 pub fn init(path: &str) -> Result<()> {
     // Flattening shows a list of records that lies inside other objects.
-    let config = Config::new(&json!({"tables": [{"name": "all", "path": path, "flatten_depth": entry::JSON_DEPTH}]}))?;
+    let config = Config::new(
+        &json!({"tables": [{"name": "all", "path": path, "flatten_depth": entry::JSON_DEPTH}]}),
+        Default::default(),
+    )?;
     let sources = survey(&config, &State::default(), None, true)?;
     let source = &sources[0];
     let store = source.store.as_ref().map_err(|error| anyhow!(describe(error)))?;
@@ -125,7 +128,7 @@ fn add_advice(entries: &mut [Value], groups: &[Group], path: &str) -> Result<()>
     for entry in trial["tables"].as_array_mut().into_iter().flatten() {
         entry["path"] = path.into();
     }
-    let config = Config::new(&trial)?;
+    let config = Config::new(&trial, Default::default())?;
     for ((source, entry), group) in survey(&config, &State::default(), None, true)?.iter().zip(entries).zip(groups) {
         let (Ok(store), name) = (&source.store, &source.entry.key) else { continue };
         let context_of = |table| TableContext { config: &config, source, store, table, listed: None };

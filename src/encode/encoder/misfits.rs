@@ -188,7 +188,7 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
     pub(super) fn try_wider_type(&mut self, header: &Header, row: &Row, index: usize) {
         let (layout, position) = (self.layout, self.cell_of_field[index]);
         let (field, cell) = (&layout.fields[index], row.cells[position]);
-        let Some(kind) = layout.column_of(field).wider_type(layout.options.type_changes) else { return };
+        let Some(kind) = layout.column_of(field).wider_type(&layout.options) else { return };
         if self.outcome.narrow_columns.contains(&field.column) {
             return;
         }

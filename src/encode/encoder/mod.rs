@@ -14,7 +14,7 @@ use super::{FileContext, Layout, RecordWriter, RowNumbers, Tally};
 use crate::base::file_error::FileError;
 use crate::base::json_text::{write_key, write_string};
 use crate::schema::metadata::FILE_PATH;
-use crate::schema::{Binding, ColumnAction};
+use crate::schema::{Binding, ColumnAction, Digits};
 use crate::shape::Chunk;
 use crate::value::Type;
 use crate::value::row::{Flaw, Header, Row, RowSink, Skip};
@@ -34,10 +34,19 @@ pub struct Reject {
     pub raw: Option<String>,
 }
 
+impl Reject {
+    pub fn to_json(&self) -> serde_json::Value {
+        let [path, number, reason, raw] = REJECT_COLUMNS.map(|(name, _)| name);
+        serde_json::json!({path: self.path, number: self.numbers.in_sheet, reason: self.reason, raw: self.raw})
+    }
+}
+
 /// Why the encoder stopped before the end of its chunk.
 pub enum Halt {
     /// The next row holds a header that the schema does not know.
     Unknown,
+    /// The next row has a value for which this column needs its wider type, or else room for these digits.
+    Narrow(usize, Option<Digits>),
     /// The next row cannot be parsed, or the config refuses it.
     Failed(FileError),
 }
@@ -224,9 +233,15 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         let Coerced { value, loss } =
             coerce_cell(column, cell, row.text(cell), &layout.options, &mut spelling, &mut self.scratch);
         let is_null_key = field.is_key && matches!(value, Value::Null);
+        if let Some(digits) = self.writer.lacks_room(index, value) {
+            return Err(NoRecord::Halt(Halt::Narrow(field.column, Some(digits))));
+        }
         self.writer.value(index, value);
         if loss == Some(Loss::Misfit(None)) {
             self.try_wider_type(header, row, index);
+            if layout.options.alters_tables && self.outcome.narrow_columns.pop().is_some() {
+                return Err(NoRecord::Halt(Halt::Narrow(field.column, None)));
+            }
         }
         if is_null_key {
             return Err(misfits::null_key(column, row, cell, loss));

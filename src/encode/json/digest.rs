@@ -48,7 +48,7 @@ pub struct DigestWriter<'a> {
 
 impl<'a> DigestWriter<'a> {
     pub fn new(layout: &'a Layout) -> Self {
-        static NO_ENVELOPE: Envelope = Envelope { opening: Vec::new(), closing: b"" };
+        static NO_ENVELOPE: Envelope = Envelope { opening: Vec::new(), closing: b"", packs: false };
         Self {
             json: JsonWriter::new(layout, &NO_ENVELOPE),
             key_fields: layout.fields.iter().take_while(|field| field.is_key).count(),

@@ -7,7 +7,7 @@ mod quick;
 use anyhow::Result;
 
 pub use self::digest::{DigestWriter, Digests};
-pub use self::lines::Lines;
+pub use self::lines::{Lines, gzip, spare_buffer};
 use self::quick::{Line, QuickField};
 use super::coerce::Value;
 use super::metadata::MetadataValue;
@@ -21,12 +21,14 @@ use crate::value::row::{Kind, Row};
 pub struct Envelope {
     pub opening: Vec<u8>,
     pub closing: &'static [u8],
+    /// Each block is also given as a gzip member.
+    pub packs: bool,
 }
 
 impl Envelope {
     /// Records as plain objects.
     pub fn bare() -> Self {
-        Self { opening: b"{".to_vec(), closing: b"}\n" }
+        Self { opening: b"{".to_vec(), closing: b"}\n", packs: false }
     }
 }
 
@@ -204,6 +206,7 @@ impl RecordWriter for JsonWriter<'_> {
 
     fn finish(&mut self) -> Result<Block> {
         self.end = 0;
-        Ok(Block::Json(Lines(std::mem::take(&mut self.out))))
+        let lines = Lines(std::mem::take(&mut self.out));
+        Ok(if self.envelope.packs { Block::PackedJson { packed: gzip(&lines.0)?, lines } } else { Block::Json(lines) })
     }
 }

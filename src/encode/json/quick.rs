@@ -6,6 +6,7 @@
 use chrono_tz::Tz;
 
 use crate::base::scan::{mask_digits, window};
+use crate::encode::plain::{BLOCK, is_date, is_date_time, is_number};
 use crate::encode::writer::NO_CELL;
 use crate::schema::{Column, Typing};
 use crate::value::Type;
@@ -13,8 +14,6 @@ use crate::value::number::Mark;
 use crate::value::row::{Cell, Kind, Row};
 use crate::value::unit::Unit;
 
-/// The longest key and the longest value that are copied as one block.
-const BLOCK: usize = 32;
 /// What one field may need: a key of 63 escaped bytes, and a block with its quotes.
 const FIELD_ROOM: usize = 512;
 const LINE_BYTES: usize = 4096;
@@ -238,57 +237,6 @@ fn value(room: &mut [u8; 2 * BLOCK + 2], field: &QuickField, cell: Cell, row: &R
     };
     room[..BLOCK].copy_from_slice(&text);
     is_bare.then_some(len)
-}
-
-/// Whether the text is JSON as it stands, fits 64 bits, and means the same whatever the file's mark is.
-#[inline(always)]
-fn is_number(text: &[u8; BLOCK], len: usize, may_have_fraction: bool) -> bool {
-    let sign = usize::from(text[0] == b'-');
-    let others = (!mask_digits(text) | u32::MAX << len) >> sign;
-    let whole = others.trailing_zeros() as usize;
-    let starts_with_zero = text[sign] == b'0';
-    let is_whole_valid = (1..=18).contains(&whole) & !(starts_with_zero & (whole > 1));
-    let fraction = (others >> whole >> 1).trailing_zeros() as usize;
-    let could_be_thousands = (fraction == 3) & (whole <= 3) & !starts_with_zero;
-    let has_valid_fraction = (text[(sign + whole) % BLOCK] == b'.')
-        & (fraction > 0)
-        & (sign + whole + 1 + fraction == len)
-        & !could_be_thousands;
-    let is_negative_zero = starts_with_zero & (len > 1);
-    is_whole_valid & ((sign + whole == len) & !is_negative_zero | may_have_fraction & has_valid_fraction)
-}
-
-#[inline(always)]
-fn pair(text: &[u8; BLOCK], at: usize) -> u8 {
-    (text[at] & 15) * 10 + (text[at + 1] & 15)
-}
-
-/// The 29th of February and the years before 100 take the long way.
-#[inline(always)]
-fn is_date(text: &[u8; BLOCK], digits: u32) -> bool {
-    const DAYS: [u8; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
-    const DIGITS: u32 = 0b11_0110_1111;
-    let (month, day) = (pair(text, 5), pair(text, 8));
-    (digits & DIGITS == DIGITS)
-        & (text[4] == b'-')
-        & (text[7] == b'-')
-        & (pair(text, 0) > 0)
-        & (day > 0)
-        & (day <= DAYS[usize::from(month.min(15))])
-}
-
-#[inline(always)]
-fn is_date_time(text: &[u8; BLOCK], len: usize) -> bool {
-    const DIGITS: u32 = 0b1101_1011 << 11;
-    let digits = mask_digits(text);
-    let is_time = (digits & DIGITS == DIGITS)
-        & (text[13] == b':')
-        & (text[16] == b':')
-        & (pair(text, 11) < 24)
-        & (text[14] < b'6')
-        & (text[17] < b'6');
-    let has_valid_fraction = (len > 20) & (text[19] == b'.') & ((digits >> 20).trailing_ones() as usize + 20 >= len);
-    is_date(text, digits) & matches!(text[10], b' ' | b'T') & is_time & ((len == 19) | has_valid_fraction)
 }
 
 #[cfg(test)]

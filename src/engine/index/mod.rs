@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use foldhash::HashSet;
-use tempfile::{NamedTempFile, SpooledTempFile};
+use tempfile::SpooledTempFile;
 
 use self::file::{Entry, IndexReader};
 use self::shelf::RESTORE;
@@ -54,7 +54,7 @@ pub struct Differences {
     pub unchanged: Arc<Unchanged>,
     /// A line for each key that the target may hold and the files do not, as the members of a JSON object.
     pub gone: SpooledTempFile,
-    pub index: NamedTempFile,
+    pub index: std::fs::File,
     pub keys: u64,
     /// The keys of the confirmed index.
     pub keys_before: Option<u64>,

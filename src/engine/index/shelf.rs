@@ -6,7 +6,6 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
 
 use crate::input::{Blob, File};
 use crate::store::{self, Location, Scope, Store};
@@ -72,12 +71,12 @@ impl Shelf {
         files.map(|(_, file)| Blob::new(&self.store, file)).collect()
     }
 
-    pub fn scratch_file(&self) -> Result<NamedTempFile> {
+    pub fn scratch_file(&self) -> Result<std::fs::File> {
         store::scratch_file(&self.location).with_context(|| self.cannot_write())
     }
 
     /// Stores an index, and removes those that are older than the confirmed one.
-    pub fn put(&self, generation: u64, file: NamedTempFile) -> Result<()> {
+    pub fn put(&self, generation: u64, file: std::fs::File) -> Result<()> {
         for (old, _) in self.files.iter().filter(|(old, _)| *old < self.confirmed) {
             self.store.remove(&self.name(*old)).with_context(|| self.cannot_write())?;
         }

@@ -14,17 +14,21 @@ use self::report::FileInHand;
 pub use self::report::{audit_failure, explain_failure};
 pub use self::schema::LiveSchema;
 use super::index::Differences;
-use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Start, Unchanged, drive};
+use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Start, Unchanged, drive, drive_from};
 use super::{Bookkeeper, Plan, Summary, TableContext, copies, folder_keys};
 use crate::base::error::describe;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::log::Progress;
 use crate::encode::Block;
 use crate::output::{Destination, Encoded, Stream};
-use crate::state::{SkipReason, State};
+use crate::schema::Digits;
+use crate::state::{SkipReason, State, SyncMode};
 
 /// About what a file adds to the state.
 const STATE_BYTES_A_FILE: u64 = 36;
+
+/// The state of this many files is cheap enough to keep after each.
+const SMALL_LEDGER: usize = 2000;
 
 /// All that a load works with.
 pub struct Loader<'a, 'r> {
@@ -66,6 +70,9 @@ impl Loader<'_, '_> {
                 rejects: table.rejects.as_deref(),
                 version: plan.rebuild.as_ref().map(|rebuild| rebuild.version),
                 has_tombstones: context.spec().schema.has_tombstones,
+                replaces_all: plan.rebuild.is_some()
+                    || !plan.order.is_empty()
+                        && (context.config.full_refresh || context.spec().sync.mode == SyncMode::Full),
             },
             unchanged: Arc::default(),
             keys: None,
@@ -79,6 +86,8 @@ impl Loader<'_, '_> {
             loader: self,
         };
         let mut outcome = run.send(differences);
+        let is_short = outcome.is_err() || plan.rebuild.is_some() && run.loader.summary.has_skipped_unreadable();
+        run.loader.summary.is_half_done = run.is_replacing_file() || run.stream.replaces_all && is_short;
         if let Some(sent) = run.in_hand.take() {
             let error = outcome.as_ref().err().map(describe);
             outcome = outcome.and(run.audit_file(&sent, error.as_deref()));
@@ -114,10 +123,32 @@ impl Run<'_, '_> {
         let records = &mut self.loader.books.ledger.records;
         records.reserve(self.loads.len().saturating_sub(records.len()));
         drive(&Arc::clone(&self.loads), self)?;
+        self.finish_replaced_file()?;
         let is_unfinished = self.loads.last().is_some_and(|load| !self.loader.books.ledger.holds(&load.file.file));
         self.loader.summary.hit_limit = self.rows_left == Some(0) && is_unfinished;
         self.remove_gone_files()?;
         self.finish_rebuild()
+    }
+
+    /// Whether a destination that changes a file's rows all at once has only some of them.
+    fn is_replacing_file(&self) -> bool {
+        let replaces = self.loader.context.spec().sync.replaces_files();
+        replaces
+            && self.loader.destination.is_transactional()
+            && self.in_hand.as_ref().is_some_and(|file| file.replaces)
+    }
+
+    /// A limit cannot stop inside such a file.
+    fn finish_replaced_file(&mut self) -> Result<()> {
+        let Some(load) = self.in_hand.as_ref().map(|file| file.load).filter(|_| self.is_replacing_file()) else {
+            return Ok(());
+        };
+        let row = self.loader.books.ledger.get(&self.loads[load].file.file).map_or(0, |record| record.rows);
+        let (all, rows_left) = (Arc::clone(&self.loads), self.rows_left.take());
+        self.loads = all[..=load].into();
+        let outcome = drive_from(&Arc::clone(&self.loads), Some(Start { load, row }), self);
+        (self.loads, self.rows_left) = (all, rows_left);
+        outcome
     }
 
     fn announce(&mut self) -> Result<()> {
@@ -129,25 +160,39 @@ impl Run<'_, '_> {
     }
 
     fn checkpoint_if_due(&mut self) -> Result<()> {
-        let Loader { context, books, live, destination, state, .. } = &mut self.loader;
         let growth = self.files_since_checkpoint * STATE_BYTES_A_FILE;
-        if context.spec().sync.mode.resumes() && destination.is_checkpoint_due(growth) {
+        if self.loader.destination.is_checkpoint_due(growth) { self.checkpoint() } else { Ok(()) }
+    }
+
+    /// It does nothing where the state would claim a part of what must be whole.
+    fn checkpoint(&mut self) -> Result<()> {
+        let is_inside_whole =
+            self.is_replacing_file() || self.stream.replaces_all && self.loader.destination.is_transactional();
+        let Loader { context, books, live, destination, state, .. } = &mut self.loader;
+        if context.spec().sync.mode.resumes() && !is_inside_whole {
             self.files_since_checkpoint = 0;
             books.save(live.schema.save(), state);
-            destination.checkpoint(state)?;
+            destination.checkpoint_between_rows(state)?;
         }
         Ok(())
+    }
+
+    /// Ends a transaction, so that what comes next can fail or wait for a lock by itself.
+    fn commit(&mut self) -> Result<()> {
+        if self.loader.destination.is_transactional() { self.checkpoint() } else { Ok(()) }
     }
 }
 
 impl Consumer for Run<'_, '_> {
     fn job(&self, start: Start) -> Job {
         let Loader { context, live, destination, .. } = &self.loader;
+        let mut job = context.job(&live.schema, destination.encoding(self.stream, &live.schema), &self.loads, start);
+        job.layout = job.layout.with_version(destination.version_in_rows(self.stream));
         Job {
             unchanged: Arc::clone(&self.unchanged),
             needs_digests: destination.keeps_state(),
             most_rows: self.rows_left,
-            ..context.job(&live.schema, destination.encoding(self.stream, &live.schema), &self.loads, start)
+            ..job
         }
     }
 
@@ -157,7 +202,12 @@ impl Consumer for Run<'_, '_> {
             return Ok(());
         }
         let file = &Arc::clone(&self.loads)[load].file;
+        let is_first = self.in_hand.is_none();
         let sent = self.take_file_in_hand(load);
+        // Should it fail, the files before it need not be taken back too.
+        if is_first && sent.replaces && self.loader.books.ledger.records.len() <= SMALL_LEDGER {
+            self.commit()?;
+        }
         self.in_hand.insert(sent).add(&mut outcome);
         self.announce_once()?;
         self.mark_rebuild_begun();
@@ -200,6 +250,9 @@ impl Consumer for Run<'_, '_> {
 
     fn failed(&mut self, load: usize, error: FileError) -> Result<ControlFlow<()>> {
         let file = &Arc::clone(&self.loads)[load].file;
+        if self.is_replacing_file() {
+            bail!(explain_failure(file, error, 0));
+        }
         let has_sent_rows = self.in_hand.is_some();
         let sent = self.take_file_in_hand(load);
         self.audit_file(&sent, Some(&error.to_string()))?;
@@ -220,7 +273,17 @@ impl Consumer for Run<'_, '_> {
     }
 
     fn resample(&mut self, at: Start) -> Result<()> {
+        self.commit()?;
         self.loader.live.resample(self.loader.context, &self.loads[at.load].file, at)?;
+        self.announce()
+    }
+
+    fn widen(&mut self, column: usize, digits: Option<Digits>) -> Result<()> {
+        self.commit()?;
+        match digits {
+            Some(digits) => self.loader.live.schema.make_room(column, digits),
+            None => self.loader.live.schema.widen(column),
+        }
         self.announce()
     }
 }

@@ -60,7 +60,8 @@ impl Run<'_, '_> {
         self.announce()?;
         if let Some(version) = self.stream.version {
             self.loader.destination.activate(self.stream, version)?;
-            self.loader.summary.has_retired_rows = rebuild.rows_before > 0;
+            self.loader.summary.has_retired_rows =
+                rebuild.rows_before > 0 && !self.loader.destination.is_transactional();
         }
         // A file that is now left out as a copy has no rows of its own any more.
         for &(index, _) in &plan.copies {

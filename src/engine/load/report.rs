@@ -18,7 +18,7 @@ pub(super) struct FileInHand {
     pub records: u64,
     rescued: u64,
     /// The target holds rows of an older version, which this one takes the place of.
-    replaces: bool,
+    pub replaces: bool,
     /// The columns that no chunk so far has had. `None` before its first row.
     absent_columns: Option<Vec<usize>>,
 }

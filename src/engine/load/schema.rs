@@ -29,7 +29,9 @@ impl LiveSchema {
     /// Tells the destination the schema, if it differs from the last.
     pub fn announce(&mut self, stream: Stream, destination: &mut dyn Destination) -> Result<()> {
         self.schema.settle_keys()?;
-        let described = Some(self.schema.to_json_schema());
+        // Batch files change with a column's digits too.
+        let digits: Vec<_> = self.schema.output().map(|column| column.digits).collect();
+        let described = Some(serde_json::json!([self.schema.to_json_schema(), digits]));
         if described != self.announced {
             destination.announce(stream, &self.schema)?;
             self.announced = described;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{Delivery, EncodedChunk, Event, FileEnd, Job, Load, Pipeline, Start};
 use crate::base::file_error::FileError;
 use crate::encode::{Block, Halt};
+use crate::schema::Digits;
 
 /// Gets each load's rows in order, and then its end or its failure. After `Break` it gets nothing more.
 pub trait Consumer {
@@ -21,10 +22,16 @@ pub trait Consumer {
 
     /// The row holds a header that the schema lacks. It comes again once the schema has been given that header.
     fn resample(&mut self, at: Start) -> Result<()>;
+
+    /// A row has a value that needs a wider type in this column, or else these digits. It comes again.
+    fn widen(&mut self, column: usize, digits: Option<Digits>) -> Result<()>;
 }
 
 pub fn drive(loads: &[Load], consumer: &mut impl Consumer) -> Result<()> {
-    let mut next = start_of(loads, 0);
+    drive_from(loads, start_of(loads, 0), consumer)
+}
+
+pub fn drive_from(loads: &[Load], mut next: Option<Start>, consumer: &mut impl Consumer) -> Result<()> {
     while let Some(start) = next {
         next = run_job(loads, start, consumer)?;
     }
@@ -50,6 +57,9 @@ fn run_job(loads: &[Load], start: Start, consumer: &mut impl Consumer) -> Result
                     match halt {
                         None => ControlFlow::Continue(()),
                         Some(Halt::Unknown) => return consumer.resample(next_row).map(|()| Some(next_row)),
+                        Some(Halt::Narrow(column, digits)) => {
+                            return consumer.widen(column, digits).map(|()| Some(next_row));
+                        }
                         Some(Halt::Failed(error)) => {
                             let flow = consumer.failed(load, error)?;
                             if flow.is_continue() && is_cut_ahead {

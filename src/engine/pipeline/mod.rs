@@ -16,12 +16,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
 
-pub use self::consumer::{Consumer, drive};
+pub use self::consumer::{Consumer, drive, drive_from};
 use self::feeder::Feeder;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::interrupt;
-use crate::encode::{Block, ChunkOutcome, ColumnWriter, DigestWriter, Encoding, JsonWriter, Layout};
+use crate::encode::{
+    Block, ChunkOutcome, ColumnSink, CopySink, DigestWriter, Encoding, JsonWriter, Layout, TypedWriter,
+};
 use crate::input::{Blob, Digest};
 use crate::shape::RowCounts;
 use crate::store::Store;
@@ -29,6 +31,7 @@ use crate::table::TableFile;
 use crate::value::cut::Tail;
 use crate::value::spelling::Evidence;
 
+#[derive(Clone)]
 pub struct Load {
     pub file: TableFile,
     pub from_row: u64,
@@ -152,7 +155,12 @@ impl Pipeline {
             std::thread::Builder::new().spawn(move || match &job.encoding {
                 Encoding::Json(envelope) => worker::work(&job, &feeder, JsonWriter::new(&job.layout, envelope)),
                 Encoding::Digests => worker::work(&job, &feeder, DigestWriter::new(&job.layout)),
-                Encoding::Columns => worker::work(&job, &feeder, ColumnWriter::new(&job.layout)),
+                Encoding::Columns => {
+                    worker::work(&job, &feeder, TypedWriter::new(&job.layout, ColumnSink::new(&job.layout)))
+                }
+                Encoding::Copy => {
+                    worker::work(&job, &feeder, TypedWriter::new(&job.layout, CopySink::new(&job.layout)))
+                }
             })?;
         }
         Ok(Self { queue, current: None })

@@ -56,7 +56,7 @@ fn least_record_bytes(job: &Job) -> usize {
     let layout = &job.layout;
     let opening = match &job.encoding {
         Encoding::Json(envelope) => envelope.opening.len(),
-        Encoding::Columns | Encoding::Digests => 1,
+        Encoding::Columns | Encoding::Copy | Encoding::Digests => 1,
     };
     let members = layout.fields.iter().map(|field| layout.column_of(field).name.len() + r#","":null"#.len());
     // The first member has no comma.

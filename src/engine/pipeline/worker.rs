@@ -96,7 +96,7 @@ impl<W: RecordWriter> Worker<'_, W> {
         let next = match outcome.halt {
             None => Next::Chunk,
             Some(Halt::Failed(_)) => Next::File,
-            Some(Halt::Unknown) => Next::Nothing,
+            Some(Halt::Unknown | Halt::Narrow(..)) => Next::Nothing,
         };
         let encoded = EncodedChunk { span: start..self.writer.end(), first_row: chunk.first_row, content, outcome };
         self.events.push((index, Event::Rows(Box::new(encoded))));

@@ -1,10 +1,11 @@
 //! BATCH files. Records are gathered until a file is full. It is then packed and stored on a thread of its
 //! own, and announced in order.
 
-mod parquet;
+mod columnar;
+mod lines;
 
 use std::collections::VecDeque;
-use std::io::{BufReader, BufWriter, Write};
+use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -12,8 +13,8 @@ use std::thread::JoinHandle;
 use anyhow::{Context, Result, anyhow};
 use arrow_array::{Array, RecordBatch};
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
+use self::lines::LinesFile;
 use crate::base::choice::choices;
 use crate::encode::{Block, Encoding, Envelope};
 use crate::store::{self, Location, Store};
@@ -21,8 +22,8 @@ use crate::table::names::slug;
 use crate::value::Type;
 
 choices! {
-    BatchFormat { Jsonl = "jsonl", Parquet = "parquet" }
-    BatchCompression { Gzip = "gzip", None = "none" }
+    BatchFormat { Jsonl = "jsonl", Parquet = "parquet", Arrow = "arrow" }
+    BatchCompression { Gzip = "gzip", None = "none", Snappy = "snappy", Zstd = "zstd" }
 }
 
 pub struct BatchOptions {
@@ -35,6 +36,8 @@ pub struct BatchOptions {
 
 /// Columns wait in memory until their file is full, so a file of wide rows ends early.
 const MOST_COLUMN_BYTES: usize = 32 << 20;
+/// Each holds one such file.
+const MOST_PACKERS: usize = 4;
 const CANNOT_WRITE: &str = "cannot write a batch file (batch_config.storage.root)";
 
 /// What the threads that pack need to know.
@@ -42,14 +45,13 @@ struct Packing {
     store: Arc<dyn Store>,
     root: Location,
     stream: String,
-    columns: Vec<(String, Type)>,
     format: BatchFormat,
     compression: BatchCompression,
 }
 
 /// The records of the file that is being filled.
 enum Gathered {
-    Lines(BufWriter<NamedTempFile>),
+    Lines(LinesFile),
     Columns(Vec<RecordBatch>),
 }
 
@@ -73,11 +75,13 @@ pub struct Batches {
     open: Option<OpenFile>,
     packers: VecDeque<JoinHandle<Result<Value>>>,
     /// The messages of stored files, oldest first, that have not been handed on.
-    stored: Vec<Value>,
+    stored: VecDeque<Value>,
+    /// How many files have been closed, and how many of those have been handed on.
     files: u64,
+    handed_on: u64,
 }
 
-fn scratch_file(root: &Location) -> Result<NamedTempFile> {
+fn scratch_file(root: &Location) -> Result<File> {
     store::scratch_file(root).with_context(|| format!("{CANNOT_WRITE}: {}", root.shown))
 }
 
@@ -94,12 +98,13 @@ impl Batches {
             prefix: options.prefix.clone(),
             run_id: format!("{}-{unique:08x}", chrono::Utc::now().format("%Y%m%dT%H%M%S")),
             most_rows: options.rows,
-            threads,
+            threads: threads.min(MOST_PACKERS),
             packing: None,
             open: None,
             packers: VecDeque::new(),
-            stored: Vec::new(),
+            stored: VecDeque::new(),
             files: 0,
+            handed_on: 0,
         })
     }
 
@@ -108,7 +113,7 @@ impl Batches {
         self.most_rows.saturating_mul(self.threads as u64)
     }
 
-    /// Parquet has no type for free-form JSON that targets would read back as JSON.
+    /// Parquet and Arrow have no type for free-form JSON that targets would read back as JSON.
     fn format_for(&self, columns: &[(String, Type)]) -> BatchFormat {
         let is_nested = columns.iter().any(|(_, kind)| matches!(kind, Type::Object | Type::Array));
         if is_nested { BatchFormat::Jsonl } else { self.format }
@@ -116,14 +121,29 @@ impl Batches {
 
     pub fn encoding(&self, columns: &[(String, Type)]) -> Encoding {
         match self.format_for(columns) {
-            BatchFormat::Jsonl => Encoding::Json(Envelope::bare()),
-            BatchFormat::Parquet => Encoding::Columns,
+            BatchFormat::Jsonl => {
+                Encoding::Json(Envelope { packs: self.compression != BatchCompression::None, ..Envelope::bare() })
+            }
+            BatchFormat::Parquet | BatchFormat::Arrow => Encoding::Columns,
         }
     }
 
+    /// JSONL, where it stands in for Parquet, has only gzip.
+    fn compression_for(&self, format: BatchFormat) -> BatchCompression {
+        if format == BatchFormat::Jsonl && self.compression != BatchCompression::None {
+            BatchCompression::Gzip
+        } else {
+            self.compression
+        }
+    }
+
+    pub fn has_columns(&self) -> bool {
+        self.format != BatchFormat::Jsonl
+    }
+
     /// Starts on a stream or a new schema. No file may be open.
-    pub fn begin(&mut self, stream: &str, columns: Vec<(String, Type)>) {
-        let format = self.format_for(&columns);
+    pub fn begin(&mut self, stream: &str, columns: &[(String, Type)]) {
+        let format = self.format_for(columns);
         if format != self.format {
             crate::base::log::info(format!("{stream}: its batches are JSONL, since it has nested columns"));
         }
@@ -132,9 +152,8 @@ impl Batches {
             store,
             root,
             stream: stream.to_owned(),
-            columns,
             format,
-            compression: self.compression,
+            compression: self.compression_for(format),
         }));
     }
 
@@ -171,29 +190,38 @@ impl Batches {
 
     fn wait_for_oldest(&mut self) -> Result<()> {
         if let Some(packer) = self.packers.pop_front() {
-            self.stored.push(packer.join().unwrap_or_else(|_| Err(anyhow!(CANNOT_WRITE)))?);
+            self.stored.push_back(packer.join().unwrap_or_else(|_| Err(anyhow!(CANNOT_WRITE)))?);
         }
         Ok(())
     }
 
-    /// The BATCH messages of the files that are stored; with `all`, of every row so far.
-    pub fn finished(&mut self, all: bool) -> Result<Vec<Value>> {
-        if all {
-            self.close()?;
-        }
-        while self.packers.front().is_some_and(|packer| all || packer.is_finished()) {
+    /// Ends the open file, and returns how many files hold the rows so far.
+    pub fn end_file(&mut self) -> Result<u64> {
+        self.close().map(|()| self.files)
+    }
+
+    /// The BATCH message of the next file, with its number, if it is stored. The first `awaited` files are waited for.
+    pub fn next_stored(&mut self, awaited: u64) -> Result<Option<(u64, Value)>> {
+        let is_due = self.packers.front().is_some_and(|packer| self.handed_on < awaited || packer.is_finished());
+        if self.stored.is_empty() && is_due {
             self.wait_for_oldest()?;
         }
-        Ok(std::mem::take(&mut self.stored))
+        let Some(message) = self.stored.pop_front() else { return Ok(None) };
+        self.handed_on += 1;
+        Ok(Some((self.handed_on, message)))
+    }
+
+    pub fn has_handed_on(&self, files: u64) -> bool {
+        self.handed_on >= files
     }
 }
 
 impl OpenFile {
     fn new(block: &Block, root: &Location) -> Result<Self> {
         let gathered = match block {
-            Block::Json(_) => Gathered::Lines(BufWriter::new(scratch_file(root)?)),
+            Block::Json(_) | Block::PackedJson { .. } => Gathered::Lines(LinesFile::new(scratch_file(root)?)),
             Block::Columns(_) => Gathered::Columns(Vec::new()),
-            Block::Digests(_) => unreachable!("batches never ask for digests"),
+            Block::Copy(_) | Block::Digests(_) => unreachable!("batches ask for lines or columns"),
         };
         Ok(Self { gathered, rows: 0, bytes: 0 })
     }
@@ -202,11 +230,11 @@ impl OpenFile {
     fn add(&mut self, block: &Block, span: Range<usize>, most_rows: u64) -> Result<usize> {
         let room = usize::try_from(most_rows - self.rows).unwrap_or(usize::MAX);
         match (&mut self.gathered, block) {
-            (Gathered::Lines(file), Block::Json(lines)) => {
-                let lines = &lines.0[span.clone()];
-                let line_ends = memchr::memchr_iter(b'\n', lines).take(room);
+            (Gathered::Lines(file), Block::Json(lines) | Block::PackedJson { lines, .. }) => {
+                let line_ends = memchr::memchr_iter(b'\n', &lines.0[span.clone()]).take(room);
                 let (index, last) = line_ends.enumerate().last().context("a record has no line end")?;
-                file.write_all(&lines[..=last]).context(CANNOT_WRITE)?;
+                let packed = if let Block::PackedJson { packed, .. } = block { Some(&packed[..]) } else { None };
+                file.add(&lines.0, packed, span.start..span.start + last + 1).context(CANNOT_WRITE)?;
                 self.rows += index as u64 + 1;
                 self.bytes += last + 1;
                 Ok(span.start + last + 1)
@@ -226,18 +254,15 @@ impl OpenFile {
 
 impl Packing {
     fn pack(&self, gathered: Gathered, name: &str) -> Result<Value> {
-        let (file, extension) = match (gathered, self.compression) {
-            (Gathered::Lines(lines), BatchCompression::None) => (lines.into_inner()?, "jsonl"),
-            (Gathered::Lines(lines), BatchCompression::Gzip) => {
-                let mut packed = flate2::write::GzEncoder::new(scratch_file(&self.root)?, flate2::Compression::fast());
-                std::io::copy(&mut BufReader::with_capacity(256 << 10, lines.into_inner()?.reopen()?), &mut packed)?;
-                (packed.finish()?, "jsonl.gz")
+        let file = match (gathered, self.format) {
+            (Gathered::Lines(lines), _) => lines.finish()?,
+            (Gathered::Columns(batches), BatchFormat::Arrow) => {
+                columnar::arrow(batches, scratch_file(&self.root)?, self.compression)?
             }
-            (Gathered::Columns(batches), compression) => {
-                (parquet::write(batches, scratch_file(&self.root)?, &self.columns, compression)?, "parquet")
-            }
+            (Gathered::Columns(batches), _) => columnar::parquet(batches, scratch_file(&self.root)?, self.compression)?,
         };
-        let url = self.store.put(&format!("{name}.{extension}"), file)?;
+        let is_wrapped = self.compression == BatchCompression::Gzip && self.format != BatchFormat::Parquet;
+        let url = self.store.put(&format!("{name}.{}{}", self.format, if is_wrapped { ".gz" } else { "" }), file)?;
         let encoding = json!({"format": self.format, "compression": self.compression});
         Ok(json!({"type": "BATCH", "stream": self.stream, "encoding": encoding, "manifest": [url]}))
     }

@@ -15,7 +15,6 @@ use anyhow::{Result, anyhow};
 use futures_util::TryStreamExt;
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
-use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
 use self::transport::{disguise, reveal};
@@ -191,12 +190,13 @@ impl Store for Cloud {
         retry(self.patience.retries, || request(self.patience.timeout, delete()))
     }
 
-    fn put(&self, name: &str, file: NamedTempFile) -> Result<String> {
+    fn put(&self, name: &str, file: std::fs::File) -> Result<String> {
         let key = disguise(&format!("{}{name}", self.folder()));
         retry(self.patience.retries, || {
             let bucket: Arc<dyn ObjectStore> = self.client.clone();
             let mut upload = object_store::buffered::BufWriter::new(bucket, key.clone()).with_max_concurrency(2);
-            let (mut source, mut buffer) = (file.reopen()?, vec![0; 1 << 20]);
+            let (mut source, mut buffer) = (&file, vec![0; 1 << 20]);
+            std::io::Seek::rewind(&mut source)?;
             // An upload is silent while it sends, so it gets far longer than a request.
             let patience = self.patience.timeout * 10;
             while let count @ 1.. = Read::read(&mut source, &mut buffer)? {

@@ -1,6 +1,9 @@
-//! Plays random histories of a folder in every mode and format, and holds a simulated target to what the files say.
+//! Plays random histories of a folder in every mode and format, and holds a warehouse to what the files say.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod postgres;
+mod singer;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::{Int64Array, RecordBatch};
@@ -93,36 +96,6 @@ impl Mode {
     }
 }
 
-/// A target that upserts. It acts on versions only in the modes that need it to.
-#[derive(Default)]
-struct Target {
-    key: Vec<String>,
-    /// By key: the row and its version.
-    rows: BTreeMap<String, (Row, Value)>,
-    keyless_rows: usize,
-}
-
-impl Target {
-    fn take(&mut self, message: &Value, uses_versions: bool) {
-        let record = &message["record"];
-        match message["type"].as_str().unwrap() {
-            "SCHEMA" => self.key = serde_json::from_value(message["key_properties"].clone()).unwrap(),
-            "ACTIVATE_VERSION" if uses_versions => self.rows.retain(|_, (_, version)| *version == message["version"]),
-            "RECORD" => {
-                self.keyless_rows += 1;
-                let key = self.key.first().map_or(self.keyless_rows.to_string(), |name| record[name].to_string());
-                if record["_sdc_deleted_at"].is_null() {
-                    let row = (record["id"].as_i64().unwrap(), record["v"].as_i64().unwrap());
-                    self.rows.insert(key, (row, message["version"].clone()));
-                } else {
-                    self.rows.remove(&key);
-                }
-            }
-            _ => {}
-        }
-    }
-}
-
 struct World {
     lake: Lake,
     random: Rng,
@@ -132,16 +105,7 @@ struct World {
     files: BTreeMap<(u8, u8), Vec<Row>>,
     withdrawn: BTreeMap<(u8, u8), Vec<Row>>,
     last_value: i64,
-    state: Value,
-    target: Target,
-    /// What the target would hold had it taken nothing but what a STATE confirms.
-    confirmed: Target,
-    /// The one limit: the keys that reached the target beyond what any confirmed STATE knows of.
-    surplus: BTreeSet<String>,
-    /// The table at the last clean run, and whether a run has crashed since.
-    last_true: Vec<Row>,
-    has_crashed: bool,
-    /// No file has changed since that run.
+    /// No file has changed since the last clean run.
     is_loaded: bool,
 }
 
@@ -218,53 +182,20 @@ impl World {
         rows
     }
 
-    fn sync(&mut self, crashes: bool) {
-        let wanted = self.what_the_files_say();
+    /// The config and flags of a run, with sizes of chunks and checkpoints left to chance.
+    fn keys(&mut self, crashes: bool) -> Value {
         let mut keys = self.mode.keys(&self.lake);
-        let mut flags = vec!["--chunk-bytes".to_owned(), self.random.u16(1..200).to_string()];
-        // Without an index, nothing shows that a change has reached the target and has then been undone.
-        if self.mode.uses_versions() && self.has_crashed && wanted == self.last_true {
-            flags.extend(["--reload".to_owned(), "**".to_owned()]);
-        }
+        keys["flags"] = json!(["--chunk-bytes", self.random.u16(1..200).to_string()]);
+        keys["top"] = json!({"checkpoint_rows": self.random.u8(1..6), "threads": self.random.u8(1..4)});
         let stops_early = crashes && self.random.bool();
         if stops_early && matches!(self.mode, ReplaceAndDelete | ReplaceAndKeep | FileDate) {
             keys["max_records_per_run"] = self.random.u8(1..8).into();
         }
-        keys["state"] = self.state.clone();
-        keys["flags"] = flags.into();
-        keys["top"] = json!({"checkpoint_rows": self.random.u8(1..6), "threads": self.random.u8(1..4)});
-        let run = self.lake.run(keys);
-        let messages: Vec<Value> =
-            run.exits(0, &[]).out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        assert!(!self.mode.is_keyed() || run.messages("SCHEMA").len() <= 1);
-
-        let taken = if crashes { self.random.usize(messages.len() / 2..=messages.len()) } else { messages.len() };
-        let confirms = if crashes { self.random.usize(..=taken) } else { taken };
-        let last_state = messages[..confirms].iter().rposition(|message| message["type"] == "STATE");
-        for (place, message) in messages[..taken].iter().enumerate() {
-            self.target.take(message, self.mode.uses_versions());
-            let row_id = message["record"].get("_row_id").map(Value::to_string);
-            if Some(place) <= last_state {
-                self.confirmed.take(message, self.mode.uses_versions());
-                self.surplus.retain(|id| Some(id) != row_id.as_ref());
-            } else {
-                self.surplus.extend(row_id.filter(|id| !self.confirmed.rows.contains_key(id)));
-            }
-        }
-        if let Some(place) = last_state {
-            self.state = messages[place]["value"].clone();
-        }
-        self.has_crashed = crashes;
-        if !crashes {
-            self.check(&wanted);
-            self.last_true = wanted;
-            self.is_loaded = true;
-        }
+        keys
     }
 
-    fn check(&self, wanted: &[Row]) {
-        let rows = self.target.rows.iter().filter(|(key, _)| !self.surplus.contains(*key));
-        let mut held: Vec<Row> = rows.map(|(_, (row, _))| *row).collect();
+    fn check(&self, mut held: Vec<Row>) {
+        let wanted = self.what_the_files_say();
         if self.mode == Latest {
             held.retain(|(id, _)| wanted.iter().any(|row| row.0 == *id));
         }
@@ -273,15 +204,20 @@ impl World {
     }
 }
 
-#[test]
-fn after_a_clean_run_the_table_is_what_the_files_say() {
-    let modes =
-        [ReplaceAndDelete, ReplaceAndKeep, Rebuild, RebuildByIndex, Snapshot, SnapshotByIndex, FileDate, Full, Latest];
+/// Where the rows go.
+trait Warehouse {
+    /// Runs the tap. A run that crashes ends at a moment of chance.
+    fn sync(&mut self, world: &mut World, crashes: bool);
+    fn rows(&self) -> Vec<Row>;
+}
+
+fn play<W: Warehouse>(modes: &[Mode], steps: usize, mut empty_warehouse: impl FnMut() -> W) {
     // MODEL_SEED plays other histories.
     let mut seed = std::env::var("MODEL_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() * 1000);
-    for mode in modes {
+    for &mode in modes {
         for format in FORMATS {
             seed += 1;
+            let mut warehouse = empty_warehouse();
             let mut world = World {
                 lake: Lake::new(),
                 random: Rng::with_seed(seed),
@@ -290,20 +226,18 @@ fn after_a_clean_run_the_table_is_what_the_files_say() {
                 files: BTreeMap::new(),
                 withdrawn: BTreeMap::new(),
                 last_value: 0,
-                state: Value::Null,
-                target: Target::default(),
-                confirmed: Target::default(),
-                surplus: BTreeSet::new(),
-                last_true: Vec::new(),
-                has_crashed: false,
                 is_loaded: false,
             };
-            for step in 0..14 {
+            for step in 1..=steps {
                 for _ in 0..world.random.u8(1..3) {
                     world.change_a_file();
                 }
-                let crashes = step < 13 && world.random.u8(..5) < 2;
-                world.sync(crashes);
+                let crashes = step < steps && world.random.u8(..5) < 2;
+                warehouse.sync(&mut world, crashes);
+                if !crashes {
+                    world.check(warehouse.rows());
+                    world.is_loaded = true;
+                }
             }
         }
     }

@@ -1,0 +1,272 @@
+//! What the binary writers share: each takes a record as typed values, the usual ones straight from their cells.
+
+use anyhow::Result;
+use chrono::{NaiveDateTime, Timelike};
+use chrono_tz::Tz;
+
+use super::coerce::Value;
+use super::metadata::MetadataValue;
+use super::plain::{BLOCK, is_date, is_date_time, is_number, pair};
+use super::writer::NO_CELL;
+use super::{Block, Layout, RecordWriter, RowNumbers};
+use crate::base::scan::{mask_digits, window};
+use crate::schema::Digits;
+use crate::value::Type;
+use crate::value::number::{Mark, Number};
+use crate::value::row::{Cell, Kind, Row};
+use crate::value::unit::Unit;
+
+const DAY_MICROS: i64 = 86_400_000_000;
+
+/// Takes one value for each column in turn.
+pub trait Sink {
+    fn begin_record(&mut self);
+    fn null(&mut self, column: usize);
+    /// For a string, or JSON. `onward` starts with the text, and may go on past it.
+    fn text(&mut self, column: usize, onward: &[u8], len: usize);
+    fn integer(&mut self, column: usize, value: i64);
+    /// `unscaled` has `scale` of its digits after the point. If it returns false, [`Sink::number`] gets the value.
+    fn decimal(&mut self, column: usize, unscaled: i64, scale: u32) -> bool;
+    fn number(&mut self, column: usize, value: Number);
+    fn boolean(&mut self, column: usize, value: bool);
+    /// In days since 1970.
+    fn date(&mut self, column: usize, days: i32);
+    /// In microseconds since 1970. If it returns false, [`Sink::moment`] gets the value.
+    fn micros(&mut self, column: usize, micros: i64) -> bool;
+    /// `fraction` is the digits after the second, where `utc` does not hold them.
+    fn moment(&mut self, column: usize, utc: NaiveDateTime, fraction: &[u8]);
+    /// The digits that the column would need for a value which it cannot hold.
+    fn lacks_room(&self, column: usize, value: Value) -> Option<Digits>;
+    fn end_record(&mut self);
+    fn take_back(&mut self);
+    fn end(&self) -> usize;
+    fn bytes(&self) -> usize;
+    fn finish(&mut self) -> Result<Block>;
+}
+
+#[derive(Clone, Copy)]
+struct Field {
+    cell: usize,
+    /// `None` where every value needs coercion.
+    kind: Option<Type>,
+    is_nullable: bool,
+}
+
+pub struct TypedWriter<'a, S> {
+    layout: &'a Layout,
+    sink: S,
+    fields: Vec<Field>,
+    metadata: Vec<MetadataValue>,
+    scratch: Vec<u8>,
+}
+
+impl<'a, S: Sink> TypedWriter<'a, S> {
+    pub fn new(layout: &'a Layout, sink: S) -> Self {
+        let mut fields = Vec::new();
+        for field in &layout.fields {
+            let column = layout.column_of(field);
+            let has_other_mark = column.kind == Type::Number && layout.options.typing.given.mark == Some(Mark::Comma);
+            let is_plain = column.date_format.is_none() && column.unit != Some(Unit::PERCENT) && !has_other_mark;
+            fields.push(Field { cell: NO_CELL, kind: is_plain.then_some(column.kind), is_nullable: !field.is_key });
+        }
+        Self { layout, sink, fields, metadata: Vec::new(), scratch: Vec::new() }
+    }
+
+    /// Returns false, and writes nothing, if the cell needs coercion.
+    #[inline(always)]
+    fn write_plain(sink: &mut S, index: usize, field: Field, cell: Cell, row: &Row, is_utc: bool) -> bool {
+        let len = (cell.end - cell.start) as usize;
+        if cell.kind == Kind::Null || len == 0 && cell.kind != Kind::String {
+            let is_null = field.is_nullable && matches!(cell.kind, Kind::Null | Kind::Text);
+            if is_null {
+                sink.null(index);
+            }
+            return is_null;
+        }
+        let (Some(kind), onward) = (field.kind, row.onward(cell)) else { return false };
+        if kind == Type::String {
+            let is_text = matches!(cell.kind, Kind::Text | Kind::String)
+                && (cell.plain || onward.first() != Some(&b'=') && memchr::memchr(0, &onward[..len]).is_none());
+            if is_text {
+                sink.text(index, onward, len);
+            }
+            return is_text;
+        }
+        let text: [u8; BLOCK] = window(onward, 0);
+        match (kind, cell.kind) {
+            _ if len > BLOCK - 2 => return false,
+            (Type::Integer, Kind::Text | Kind::Integer) if is_number(&text, len, false) => {
+                sink.integer(index, unscaled(&text, len).0);
+            }
+            (Type::Number, Kind::Text | Kind::Integer | Kind::Number) if len <= 18 && is_number(&text, len, true) => {
+                let (unscaled, scale) = unscaled(&text, len);
+                return sink.decimal(index, unscaled, scale);
+            }
+            (Type::Boolean, Kind::Text | Kind::Boolean)
+                if (len == 4) & text.starts_with(b"true") | (len == 5) & text.starts_with(b"false") =>
+            {
+                sink.boolean(index, len == 4);
+            }
+            (Type::Date, Kind::Text | Kind::String | Kind::Date) if len == 10 && is_date(&text, mask_digits(&text)) => {
+                sink.date(index, days(&text));
+            }
+            (Type::DateTime, Kind::Text | Kind::String | Kind::DateTime) if len >= 19 => {
+                let has_zone = text[len - 1] == b'Z';
+                let end = len - usize::from(has_zone);
+                return (has_zone || is_utc)
+                    && end <= 26
+                    && is_date_time(&text, end)
+                    && sink.micros(index, micros(&text, end));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn write(sink: &mut S, scratch: &mut Vec<u8>, column: usize, value: Value) {
+        match value {
+            Value::Null => sink.null(column),
+            Value::Text(text) | Value::Json(text) => sink.text(column, text, text.len()),
+            Value::Bytes(_) => {
+                scratch.clear();
+                value.write_text(scratch);
+                sink.text(column, scratch, scratch.len());
+            }
+            Value::Integer(value) => sink.integer(column, value),
+            Value::Number(value) => sink.number(column, value),
+            Value::Boolean(value) => sink.boolean(column, value),
+            Value::Date(date) => sink.date(column, date.to_epoch_days()),
+            Value::DateTime { utc, fraction } => sink.moment(column, utc, fraction),
+        }
+    }
+}
+
+/// The digits of a plain number as an integer, and how many of them follow the point.
+#[inline(always)]
+fn unscaled(text: &[u8; BLOCK], len: usize) -> (i64, u32) {
+    let is_negative = text[0] == b'-';
+    let (mut value, mut point) = (0, len - 1);
+    for (at, &byte) in text[..len].iter().enumerate().skip(is_negative.into()) {
+        if byte == b'.' {
+            point = at;
+        } else {
+            value = value * 10 + i64::from(byte & 15);
+        }
+    }
+    (if is_negative { -value } else { value }, (len - 1 - point) as u32)
+}
+
+/// Counts years from March, so that a leap day is the last of its year.
+#[inline(always)]
+fn days(text: &[u8; BLOCK]) -> i32 {
+    let (month, day) = (u32::from(pair(text, 5)), u32::from(pair(text, 8)));
+    let year = u32::from(pair(text, 0)) * 100 + u32::from(pair(text, 2)) - u32::from(month <= 2);
+    let in_year = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
+    (year * 365 + year / 4 - year / 100 + year / 400 + in_year) as i32 - 719_468
+}
+
+#[inline(always)]
+fn micros(text: &[u8; BLOCK], len: usize) -> i64 {
+    let seconds = [11, 14, 17].into_iter().fold(0, |seconds, at| seconds * 60 + i64::from(pair(text, at)));
+    let fraction = if len > 20 { nanos_of(&text[20..len]) / 1000 } else { 0 };
+    i64::from(days(text)) * DAY_MICROS + seconds * 1_000_000 + i64::from(fraction)
+}
+
+/// The value of the digits after a second.
+pub fn nanos_of(fraction: &[u8]) -> u32 {
+    fraction.iter().chain(b"000000000").take(9).fold(0, |nanos, digit| nanos * 10 + u32::from(digit - b'0'))
+}
+
+/// To the nearest microsecond.
+pub fn micros_of(utc: NaiveDateTime, fraction: &[u8]) -> i64 {
+    utc.and_utc().timestamp() * 1_000_000 + i64::from((utc.nanosecond() + nanos_of(fraction) + 500) / 1000)
+}
+
+impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
+    fn bind(&mut self, cell_of_field: &[usize]) {
+        for (field, &cell) in self.fields.iter_mut().zip(cell_of_field) {
+            field.cell = cell;
+        }
+    }
+
+    fn set_metadata(&mut self, values: Vec<MetadataValue>) {
+        self.metadata = values;
+    }
+
+    #[inline(always)]
+    fn begin_record(&mut self) {
+        self.sink.begin_record();
+    }
+
+    #[inline(never)]
+    fn shortcut(&mut self, from: usize, row: &Row) -> Option<usize> {
+        let typing = &self.layout.options.typing;
+        let (has_null_values, is_utc) = (!typing.null_values.is_empty(), typing.zone == Tz::UTC);
+        for (index, &field) in self.fields.iter().enumerate().skip(from) {
+            let cell = row.cells.get(field.cell).copied().unwrap_or_default();
+            if has_null_values && typing.means_null(row.text(cell))
+                || !Self::write_plain(&mut self.sink, index, field, cell, row, is_utc)
+            {
+                return Some(index);
+            }
+        }
+        None
+    }
+
+    fn lacks_room(&self, field: usize, value: Value) -> Option<Digits> {
+        self.sink.lacks_room(field, value)
+    }
+
+    fn value(&mut self, field: usize, value: Value) {
+        Self::write(&mut self.sink, &mut self.scratch, field, value);
+    }
+
+    #[inline(always)]
+    fn end_record(&mut self, rescued: Option<&[u8]>, numbers: RowNumbers) {
+        let Self { sink, scratch, .. } = self;
+        for (column, value) in (self.fields.len()..).zip(&self.metadata) {
+            match (value, rescued) {
+                (MetadataValue::Null, _) | (MetadataValue::Rescued, None) => sink.null(column),
+                (MetadataValue::Rescued, Some(text)) => sink.text(column, text, text.len()),
+                (MetadataValue::RowNumber(added), _) => sink.integer(column, (numbers.in_sheet + added) as i64),
+                (MetadataValue::RowId(prefix), _) => {
+                    scratch.clear();
+                    scratch.extend_from_slice(prefix.as_bytes());
+                    scratch.extend_from_slice(itoa::Buffer::new().format(numbers.in_file).as_bytes());
+                    sink.text(column, scratch, scratch.len());
+                }
+                _ => Self::write(sink, scratch, column, value.constant()),
+            }
+        }
+        sink.end_record();
+    }
+
+    fn take_back(&mut self) {
+        self.sink.take_back();
+    }
+
+    fn end(&self) -> usize {
+        self.sink.end()
+    }
+
+    fn bytes(&self) -> usize {
+        self.sink.bytes()
+    }
+
+    fn finish(&mut self) -> Result<Block> {
+        self.sink.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn days_are_counted_as_the_library_counts_them() {
+        for count in (-683_000..2_932_896).step_by(97) {
+            let date = chrono::NaiveDate::from_epoch_days(count).unwrap();
+            assert_eq!(days(&window(date.to_string().as_bytes(), 0)), count);
+        }
+    }
+}

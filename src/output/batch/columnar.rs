@@ -1,0 +1,94 @@
+//! Writes gathered columns as a Parquet file or an Arrow IPC file.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal64Type, Decimal128Type};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::DataType;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::Compression;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+use super::BatchCompression;
+
+const GROUP_BYTES: usize = 16 << 20;
+/// A dictionary pays for its hashing only where this many first rows have few values.
+const PROBED_ROWS: usize = 256;
+
+fn has_few_values(column: &ArrayRef) -> bool {
+    let Some(texts) = column.as_string_opt::<i32>() else { return false };
+    let distinct: foldhash::HashSet<_> = texts.iter().take(PROBED_ROWS).collect();
+    distinct.len() <= PROBED_ROWS / 4
+}
+
+pub fn parquet(batches: Vec<RecordBatch>, out: File, compression: BatchCompression) -> Result<File> {
+    let codec = match compression {
+        BatchCompression::Gzip => Compression::GZIP(parquet::basic::GzipLevel::try_new(2)?),
+        BatchCompression::Snappy => Compression::SNAPPY,
+        BatchCompression::Zstd => Compression::ZSTD(Default::default()),
+        BatchCompression::None => Compression::UNCOMPRESSED,
+    };
+    let first = batches.first().context("a batch file has no rows")?;
+    // A batch is read once and whole, so nothing would use statistics.
+    let mut properties = WriterProperties::builder()
+        .set_compression(codec)
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_write_batch_size(8192)
+        .set_dictionary_enabled(false);
+    for (field, _) in
+        first.schema_ref().fields().iter().zip(first.columns()).filter(|(_, column)| has_few_values(column))
+    {
+        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), true);
+    }
+    // Arrow's own note of the types would name a decimal of 64 bits, which older readers do not know.
+    let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+    let mut writer = ArrowWriter::try_new_with_options(out, first.schema(), options)?;
+    for batch in batches {
+        writer.write(&batch)?;
+        if writer.memory_size() >= GROUP_BYTES {
+            writer.flush()?;
+        }
+    }
+    Ok(writer.into_inner()?)
+}
+
+pub fn arrow(batches: Vec<RecordBatch>, out: File, compression: BatchCompression) -> Result<File> {
+    let out = BufWriter::with_capacity(256 << 10, out);
+    let out = match compression {
+        BatchCompression::Gzip => {
+            write_ipc(batches, flate2::write::GzEncoder::new(out, flate2::Compression::fast()))?.finish()?
+        }
+        _ => write_ipc(batches, out)?,
+    };
+    Ok(out.into_inner()?)
+}
+
+fn write_ipc<W: Write>(batches: Vec<RecordBatch>, out: W) -> Result<W> {
+    let schema = with_long_decimals(&batches.first().context("a batch file has no rows")?.slice(0, 0))?.schema();
+    let mut writer = arrow_ipc::writer::FileWriter::try_new(out, &schema)?;
+    for batch in batches {
+        writer.write(&with_long_decimals(&batch)?)?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+/// Only decimals of 128 bits are known to every reader.
+fn with_long_decimals(batch: &RecordBatch) -> Result<RecordBatch> {
+    let mut arrays = Vec::new();
+    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        let array: ArrayRef = match *column.data_type() {
+            DataType::Decimal64(precision, scale) => {
+                let long = column.as_primitive::<Decimal64Type>().unary::<_, Decimal128Type>(i128::from);
+                Arc::new(long.with_precision_and_scale(precision, scale)?)
+            }
+            _ => Arc::clone(column),
+        };
+        arrays.push((field.name(), array, true));
+    }
+    Ok(RecordBatch::try_from_iter_with_nullable(arrays)?)
+}

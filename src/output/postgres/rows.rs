@@ -1,0 +1,176 @@
+//! Copies records into a table, a segment at a time.
+//!
+//! COPY cannot update a row, and an upsert from a staging table is far slower. So a keyed table is tried with COPY
+//! first, and a segment that meets a key is sent again by way of a staging table.
+
+use std::pin::Pin;
+
+use anyhow::Result;
+use bytes::Bytes;
+use futures_util::SinkExt;
+use tokio_postgres::CopyInSink;
+use tokio_postgres::error::SqlState;
+
+use super::definition::Definition;
+use super::session::{Session, quoted, quoted_list};
+use crate::store::runtime::block_on;
+
+const HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
+const TRAILER: &[u8] = b"\xFF\xFF";
+const PIECE_BYTES: usize = 128 << 10;
+/// The server reports an error only at the end of a segment, and a keyed table's is kept until then.
+const SEGMENT_BYTES: usize = 16 << 20;
+/// The first is short, since it is wasted wherever rows are updated.
+const FIRST_SEGMENT_BYTES: usize = 1 << 20;
+/// Numbers the staged rows.
+const ORDER: &str = "_lakefiles_order";
+
+type Sink = Pin<Box<CopyInSink<Bytes>>>;
+
+struct Segment {
+    sink: Sink,
+    is_staged: bool,
+    bytes: usize,
+    /// What has been sent, where it may have to be sent again.
+    kept: Vec<Bytes>,
+}
+
+pub struct RowCopier {
+    pub definition: Definition,
+    /// The table's types are not those of the records.
+    pub needs_casts: bool,
+    buffer: Vec<u8>,
+    segment: Option<Segment>,
+    segment_bytes: usize,
+    /// How many segments are still to be staged without a try, and how many after the next conflict.
+    to_stage: u32,
+    next_to_stage: u32,
+}
+
+impl RowCopier {
+    pub fn new(definition: Definition, needs_casts: bool) -> Self {
+        let segment_bytes = FIRST_SEGMENT_BYTES;
+        Self {
+            definition,
+            needs_casts,
+            buffer: Vec::new(),
+            segment: None,
+            segment_bytes,
+            to_stage: 0,
+            next_to_stage: 0,
+        }
+    }
+
+    /// Takes whole records.
+    pub fn write(&mut self, session: &Session, records: &[u8]) -> Result<()> {
+        self.buffer.extend_from_slice(records);
+        if self.buffer.len() < PIECE_BYTES {
+            return Ok(());
+        }
+        self.send(session)?;
+        if self.segment.as_ref().is_some_and(|segment| segment.bytes >= self.segment_bytes) {
+            self.flush(session)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn send(&mut self, session: &Session) -> Result<()> {
+        let mut segment = match self.segment.take() {
+            Some(segment) => segment,
+            None => self.open(session, self.needs_casts || self.to_stage > 0)?,
+        };
+        let piece = Bytes::from(std::mem::take(&mut self.buffer));
+        segment.bytes += piece.len();
+        if self.may_conflict(&segment) {
+            segment.kept.push(piece.clone());
+        }
+        session.checked(block_on(segment.sink.send(piece)))?;
+        self.segment = Some(segment);
+        Ok(())
+    }
+
+    fn may_conflict(&self, segment: &Segment) -> bool {
+        !segment.is_staged && !self.definition.keys.is_empty()
+    }
+
+    /// It lasts for one segment, and no other session ever sees it.
+    fn staging_table(session: &Session) -> String {
+        session.table(&format!("_lakefiles_staged_{}", session.id))
+    }
+
+    fn open(&self, session: &Session, is_staged: bool) -> Result<Segment> {
+        session.begin()?;
+        let mut table = session.table(&self.definition.name);
+        if is_staged {
+            table = Self::staging_table(session);
+            let columns = self.definition.column_list();
+            session.run(&format!(
+                "CREATE UNLOGGED TABLE {table} ({columns}, {ORDER} bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000))"
+            ))?;
+        } else if !self.definition.keys.is_empty() {
+            session.run("SAVEPOINT segment")?;
+        }
+        let statement = format!("COPY {table} ({}) FROM STDIN (FORMAT binary)", self.definition.column_names());
+        let mut sink = Box::pin(session.checked(block_on(session.client.copy_in(&statement)))?);
+        session.checked(block_on(sink.send(Bytes::from_static(HEADER))))?;
+        Ok(Segment { sink, is_staged, bytes: 0, kept: Vec::new() })
+    }
+
+    /// Afterwards every record so far is in the table, and the session is free for other statements.
+    pub fn flush(&mut self, session: &Session) -> Result<()> {
+        if !self.buffer.is_empty() {
+            self.send(session)?;
+        }
+        let Some(mut segment) = self.segment.take() else { return Ok(()) };
+        self.segment_bytes = SEGMENT_BYTES;
+        match finish(&mut segment.sink) {
+            Err(error) if self.may_conflict(&segment) && error.code() == Some(&SqlState::UNIQUE_VIOLATION) => {
+                session.run("ROLLBACK TO segment; RELEASE segment")?;
+                let mut staged = self.open(session, true)?;
+                for piece in segment.kept {
+                    session.checked(block_on(staged.sink.send(piece)))?;
+                }
+                session.checked(finish(&mut staged.sink))?;
+                self.to_stage = self.next_to_stage;
+                self.next_to_stage = self.next_to_stage.saturating_mul(2).max(1);
+                self.merge(session)
+            }
+            Err(error) => session.checked(Err(error)),
+            Ok(()) if segment.is_staged => {
+                self.to_stage = self.to_stage.saturating_sub(1);
+                self.merge(session)
+            }
+            Ok(()) if self.may_conflict(&segment) => {
+                self.next_to_stage = 0;
+                session.run("RELEASE segment")
+            }
+            Ok(()) => Ok(()),
+        }
+    }
+
+    /// The last row of a key wins.
+    fn merge(&self, session: &Session) -> Result<()> {
+        let Definition { name, columns, keys, .. } = &self.definition;
+        let (table, staged, names) =
+            (session.table(name), Self::staging_table(session), self.definition.column_names());
+        if keys.is_empty() {
+            return session
+                .run(&format!("INSERT INTO {table} ({names}) SELECT {names} FROM {staged}; DROP TABLE {staged}"));
+        }
+        let updates = columns.iter().filter(|column| !keys.contains(&column.name)).map(|column| quoted(&column.name));
+        let updates: Vec<String> = updates.map(|name| format!("{name} = excluded.{name}")).collect();
+        let (keys, updates) = (quoted_list(keys), updates.join(", "));
+        session.run(&format!(
+            "INSERT INTO {table} ({names}) SELECT DISTINCT ON ({keys}) {names} FROM {staged} ORDER BY {keys}, {ORDER} DESC \
+             ON CONFLICT ({keys}) DO UPDATE SET {updates}; DROP TABLE {staged}"
+        ))
+    }
+}
+
+fn finish(sink: &mut Sink) -> Result<(), tokio_postgres::Error> {
+    block_on(async {
+        sink.send(Bytes::from_static(TRAILER)).await?;
+        sink.as_mut().finish().await.map(drop)
+    })
+}

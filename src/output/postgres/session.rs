@@ -1,0 +1,149 @@
+//! One connection, as blocking calls whose errors say what to do.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{Client, Row};
+
+use super::{PostgresOptions, connect, tls};
+use crate::base::error::{describe, usage};
+use crate::store::runtime::{block_on, spawn};
+
+/// A transaction may wait long for a slow source.
+const SETTINGS: &str = "SET TimeZone = 'UTC'; SET idle_in_transaction_session_timeout = 0; SET work_mem = '64MB'; \
+    SET default_transaction_isolation = 'read committed'; SET standard_conforming_strings = on";
+/// So that a killed tap's locks soon go. Servers before version 14, and those on Windows, lack it.
+const WATCH_CLIENT: &str = "SET client_connection_check_interval = 100";
+
+pub struct Session {
+    pub client: Client,
+    /// The number of its process on the server.
+    pub id: i32,
+    schema: String,
+    in_transaction: Cell<bool>,
+    /// A statement of the open transaction has failed, so it can only be rolled back.
+    pub has_failed: Cell<bool>,
+}
+
+/// A name in SQL, whatever it holds.
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub fn quoted_list<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    names.into_iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
+}
+
+fn explain(error: tokio_postgres::Error) -> anyhow::Error {
+    let Some(refusal) = error.as_db_error() else {
+        let is_lost = error.is_closed();
+        let error = anyhow::Error::new(error);
+        return if is_lost {
+            error.context("the connection to PostgreSQL was lost; the next run goes on from the last commit")
+        } else {
+            error
+        };
+    };
+    let advice = match *refusal.code() {
+        SqlState::INVALID_PASSWORD | SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
+            "check the user, destination.password and sslmode"
+        }
+        SqlState::INSUFFICIENT_PRIVILEGE => {
+            "the role must be able to create tables in destination.schema, and own those that it loads"
+        }
+        SqlState::DISK_FULL => "the server's disk is full; once it has room, the next run goes on from the last commit",
+        SqlState::ADMIN_SHUTDOWN | SqlState::CRASH_SHUTDOWN | SqlState::T_R_DEADLOCK_DETECTED => {
+            "the next run goes on from the last commit"
+        }
+        _ => "",
+    };
+    let parts = [Some(refusal.message()), refusal.detail(), refusal.where_(), Some(advice)];
+    let parts: Vec<&str> =
+        parts.into_iter().flatten().filter(|part| !part.is_empty()).map(|part| part.trim_end_matches('.')).collect();
+    anyhow!("PostgreSQL: {}", parts.join("; ").replace('\n', "; "))
+}
+
+impl Session {
+    pub fn open(options: &PostgresOptions) -> Result<Self> {
+        let prepared =
+            connect::settle(options).and_then(|connection| Ok((tls::connector(&connection.tls)?, connection)));
+        let (tls, connection) = prepared.map_err(|error| usage!("{}", describe(&error)))?;
+        // The library's own timeout ends once the socket is open.
+        let patience = connection.config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
+        let login = block_on(async { tokio::time::timeout(patience, connection.config.connect(tls)).await });
+        let login = login
+            .map_err(|_| anyhow!("it did not answer in time (connect_timeout)"))
+            .and_then(|login| login.map_err(explain));
+        let (client, traffic) =
+            login.with_context(|| format!("cannot connect to the destination {}", connection.shown))?;
+        spawn(traffic);
+        let mut session = Self {
+            client,
+            id: 0,
+            schema: quoted(&options.schema),
+            in_transaction: false.into(),
+            has_failed: false.into(),
+        };
+        session.run(SETTINGS)?;
+        block_on(session.client.batch_execute(WATCH_CLIENT)).ok();
+        session.id = session.query("SELECT pg_backend_pid()", &[])?.first().map_or(0, |row| row.get(0));
+        Ok(session)
+    }
+
+    /// A table of the destination's schema, in SQL.
+    pub fn table(&self, name: &str) -> String {
+        format!("{}.{}", self.schema, quoted(name))
+    }
+
+    pub fn checked<T>(&self, outcome: Result<T, tokio_postgres::Error>) -> Result<T> {
+        self.has_failed.set(self.has_failed.get() || outcome.is_err() && self.in_transaction.get());
+        outcome.map_err(explain)
+    }
+
+    pub fn run(&self, statements: &str) -> Result<()> {
+        self.checked(block_on(self.client.batch_execute(statements)))
+    }
+
+    pub fn query(&self, statement: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<Row>> {
+        self.checked(block_on(self.client.query(statement, parameters)))
+    }
+
+    /// For a statement that gives one boolean.
+    pub fn holds(&self, statement: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<bool> {
+        Ok(self.query(statement, parameters)?.first().map(|row| row.try_get(0)).transpose()?.unwrap_or(false))
+    }
+
+    /// Runs statements whose failure leaves the transaction as it was.
+    pub fn attempt(&self, statements: &str) -> Result<bool> {
+        self.run("SAVEPOINT attempt")?;
+        let has_worked = block_on(self.client.batch_execute(statements)).is_ok();
+        self.run(if has_worked { "RELEASE attempt" } else { "ROLLBACK TO attempt; RELEASE attempt" })?;
+        Ok(has_worked)
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        self.in_transaction.get()
+    }
+
+    pub fn begin(&self) -> Result<()> {
+        if self.in_transaction.replace(true) { Ok(()) } else { self.run("BEGIN") }
+    }
+
+    pub fn commit(&self) -> Result<()> {
+        // The server would answer COMMIT by rolling back, and report no error.
+        anyhow::ensure!(!self.has_failed.get(), "the transaction has failed");
+        if self.in_transaction.get() {
+            self.run("COMMIT")?;
+        }
+        self.in_transaction.set(false);
+        Ok(())
+    }
+
+    pub fn roll_back(&self) -> Result<()> {
+        self.has_failed.set(false);
+        if self.in_transaction.replace(false) { self.run("ROLLBACK") } else { Ok(()) }
+    }
+}
