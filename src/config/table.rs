@@ -140,7 +140,9 @@ fn schema_options(raw: &RawEntry, Shared { compat, loads, .. }: Shared) -> Resul
         reserved.push(DELETED_AT);
     }
     let usual_type_changes = if raw.sync == Some(SyncMode::Snapshot) { TypeChanges::Hold } else { TypeChanges::Send };
-    let naming = Naming::new(raw.column_names, compat, raw.rename.clone().unwrap_or_default(), reserved.into_iter())?;
+    let mut naming =
+        Naming::new(raw.column_names, compat, raw.rename.clone().unwrap_or_default(), reserved.into_iter())?;
+    naming.is_for_postgres = loads;
     Ok(SchemaOptions {
         label: raw.label.clone(),
         key_properties: if has_row_ids {

@@ -27,6 +27,8 @@ pub struct Naming {
     rename: BTreeMap<String, String>,
     /// In lower case.
     reserved: Vec<String>,
+    /// The tap makes the tables itself, so a name that PostgreSQL refuses cannot be kept in any style.
+    pub is_for_postgres: bool,
 }
 
 fn is_word(c: char) -> bool {
@@ -76,7 +78,7 @@ impl Naming {
             None if compat => Style::Legacy,
             _ => Style::Snake,
         };
-        Ok(Self { style, rename, reserved })
+        Ok(Self { style, rename, reserved, is_for_postgres: false })
     }
 
     pub fn reserved(&self) -> &[String] {
@@ -106,7 +108,7 @@ impl Naming {
     /// The name of a new column. PostgreSQL has columns of its own in every table, and refuses their names.
     pub fn loadable_name(&self, header: &str, base: &str) -> Option<String> {
         const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
-        let is_ours = matches!(self.style, Style::Snake) && self.renamed(header).is_none();
+        let is_ours = self.is_for_postgres || matches!(self.style, Style::Snake) && self.renamed(header).is_none();
         match base {
             "" => None,
             _ if is_ours && SYSTEM_COLUMNS.contains(&base) => Some(format!("{base}_")),

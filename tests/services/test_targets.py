@@ -148,7 +148,7 @@ class MeltanoIntoPostgres(Warehouse, unittest.TestCase):
 
     def test_a_rebuild_by_batches_retires_the_old_rows(self):
         for format in ("jsonl", "parquet"):
-            self.tables = [{"name": format, "path": str(self.lake.root), "sync": "rebuild"}]
+            self.tables = [{"name": format, "path": str(self.lake.root), "exclude": format, "sync": "rebuild"}]
             batches = {"encoding": {"format": format}, "storage": {"root": f"file://{self.lake.home}/batches"}}
             for ids in ([1, 2], [3]):
                 self.lake.ids(a=ids)
