@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the tap against real servers on loopback: services.py DIR [stores|targets]."""
+"""Time the tap against real servers on loopback: services.py DIR [stores|wide|targets]."""
 
 import json
 import shutil
@@ -9,12 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import servers
 from database import postgres
 from measure import best, measure
 from proxy import Proxy
 
 OBJECTS, LATENCY = 2000, 0.030
+WIDE_LATENCY = 0.050
 TARGET_ROWS = 200_000
 
 
@@ -42,6 +44,29 @@ def stores(root: Path, scratch: Path) -> None:
         )
 
 
+def wide(_: Path, scratch: Path) -> None:
+    """About 100 MB of Parquet in 120 columns, as one row group and as many, from near and from far."""
+    rows = 60_000
+    codes = pl.int_range(rows, eager=True)
+    table = pl.DataFrame(
+        {f"c{i}": "x" + codes.hash(i).cast(pl.String) if i % 2 else codes.hash(i) // 4 for i in range(120)}
+    )
+    for groups in (1, 6, 60):
+        table.write_parquet(scratch / f"{groups}.parquet", row_group_size=rows // groups, compression="snappy")
+    with servers.minio() as port, Proxy(port) as proxy:
+        servers.upload_s3(port, scratch, "lake/wide/")
+        for file in sorted(scratch.iterdir()):
+            runs = []
+            for proxy.delay in (0.0, WIDE_LATENCY):
+                runs.append(best(bucket(f"wide/{file.name}", proxy.port)))
+            near, far = runs
+            print(
+                f"{file.stat().st_size / 1e6:.0f} MB in {file.stem} row group(s): {near.seconds:.2f} s near, "
+                f"{far.seconds:.2f} s far, {far.seconds / near.seconds:.1f} times, {far.mib:.0f} MiB"
+            )
+            assert int(far.out) > rows and far.seconds <= 3 * near.seconds
+
+
 def targets(root: Path, scratch: Path) -> None:
     with (root / "csv/orders.csv").open() as whole:
         (scratch / "orders.csv").write_text("".join(islice(whole, TARGET_ROWS + 1)))
@@ -64,7 +89,7 @@ def targets(root: Path, scratch: Path) -> None:
 
 
 def main() -> None:
-    for part in (stores, targets):
+    for part in (stores, wide, targets):
         if part.__name__ in sys.argv[2:] or len(sys.argv) == 2:
             with tempfile.TemporaryDirectory() as scratch:
                 part(Path(sys.argv[1]).resolve(), Path(scratch))

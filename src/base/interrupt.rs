@@ -1,4 +1,5 @@
-//! SIGTERM and SIGINT ask a sync to stop at the next chunk. A second signal ends it at once.
+//! SIGTERM and SIGINT ask a sync to stop at the next chunk. A second signal ends it at once, and so does a
+//! target that takes nothing more.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -9,6 +10,12 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use super::file_error::{ErrorKind, FileError};
+
+/// How often a wait that nothing can wake looks for a signal.
+pub const POLLING: Duration = Duration::from_millis(100);
+/// How long a run has to send its last STATE.
+#[cfg(unix)]
+const GRACE: Duration = Duration::from_millis(1500);
 
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 /// Nothing is ever sent on it. It closes at the first signal, which wakes all who wait.
@@ -27,6 +34,11 @@ pub fn listen() -> std::io::Result<()> {
         std::thread::Builder::new().spawn(move || {
             signals.forever().next();
             drop(keeps_open);
+            std::thread::sleep(GRACE);
+            // Standard error may be blocked too.
+            std::thread::spawn(|| super::log::error(stopped().message));
+            std::thread::sleep(POLLING);
+            signal_hook::low_level::exit(1);
         })?;
     }
     Ok(())

@@ -69,6 +69,7 @@ fn s3(mut rest: &str, storage: &RawStorage) -> Result<Parsed> {
         session_token: confidential(&storage.session_token)?,
         profile: plain(&storage.profile)?,
         role_arn: plain(&storage.role_arn)?,
+        addressing_style: storage.addressing_style,
     };
     if let Some((login, after)) = rest.split_once('@')
         && let Some((key, secret)) = login.split_once(':').filter(|(key, _)| !key.contains('/'))
@@ -81,7 +82,10 @@ fn s3(mut rest: &str, storage: &RawStorage) -> Result<Parsed> {
 }
 
 fn gcs(rest: &str, storage: &RawStorage) -> Result<Parsed> {
-    let options = GcsOptions { service_account: plain(&storage.service_account)? };
+    let options = GcsOptions {
+        service_account: plain(&storage.service_account)?,
+        access_token: confidential(&storage.access_token)?,
+    };
     Ok((rest.to_owned(), Address::Gcs(bucket(rest, storage)?, options)))
 }
 
@@ -91,6 +95,7 @@ fn azure(mut rest: &str, storage: &RawStorage) -> Result<Parsed> {
         account: plain(&storage.account)?,
         account_key: confidential(&storage.account_key)?,
         sas_token: confidential(&storage.sas_token)?,
+        host: None,
     };
     if let Some((before, signature)) = rest.split_once('?') {
         secret::register(signature);
@@ -100,6 +105,7 @@ fn azure(mut rest: &str, storage: &RawStorage) -> Result<Parsed> {
     let (mut container, path) = rest.split_once('/').unwrap_or((rest, ""));
     if let Some((name, account_host)) = container.split_once('@').filter(|(name, _)| !name.contains(':')) {
         container = name;
+        options.host = account_host.contains('.').then(|| account_host.to_ascii_lowercase());
         options.account.get_or_insert_with(|| account_host.split('.').next().unwrap_or_default().to_owned());
     }
     Ok((rest.to_owned(), Address::Azure(bucket(&format!("{container}/{path}"), storage)?, options)))
@@ -144,7 +150,12 @@ fn sftp(rest: &str, storage: &RawStorage) -> Result<Parsed> {
 
 fn ftp(rest: &str, storage: &RawStorage, uses_tls: bool) -> Result<Parsed> {
     let (shown, server) = server(rest, storage)?;
-    Ok((shown, Address::Ftp(server, FtpOptions { uses_tls })))
+    let security = match storage.implicit_tls.unwrap_or(uses_tls && server.port == Some(FtpSecurity::IMPLICIT_PORT)) {
+        true => FtpSecurity::Implicit,
+        false if uses_tls => FtpSecurity::Explicit,
+        false => FtpSecurity::None,
+    };
+    Ok((shown, Address::Ftp(server, security)))
 }
 
 fn http(scheme: &str, rest: &str, storage: &RawStorage) -> Result<Parsed> {

@@ -11,6 +11,7 @@ use crate::format::FormatName;
 use crate::output::batch::{BatchCompression, BatchFormat};
 use crate::schema::{ColumnNames, NewColumns, TypeChanges};
 use crate::state::{OnChange, OnMissing, SyncMode};
+use crate::store::location::AddressingStyle;
 use crate::table::{ExcelLayout, Mode};
 
 choices! {
@@ -331,10 +332,14 @@ pub struct RawStorage {
     pub profile: Option<RawText>,
     /// S3: a role to assume.
     pub role_arn: Option<RawText>,
+    /// S3: whether the bucket is named in the path or in the host.
+    pub addressing_style: Option<AddressingStyle>,
     /// S3, GCS, Azure: send no credentials.
     pub anonymous: Option<bool>,
     /// GCS: a service account's JSON key, or its path.
     pub service_account: Option<RawText>,
+    /// GCS: an OAuth access token, in place of other credentials.
+    pub access_token: Option<RawText>,
     /// Azure: a connection string.
     pub connection_string: Option<RawText>,
     /// Azure: the storage account.
@@ -357,6 +362,8 @@ pub struct RawStorage {
     pub host_key: Option<RawText>,
     /// SFTP: trust a server whose key is not known.
     pub accept_unknown_host: Option<bool>,
+    /// FTP: start TLS with the connection. It is the default for ftps on port 990.
+    pub implicit_tls: Option<bool>,
     /// HTTP: headers for each request.
     pub headers: Option<BTreeMap<String, RawText>>,
     /// Seconds of silence after which a request is tried again. The default is 30.

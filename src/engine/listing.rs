@@ -60,7 +60,13 @@ pub fn list_all(config: &Config) -> Vec<Result<Arc<Listed>>> {
 
 fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
     let store = store::connect(&entry.location, threads)?;
-    let listing = store.list(scope)?;
+    let mut listing = store.list(scope)?;
+    // Only the ending is taken, since the name may differ with each download.
+    if let (Some(ending), [file]) = (listing.offered_name.as_deref().and_then(archive::ending), &mut listing.files[..])
+        && !archive::is_archive(&file.path)
+    {
+        file.path = format!("{}{ending}", file.path).into();
+    }
     let files = listing.files.into_iter().map(|meta| Arc::new(File { meta, member: None })).collect();
     Ok(Arc::new(Listed { store, files, is_one_file: listing.is_one_file }))
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use bytes::Bytes;
 
 use super::{File, MAGIC_BYTES, Stream};
-use crate::store::{Download, FileMeta, Request, Store};
+use crate::store::{Download, FileMeta, Store};
 
 /// A file up to this size is read in one go.
 pub const SMALL_FILE: u64 = 256 << 10;
@@ -55,13 +55,13 @@ impl Blob {
     }
 
     fn download(&self, file: &FileMeta, range: Range<u64>) -> Download {
-        Download::new(&self.store, Request { file, range, may_grow: self.may_grow })
+        Download::new(&self.store, file, range, self.may_grow)
     }
 
     /// As [`Self::download`], for a reader that may not go on to the end.
     pub(super) fn paced_download(&self, file: &FileMeta, range: Range<u64>) -> Download {
         let download = self.download(file, range);
-        if self.reads_prefix_only { download.for_a_prefix() } else { download }
+        if self.reads_prefix_only { download.for_a_sample() } else { download }
     }
 
     pub(super) fn held(&self) -> Option<&Bytes> {
@@ -72,7 +72,7 @@ impl Blob {
     pub fn stream(&self) -> Result<Stream> {
         Ok(match (&self.held, &self.file.member) {
             (Some(bytes), _) => Box::new(Cursor::new(bytes.clone())),
-            (None, Some(member)) => member.reader.open(self, &member.archive)?,
+            (None, Some(member)) => member.reader.open(self)?,
             (None, None) => Box::new(self.paced_download(&self.file.meta, 0..self.size())),
         })
     }

@@ -11,6 +11,7 @@ mod encoding;
 mod file;
 mod limits;
 mod random;
+mod shared_copy;
 mod text;
 mod wrapper;
 

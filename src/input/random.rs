@@ -1,15 +1,16 @@
 //! Random access, for the formats that keep their index at their end.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 
 use super::{Blob, Stream};
 use crate::base::file_error::{ErrorKind, FileError};
-use crate::base::parallel::lock;
+use crate::base::parallel::{self, lock};
 
 /// A stream longer than this is copied to a temporary file instead of to memory.
 const MEMORY_BYTES: u64 = 8 << 20;
@@ -59,8 +60,36 @@ impl RandomAccess {
         self.check(&range)?;
         Ok(match self {
             Self::Stored(blob) if blob.held().is_none() => Box::new(blob.paced_download(&blob.file.meta, range)),
-            _ => Box::new(Seekable { at: range.start, ..Seekable::new(self.clone()) }.take(range.end - range.start)),
+            _ => Box::new(Pieces::new(self.clone(), &[range], BLOCK_BYTES)),
         })
+    }
+
+    /// The ranges one after another. A server is asked for several at once.
+    pub fn stream_all(&self, ranges: &[Range<u64>]) -> Result<Stream> {
+        match ranges {
+            [only] => self.stream(only.clone()),
+            _ => Ok(Box::new(Pieces::new(
+                self.clone(),
+                ranges,
+                if self.is_remote() { 4 * BLOCK_BYTES } else { BLOCK_BYTES },
+            ))),
+        }
+    }
+
+    /// How many reads are worth making at once.
+    pub fn reads_at_once(&self) -> usize {
+        match self {
+            Self::Stored(blob) if self.is_remote() => blob.store.capabilities().fetches,
+            _ => 1,
+        }
+    }
+
+    /// An archive is fetched as sparingly as its member is read.
+    pub(super) fn for_reader_of(mut self, member: &Blob) -> Self {
+        if let Self::Stored(archive) = &mut self {
+            archive.reads_prefix_only = member.reads_prefix_only;
+        }
+        self
     }
 
     fn check(&self, range: &Range<u64>) -> Result<()> {
@@ -73,7 +102,7 @@ impl RandomAccess {
 
     /// Whether each read is a request to a server.
     pub fn is_remote(&self) -> bool {
-        matches!(self, Self::Stored(blob) if blob.store.capabilities().remote)
+        matches!(self, Self::Stored(blob) if blob.held().is_none() && blob.store.capabilities().remote)
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
@@ -88,6 +117,48 @@ impl RandomAccess {
                 Ok(bytes.into())
             }
         }
+    }
+}
+
+/// Reads ranges in pieces of a bounded size.
+struct Pieces {
+    source: RandomAccess,
+    ranges: VecDeque<Range<u64>>,
+    piece_bytes: u64,
+    ready: VecDeque<Bytes>,
+}
+
+impl Pieces {
+    fn new(source: RandomAccess, ranges: &[Range<u64>], piece_bytes: u64) -> Self {
+        let ranges = ranges.iter().filter(|range| !range.is_empty()).cloned().collect();
+        Self { source, ranges, piece_bytes, ready: VecDeque::new() }
+    }
+
+    fn fetch(&mut self) -> Result<()> {
+        let (mut pieces, mut bytes, at_once) = (Vec::new(), 0, self.source.reads_at_once());
+        while let Some(range) = self.ranges.front_mut().filter(|_| pieces.len() < at_once && bytes < MEMORY_BYTES) {
+            let end = range.end.min(range.start.saturating_add(self.piece_bytes));
+            bytes += end - range.start;
+            pieces.push(std::mem::replace(&mut range.start, end)..end);
+            self.ranges.pop_front_if(|range| range.start == range.end);
+        }
+        self.ready = parallel::map(&pieces, at_once, |piece| self.source.read(piece.clone()))
+            .into_iter()
+            .collect::<Result<_>>()?;
+        Ok(())
+    }
+}
+
+impl Read for Pieces {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.ready.is_empty() {
+            self.fetch().map_err(FileError::from)?;
+        }
+        let Some(piece) = self.ready.front_mut() else { return Ok(0) };
+        let count = buffer.len().min(piece.len());
+        piece.copy_to_slice(&mut buffer[..count]);
+        self.ready.pop_front_if(|piece| piece.is_empty());
+        Ok(count)
     }
 }
 

@@ -66,7 +66,8 @@ impl Planner<'_> {
         if self.is_past_horizon(self.moment(file)) && !ledger.is_due(&file.file) {
             return Some(SkipReason::PastLookback);
         }
-        if options.min_age_seconds > 0 && meta.modified > self.now.minus_seconds(options.min_age_seconds) {
+        let has_age = options.min_age_seconds > 0 && !meta.has_no_time;
+        if has_age && meta.modified > self.now.minus_seconds(options.min_age_seconds) {
             return Some(SkipReason::TooYoung);
         }
         if file.awaits_marker {

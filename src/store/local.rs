@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::walk::{Folder, Item, walk};
-use super::{Body, Capabilities, Expectation, FileMeta, Listing, Request, Scope, Store, changed};
+use super::names::{self, may_be_respelled};
+use super::walk::{Folder, Item, Place, walk};
+use super::{Body, Capabilities, Expectation, FileMeta, Listing, Native, Request, Scope, Store, changed};
 use crate::base::parallel;
 
 /// A folder with fewer entries is not worth a second thread.
@@ -24,7 +25,7 @@ impl Local {
         Self { root: PathBuf::from(path), threads }
     }
 
-    fn read_folder(&self, folder: &Folder, scope: &Scope) -> Result<Vec<Item>> {
+    fn read_folder(&self, folder: &Folder<PathBuf>, scope: &Scope) -> Result<Vec<Item<PathBuf>>> {
         let entries = match fs::read_dir(&folder.real) {
             Err(error) if error.kind() == ErrorKind::NotFound && !folder.path.is_empty() => return Ok(Vec::new()),
             entries => entries?.collect::<io::Result<Vec<_>>>()?,
@@ -38,10 +39,10 @@ impl Local {
     }
 }
 
-fn inspect(folder: &Folder, entry: &DirEntry, scope: &Scope) -> io::Result<Option<Item>> {
+fn inspect(folder: &Folder<PathBuf>, entry: &DirEntry, scope: &Scope) -> io::Result<Option<Item<PathBuf>>> {
     let name = spell(&entry.file_name());
     let path = [folder.path.as_str(), &name].concat();
-    if !path.starts_with(scope.prefix) && !scope.prefix.starts_with(&path) {
+    if !scope.may_hold(&path) {
         return Ok(None);
     }
     let kind = entry.file_type()?;
@@ -54,18 +55,22 @@ fn inspect(folder: &Folder, entry: &DirEntry, scope: &Scope) -> io::Result<Optio
     if metadata.is_dir() {
         return Ok(Some(Item::Folder { name, real: entry.path().canonicalize()? }));
     }
-    let native = path.contains('%').then(|| entry.path());
+    let native = may_be_respelled(&path).then(|| entry.path());
     Ok((metadata.is_file() || metadata.is_symlink()).then(|| Item::File(describe(path, native, &metadata))))
 }
 
-/// A name as text. Bytes that are not UTF-8 become `%XX`, so that distinct names stay distinct.
 fn spell(name: &OsStr) -> String {
-    let mut text = String::with_capacity(name.len());
-    for chunk in name.as_encoded_bytes().utf8_chunks() {
-        text += chunk.valid();
-        text.extend(chunk.invalid().iter().map(|&byte| percent_encoding::percent_encode_byte(byte)));
+    names::spell(name.as_encoded_bytes())
+}
+
+impl Place for PathBuf {
+    fn lies_in(&self, folder: &Self) -> bool {
+        self.starts_with(folder)
     }
-    text
+
+    fn is_child_of(&self, folder: &Self) -> bool {
+        self.parent() == Some(folder)
+    }
 }
 
 fn describe(path: String, native: Option<PathBuf>, metadata: &Metadata) -> FileMeta {
@@ -74,9 +79,9 @@ fn describe(path: String, native: Option<PathBuf>, metadata: &Metadata) -> FileM
         size: metadata.len(),
         modified: metadata.modified().map(Into::into).unwrap_or_default(),
         revision: change_time(metadata),
-        etag: None,
         inode: inode(metadata),
-        native: native.map(Into::into),
+        native: native.map(|path| Native::Local(path).into()),
+        ..FileMeta::default()
     }
 }
 
@@ -90,6 +95,16 @@ fn change_time(metadata: &Metadata) -> u64 {
 #[cfg(not(unix))]
 fn change_time(_: &Metadata) -> u64 {
     0
+}
+
+#[cfg(unix)]
+fn is_unlinked(metadata: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::nlink(metadata) == 0
+}
+
+#[cfg(not(unix))]
+fn is_unlinked(_: &Metadata) -> bool {
+    false
 }
 
 #[cfg(unix)]
@@ -113,21 +128,27 @@ impl Store for Local {
         if !metadata.is_dir() {
             anyhow::ensure!(metadata.is_file(), "it is neither a file nor a folder");
             let name = spell(self.root.file_name().unwrap_or_default());
-            return Ok(Listing::of_one(describe(name, None, &metadata), &self.root));
+            return Ok(Listing::of_one(describe(name, None, &metadata), Native::Local(self.root.clone())));
         }
-        let files = walk(&self.root.canonicalize()?, scope, self.threads, |folder| self.read_folder(folder, scope))?;
-        Ok(Listing { files, is_one_file: false })
+        let files = walk(self.root.canonicalize()?, scope, self.threads, |folder| self.read_folder(folder, scope))?;
+        Ok(Listing::of_folder(files))
     }
 
     fn open(&self, request: &Request) -> Result<Box<dyn Body>> {
-        let mut file = match &request.file.native {
-            Some(path) => File::open(&**path),
-            None => File::open(self.root.join(&*request.file.path)),
+        let mut file = match request.file.native.as_deref() {
+            Some(Native::Local(path)) => File::open(path),
+            _ => File::open(self.root.join(&*request.file.path)),
         }?;
         if request.range.start > 0 {
             file.seek(SeekFrom::Start(request.range.start))?;
         }
-        Ok(Box::new(LocalBody { file, expected: request.expectation() }))
+        Ok(Box::new(LocalBody {
+            file,
+            expected: request.expectation(),
+            is_of_a_stream: request.is_of_a_stream,
+            last_seen: (request.file.size, request.file.revision),
+            is_in_doubt: false,
+        }))
     }
 
     fn remove(&self, name: &str) -> Result<()> {
@@ -174,6 +195,10 @@ fn give_name(mut file: File, path: &Path) -> Result<()> {
 struct LocalBody {
     file: File,
     expected: Expectation,
+    is_of_a_stream: bool,
+    /// Its size and its change time.
+    last_seen: (u64, u64),
+    is_in_doubt: bool,
 }
 
 impl Body for LocalBody {
@@ -181,7 +206,16 @@ impl Body for LocalBody {
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
         let count = Read::read(&mut self.file, buffer)?;
         let now = self.file.metadata()?;
-        self.expected.check(now.len(), now.modified().map(Into::into).unwrap_or_default())?;
-        if count == 0 { Err(changed()) } else { Ok(count) }
+        let has_grown = self.expected.check(Some(now.len()), now.modified().ok().map(Into::into))?;
+        // A rewrite that keeps the size and the time looks the same as a chmod.
+        let seen = (now.len(), change_time(&now));
+        self.is_in_doubt = std::mem::replace(&mut self.last_seen, seen) != seen && !is_unlinked(&now);
+        // Only a stream can settle that. A range is of one piece with others, which were read before.
+        let is_suspect = self.is_in_doubt && !has_grown && !self.is_of_a_stream;
+        if count == 0 || is_suspect { Err(changed()) } else { Ok(count) }
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        self.is_in_doubt
     }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::base::choice::choices;
+
 #[derive(Clone, PartialEq)]
 pub struct Location {
     /// The path as written, less any password and query. Messages and state use it.
@@ -40,7 +42,7 @@ pub enum Address {
     Gcs(Bucket, GcsOptions),
     Azure(Bucket, AzureOptions),
     Sftp(Server, SshOptions),
-    Ftp(Server, FtpOptions),
+    Ftp(Server, FtpSecurity),
     Http(HttpOptions),
 }
 
@@ -68,12 +70,18 @@ pub struct S3Options {
     pub session_token: Option<String>,
     pub profile: Option<String>,
     pub role_arn: Option<String>,
+    pub addressing_style: Option<AddressingStyle>,
+}
+
+choices! {
+    AddressingStyle { Path = "path", Virtual = "virtual" }
 }
 
 #[derive(Clone, PartialEq)]
 pub struct GcsOptions {
     /// A JSON key, or its path.
     pub service_account: Option<String>,
+    pub access_token: Option<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -82,6 +90,8 @@ pub struct AzureOptions {
     pub account: Option<String>,
     pub account_key: Option<String>,
     pub sas_token: Option<String>,
+    /// As an `abfss` URL names it.
+    pub host: Option<String>,
 }
 
 /// A server, a login, and a folder or one file there.
@@ -104,9 +114,17 @@ pub struct SshOptions {
     pub accept_unknown_host: bool,
 }
 
-#[derive(Clone, PartialEq)]
-pub struct FtpOptions {
-    pub uses_tls: bool,
+#[derive(Clone, Copy, PartialEq)]
+pub enum FtpSecurity {
+    None,
+    /// TLS starts with a command.
+    Explicit,
+    /// TLS starts with the connection.
+    Implicit,
+}
+
+impl FtpSecurity {
+    pub const IMPLICIT_PORT: u16 = 990;
 }
 
 #[derive(Clone, PartialEq)]

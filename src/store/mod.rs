@@ -25,13 +25,16 @@ mod ftp;
 mod http;
 mod local;
 pub mod location;
+mod names;
 mod retry;
 #[cfg(feature = "runtime")]
 pub mod runtime;
 #[cfg(feature = "sftp")]
 mod sftp;
 #[cfg(feature = "tls")]
-mod tls;
+mod socket;
+#[cfg(feature = "tls")]
+pub mod tls;
 mod walk;
 #[cfg(feature = "web")]
 mod web;
@@ -54,6 +57,8 @@ pub struct FileMeta {
     pub path: Box<str>,
     pub size: u64,
     pub modified: Nanos,
+    /// The store tells no time, so `modified` is that of the listing.
+    pub has_no_time: bool,
     /// Anything else that moves when the file is written, such as a local file's change time.
     pub revision: u64,
     pub etag: Option<Box<str>>,
@@ -61,15 +66,22 @@ pub struct FileMeta {
     pub inode: u64,
     /// Where the store finds it, if not at `path` below the source: the source is this one file, or
     /// its name is not UTF-8. A thin pointer, as there may be a million files.
-    pub native: Option<Arc<PathBuf>>,
+    pub native: Option<Arc<Native>>,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Native {
+    Local(PathBuf),
+    /// A whole path, a key or an id.
+    Remote(Vec<u8>),
 }
 
 impl FileMeta {
     /// The file's path on a server, or its key in a bucket. `folder` is the source's, with its final `/`.
-    fn remote_path(&self, folder: &str) -> String {
-        match &self.native {
-            Some(native) => native.to_string_lossy().into_owned(),
-            None => format!("{folder}{}", self.path),
+    fn remote_path(&self, folder: &[u8]) -> Vec<u8> {
+        match self.native.as_deref() {
+            Some(Native::Remote(whole)) => whole.clone(),
+            _ => [folder, self.path.as_bytes()].concat(),
         }
     }
 
@@ -88,12 +100,17 @@ pub struct Listing {
     pub files: Vec<FileMeta>,
     /// The source is that one file, not a folder.
     pub is_one_file: bool,
+    /// What the server calls that file, where its path does not show it.
+    pub offered_name: Option<String>,
 }
 
 impl Listing {
-    /// `native` is the file's whole path or key in the store.
-    fn of_one(file: FileMeta, native: impl Into<PathBuf>) -> Self {
-        Self { files: vec![FileMeta { native: Some(Arc::new(native.into())), ..file }], is_one_file: true }
+    fn of_folder(files: Vec<FileMeta>) -> Self {
+        Self { files, ..Self::default() }
+    }
+
+    fn of_one(file: FileMeta, native: Native) -> Self {
+        Self { files: vec![FileMeta { native: Some(Arc::new(native)), ..file }], is_one_file: true, offered_name: None }
     }
 }
 
@@ -104,11 +121,22 @@ pub struct Scope<'a> {
     pub enters: &'a (dyn Fn(&str) -> bool + Sync),
 }
 
+impl Scope<'_> {
+    /// Whether a path is within the prefix, or on the way to it.
+    fn may_hold(&self, path: &str) -> bool {
+        path.starts_with(self.prefix) || self.prefix.starts_with(path)
+    }
+}
+
 pub struct Request<'a> {
     pub file: &'a FileMeta,
     pub range: Range<u64>,
     /// The file may have grown since it was listed. Any other change is an error.
     pub may_grow: bool,
+    /// The reader will stop early, and its rows go to no table.
+    pub is_for_a_sample: bool,
+    /// It belongs to a download that began at the first byte.
+    pub is_of_a_stream: bool,
 }
 
 impl Request<'_> {
@@ -126,9 +154,14 @@ struct Expectation {
 }
 
 impl Expectation {
-    fn check(self, size: u64, modified: Nanos) -> Result<()> {
-        let as_listed = size == self.size && modified == self.modified;
-        if as_listed || self.may_grow && size > self.size { Ok(()) } else { Err(changed()) }
+    /// Returns whether the file has grown. What a server does not tell counts as unchanged.
+    fn check(self, size: Option<u64>, modified: Option<Nanos>) -> Result<bool> {
+        let size = size.unwrap_or(self.size);
+        match size == self.size && modified.is_none_or(|modified| modified == self.modified) {
+            true => Ok(false),
+            false if self.may_grow && size > self.size => Ok(true),
+            false => Err(changed()),
+        }
     }
 }
 
@@ -142,10 +175,13 @@ pub trait Body: Send {
     /// Reads into a buffer that is not empty. It returns 0 only if the bytes have ended.
     fn read(&mut self, buffer: &mut [u8]) -> Result<usize>;
 
-    /// Is called once the last byte that was asked for has been read. It fails if the file has changed meanwhile.
-    fn finish(&mut self) -> Result<()> {
-        Ok(())
+    /// Whether the file was touched before the last read, in a way that may or may not have changed its old bytes.
+    fn is_in_doubt(&self) -> bool {
+        false
     }
+
+    /// Is called once the last byte that was asked for has been read, so that the connection can be used again.
+    fn finish(&mut self) {}
 }
 
 #[derive(Clone, Copy)]
@@ -205,13 +241,16 @@ pub fn connect(location: &Location, threads: usize) -> Result<Arc<dyn Store>> {
             if_built_with!("s3", cloud::Cloud::new(cloud::s3::connect(bucket, options, patience)?, bucket, location))
         }
         Address::Gcs(bucket, options) => {
-            if_built_with!("gcs", cloud::Cloud::new(cloud::gcs::connect(bucket, options)?, bucket, location))
+            if_built_with!("gcs", cloud::Cloud::new(cloud::gcs::connect(bucket, options, patience)?, bucket, location))
         }
         Address::Azure(bucket, options) => {
-            if_built_with!("azure", cloud::Cloud::new(cloud::azure::connect(bucket, options)?, bucket, location))
+            if_built_with!(
+                "azure",
+                cloud::Cloud::new(cloud::azure::connect(bucket, options, patience)?, bucket, location)
+            )
         }
         Address::Sftp(server, options) => if_built_with!("sftp", sftp::Sftp::new(server, options, patience)),
-        Address::Ftp(server, options) => if_built_with!("ftp", ftp::Ftp::new(server, options, patience)),
+        Address::Ftp(server, security) => if_built_with!("ftp", ftp::Ftp::new(server, *security, patience)),
         Address::Http(options) => if_built_with!("http", http::Http::new(options, patience)?),
     }
 }

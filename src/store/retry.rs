@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::base::error::describe;
+use crate::base::error::{causes, describe};
 use crate::base::{interrupt, log};
 
 const FIRST_WAIT: Duration = Duration::from_millis(150);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// An error that may pass: a 5xx, a 429, a reset, a stall.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Temporary {
     pub cause: String,
     /// The wait that the server asked for.
@@ -30,8 +30,10 @@ pub fn temporary(cause: impl std::fmt::Display) -> anyhow::Error {
     Temporary { cause: cause.to_string(), wait: None }.into()
 }
 
+pub const SILENCE: &str = "the server was silent for too long (storage.timeout_seconds)";
+
 pub fn as_temporary(error: &anyhow::Error) -> Option<&Temporary> {
-    error.chain().find_map(|cause| cause.downcast_ref())
+    causes(error).find_map(|cause| cause.downcast_ref())
 }
 
 /// Counts the failures in a row.

@@ -1,6 +1,6 @@
 //! The bridge between the async clients and the blocking rest of the tap.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,9 +8,12 @@ use bytes::{Buf, Bytes};
 use futures_util::{Stream, StreamExt};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 use super::Body;
-use super::retry::temporary;
+use super::retry::{SILENCE, Temporary};
+use crate::base::interrupt;
+use crate::base::parallel::lock;
 
 /// Pieces that a download may be ahead of its reader.
 const READ_AHEAD: usize = 16;
@@ -27,13 +30,63 @@ pub fn spawn(work: impl Future<Output: Send> + Send + 'static) {
     RUNTIME.spawn(work);
 }
 
-/// Runs one request, which counts as stalled after `timeout`.
-pub fn request<T>(timeout: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    block_on(async { tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| Err(stalled(timeout))) })
+/// As [`block_on`], but a signal ends the wait.
+pub fn wait<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    block_on(async {
+        let mut work = std::pin::pin!(work);
+        loop {
+            match tokio::time::timeout(interrupt::POLLING, &mut work).await {
+                Ok(outcome) => return outcome,
+                Err(_) => interrupt::check()?,
+            }
+        }
+    })
 }
 
-fn stalled(timeout: Duration) -> anyhow::Error {
-    temporary(format!("the server was silent for {} s (storage.timeout_seconds)", timeout.as_secs()))
+/// Tells a stall from a slow link, on which a request waits long behind others: only a silence on all of a
+/// store's requests counts.
+#[derive(Clone, Debug)]
+pub struct StallWatch {
+    timeout: Duration,
+    last_heard: Arc<Mutex<Instant>>,
+}
+
+impl StallWatch {
+    pub fn new(timeout: Duration) -> Self {
+        Self { timeout, last_heard: Arc::new(Mutex::new(Instant::now())) }
+    }
+
+    /// For requests to which a server is rightly silent for longer.
+    pub fn times(&self, factor: u32) -> Self {
+        Self { timeout: self.timeout * factor, ..self.clone() }
+    }
+
+    /// Waits for something that the server sends.
+    pub async fn receive<T>(&self, work: impl Future<Output = T>) -> Result<T, Temporary> {
+        let (mut work, mut since) = (std::pin::pin!(work), Instant::now());
+        loop {
+            let outcome = tokio::time::timeout_at(since + self.timeout, &mut work).await;
+            let mut last_heard = lock(&self.last_heard);
+            match outcome {
+                Ok(received) => {
+                    *last_heard = Instant::now();
+                    return Ok(received);
+                }
+                Err(_) if *last_heard > since => since = *last_heard,
+                Err(_) => return Err(Temporary { cause: SILENCE.to_owned(), wait: None }),
+            }
+        }
+    }
+
+    /// The time between two pieces counts only once the next is asked for, so a slow reader is no stall.
+    pub fn pieces<S>(&self, stream: S) -> impl Stream<Item = Result<Bytes>> + use<S>
+    where
+        S: Stream<Item = Result<Bytes>>,
+    {
+        futures_util::stream::try_unfold((self.clone(), Box::pin(stream)), async |(watch, mut stream)| {
+            Ok(watch.receive(stream.next()).await?.transpose()?.map(|piece| (piece, (watch, stream))))
+        })
+    }
 }
 
 /// A stream that is read ahead in the background.
@@ -43,14 +96,11 @@ pub struct Streamed {
 }
 
 impl Streamed {
-    /// The timeout covers only waits for the server, never waits for a slow reader.
-    pub fn new(timeout: Duration, stream: impl Stream<Item = Result<Bytes>> + Send + 'static) -> Self {
+    pub fn new(stream: impl Stream<Item = Result<Bytes>> + Send + 'static) -> Self {
         let (sender, pieces) = mpsc::channel(READ_AHEAD);
         RUNTIME.spawn(async move {
             let mut stream = std::pin::pin!(stream);
-            while let Some(piece) =
-                tokio::time::timeout(timeout, stream.next()).await.unwrap_or_else(|_| Some(Err(stalled(timeout))))
-            {
+            while let Some(piece) = stream.next().await {
                 let failed = piece.is_err();
                 if sender.send(piece).await.is_err() || failed {
                     break;
@@ -60,10 +110,24 @@ impl Streamed {
         Self { pieces, current: Bytes::new() }
     }
 
+    /// For a server that sends a file from the top, whatever was asked for.
+    pub fn skip(mut self, mut bytes: u64) -> Result<Self> {
+        while bytes > 0 {
+            self.fill()?;
+            let count = bytes.min(self.current.len() as u64);
+            if count == 0 {
+                break;
+            }
+            self.current.advance(count as usize);
+            bytes -= count;
+        }
+        Ok(self)
+    }
+
     /// Waits until `current` has bytes, or the stream has ended.
     fn fill(&mut self) -> Result<()> {
         while self.current.is_empty()
-            && let Some(piece) = self.pieces.blocking_recv()
+            && let Some(piece) = wait(async { Ok(self.pieces.recv().await) })?
         {
             self.current = piece?;
         }
@@ -79,7 +143,7 @@ impl Body for Streamed {
         Ok(count)
     }
 
-    fn finish(&mut self) -> Result<()> {
-        self.fill()
+    fn finish(&mut self) {
+        self.fill().ok();
     }
 }

@@ -3,6 +3,7 @@
 import base64
 import glob
 import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -15,6 +16,8 @@ PROJECT = Path(__file__).resolve().parents[2]
 TOOLS = Path(os.environ.get("LAKEFILES_TOOLS", Path.home() / ".cache/tap-lakefiles-tools"))
 TAP = os.environ.get("LAKEFILES_TAP", str(PROJECT / "target/debug/tap-lakefiles"))
 SECRET = "CANARY-secret"
+# Takes from root the right to read what a mode forbids.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 AZURE_KEY = base64.b64encode(b"CANARY" * 8).decode()
 
 # No client may look for real credentials, least of all at a cloud's metadata address.
@@ -54,13 +57,17 @@ def wait_for(check, what):
 @contextmanager
 def serving(command, port, **options):
     process = subprocess.Popen(
-        [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+        [str(word) for word in command],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        **options,
     )
     try:
         wait_for(lambda: socket.create_connection(("127.0.0.1", port)).close(), command[0])
         yield port
     finally:
-        process.kill()
+        os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
 
@@ -130,8 +137,8 @@ def azurite():
     return serving(command, port, env=os.environ | {"AZURITE_ACCOUNTS": f"tester:{AZURE_KEY}"})
 
 
-def openssh(keys):
-    """Writes the keys host, user and locked, whose passphrase is SECRET, into a folder."""
+def openssh(keys, *more_settings, certified_as=None):
+    """Writes the keys host, user and locked, whose passphrase is SECRET, into a folder. The second certifies the first."""
     sshd, port = tool("/usr/sbin/sshd"), free_port()
     if os.geteuid() == 0:
         Path("/run/sshd").mkdir(exist_ok=True)
@@ -142,54 +149,21 @@ def openssh(keys):
         f"AuthorizedKeysFile={keys}/user.pub {keys}/locked.pub",
         "StrictModes=no",
     ]
-    settings += ["PidFile=none", "Subsystem=sftp internal-sftp", "MaxStartups=100"]
-    return serving([sshd, "-D", "-f", os.devnull, "-h", keys / "host", *(f"-o{setting}" for setting in settings)], port)
+    settings += ["PidFile=none", "Subsystem=sftp internal-sftp", "MaxStartups=100", *more_settings]
+    if certified_as:
+        subprocess.check_call(
+            ["ssh-keygen", "-q", "-s", keys / "user", "-h", "-I", "1", "-n", certified_as, keys / "host"]
+        )
+        settings.append(f"HostCertificate={keys}/host-cert.pub")
+    return serving(
+        [*UNPRIVILEGED, sshd, "-D", "-f", os.devnull, "-h", keys / "host", *(f"-o{setting}" for setting in settings)],
+        port,
+    )
 
 
-SFTP_BY_PASSWORD = """
-import asyncio, asyncssh, sys
-port, secret, key = sys.argv[1:]
-class Server(asyncssh.SSHServer):
-    def password_auth_supported(self): return True
-    def validate_password(self, user, password): return (user, password) == ("tester", secret)
-async def serve():
-    await asyncssh.listen("127.0.0.1", int(port), server_factory=Server, server_host_keys=[key], sftp_factory=True)
-    await asyncio.Event().wait()
-asyncio.run(serve())
-"""
-
-
-def sftp_by_password(host_key):
-    """OpenSSH takes only the passwords of real accounts."""
-    port = free_port()
-    return serving([tool("python/bin/python"), "-c", SFTP_BY_PASSWORD, port, SECRET, host_key], port)
-
-
-FTP = """
-import sys
-from pyftpdlib import authorizers, handlers, servers
-port, secret, root, certificate, cut_after = sys.argv[1:]
-handler = handlers.TLS_FTPHandler if certificate else handlers.FTPHandler
-handler.certfile, handler.tls_control_required, handler.tls_data_required = certificate, True, True
-handler.authorizer, handler.auth_failed_timeout, handler.use_sendfile = authorizers.DummyAuthorizer(), 0, False
-handler.authorizer.add_user("tester", secret, root)
-if int(cut_after):
-    del handler.proto_cmds["MLSD"]
-    class Cutting(handlers.DTPHandler):
-        def send(self, data):
-            if self.tot_bytes_sent > int(cut_after):
-                self.close()
-                return 0
-            return super().send(data)
-    handler.dtp_handler = Cutting
-servers.FTPServer(("127.0.0.1", int(port)), handler).serve_forever()
-"""
-
-
-def ftp(root, certificate="", cut_after=0):
-    """With cut_after it is a poor server: it has no MLSD, and drops each transfer after that many bytes."""
-    port = free_port()
-    return serving([tool("python/bin/python"), "-c", FTP, port, SECRET, root, certificate, cut_after], port)
+def asyncssh(host_key, quirk=""):
+    port, script = free_port(), Path(__file__).with_name("sftp_server.py")
+    return serving([*UNPRIVILEGED, tool("python/bin/python"), script, port, SECRET, host_key, quirk], port)
 
 
 def certificate(folder, name, *extensions, issuer=None):

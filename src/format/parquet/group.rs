@@ -1,7 +1,7 @@
 //! The bytes of one row group that a load reads, and their hash. A footer has only counts and bounds,
 //! so it does not show that a value was corrected.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader};
 use std::ops::Range;
 
 use anyhow::Result;
@@ -35,8 +35,11 @@ impl GroupBytes {
     }
 
     fn stream(&self) -> Result<Stream> {
-        let streams = self.runs.iter().map(|run| self.file.stream(run.clone())).rev().collect::<Result<_>>()?;
-        Ok(Box::new(InTurn(streams)))
+        self.file.stream_all(&self.runs)
+    }
+
+    pub fn size(&self) -> u64 {
+        self.runs.iter().map(|run| run.end.saturating_sub(run.start)).fold(0, u64::saturating_add)
     }
 
     pub fn hash(&self) -> Result<u64> {
@@ -47,8 +50,7 @@ impl GroupBytes {
 
     /// As [`Self::hash`], and keeps a server's bytes so that decoding need not fetch them again.
     pub fn hash_and_keep(&mut self) -> Result<u64> {
-        let size: u64 = self.runs.iter().map(|run| run.end - run.start).sum();
-        if !self.file.is_remote() || size > SMALL_DOWNLOAD && tempfile::tempfile().is_err() {
+        if !self.file.is_remote() || self.size() > SMALL_DOWNLOAD && tempfile::tempfile().is_err() {
             return self.hash();
         }
         let (stream, hasher) = ContentHasher::follow(self.stream()?);
@@ -65,6 +67,10 @@ impl GroupBytes {
         self.copy.is_none() && self.file.is_remote()
     }
 
+    pub fn reads_at_once(&self) -> usize {
+        self.file.reads_at_once()
+    }
+
     /// The range is one of the file.
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
         if let Some(copy) = &self.copy {
@@ -78,20 +84,5 @@ impl GroupBytes {
             }
         }
         self.file.read(range)
-    }
-}
-
-/// Streams that are read one after another, the last first.
-struct InTurn(Vec<Stream>);
-
-impl Read for InTurn {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(stream) = self.0.last_mut().filter(|_| !buffer.is_empty()) {
-            match stream.read(buffer)? {
-                0 => self.0.pop(),
-                count => return Ok(count),
-            };
-        }
-        Ok(0)
     }
 }

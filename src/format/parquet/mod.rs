@@ -1,6 +1,7 @@
 //! Parquet. Row groups are decoded side by side into Arrow batches, and each batch is a cut.
 
 mod columns;
+mod fetching;
 mod footer;
 mod group;
 mod render;
@@ -22,12 +23,14 @@ use parquet::file::statistics::Statistics;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use self::columns::{FileColumns, arrow_metadata};
+use self::fetching::{Fetch, Fetcher, fetch};
 use self::group::GroupBytes;
 use self::source::GroupSource;
 use super::{BinaryFormat, Cutter, Fingerprint, FormatName, ReadOptions, ReadRequest};
 use crate::base::file_error::{At, Position};
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
+use crate::base::parallel;
 use crate::input::{Digest, Input, RandomAccess};
 use crate::shape::Cut;
 use crate::value::cut::Rows;
@@ -39,6 +42,8 @@ const BATCHES_AHEAD: usize = 6;
 /// A batch is rendered in slices of about this many cells, which stay in the processor's cache.
 const SLICE_CELLS: usize = 8192;
 const MOST_GROUPS_AT_ONCE: usize = 4;
+/// The first pages of a column chunk up to this size are much of it, so even a sample fetches it whole.
+const SMALL_CHUNK: u64 = 2 << 20;
 
 pub(super) struct Parquet;
 
@@ -101,6 +106,7 @@ struct ParquetCutter {
     columns: Arc<FileColumns>,
     request: ReadRequest,
     groups: Range<usize>,
+    fetcher: Fetcher,
     decoding: VecDeque<Decoding>,
     /// The rows of the row groups that were passed over. They make the first cut.
     passed_over: Option<u64>,
@@ -132,6 +138,7 @@ fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Re
         columns,
         request: request.clone(),
         groups,
+        fetcher: Fetcher::default(),
         decoding: VecDeque::new(),
         passed_over: Some(passed_over),
         rows: 0,
@@ -194,10 +201,28 @@ impl ParquetCutter {
 
     /// Adds the first row groups to the digest, without decoding them.
     fn hash_groups(&mut self, count: usize) -> Result<()> {
-        for group in 0..count {
-            self.add_to_digest(GroupBytes::new(self.bytes.clone(), self.selected_spans(group)).hash()?);
+        let groups: Vec<GroupBytes> = (0..count).map(|group| self.bytes_of(group)).collect();
+        for hash in parallel::map(&groups, self.bytes.reads_at_once().min(8), GroupBytes::hash) {
+            self.add_to_digest(hash?);
         }
         Ok(())
+    }
+
+    fn bytes_of(&self, group: usize) -> GroupBytes {
+        GroupBytes::new(self.bytes.clone(), self.selected_spans(group))
+    }
+
+    fn start_fetching(&mut self, index: usize) -> Result<Fetch> {
+        let (bytes, is_remote) = (self.bytes_of(index), self.bytes.is_remote());
+        if is_remote && !self.request.types_only {
+            let mut fetcher = std::mem::take(&mut self.fetcher);
+            let fetch = fetcher.take((index..self.groups.end).map(|group| self.bytes_of(group)));
+            self.fetcher = fetcher;
+            return fetch;
+        }
+        let is_small = bytes.size() <= SMALL_CHUNK * self.selected_chunks(index).len() as u64;
+        let reads_whole = self.request.needs_digest || is_remote && is_small;
+        Ok(Box::new(move || if reads_whole { fetch(bytes) } else { Ok((bytes, None)) }))
     }
 
     fn start_decoding(&mut self, index: usize) -> Result<()> {
@@ -206,15 +231,15 @@ impl ParquetCutter {
         let row_bytes = group_bytes / rows.unsigned_abs().max(1);
         let batch_rows = (self.request.size.bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.request.size.rows);
         let (spans, mask, metadata) = (self.selected_spans(index), self.mask(), self.metadata.clone());
-        let mut bytes = GroupBytes::new(self.bytes.clone(), spans.clone());
-        let ReadRequest { needs_digest, types_only, .. } = self.request;
+        let (fetch, needs_digest) = (self.start_fetching(index)?, self.request.needs_digest);
         let hash = Arc::new(OnceLock::new());
         let hash_to_set = Arc::clone(&hash);
         let open = move || -> Result<Batches> {
-            if needs_digest {
-                hash_to_set.set(bytes.hash_and_keep()?).ok();
+            let (bytes, hash) = fetch()?;
+            if let Some(hash) = hash.filter(|_| needs_digest) {
+                hash_to_set.set(hash).ok();
             }
-            let source = GroupSource::new(bytes, spans, types_only);
+            let source = GroupSource::new(bytes, spans)?;
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(source.clone(), metadata);
             let builder =
                 builder.with_row_groups(vec![index]).with_projection(mask).with_batch_size(batch_rows as usize);

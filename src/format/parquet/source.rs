@@ -10,11 +10,11 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::group::GroupBytes;
 use crate::base::file_error::FileError;
-use crate::base::parallel::lock;
+use crate::base::parallel::{self, lock};
 
-/// Shared out among the columns of a row group on a server.
-const REMOTE_BUDGET: u64 = 16 << 20;
-const SMALLEST_BLOCK: u64 = 16 << 10;
+/// It holds a dictionary and a first page, as most writers make them.
+const REMOTE_BLOCK: u64 = 2 << 20;
+const LOCAL_BLOCK: u64 = 16 << 10;
 
 /// A span of the file, and the block of it that was read last.
 struct Lane {
@@ -33,9 +33,8 @@ pub struct GroupSource {
 
 impl GroupSource {
     /// `columns` are the spans of the selected column chunks.
-    pub fn new(bytes: GroupBytes, mut columns: Vec<Range<u64>>, reads_prefix_only: bool) -> Self {
-        let share = if reads_prefix_only { REMOTE_BUDGET / 8 } else { REMOTE_BUDGET } / columns.len().max(1) as u64;
-        let block_bytes = if bytes.is_remote() { share.max(SMALLEST_BLOCK * 16) } else { SMALLEST_BLOCK };
+    pub fn new(bytes: GroupBytes, mut columns: Vec<Range<u64>>) -> Result<Self> {
+        let block_bytes = if bytes.is_remote() { REMOTE_BLOCK } else { LOCAL_BLOCK };
         columns.sort_by_key(|span| span.start);
         // Small neighbours share one read.
         columns.dedup_by(|next, kept| {
@@ -43,12 +42,18 @@ impl GroupSource {
             kept.end = if joins { next.end } else { kept.end };
             joins
         });
-        Self {
+        let source = Self {
             bytes: Arc::new(bytes),
             lanes: columns.into_iter().map(|span| Lane { span, block: Mutex::default() }).collect(),
             block_bytes,
             failure: Arc::default(),
+        };
+        // The library would ask for each column's first page in turn.
+        if source.bytes.is_remote() {
+            let start = |lane: &Lane| source.at_least(lane.span.start, 1).map(drop);
+            parallel::map(&source.lanes, source.bytes.reads_at_once(), start).into_iter().collect::<Result<()>>()?;
         }
+        Ok(source)
     }
 
     /// The failed read behind an error of the library, or else that error.

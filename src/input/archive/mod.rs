@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Blob, File, Limits, Stream};
+use super::shared_copy::SharedCopy;
+use super::{Blob, File, Limits, RandomAccess, Stream};
 use crate::base::panics::contain_library;
 use crate::store::FileMeta;
 
@@ -30,7 +31,7 @@ struct ListedMember {
 
 pub(super) trait MemberReader: Send + Sync {
     /// Gives the bytes of `member`. The stream fails if they are not what the archive's listing says.
-    fn open(&self, member: &Blob, archive: &FileMeta) -> Result<Stream>;
+    fn open(&self, member: &Blob) -> Result<Stream>;
 }
 
 pub struct Member {
@@ -38,11 +39,31 @@ pub struct Member {
     pub(super) reader: Box<dyn MemberReader>,
 }
 
-fn kind_of(path: &str) -> Option<&'static dyn Archive> {
-    let ends_with = |end: &&str| {
+/// A remote archive up to this size is fetched whole, and not a member at a time.
+const SMALL_ARCHIVE: u64 = 4 << 20;
+
+/// An archive's bytes as they are stored.
+fn shared_bytes(blob: Blob) -> Arc<SharedCopy> {
+    SharedCopy::new(move || match blob.is_small() || blob.size() <= SMALL_ARCHIVE && blob.store.capabilities().remote {
+        true => RandomAccess::copy(blob.stream()?),
+        false => RandomAccess::of_stored(blob.clone()),
+    })
+}
+
+fn kind_and_ending(path: &str) -> Option<(&'static dyn Archive, &'static str)> {
+    let ends_with = |end: &&&str| {
         path.len() > end.len() && path.as_bytes()[path.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes())
     };
-    ARCHIVES.into_iter().find(|kind| kind.name_ends().iter().any(ends_with))
+    ARCHIVES.into_iter().find_map(|kind| Some((kind, *kind.name_ends().iter().find(ends_with)?)))
+}
+
+fn kind_of(path: &str) -> Option<&'static dyn Archive> {
+    kind_and_ending(path).map(|(kind, _)| kind)
+}
+
+/// Such as `.zip`, if the name is an archive's.
+pub fn ending(path: &str) -> Option<&'static str> {
+    kind_and_ending(path).map(|(_, ending)| ending)
 }
 
 pub fn is_archive(path: &str) -> bool {
@@ -58,7 +79,13 @@ pub fn members(blob: Blob, limits: Limits) -> Result<Vec<File>> {
         let path = format!("{}/{}", archive.path, name.trim_start_matches("./").trim_start_matches('/'));
         ensure!(taken.insert(path.clone()), "two of its members have the name {name}");
         files.push(File {
-            meta: FileMeta { path: path.into(), size, modified: archive.modified, ..FileMeta::default() },
+            meta: FileMeta {
+                path: path.into(),
+                size,
+                modified: archive.modified,
+                has_no_time: archive.has_no_time,
+                ..FileMeta::default()
+            },
             member: Some(Box::new(Member { archive: Arc::clone(&archive), reader })),
         });
     }

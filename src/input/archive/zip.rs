@@ -2,22 +2,24 @@
 
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::CrcReader;
 use zip::ZipArchive;
 
-use super::{Archive, ListedMember, MemberReader};
+use super::{Archive, ListedMember, MemberReader, shared_bytes};
+use crate::input::shared_copy::SharedCopy;
 use crate::input::wrapper::Wrapper;
 use crate::input::wrapper::bzip2::Bzip2;
 use crate::input::wrapper::xz::Xz;
 use crate::input::wrapper::zstd::Zstd;
 use crate::input::{Blob, Limits, RandomAccess, Seekable, Stream, blame};
-use crate::store::FileMeta;
 
 pub(super) struct Zip;
 
 struct ZipMember {
+    archive: Arc<SharedCopy>,
     /// From its own header to the next member's.
     span: Range<u64>,
     packed_size: u64,
@@ -58,8 +60,8 @@ impl Archive for Zip {
     }
 
     fn list(&self, blob: Blob, limits: Limits) -> Result<Vec<ListedMember>> {
-        let size = blob.size();
-        let directory = open_directory(RandomAccess::of_stored(blob.hold_if_small()?)?, limits)?;
+        let (size, archive) = (blob.size(), shared_bytes(blob));
+        let directory = open_directory(archive.bytes()?, limits)?;
         ensure!(!directory.has_duplicate_names(), "two of its members have the same name");
         let mut starts = vec![directory.central_directory_start().min(size)];
         for index in 0..directory.len() {
@@ -76,7 +78,12 @@ impl Archive for Zip {
             let start = entry.header_start();
             let end = starts.get(starts.partition_point(|&other| other <= start)).filter(|&&end| end <= size);
             let span = start..*end.context("it is damaged: a member lies outside it")?;
-            let reader = Box::new(ZipMember { span, packed_size: entry.compressed_size(), crc: entry.crc32() });
+            let reader = Box::new(ZipMember {
+                archive: Arc::clone(&archive),
+                span,
+                packed_size: entry.compressed_size(),
+                crc: entry.crc32(),
+            });
             members.push(ListedMember { name, size: entry.size(), reader });
         }
         Ok(members)
@@ -84,8 +91,9 @@ impl Archive for Zip {
 }
 
 impl MemberReader for ZipMember {
-    fn open(&self, member: &Blob, archive: &FileMeta) -> Result<Stream> {
-        let mut span = BufReader::with_capacity(64 << 10, member.paced_download(archive, self.span.clone()));
+    fn open(&self, member: &Blob) -> Result<Stream> {
+        let mut span =
+            BufReader::with_capacity(64 << 10, self.archive.bytes()?.for_reader_of(member).stream(self.span.clone())?);
         let mut header = [0; 30];
         span.read_exact(&mut header).map_err(|error| blame("zip", error))?;
         ensure!(header.starts_with(b"PK\x03\x04"), "its zip header is damaged");

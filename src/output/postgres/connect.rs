@@ -9,8 +9,9 @@ use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode};
 
 use super::PostgresOptions;
-use super::tls::{TlsOptions, Verification};
+use super::tls::TlsOptions;
 use crate::base::secret;
+use crate::store::tls::Verification;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A server that has gone silent is noticed within a few minutes.

@@ -4,26 +4,31 @@
 pub mod azure;
 #[cfg(feature = "gcs")]
 pub mod gcs;
+mod replies;
 #[cfg(feature = "s3")]
 pub mod s3;
 mod transport;
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use futures_util::TryStreamExt;
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
+use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use reqwest::StatusCode;
 use tokio::io::AsyncWriteExt;
 
+use self::replies::{IgnoresRanges, Refusal};
 use self::transport::{disguise, reveal};
-use super::location::{Bucket, Location, Patience};
-use super::retry::{as_temporary, retry};
-use super::runtime::{Streamed, request};
+use super::location::{Address, Bucket, Location, Patience};
+use super::retry::{as_temporary, retry, temporary};
+use super::runtime::{StallWatch, Streamed, wait};
 use super::tls::connection_error;
-use super::{Body, Capabilities, FileMeta, Listing, Request, Scope, Store, changed, last_segment};
-use crate::base::error::describe;
+use super::{Body, Capabilities, FileMeta, Listing, Native, Request, Scope, Store, changed, last_segment};
+use crate::base::error::causes;
 use crate::base::interrupt;
 use crate::value::Nanos;
 
@@ -38,6 +43,9 @@ pub struct Cloud {
     path: String,
     shown: String,
     patience: Patience,
+    watch: StallWatch,
+    /// The library leaves out an Azure blob whose whole name is the prefix.
+    misses_whole_prefix: bool,
 }
 
 /// All stores retry in one way, so the library's own retries are off.
@@ -45,29 +53,32 @@ fn no_retries() -> RetryConfig {
     RetryConfig { max_retries: 0, ..RetryConfig::default() }
 }
 
-fn store_error(error: object_store::Error) -> anyhow::Error {
-    if matches!(error, object_store::Error::Precondition { .. }) {
-        return changed();
-    }
-    let error = anyhow::Error::new(error);
-    if as_temporary(&error).is_some() {
-        return error;
-    }
-    if error.chain().any(|cause| cause.is::<object_store::client::HttpError>()) {
-        return connection_error(error);
-    }
-    anyhow!(summarise(&describe(&error)))
+fn cause_of<T: std::error::Error + 'static>(error: &anyhow::Error) -> Option<&T> {
+    causes(error).find_map(|cause| cause.downcast_ref())
 }
 
-/// Keeps the status, code and message of a refusal. The rest of its body may quote the signed request.
-fn summarise(text: &str) -> String {
-    let Some((_, reply)) = text.split_once("status code: ") else { return text.to_owned() };
-    let element = |name: &str| reply.split_once(&format!("<{name}>"))?.1.split(['<', '\n']).next();
-    let status = reply.split(':').next().unwrap_or(reply);
-    let hint =
-        ["401", "403"].iter().any(|code| status.starts_with(code)).then_some("check the credentials and their rights");
-    let parts: Vec<&str> = [Some(status), element("Code"), element("Message"), hint].into_iter().flatten().collect();
-    format!("HTTP {}", parts.join(": "))
+fn status_of(error: &anyhow::Error) -> Option<StatusCode> {
+    cause_of::<Refusal>(error).map(|refusal| refusal.status)
+}
+
+/// Takes off what the library has wrapped around an error.
+fn store_error(error: object_store::Error) -> anyhow::Error {
+    let error = anyhow::Error::new(error);
+    match cause_of::<Refusal>(&error) {
+        Some(refusal) if refusal.status == StatusCode::PRECONDITION_FAILED => changed(),
+        Some(refusal) if refusal.code == "RequestTimeout" => temporary(refusal),
+        Some(refusal) => refusal.clone().into(),
+        None if cause_of::<reqwest::Error>(&error).is_some() => connection_error(error),
+        None => match as_temporary(&error) {
+            Some(passing) => passing.clone().into(),
+            None if cause_of::<object_store::client::HttpError>(&error).is_some()
+                && cause_of::<IgnoresRanges>(&error).is_none() =>
+            {
+                anyhow!("{}", error.root_cause())
+            }
+            None => error,
+        },
+    }
 }
 
 /// Listings and downloads differ in whether they quote an ETag.
@@ -86,17 +97,19 @@ fn describe_object(path: &str, object: &ObjectMeta) -> FileMeta {
 }
 
 impl Cloud {
-    pub fn new(client: impl Client, bucket: &Bucket, location: &Location) -> Self {
+    pub fn new((client, watch): (impl Client, StallWatch), bucket: &Bucket, location: &Location) -> Self {
         Self {
             client: Arc::new(client),
             path: bucket.path.clone(),
             shown: location.shown.clone(),
             patience: location.patience,
+            watch,
+            misses_whole_prefix: matches!(location.address, Address::Azure(..)),
         }
     }
 
     fn call<T>(&self, work: impl AsyncFn() -> object_store::Result<T>) -> Result<T> {
-        retry(self.patience.retries, || request(self.patience.timeout, async { work().await.map_err(store_error) }))
+        retry(self.patience.retries, || wait(async { work().await.map_err(store_error) }))
     }
 
     fn folder(&self) -> String {
@@ -106,10 +119,14 @@ impl Cloud {
         }
     }
 
-    fn list_folder(&self, prefix: &str) -> Result<Vec<FileMeta>> {
+    fn key_of(&self, name: &str) -> Path {
+        disguise(&format!("{}{name}", self.folder()))
+    }
+
+    fn list_folder(&self, search_prefix: &str) -> Result<Vec<FileMeta>> {
         let folder = self.folder();
-        let prefix = Some(format!("{folder}{prefix}")).filter(|prefix| !prefix.is_empty());
-        let (mut files, mut page_token) = (Vec::new(), None);
+        let prefix = Some(format!("{folder}{search_prefix}")).filter(|prefix| !prefix.is_empty());
+        let (mut files, mut page_token, mut tokens) = (Vec::new(), None, HashSet::new());
         loop {
             interrupt::check()?;
             let options = PaginatedListOptions { page_token, ..Default::default() };
@@ -122,17 +139,25 @@ impl Cloud {
                 }
             }
             page_token = page.page_token.filter(|token| !token.is_empty());
-            if page_token.is_none() {
-                return Ok(without_folder_markers(files));
-            }
+            let Some(token) = &page_token else { break };
+            ensure!(tokens.insert(token.clone()), "the server's listing goes round in a circle");
         }
+        if self.misses_whole_prefix && !search_prefix.is_empty() {
+            files.extend(self.find_object(&format!("{folder}{search_prefix}"), search_prefix)?);
+        }
+        Ok(without_folder_markers(files))
     }
 
-    fn find_one_object(&self) -> Option<FileMeta> {
-        let key = Some(&self.path).filter(|key| !key.is_empty() && !key.ends_with('/'))?;
-        let object =
-            self.call(async || self.client.head(&disguise(key)).await).ok().filter(|object| object.size > 0)?;
-        Some(describe_object(last_segment(key), &object))
+    /// S3 refuses, and does not say "not found", where the key is not for these credentials.
+    fn find_object(&self, key: &str, path: &str) -> Result<Option<FileMeta>> {
+        if key.is_empty() || key.ends_with('/') {
+            return Ok(None);
+        }
+        match self.call(async || self.client.head(&disguise(key)).await) {
+            Ok(object) => Ok((object.size > 0).then(|| describe_object(path, &object))),
+            Err(error) if status_of(&error).is_some_and(|status| status.is_client_error()) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 }
 
@@ -142,7 +167,7 @@ fn without_folder_markers(mut files: Vec<FileMeta>) -> Vec<FileMeta> {
         let above = |file: &FileMeta| {
             file.path.match_indices('/').map(|(at, _)| file.path[..at].to_owned()).collect::<Vec<_>>()
         };
-        let folders: std::collections::HashSet<String> = files.iter().flat_map(above).collect();
+        let folders: HashSet<String> = files.iter().flat_map(above).collect();
         files.retain(|file| file.size > 0 || !(folders.contains(&*file.path) || file.path.ends_with("_$folder$")));
     }
     files
@@ -157,52 +182,54 @@ impl Store for Cloud {
         let listed = self.list_folder(scope.prefix);
         // The path may be one object, for which the credentials need no right to list.
         let may_be_one = listed.as_ref().map_or_else(|error| as_temporary(error).is_none(), Vec::is_empty);
-        if let Some(file) = may_be_one.then(|| self.find_one_object()).flatten() {
-            return Ok(Listing::of_one(file, &self.path));
+        let found = if may_be_one { self.find_object(&self.path, last_segment(&self.path)) } else { Ok(None) };
+        match found {
+            Ok(Some(file)) => Ok(Listing::of_one(file, Native::Remote(self.path.clone().into()))),
+            _ => listed.and_then(|files| found.map(|_| Listing::of_folder(files))),
         }
-        Ok(Listing { files: listed?, is_one_file: false })
     }
 
     fn open(&self, Request { file, range, .. }: &Request) -> Result<Box<dyn Body>> {
-        let key = disguise(&file.remote_path(&self.folder()));
-        let options = GetOptions {
-            if_match: file.etag.as_ref().map(|etag| format!("\"{etag}\"")),
-            range: Some(range.clone().into()),
-            ..GetOptions::default()
+        let key = disguise(&String::from_utf8_lossy(&file.remote_path(self.folder().as_bytes())));
+        let get = |range: Option<_>| {
+            let if_match = file.etag.as_ref().map(|etag| format!("\"{etag}\""));
+            let options = GetOptions { if_match, range, ..GetOptions::default() };
+            wait(async { self.client.get_opts(&key, options).await.map_err(store_error) })
         };
-        let timeout = self.patience.timeout;
-        let found = request(timeout, async { self.client.get_opts(&key, options).await.map_err(store_error) })?;
+        let found = match get(Some(range.clone().into())) {
+            Err(error) if cause_of::<IgnoresRanges>(&error).is_some() => get(None)?,
+            Err(error) if status_of(&error) == Some(StatusCode::RANGE_NOT_SATISFIABLE) => return Err(changed()),
+            found => found?,
+        };
         let etags = found.meta.e_tag.as_deref().map(bare).zip(file.etag.as_deref());
-        if found.meta.size != file.size || etags.is_some_and(|(now, listed)| now != listed) {
+        // With no ETag, only the time tells two versions apart. A download gives it in whole seconds.
+        let sent_time = found.meta.last_modified.timestamp();
+        let is_same = etags
+            .map_or(sent_time == 0 || sent_time.abs_diff(file.modified.seconds()) <= 1, |(now, listed)| now == listed);
+        if found.meta.size != file.size || !is_same {
             return Err(changed());
         }
-        Ok(Box::new(Streamed::new(timeout, found.into_stream().map_err(store_error))))
+        let unwanted = range.start - found.range.start;
+        Ok(Box::new(Streamed::new(self.watch.pieces(found.into_stream().map_err(store_error))).skip(unwanted)?))
     }
 
     fn remove(&self, name: &str) -> Result<()> {
-        let key = disguise(&format!("{}{name}", self.folder()));
-        let delete = || async {
-            match object_store::ObjectStoreExt::delete(&*self.client, &key).await {
-                Err(object_store::Error::NotFound { .. }) => Ok(()),
-                outcome => outcome.map_err(store_error),
-            }
-        };
-        retry(self.patience.retries, || request(self.patience.timeout, delete()))
+        match self.call(async || ObjectStoreExt::delete(&*self.client, &self.key_of(name)).await) {
+            Err(error) if status_of(&error) == Some(StatusCode::NOT_FOUND) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn put(&self, name: &str, file: std::fs::File) -> Result<String> {
-        let key = disguise(&format!("{}{name}", self.folder()));
         retry(self.patience.retries, || {
             let bucket: Arc<dyn ObjectStore> = self.client.clone();
-            let mut upload = object_store::buffered::BufWriter::new(bucket, key.clone()).with_max_concurrency(2);
+            let mut upload = object_store::buffered::BufWriter::new(bucket, self.key_of(name)).with_max_concurrency(2);
             let (mut source, mut buffer) = (&file, vec![0; 1 << 20]);
             std::io::Seek::rewind(&mut source)?;
-            // An upload is silent while it sends, so it gets far longer than a request.
-            let patience = self.patience.timeout * 10;
             while let count @ 1.. = Read::read(&mut source, &mut buffer)? {
-                request(patience, async { upload.put(buffer[..count].to_vec().into()).await.map_err(store_error) })?;
+                wait(async { upload.put(buffer[..count].to_vec().into()).await.map_err(store_error) })?;
             }
-            request(patience, async {
+            wait(async {
                 upload.shutdown().await.map_err(|error| error.downcast().map_or_else(Into::into, store_error))
             })
         })?;

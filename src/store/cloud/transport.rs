@@ -1,4 +1,4 @@
-//! The HTTP layer under `object_store`. It marks temporary errors, and it carries odd keys.
+//! The HTTP layer under `object_store`. It gives errors their types, and it carries odd keys.
 //!
 //! The library fails a whole listing on one key such as `a//b.csv`, and cannot ask for that key.
 //! So such a key travels through the library in a disguise, which is taken off again on the wire.
@@ -9,19 +9,26 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use futures_util::StreamExt;
 use object_store::ClientOptions;
 #[cfg(feature = "s3")]
 use object_store::aws::{AwsAuthorizer, AwsCredentialProvider};
 #[cfg(feature = "azure")]
 use object_store::azure::{AzureAuthorizer, AzureCredential, AzureCredentialProvider};
 use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpResponseBody, HttpService,
 };
 use object_store::path::Path;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::bytes::{Captures, Regex};
+use reqwest::header::{self, HeaderValue};
+use reqwest::{Method, StatusCode};
 
-use crate::store::web::{USER_AGENT, temporary_error};
+use super::replies::{IgnoresRanges, Refusal, check_listing, mend_headers};
+use crate::store::location::Patience;
+use crate::store::runtime::StallWatch;
+use crate::store::tls::Certificates;
+use crate::store::web::{self, temporary_error};
 
 /// Letters only, which no cloud encodes in a URL.
 const DISGUISE: &str = "LakefilesOddKey";
@@ -69,17 +76,34 @@ impl Signer {
 
 #[derive(Clone, Debug)]
 pub struct Transport {
-    client: reqwest::Client,
+    pub client: reqwest::Client,
+    pub watch: StallWatch,
     signer: Arc<OnceLock<Signer>>,
+    /// Without this, GCS inflates an object that is stored gzipped, and then knows neither its ranges nor its length.
+    pub accepts_gzip: bool,
 }
 
 impl Transport {
-    pub fn new() -> anyhow::Result<Self> {
-        Ok(Self { client: reqwest::Client::builder().user_agent(USER_AGENT).build()?, signer: Arc::default() })
+    pub fn new(patience: Patience, roots: Option<Certificates>) -> anyhow::Result<Self> {
+        Ok(Self {
+            client: web::client(roots)?.build()?,
+            watch: StallWatch::new(patience.timeout),
+            signer: Arc::default(),
+            accepts_gzip: false,
+        })
     }
 
     pub fn sign_with(&self, signer: Signer) {
         self.signer.get_or_init(|| signer);
+    }
+
+    async fn whole(&self, body: HttpResponseBody) -> Result<Vec<u8>, HttpError> {
+        let (mut pieces, mut bytes) = (body.bytes_stream(), Vec::new());
+        let stalled = |stall| HttpError::new(HttpErrorKind::Timeout, stall);
+        while let Some(piece) = self.watch.receive(pieces.next()).await.map_err(stalled)? {
+            bytes.extend_from_slice(&piece?);
+        }
+        Ok(bytes)
     }
 
     async fn undisguise(&self, request: &mut HttpRequest) -> anyhow::Result<()> {
@@ -117,15 +141,39 @@ impl HttpService for Transport {
             .map_err(|error| HttpError::new_boxed(HttpErrorKind::Unknown, error.into()))?;
         let mut query = request.uri().query().unwrap_or_default().split('&');
         let is_listing = query.any(|pair| pair == "list-type=2" || pair == "comp=list");
-        let response = self.client.call(request).await?;
-        if let Some(error) = temporary_error(response.status(), response.headers()) {
+        let has_range = request.headers().contains_key(header::RANGE);
+        if self.accepts_gzip
+            && !is_listing
+            && matches!(*request.method(), Method::GET | Method::HEAD)
+            && !request.headers().contains_key("metadata-flavor")
+        {
+            request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
+        }
+        // A server is silent while an upload is sent.
+        let watch = self.watch.times(if request.method() == Method::PUT { 20 } else { 1 });
+        let is_download = request.method() == Method::GET && !is_listing;
+        let response = watch.receive(self.client.call(request)).await;
+        let (mut head, body) = response.map_err(|stall| HttpError::new(HttpErrorKind::Timeout, stall))??.into_parts();
+        if let Some(error) = temporary_error(head.status, &head.headers) {
             return Err(HttpError::new(HttpErrorKind::Unknown, error));
         }
-        if !is_listing || !response.status().is_success() {
-            return Ok(response);
+        if !head.status.is_success() {
+            let refusal = Refusal::new(head.status, &head.headers, &self.whole(body).await?);
+            return Err(HttpError::new(HttpErrorKind::Unknown, refusal));
         }
-        let (head, body) = response.into_parts();
-        Ok(HttpResponse::from_parts(head, disguise_listing(&body.bytes().await?).into()))
+        if has_range && head.status != StatusCode::PARTIAL_CONTENT {
+            return Err(HttpError::new(HttpErrorKind::Unknown, IgnoresRanges));
+        }
+        mend_headers(head.status, &mut head.headers);
+        if is_download {
+            return Ok(HttpResponse::from_parts(head, body));
+        }
+        let xml = self.whole(body).await?;
+        if !is_listing {
+            return Ok(HttpResponse::from_parts(head, xml.into()));
+        }
+        check_listing(&xml).map_err(|error| HttpError::new_boxed(HttpErrorKind::Decode, error.into()))?;
+        Ok(HttpResponse::from_parts(head, disguise_listing(&xml).into()))
     }
 }
 

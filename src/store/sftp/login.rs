@@ -2,52 +2,52 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use russh::client::{self, Handle, KeyboardInteractiveAuthResponse as Challenge};
-use russh::keys::{self, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate};
-use russh_sftp::client::RawSftpSession;
+use russh::keys::{self, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKey};
+use russh::{Preferred, cipher, kex, mac};
 
+use super::host_keys::HostCheck;
+use super::protocol::Session;
 use crate::store::location::{Server, SshOptions};
 use crate::store::retry::temporary;
 
 pub struct Connection {
-    pub sftp: RawSftpSession,
-    ssh: Handle<HostCheck>,
-    abandoned: AtomicBool,
+    pub sftp: Arc<Session>,
+    /// Dropping it ends the connection.
+    _ssh: Handle<HostCheck>,
+}
+
+/// The library's, and after them the others that OpenSSH offers.
+fn algorithms(check: &HostCheck) -> Preferred {
+    let mut preferred = Preferred::default();
+    preferred.kex.to_mut().extend([kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521]);
+    preferred.cipher.to_mut().push(cipher::AES_128_GCM);
+    preferred.mac.to_mut().extend([mac::HMAC_SHA1_ETM, mac::HMAC_SHA1]);
+    // A server has several keys; ask for the kind that can be checked.
+    preferred.key.to_mut().sort_by_key(|kind| !check.knows_a_key_of(kind));
+    if check.knows_an_authority() {
+        preferred.host_key_certificates = preferred.key.clone();
+    }
+    preferred
 }
 
 impl Connection {
     pub async fn open(server: &Server, options: &SshOptions, timeout: Duration) -> Result<Self> {
         let port = server.port.unwrap_or(22);
-        let check = HostCheck::new(server, options, port)?;
-        let mut config = client::Config { nodelay: true, ..Default::default() };
-        // A server has several keys; ask for the kind that can be checked.
-        config.preferred.key.to_mut().sort_by_key(|kind| !check.known.iter().any(|key| same_kind(key, kind)));
+        let check = HostCheck::new(&server.host, port, options)?;
+        let gex = client::GexParams::new(2048, 3072, 8192)?;
+        let config = client::Config { nodelay: true, preferred: algorithms(&check), gex, ..Default::default() };
         let connected = client::connect(Arc::new(config), (server.host.as_str(), port), check).await;
         let mut ssh = connected.map_err(passing_unless_refused)?;
         log_in(&mut ssh, server, options).await.map_err(passing_unless_refused)?;
         let channel = ssh.channel_open_session().await.map_err(temporary)?;
         channel.request_subsystem(true, "sftp").await.map_err(temporary)?;
-        let sftp = RawSftpSession::new(channel.into_stream());
-        sftp.set_timeout(timeout.as_secs());
-        sftp.init().await.map_err(temporary).context("the server does not start SFTP")?;
-        Ok(Self { sftp, ssh, abandoned: AtomicBool::new(false) })
+        let sftp = Session::start(channel.into_stream(), timeout).await.context("the server does not start SFTP")?;
+        Ok(Self { sftp: Arc::new(sftp), _ssh: ssh })
     }
-
-    pub fn is_usable(&self) -> bool {
-        !self.ssh.is_closed() && !self.abandoned.load(Ordering::Relaxed)
-    }
-
-    pub fn abandon(&self) {
-        self.abandoned.store(true, Ordering::Relaxed);
-    }
-}
-
-fn same_kind(key: &PublicKey, kind: &keys::Algorithm) -> bool {
-    key.algorithm() == *kind || key.algorithm().is_rsa() && kind.clone().is_rsa()
 }
 
 fn passing_unless_refused(error: anyhow::Error) -> anyhow::Error {
@@ -57,59 +57,7 @@ fn passing_unless_refused(error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-struct HostCheck {
-    known: Vec<PublicKey>,
-    fingerprint: Option<String>,
-    accept_unknown: bool,
-}
-
-impl HostCheck {
-    fn new(server: &Server, options: &SshOptions, port: u16) -> Result<Self> {
-        let mut check = Self { known: Vec::new(), fingerprint: None, accept_unknown: options.accept_unknown_host };
-        match options.host_key.as_deref().map(str::trim) {
-            Some(fingerprint) if fingerprint.starts_with("SHA256:") => {
-                check.fingerprint = Some(fingerprint.trim_end_matches('=').to_owned())
-            }
-            Some(line) => {
-                let key = line.split_whitespace().find_map(|word| keys::parse_public_key_base64(word).ok());
-                check.known.push(key.context("storage.host_key is neither a public key nor a SHA256: fingerprint")?);
-            }
-            None => {
-                let file = expand_home(options.known_hosts.as_deref().unwrap_or("~/.ssh/known_hosts"));
-                let found = keys::known_hosts::known_host_keys_path(&server.host, port, &file);
-                check.known.extend(
-                    found.with_context(|| format!("cannot read {}", file.display()))?.into_iter().map(|(_, key)| key),
-                );
-            }
-        }
-        Ok(check)
-    }
-}
-
-impl client::Handler for HostCheck {
-    type Error = anyhow::Error;
-
-    async fn check_server_key(&mut self, offered: &PublicKeyOrCertificate) -> Result<bool> {
-        let offered = match offered {
-            PublicKeyOrCertificate::PublicKey { key, .. } => key.key_data(),
-            PublicKeyOrCertificate::Certificate(certificate) => certificate.public_key(),
-        };
-        let fingerprint = offered.fingerprint(HashAlg::Sha256).to_string();
-        if self.known.iter().any(|key| key.key_data() == offered) || self.fingerprint.as_ref() == Some(&fingerprint) {
-            return Ok(true);
-        }
-        if !self.known.is_empty() || self.fingerprint.is_some() {
-            bail!("the server's host key {fingerprint} does not match the one in storage.host_key or known_hosts");
-        }
-        anyhow::ensure!(
-            self.accept_unknown,
-            "unknown host key {fingerprint}; add it to known_hosts, set storage.host_key to it, or opt out with storage.accept_unknown_host"
-        );
-        Ok(true)
-    }
-}
-
-fn expand_home(path: &str) -> PathBuf {
+pub fn expand_home(path: &str) -> PathBuf {
     path.strip_prefix("~/").zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
 }
 

@@ -1,24 +1,27 @@
 //! Files on an SFTP server, over one connection with many requests in flight.
 
+mod host_keys;
+mod listing;
 mod login;
+mod protocol;
 
-use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use russh_sftp::client::error::Error as SftpError;
-use russh_sftp::protocol::{FileAttributes, OpenFlags, StatusCode};
 
+use self::listing::{complete, read_folder, resolve};
 use self::login::Connection;
+use self::protocol::{Handle, Refusal, Session, Verb};
 use super::location::{Patience, Server, SshOptions};
-use super::retry::{retry, temporary};
-use super::runtime::{Streamed, block_on, request};
-use super::walk::{Folder, Item, walk};
-use super::{Body, Capabilities, Expectation, FileMeta, Listing, Request, Scope, Store, changed, last_segment};
+use super::names::ServerPath;
+use super::retry::{SILENCE, retry, temporary};
+use super::runtime::{Streamed, wait};
+use super::walk::walk;
+use super::{Body, Capabilities, Expectation, FileMeta, Listing, Native, Request, Scope, Store, changed, last_segment};
 use crate::base::parallel::lock;
-use crate::value::Nanos;
 
 /// The largest read that every server must serve.
 const READ_BYTES: u64 = 32 << 10;
@@ -31,110 +34,57 @@ pub struct Sftp {
     server: Server,
     options: SshOptions,
     patience: Patience,
-    root: String,
-    connection: Mutex<Option<Arc<Connection>>>,
+    root: ServerPath,
+    connection: Mutex<Option<Connection>>,
 }
 
-impl Connection {
-    /// A refusal is final. Anything else means that this connection is no longer to be trusted.
-    fn error(&self, error: SftpError) -> anyhow::Error {
-        match error {
-            SftpError::Status(status) => anyhow!("{}", status.status_code),
-            other => {
-                self.abandon();
-                temporary(other)
-            }
-        }
-    }
-
-    async fn read_folder(&self, folder: &Folder) -> Result<Vec<Item>, SftpError> {
-        let handle = self.sftp.opendir(folder.on_server("")).await?.handle;
-        let mut items = Vec::new();
-        loop {
-            let entries = match self.sftp.readdir(&handle).await {
-                Err(SftpError::Status(status)) if status.status_code == StatusCode::Eof => break,
-                page => page?.files,
-            };
-            for entry in entries.into_iter().filter(|entry| entry.filename != "." && entry.filename != "..") {
-                items.extend(self.inspect(folder, entry.filename, entry.attrs).await?);
-            }
-        }
-        self.sftp.close(handle).await?;
-        Ok(items)
-    }
-
-    async fn inspect(
-        &self,
-        folder: &Folder,
-        name: String,
-        mut attributes: FileAttributes,
-    ) -> Result<Option<Item>, SftpError> {
-        let mut real = folder.on_server(&name);
-        if attributes.file_type().is_symlink() {
-            match self.sftp.stat(&real).await {
-                Ok(target) => attributes = target.attrs,
-                // A broken link is listed, so that selecting it is an error and not a silence.
-                Err(SftpError::Status(_)) => {}
-                Err(other) => return Err(other),
-            }
-            if attributes.file_type().is_dir() {
-                real = self.resolve(&real).await?;
-            }
-        }
-        Ok(match attributes.file_type() {
-            kind if kind.is_dir() => Some(Item::Folder { name, real: real.into() }),
-            kind if kind.is_other() && attributes.permissions.is_some_and(|mode| mode >> 12 != 0) => None,
-            _ => Some(Item::File(describe(format!("{}{name}", folder.path), &attributes))),
-        })
-    }
-
-    async fn resolve(&self, path: &str) -> Result<String, SftpError> {
-        let names = self.sftp.realpath(path).await?.files;
-        Ok(names.into_iter().next().map_or_else(|| path.to_owned(), |name| name.filename))
-    }
-}
-
-fn describe(path: String, attributes: &FileAttributes) -> FileMeta {
-    let modified = Nanos::new(attributes.mtime.unwrap_or(0).into(), 0);
-    FileMeta { path: path.into(), size: attributes.size.unwrap_or(0), modified, ..FileMeta::default() }
-}
-
-/// An open file, which is closed on the server when its download ends or is dropped.
 struct OpenFile {
-    connection: Arc<Connection>,
-    handle: String,
+    handle: Handle,
+    path: Vec<u8>,
     expected: Expectation,
+    has_grown: Arc<AtomicBool>,
 }
 
 impl OpenFile {
     async fn read(&self, start: u64, end: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        while let missing @ 1.. = (end - start).saturating_sub(bytes.len() as u64) {
-            match self.connection.sftp.read(&self.handle, end - missing, missing as u32).await {
-                Ok(data) if !data.data.is_empty() => bytes.extend(data.data),
-                Ok(_) => return Err(changed()),
-                Err(SftpError::Status(status)) if status.status_code == StatusCode::Eof => return Err(changed()),
-                Err(error) => return Err(self.connection.error(error)),
+        while let missing @ 1.. = end - start - bytes.len() as u64 {
+            let piece = self.handle.read(end - missing, missing as u32).await?;
+            if piece.is_empty() {
+                return Err(changed());
             }
+            bytes.extend_from_slice(&piece);
         }
         Ok(bytes)
     }
 
     async fn checked(&self, pieces: Vec<Result<Vec<u8>>>) -> Result<Bytes> {
         let bytes = pieces.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        let now = self.connection.sftp.fstat(&self.handle).await.map_err(|error| self.connection.error(error))?;
-        let now = describe(String::new(), &now.attrs);
-        self.expected.check(now.size, now.modified)?;
+        let session = &self.handle.session;
+        let now = match session.attributes(Verb::StatHandle, &self.handle.bytes).await? {
+            Ok(now) if now.size.is_some() => now,
+            // Some servers refuse that, and some hide a file once it has been opened.
+            _ => session.attributes(Verb::Stat, &self.path).await?.unwrap_or_default(),
+        };
+        // A listing with no time has the time 0.
+        let modified = now.modified.filter(|_| self.expected.modified != Default::default());
+        self.has_grown.fetch_or(self.expected.check(now.size, modified)?, Ordering::Relaxed);
         Ok(bytes.into())
     }
 }
 
-impl Drop for OpenFile {
-    fn drop(&mut self) {
-        let (connection, handle) = (Arc::clone(&self.connection), std::mem::take(&mut self.handle));
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            runtime.spawn(async move { connection.sftp.close(handle).await });
-        }
+struct SftpBody {
+    spans: Streamed,
+    has_grown: Arc<AtomicBool>,
+}
+
+impl Body for SftpBody {
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        self.spans.read(buffer)
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        self.has_grown.load(Ordering::Relaxed)
     }
 }
 
@@ -144,24 +94,25 @@ impl Sftp {
             "" | "/~" => ".".to_owned(),
             path => path.strip_prefix("/~/").map_or_else(|| path.to_owned(), |below| format!("./{below}")),
         };
+        let root = ServerPath(root.into());
         Self { server: server.clone(), options: options.clone(), patience, root, connection: Mutex::new(None) }
     }
 
-    fn connection(&self) -> Result<Arc<Connection>> {
+    fn session(&self) -> Result<Arc<Session>> {
         let mut slot = lock(&self.connection);
-        if let Some(open) = slot.as_ref().filter(|open| open.is_usable()) {
-            return Ok(Arc::clone(open));
+        if let Some(open) = slot.as_ref().filter(|open| !open.sftp.is_over()) {
+            return Ok(Arc::clone(&open.sftp));
         }
-        let fresh =
-            request(self.patience.timeout, Connection::open(&self.server, &self.options, self.patience.timeout))?;
-        Ok(Arc::clone(slot.insert(Arc::new(fresh))))
+        // Some servers allow only one connection.
+        *slot = None;
+        let timeout = self.patience.timeout;
+        let login = Connection::open(&self.server, &self.options, timeout);
+        let fresh = wait(async { tokio::time::timeout(timeout, login).await.map_err(|_| temporary(SILENCE))? })?;
+        Ok(Arc::clone(&slot.insert(fresh).sftp))
     }
 
-    fn retrying<T>(&self, work: impl AsyncFn(&Connection) -> Result<T, SftpError>) -> Result<T> {
-        retry(self.patience.retries, || {
-            let connection = self.connection()?;
-            block_on(work(&connection)).map_err(|error| connection.error(error))
-        })
+    fn retrying<T>(&self, work: impl AsyncFn(&Arc<Session>) -> Result<T>) -> Result<T> {
+        retry(self.patience.retries, || wait(work(&self.session()?)))
     }
 }
 
@@ -171,23 +122,29 @@ impl Store for Sftp {
     }
 
     fn list(&self, scope: &Scope) -> Result<Listing> {
-        let attributes = self.retrying(async |connection| connection.sftp.stat(&self.root).await)?.attrs;
-        if !attributes.file_type().is_dir() {
-            return Ok(Listing::of_one(describe(last_segment(&self.root).to_owned(), &attributes), &self.root));
+        let root = &self.root;
+        let found = self
+            .retrying(async |session| complete(session, root, session.attributes(Verb::Stat, &root.0).await??).await)?;
+        if found.kind != Some(b'd') {
+            let (size, modified) = (found.size.unwrap_or_default(), found.modified.unwrap_or_default());
+            let file = FileMeta { path: last_segment(&self.server.path).into(), size, modified, ..FileMeta::default() };
+            return Ok(Listing::of_one(file, Native::Remote(root.0.clone())));
         }
-        let root = self.retrying(async |connection| connection.resolve(&self.root).await)?;
-        let files = walk(Path::new(&root), scope, FETCHES / 2, |folder| {
-            self.retrying(async |connection| connection.read_folder(folder).await)
-        })?;
-        Ok(Listing { files, is_one_file: false })
+        let root = self.retrying(async |session| resolve(session, root).await)?;
+        let read = |folder: &_| self.retrying(async |session| read_folder(session, folder).await);
+        walk(root, scope, FETCHES / 2, read).map(Listing::of_folder)
     }
 
     fn open(&self, request: &Request) -> Result<Box<dyn Body>> {
-        let path = request.file.remote_path(&format!("{}/", self.root.trim_end_matches('/')));
-        let connection = self.connection()?;
-        let opened = block_on(connection.sftp.open(path, OpenFlags::READ, FileAttributes::empty()));
-        let handle = opened.map_err(|error| connection.error(error))?.handle;
-        let file = Arc::new(OpenFile { connection, handle, expected: request.expectation() });
+        let path = request.file.remote_path(&self.root.with_final_slash());
+        let handle = match wait(self.session()?.open(Verb::Open, &path))? {
+            // This is also how a server says that it has too many files open.
+            Err(refusal) if refusal.code == Refusal::FAILURE => return Err(temporary(refusal)),
+            opened => opened?,
+        };
+        let has_grown = Arc::<AtomicBool>::default();
+        let file =
+            Arc::new(OpenFile { handle, path, expected: request.expectation(), has_grown: Arc::clone(&has_grown) });
         let (reader, end) = (Arc::clone(&file), request.range.end);
         let reads = stream::iter(request.range.clone().step_by(READ_BYTES as usize)).map(move |start| {
             let file = Arc::clone(&reader);
@@ -197,7 +154,6 @@ impl Store for Sftp {
             let file = Arc::clone(&file);
             async move { file.checked(pieces).await }
         });
-        // Each request has its own timeout, which also abandons the connection; this one is a backstop.
-        Ok(Box::new(Streamed::new(self.patience.timeout * 4, spans.buffered(4))))
+        Ok(Box::new(SftpBody { spans: Streamed::new(spans.buffered(4)), has_grown }))
     }
 }
