@@ -23,6 +23,12 @@ macro_rules! usage {
 }
 pub(crate) use usage;
 
+/// For what a cargo feature would add.
+#[allow(dead_code, reason = "a build may have every feature")]
+pub fn not_built_with(feature: &str) -> anyhow::Error {
+    anyhow::anyhow!("this build lacks the cargo feature \"{feature}\"; build with --features {feature}")
+}
+
 pub fn is_usage(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<Usage>())
 }

@@ -15,7 +15,11 @@ use crate::table::{ExcelLayout, Mapping, Mode, ReadyMarker, Selector, SelectorOp
 const SELECTOR_KEYS: [&str; 8] =
     ["search_prefix", "pattern", "glob", "starts_with", "contains", "ends_with", "extensions", "exclude"];
 /// With the selectors, the keys that decide which tables there are, and so cannot differ for one.
-const MAPPING_KEYS: [&str; 12] = [
+const MAPPING_KEYS: [&str; 16] = [
+    "password",
+    "pgp_key",
+    "pgp_key_path",
+    "pgp_signer",
     "ready_marker",
     "path",
     "storage",
@@ -92,7 +96,7 @@ impl Entry {
             name: raw.name,
             selection_hash: fingerprint(keys, |key| SELECTOR_KEYS.contains(&key))
                 ^ xxhash_rust::xxh3::xxh3_64(location.shown.trim_end_matches('/').as_bytes()),
-            settings_hash: fingerprint(keys, |key| !["path", "storage", "label"].contains(&key)),
+            settings_hash: fingerprint(keys, |key| !["path", "storage", "label", "password", "pgp_key"].contains(&key)),
             location,
             selector,
             ready_marker: raw.ready_marker.as_deref().map(ReadyMarker::new).transpose().context("ready_marker")?,

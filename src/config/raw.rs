@@ -154,6 +154,20 @@ pub struct RawEntry {
     pub cell_columns: Option<BTreeMap<String, String>>,
     /// Where the records are: a key, a dotted path or a JSONPath.
     pub json_path: Option<String>,
+    /// The XML elements that are the records, by their path below the root, such as `orders/order`.
+    #[schemars(length(min = 1))]
+    pub xml_path: Option<String>,
+    /// The columns of a fixed-width file, each by its number of characters.
+    #[schemars(length(min = 1), inner(range(min = 1)))]
+    pub widths: Option<Vec<usize>>,
+    /// Opens workbooks, archives and OpenPGP files, or unlocks pgp_key.
+    pub password: Option<RawText>,
+    /// The private OpenPGP key that files are encrypted to.
+    pub pgp_key: Option<RawText>,
+    /// The path of that key.
+    pub pgp_key_path: Option<RawText>,
+    /// The public OpenPGP key that must have signed each file, or its path.
+    pub pgp_signer: Option<RawText>,
     /// How many levels of nested objects become `a__b` columns.
     pub flatten_depth: Option<usize>,
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use fancy_regex::Regex;
 
+use super::location::{confidential, plain};
 use super::raw::{RawEntry, RawSection, SkipOrKeep};
 use crate::format::json::JsonPath;
 use crate::format::{FormatName, ReadOptions};
-use crate::input::{Charset, Limits};
+use crate::input::{Charset, Keys, Limits};
 use crate::schema::Naming;
 use crate::shape::{CellRange, CellSource, ColumnList, IsNamed, SectionChoice, ShapeOptions, Trailer, Unpivot};
 
@@ -42,6 +43,10 @@ pub(super) fn read_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Res
         raw.worksheet_name.is_none() || raw.worksheet_pattern.is_none(),
         "set worksheet_name or worksheet_pattern, not both"
     );
+    ensure!(
+        raw.widths.is_none() || matches!(format, FormatName::Detect | FormatName::Fixed),
+        "widths: it needs format: fixed"
+    );
     Ok(ReadOptions {
         format,
         encoding: unless_detect(&raw.encoding).map(Charset::named).transpose().context("encoding")?,
@@ -52,6 +57,9 @@ pub(super) fn read_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Res
         worksheet_name: raw.worksheet_name.clone(),
         worksheet_pattern: raw.worksheet_pattern.as_deref().map(Regex::new).transpose().context("worksheet_pattern")?,
         json_path: raw.json_path.as_deref().map(JsonPath::new).transpose().context("json_path")?,
+        xml_path: raw.xml_path.clone(),
+        widths: raw.widths.clone(),
+        keys: Arc::new(keys(raw)?),
         flatten_depth: raw.flatten_depth.unwrap_or(0),
         compat,
         shape: Arc::new(shape_options(raw, naming, compat)?),
@@ -91,7 +99,9 @@ fn shape_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Result<ShapeO
     }
     let keeps = |given: Option<SkipOrKeep>| given.map_or(compat, |given| given == SkipOrKeep::Keep);
     Ok(ShapeOptions {
-        range_bounds_text: raw.cell_range.is_some() && matches!(raw.format, Some(FormatName::Csv | FormatName::Tsv)),
+        range_bounds_text: raw.cell_range.is_some()
+            && matches!(raw.format, Some(FormatName::Csv | FormatName::Tsv | FormatName::Fixed))
+            || raw.cell_range.is_some() && raw.widths.is_some(),
         is_literal: compat,
         asks_to_skip: [raw.totals, raw.notes].contains(&Some(SkipOrKeep::Skip)) || section.is_some(),
         keeps_totals: keeps(raw.totals),
@@ -113,6 +123,22 @@ fn shape_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Result<ShapeO
         cell_range: CellRange::parse(raw.cell_range.as_deref()).context("cell_range")?,
         fill_merged: raw.fill_merged.unwrap_or(false),
     })
+}
+
+fn keys(raw: &RawEntry) -> Result<Keys> {
+    ensure!(raw.pgp_key.is_none() || raw.pgp_key_path.is_none(), "set pgp_key or pgp_key_path, not both");
+    // A key in a variable often has its line ends escaped. No message repeats a value: it may be the key itself.
+    let read = |text: String| match text.contains("-----BEGIN") {
+        true => Ok(text.trim().replace("\\n", "\n").into_bytes()),
+        false => std::fs::read(text).context("it is neither a key in armour nor a file that can be read"),
+    };
+    let pgp_key = confidential(&raw.pgp_key).transpose().or_else(|| plain(&raw.pgp_key_path).transpose());
+    let setting = if raw.pgp_key.is_some() { "pgp_key" } else { "pgp_key_path" };
+    Ok(Keys::new(
+        confidential(&raw.password).context("password")?,
+        pgp_key.map(|text| read(text?)).transpose().context(setting)?,
+        plain(&raw.pgp_signer).and_then(|text| text.map(read).transpose()).context("pgp_signer")?,
+    ))
 }
 
 fn limits(raw: &RawEntry) -> Limits {

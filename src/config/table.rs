@@ -28,7 +28,11 @@ use crate::value::temporal::{Order, USUAL_CENTURY_START};
 const LIKELY_YEARS_AHEAD: i32 = 10;
 
 /// A change to any other key changes what a `rebuild` table holds.
-const NO_BEARING_ON_ROWS: [&str; 22] = [
+const NO_BEARING_ON_ROWS: [&str; 26] = [
+    "password",
+    "pgp_key",
+    "pgp_key_path",
+    "pgp_signer",
     "expect",
     "ready_marker",
     "index_path",
@@ -54,7 +58,9 @@ const NO_BEARING_ON_ROWS: [&str; 22] = [
 ];
 
 /// A change to one of these gives a file other rows, so a count of those that have loaded is of no use.
-const MOVES_ROWS: [&str; 21] = [
+const MOVES_ROWS: [&str; 23] = [
+    "xml_path",
+    "widths",
     "format",
     "delimiter",
     "quotechar",

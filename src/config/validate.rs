@@ -29,7 +29,10 @@ pub fn validate(config: &Value) -> Result<()> {
     }
     // Serde quotes the value, which may be a secret. A value in the place of an object may be a URL with one.
     let message = error.inner().to_string();
-    let may_be_secret = checker.path.iter().any(|key| matches!(key.as_str(), "storage" | "path" | "params"))
+    let may_be_secret = checker
+        .path
+        .iter()
+        .any(|key| matches!(key.as_str(), "storage" | "path" | "params" | "password" | "pgp_key" | "destination"))
         || message.contains("expected struct")
         || checker.path == ["tables"];
     Err(checker.error(if may_be_secret { "the value has the wrong type" } else { &message }))

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::load::LiveSchema;
 use super::sampling::sample;
-use super::{Bookkeeper, Plan, TableContext};
+use super::{Bookkeeper, Plan, TableContext, strangers};
 use crate::base::error::some_of;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::{interrupt, parallel};
@@ -35,8 +35,7 @@ pub fn check(context: TableContext, plan: &mut Plan, books: &Bookkeeper) -> Resu
         (None, _) => 0,
     };
     if rows_at_stake > 0 && !books.reads_otherwise {
-        let headers = [false, true].into_iter().flat_map(|deselected| plan.saved_schema.headers(deselected));
-        loaded.extend(headers.map(|header| naming.likeness(&header)));
+        loaded = strangers::known_names(context, &plan.saved_schema);
     }
     if plan.rebuild.is_none() && loaded.is_empty() && spec.expect.columns.is_empty() {
         return Ok(());
@@ -79,12 +78,12 @@ fn checked_head(context: TableContext, file: &TableFile, loaded: &BTreeSet<Strin
         head.error.take().map_or(Ok(head), Err)
     };
     let mut head = first(1)?;
-    let is_json = head.format == Some(FormatName::Json);
-    // Only its rows show which keys a JSON file has, and only reading on shows a workbook's other sheets.
-    if is_json {
+    let has_free_records = head.format.is_some_and(FormatName::has_free_records);
+    // Only its rows show which keys a JSON or XML file has, and only reading on shows a workbook's other sheets.
+    if has_free_records {
         head = first(spec.schema.typing.sample_span)?;
     }
-    let is_unsure = if is_json {
+    let is_unsure = if has_free_records {
         spec.expect.check_columns(&head, naming).is_err()
     } else {
         may_have_more_sheets(context, file, &head)
@@ -93,14 +92,14 @@ fn checked_head(context: TableContext, file: &TableFile, loaded: &BTreeSet<Strin
         head = first(u64::MAX)?;
     }
     // An empty JSON list is a table with no rows. A rebuild has other files to go by.
-    let may_be_blank = is_json || spec.sync.mode == SyncMode::Rebuild;
+    let may_be_blank = has_free_records || spec.sync.mode == SyncMode::Rebuild;
     let is_blank = head.headers().next().is_none();
     let shares_a_column = head.headers().any(|header| loaded.contains(&naming.likeness(header)));
     if !(loaded.is_empty() || shares_a_column || is_blank && may_be_blank) {
         let message = "it shares no column with the loaded table, so it is probably an error page and replaces nothing";
         return Err(FileError::new(ErrorKind::Data, message));
     }
-    if !(is_blank && is_json) {
+    if !(is_blank && has_free_records) {
         spec.expect.check_columns(&head, naming)?;
     }
     Ok(head)
@@ -148,13 +147,17 @@ pub fn learn(context: TableContext, plan: &Plan, live: &mut LiveSchema) -> Resul
             let has_unnamed =
                 head.sheets.iter().flat_map(|sheet| &sheet.columns).any(|column| column.blank && !column.has_value);
             let is_resumed = !matches!(plan.verdicts[index], Verdict::Load { from_row: 0, .. });
-            let is_open =
-                head.format == Some(FormatName::Json) || has_unnamed || may_have_more_sheets(context, file, &head);
+            let is_open = head.format.is_some_and(|format| format.has_free_records() || format == FormatName::Html)
+                || has_unnamed
+                || may_have_more_sheets(context, file, &head);
             if is_open || is_resumed && !live.schema.knows(&head) {
                 unsure.push(index);
             } else if head.error.is_none() && head.has_rows() && !live.schema.knows(&head) {
                 let span = Span::first(context.spec().schema.typing.sample_span);
-                live.schema.learn(sample(context, file, span))?;
+                let sample = sample(context, file, span);
+                if live.check_belongs(context, &sample).is_ok() {
+                    live.schema.learn(sample)?;
+                }
             }
         }
         interrupt::check()?;

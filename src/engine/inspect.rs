@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::index::KeyTable;
 use super::load::LiveSchema;
-use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Start, drive};
+use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Resampled, Start, drive};
 use super::{Plan, TableContext};
 use crate::base::file_error::FileError;
 use crate::encode::{Block, Encoding, Envelope};
@@ -142,7 +142,7 @@ impl Consumer for Inspector<'_, '_> {
         Ok(())
     }
 
-    fn resample(&mut self, at: Start) -> Result<()> {
+    fn resample(&mut self, at: Start) -> Result<Resampled> {
         self.has_resampled = true;
         self.live.resample(self.context, &self.loads[at.load].file, at)
     }

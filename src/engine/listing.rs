@@ -136,26 +136,42 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
     Ok(selection)
 }
 
-fn add_members(selection: &mut Selection, entry: &Entry, listed: &Listed, to_open: &[&Arc<File>]) -> Result<()> {
-    let open = |file: &&Arc<File>| archive::members(Blob::new(&listed.store, file), entry.spec.read.limits);
-    for (file, members) in to_open.iter().zip(parallel::map(to_open, listed.store.capabilities().fetches, open)) {
-        let members = match members {
-            Ok(members) => members,
-            Err(error) => {
-                selection.unreadable.push(FileError::from(error).in_file(file.path()));
-                continue;
-            }
-        };
-        selection.archives.opened.push(Stamp::of(file));
-        selection.unopened.remove(file.path());
-        // Whoever selects an archive by its own name means what is in it.
-        let takes_all = entry.selector.names_archive(file.path())?;
-        for member in members.into_iter().filter(|member| !is_litter(&member.path()[file.path().len() + 1..])) {
-            if entry.selector.takes(member.path())? || takes_all && entry.selector.opens_archive(member.path())? {
-                selection.files.push(Arc::new(member));
+/// Opens the archives, and then those that they hold.
+fn add_members(selection: &mut Selection, entry: &Entry, listed: &Listed, outermost: &[&Arc<File>]) -> Result<()> {
+    let (options, selector) = (&entry.spec.read, &entry.selector);
+    let open =
+        |(file, _): &(Arc<File>, bool)| archive::members(Blob::new(&listed.store, file, &options.keys), options.limits);
+    let mut failed = HashSet::default();
+    let mut to_open: Vec<(Arc<File>, bool)> = outermost.iter().map(|&file| (Arc::clone(file), false)).collect();
+    while !to_open.is_empty() {
+        let opened = parallel::map(&to_open, listed.store.capabilities().fetches.min(8), open);
+        for ((file, is_wanted_whole), members) in std::mem::take(&mut to_open).into_iter().zip(opened) {
+            let members = match members {
+                Ok(members) => members,
+                Err(error) => {
+                    selection.unreadable.push(FileError::from(error).in_file(file.path()));
+                    failed.insert(Stamp::of(&file));
+                    continue;
+                }
+            };
+            selection.unopened.remove(file.path());
+            // Whoever selects an archive by its own name means what is in it.
+            let takes_all = is_wanted_whole || selector.names_archive(file.path())?;
+            for member in members.into_iter().filter(|member| !is_litter(&member.path()[file.path().len() + 1..])) {
+                let path = member.path();
+                if archive::is_archive(path) && member.meta.size > 0 {
+                    selection.unopened.insert(path.to_owned());
+                    if selector.opens_archive(path)? {
+                        to_open.push((Arc::new(member), takes_all));
+                    }
+                } else if selector.takes(path)? || takes_all && selector.opens_archive(path)? {
+                    selection.files.push(Arc::new(member));
+                }
             }
         }
     }
+    selection.archives.opened =
+        outermost.iter().map(|file| Stamp::of(file)).filter(|stamp| !failed.contains(stamp)).collect();
     Ok(())
 }
 
@@ -163,11 +179,12 @@ fn add_members(selection: &mut Selection, entry: &Entry, listed: &Listed, to_ope
 pub fn sheets_of(entry: &Entry, store: &Arc<dyn Store>, files: &[Arc<File>]) -> Vec<Result<Option<Vec<String>>>> {
     let options = &entry.spec.read;
     parallel::map(files, store.capabilities().fetches.min(4), |file| {
-        let is_likely =
-            options.format == FormatName::Excel || file.is_named_as_workbook() || file.extension().is_empty();
+        let is_likely = options.format == FormatName::Excel
+            || file.is_named_as_workbook()
+            || matches!(file.extension().as_str(), "" | "xml");
         let may_be_one = matches!(options.format, FormatName::Detect | FormatName::Excel)
             && (is_likely || entry.location.is_local());
-        match (may_be_one && file.meta.size > 0).then(|| sheet_names(Blob::new(store, file), options)) {
+        match (may_be_one && file.meta.size > 0).then(|| sheet_names(Blob::new(store, file, &options.keys), options)) {
             // Any other file's error belongs to its own table, and is met when that loads.
             Some(Err(_)) if !is_likely => Ok(None),
             names => Ok(names.transpose()?.flatten()),

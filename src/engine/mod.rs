@@ -19,6 +19,7 @@ mod locks;
 mod pipeline;
 mod plan;
 pub mod sampling;
+mod strangers;
 mod summary;
 mod survey;
 mod sync;
@@ -81,7 +82,7 @@ impl<'a> TableContext<'a> {
     }
 
     fn blob(&self, file: &TableFile) -> Blob {
-        let mut blob = Blob::new(self.store, &file.file);
+        let mut blob = Blob::new(self.store, &file.file, &self.spec().read.keys);
         blob.may_grow = self.spec().sync.allows_growth();
         blob
     }

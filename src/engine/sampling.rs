@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::{Plan, TableContext};
+use super::{Plan, TableContext, strangers};
 use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::parallel;
@@ -125,6 +125,7 @@ pub fn schema(context: TableContext, plan: &Plan, readers: usize) -> Result<Samp
         samples.push(take(substitute));
     }
     crate::base::interrupt::check()?;
+    strangers::set_aside(context, &plan.saved_schema, &mut samples);
     let gathered: Vec<&Sample> = samples.iter().map(|(_, sample)| sample).collect();
     let is_rebuilt = plan.rebuild.is_some() || plan.saved_schema.columns.is_empty() && spec.sync.mode.mirrors();
     let paths = || some_of(samples.iter().map(|(index, _)| context.table.files[*index].file.path()), 5);

@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{BINARY_FORMATS, BinaryFormat, FormatName, ReadOptions, TEXT_FORMATS, TextFormat};
+use super::{BINARY_FORMATS, BinaryFormat, FormatName, ReadOptions, TEXT_FORMATS, TextFile, TextFormat};
 use crate::base::panics::contain_library;
-use crate::input::{Blob, Input};
+use crate::input::{Blob, Input, archive};
 
 fn by_magic(magic: &[u8]) -> Option<&'static dyn BinaryFormat> {
     BINARY_FORMATS.into_iter().find(|format| format.matches(magic))
@@ -13,6 +13,7 @@ fn by_magic(magic: &[u8]) -> Option<&'static dyn BinaryFormat> {
 /// The file's format, unless it is text. It starts the input's stream, unless the format reads in place.
 pub(super) fn binary_format(input: &mut Input, given: FormatName) -> Result<Option<&'static dyn BinaryFormat>> {
     if input.started().is_none()
+        && !input.blob.lacks_signature()
         && is_worth_a_peek(&input.blob, given)
         && let Some(magic) = input.blob.peek()?
         && let Some(format) = by_magic(&magic).filter(|format| format.reads_in_place())
@@ -20,8 +21,14 @@ pub(super) fn binary_format(input: &mut Input, given: FormatName) -> Result<Opti
         return Ok(Some(format));
     }
     let magic = &input.start()?.magic;
+    let format = by_magic(magic);
+    if let Some(ending) = archive::ending_by_bytes(magic).filter(|_| format.is_none()) {
+        bail!(
+            "it is an archive, and only a name that ends in {ending} has it opened; rename it, or leave it out with exclude"
+        );
+    }
     refuse_other_documents(magic)?;
-    Ok(by_magic(magic))
+    Ok(format)
 }
 
 /// A peek costs a request, so a server's file gets one only if it is likely to be read in place.
@@ -30,20 +37,19 @@ fn is_worth_a_peek(blob: &Blob, given: FormatName) -> bool {
         return BINARY_FORMATS.iter().any(|format| format.name() == given && format.reads_in_place());
     }
     let is_named_as_text =
-        matches!(blob.file.extension().as_str(), "csv" | "tsv" | "txt" | "json" | "jsonl" | "ndjson");
+        matches!(blob.file.extension().as_str(), "csv" | "tsv" | "txt" | "json" | "jsonl" | "ndjson" | "xml");
     !is_named_as_text || blob.is_small() || !blob.store.capabilities().remote
 }
 
 fn refuse_other_documents(magic: &[u8]) -> Result<()> {
-    const OTHERS: [(&[u8], &str); 8] = [
+    const OTHERS: [(&[u8], &str); 7] = [
         (b"%PDF-", "a PDF document"),
         (b"\x89PNG", "an image"),
         (b"\xFF\xD8\xFF", "an image"),
         (b"GIF89a", "an image"),
-        (b"7z\xBC\xAF", "a 7z archive"),
         (b"Rar!\x1A", "a RAR archive"),
         (b"SQLite format", "an SQLite database"),
-        (b"Obj\x01", "an Avro file"),
+        (b"FEA1\0", "a file of Feather's first version"),
     ];
     if let Some((_, kind)) = OTHERS.iter().find(|(start, _)| magic.starts_with(start)) {
         bail!("it is {kind}; leave it out with extensions or exclude");
@@ -71,7 +77,7 @@ pub(super) fn given_text_format(given: FormatName) -> Result<Option<&'static dyn
     Ok(format)
 }
 
-pub(super) fn text_format(head: &[u8], extension: &str) -> Result<&'static dyn TextFormat> {
+pub(super) fn text_format(head: &[u8], file: &TextFile) -> Result<&'static dyn TextFormat> {
     let start = head.trim_ascii_start();
     let sample = &start[..start.len().min(512)];
     let controls = sample.iter().filter(|byte| matches!(byte, 0 | 2..=8 | 14..=26)).count();
@@ -79,11 +85,7 @@ pub(super) fn text_format(head: &[u8], extension: &str) -> Result<&'static dyn T
         controls < 8 || controls * 16 < sample.len(),
         "it is damaged, or is binary data in no known format; if it is text, set format and encoding"
     );
-    let is_markup = [&b"<?xml"[..], b"<!doctype", b"<html", b"<table", b"<head", b"<meta", b"<style"]
-        .iter()
-        .any(|tag| start.get(..tag.len()).is_some_and(|text| text.eq_ignore_ascii_case(tag)));
-    ensure!(!is_markup, "it is HTML or XML, which is not supported; save it as xlsx or CSV");
-    TEXT_FORMATS.into_iter().find(|format| format.claims(start, extension)).context("it is in no known format")
+    TEXT_FORMATS.into_iter().find(|format| format.claims(start, file)).context("it is in no known format")
 }
 
 /// The sheets that a layout makes tables of, or `None` if the file is no workbook.

@@ -3,15 +3,23 @@
 //! A format opens a [`Cutter`], which runs alone and cuts a file at exact row boundaries. Any thread can
 //! then parse a cut. A [`Reader`] finds a file's format, and gives its cuts as numbered chunks.
 
+mod arrow;
+mod avro;
+mod columnar;
 pub mod csv;
 mod detect;
 mod excel;
 mod fingerprint;
+mod fixed;
+mod gathering;
 mod growth;
+mod html;
 pub mod json;
+mod markup;
 mod options;
 mod parquet;
 mod reader;
+mod xml;
 
 use std::sync::Arc;
 
@@ -23,13 +31,13 @@ pub use self::growth::starts_as_before;
 pub use self::options::{FormatName, ReadOptions, ReadRequest, Sheets};
 pub use self::reader::Reader;
 use crate::base::finding::Finding;
-use crate::input::{Digest, Input, Text};
+use crate::input::{Blob, Digest, Input, Text};
 use crate::shape::Cut;
 use crate::value::cut::Tail;
 
-const BINARY_FORMATS: [&dyn BinaryFormat; 2] = [&parquet::Parquet, &excel::Excel];
+const BINARY_FORMATS: [&dyn BinaryFormat; 4] = [&parquet::Parquet, &excel::Excel, &avro::Avro, &arrow::Arrow];
 /// A file is of the first format that claims it. Any text can be read as CSV, so that comes last.
-const TEXT_FORMATS: [&dyn TextFormat; 2] = [&json::Json, &csv::Csv];
+const TEXT_FORMATS: [&dyn TextFormat; 5] = [&html::Html, &xml::Xml, &json::Json, &fixed::Fixed, &csv::Csv];
 
 /// How much text settles the format and the dialect.
 const HEAD_BYTES: usize = 64 << 10;
@@ -59,22 +67,38 @@ trait BinaryFormat: Sync {
     }
 }
 
+/// What a format of text may know of a file beside its text.
+struct TextFile<'a> {
+    extension: &'a str,
+    options: &'a Arc<ReadOptions>,
+    request: &'a ReadRequest,
+    /// `None` where the text lies inside a wrapper.
+    stored: Option<&'a Blob>,
+}
+
+impl TextFile<'_> {
+    /// The end of a long file, where that can show at little cost that it is cut off, before any row is sent.
+    fn last_text(&self, text: &Text) -> Result<Option<bytes::Bytes>> {
+        const LENGTH: usize = 16 << 10;
+        if text.is_exhausted() {
+            return Ok(Some(text.pending()[text.pending().len().saturating_sub(LENGTH)..].to_vec().into()));
+        }
+        let Some(blob) = self.stored else { return Ok(None) };
+        // UTF-16 cannot be searched as it is.
+        Ok(blob.last_bytes(LENGTH as u64)?.filter(|bytes| !bytes.contains(&0)))
+    }
+}
+
 /// A format that is told by a file's first text.
 trait TextFormat: Sync {
     /// The values of `format` that choose it. The first is its name.
     fn names(&self) -> &'static [FormatName];
 
     /// Whether the file is in this format. `head` is its first text, from the first byte that is no space.
-    fn claims(&self, head: &[u8], extension: &str) -> bool;
+    fn claims(&self, head: &[u8], file: &TextFile) -> bool;
 
     /// `text` has read [`HEAD_BYTES`] or the whole file, and nothing has been taken from it.
-    fn open(
-        &self,
-        text: Text,
-        extension: &str,
-        options: &Arc<ReadOptions>,
-        request: &ReadRequest,
-    ) -> Result<Box<dyn Cutter>>;
+    fn open(&self, text: Text, file: &TextFile) -> Result<Box<dyn Cutter>>;
 }
 
 trait Cutter: Send {
@@ -87,6 +111,11 @@ trait Cutter: Send {
     /// How the file ends. It counts only once `next` has given `None`.
     fn tail(&self) -> Tail {
         Tail::Sealed
+    }
+
+    /// Whether it drops the rows that `skip_initial` counts under `compat` itself, by their place in the grid.
+    fn drops_leading_rows(&self) -> bool {
+        false
     }
 
     /// Whether it stopped before a row, as [`ReadRequest::waits_from_row`] asks.

@@ -7,13 +7,26 @@ use fancy_regex::Regex;
 
 use super::json::JsonPath;
 use crate::base::choice::choices;
-use crate::input::{Charset, Limits};
+use crate::input::{Charset, Keys, Limits};
 use crate::shape::ShapeOptions;
 use crate::value::cut::CutSize;
 
 choices! {
     FormatName {
-        Detect = "detect", Csv = "csv", Tsv = "tsv", Json = "json", Jsonl = "jsonl", Parquet = "parquet", Excel = "excel"
+        Detect = "detect", Csv = "csv", Tsv = "tsv", Json = "json", Jsonl = "jsonl", Parquet = "parquet", Excel = "excel",
+        Xml = "xml", Html = "html", Fixed = "fixed", Avro = "avro", Arrow = "arrow"
+    }
+}
+
+impl FormatName {
+    /// Whether each record names its own fields, so that only its rows show a file's columns.
+    pub fn has_free_records(self) -> bool {
+        matches!(self, Self::Json | Self::Xml)
+    }
+
+    /// Whether such a file is as often a manifest or an index page beside the data.
+    pub fn may_be_a_stranger(self) -> bool {
+        matches!(self, Self::Xml | Self::Html | Self::Avro | Self::Arrow)
     }
 }
 
@@ -30,6 +43,9 @@ pub struct ReadOptions {
     pub worksheet_name: Option<String>,
     pub worksheet_pattern: Option<Regex>,
     pub json_path: Option<JsonPath>,
+    pub xml_path: Option<String>,
+    pub widths: Option<Vec<usize>>,
+    pub keys: Arc<Keys>,
     pub flatten_depth: usize,
     pub compat: bool,
     pub shape: Arc<ShapeOptions>,

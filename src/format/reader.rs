@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Cutter, FormatName, HEAD_BYTES, ReadOptions, ReadRequest, Sheets, detect};
+use super::{Cutter, FormatName, HEAD_BYTES, ReadOptions, ReadRequest, Sheets, TextFile, detect};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
@@ -51,8 +51,7 @@ impl Reader {
             }
             None => open_text(input, options, request)?,
         };
-        // A sheet drops its leading rows by their place in the grid, as it is gathered.
-        let lead = if format == FormatName::Excel { 0 } else { options.shape.skip_data_rows };
+        let lead = if cutter.drops_leading_rows() { 0 } else { options.shape.skip_data_rows };
         Ok(Self { format, cutter, chunker: Chunker::new(lead, &options.shape), shaper, hasher, wrappers })
     }
 
@@ -111,12 +110,14 @@ impl Reader {
 
 fn open_text(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<(FormatName, Box<dyn Cutter>)> {
     let given = detect::given_text_format(options.format)?;
-    let (size, extension) = (input.blob.size(), input.blob.file.extension());
-    let mut text = Text::new(input.into_stream()?, size, options.encoding);
+    let (blob, extension) = (input.blob.clone(), input.blob.file.extension());
+    let is_wrapped = input.started().is_some_and(|content| !content.wrappers.is_empty());
+    let file = TextFile { extension: &extension, options, request, stored: Some(&blob).filter(|_| !is_wrapped) };
+    let mut text = Text::new(input.into_stream()?, blob.size(), options.encoding);
     text.fill(HEAD_BYTES)?;
     let format = match given {
         Some(format) => format,
-        None => detect::text_format(text.pending(), &extension)?,
+        None => detect::text_format(text.pending(), &file)?,
     };
-    Ok((format.names()[0], format.open(text, &extension, options, request)?))
+    Ok((format.names()[0], format.open(text, &file)?))
 }

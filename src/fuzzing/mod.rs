@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::config::Config;
-use crate::format::{ReadOptions, ReadRequest, Reader, Sheets};
+use crate::format::{FormatName, ReadOptions, ReadRequest, Reader, Sheets};
 use crate::input::{Blob, File, Input};
 use crate::state::State;
 use crate::state::ledger::Ledger;
@@ -22,8 +22,17 @@ use crate::value::votes::Votes;
 
 pub type Parser = (&'static str, fn(&[u8]));
 
-pub const PARSERS: [Parser; 5] =
-    [("csv", csv), ("json", json), ("scalar", scalar), ("date_format", date_format), ("state", state)];
+pub const PARSERS: [Parser; 9] = [
+    ("csv", csv),
+    ("json", json),
+    ("xml", xml),
+    ("html", html),
+    ("fixed", fixed),
+    ("binary", binary),
+    ("scalar", scalar),
+    ("date_format", date_format),
+    ("state", state),
+];
 
 #[derive(Default)]
 struct Collector(Vec<Vec<(String, Vec<u8>)>>);
@@ -75,16 +84,19 @@ fn read_both_ways(data: &[u8], choices: &[serde_json::Value]) {
     let entry = &config.entries[0];
     let file =
         File { meta: FileMeta { path: "a".into(), size: bytes.len() as u64, ..FileMeta::default() }, member: None };
-    let blob = Blob::new(&store::connect(&entry.location, 1).expect("a local store"), &Arc::new(file))
-        .holding(bytes.to_vec().into());
+    let blob =
+        Blob::new(&store::connect(&entry.location, 1).expect("a local store"), &Arc::new(file), &entry.spec.read.keys)
+            .holding(bytes.to_vec().into());
     let [whole, pieces] = [1 << 20, 1 + usize::from(choice >> 4)]
         .map(|size| read(&blob, &entry.spec.read, size).map(|rows| rows.0).map_err(FileError::from));
     for error in [&whole, &pieces].into_iter().filter_map(|outcome| outcome.as_ref().err()) {
         assert_ne!(error.kind, ErrorKind::Bug, "{error}");
         let error = &error.message;
         // An error may quote the file, which may hold any words.
-        let is_internal =
-            |words: &&str| error.contains(words) && !error.contains("JSON at") && !error.contains("json_path");
+        let may_quote = ["JSON at", "json_path", "XML"].iter().any(|words| error.contains(words));
+        // A library's panic on damaged binary data counts as bad data.
+        let is_binary = matches!(entry.spec.read.format, FormatName::Avro | FormatName::Arrow);
+        let is_internal = |words: &&str| error.contains(words) && !may_quote && !is_binary;
         assert!(!["stopped the reader", "told apart", "inside a row"].iter().any(is_internal), "{error}");
     }
     assert_eq!(whole.ok(), pieces.ok());
@@ -112,6 +124,34 @@ fn json(data: &[u8]) {
         json!({"format": "json", "json_path": "$[?(@.a)]['a','b']"}),
     ];
     read_both_ways(data, &choices);
+}
+
+fn xml(data: &[u8]) {
+    let choices = [
+        json!({}),
+        json!({"format": "xml", "flatten_depth": 2}),
+        json!({"format": "xml", "xml_path": "a/b", "max_json_depth": 4}),
+    ];
+    read_both_ways(data, &choices);
+}
+
+fn html(data: &[u8]) {
+    let choices = [json!({"format": "html"}), json!({"format": "html", "fill_merged": true, "section": 2})];
+    read_both_ways(data, &choices);
+}
+
+fn fixed(data: &[u8]) {
+    let choices = [
+        json!({"format": "fixed"}),
+        json!({"widths": [2, 3, 1], "comment_prefix": "#", "skip_initial": 1}),
+        json!({"format": "fixed", "section": 1, "skip_footer": 1}),
+    ];
+    read_both_ways(data, &choices);
+}
+
+/// The framing of Avro and Arrow is the project's own.
+fn binary(data: &[u8]) {
+    read_both_ways(data, &[json!({"format": "avro"}), json!({"format": "arrow"})]);
 }
 
 /// Whatever is accepted as a number or a moment comes out as strict JSON or ISO text.

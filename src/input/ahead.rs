@@ -3,14 +3,14 @@
 //! One decoder keeps only one core busy, and rows must leave in order. So what is decoded early waits in a
 //! spool. When the file's turn comes its reader gets the spool, and then the decoder to go on with.
 
-use std::io::{self, Cursor, Read, Seek, Write};
+use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
 use anyhow::Result;
-use tempfile::SpooledTempFile;
 
+use super::spool::Spooler;
 use super::{Input, Stream};
 use crate::base::panics::contain;
 
@@ -54,12 +54,11 @@ impl DecodingAhead {
 }
 
 /// Reads ahead until the file is due. The stream that it returns gives just what `stream` would have given.
-fn spool(mut stream: Stream, is_due: &AtomicBool) -> io::Result<Stream> {
-    let mut spool = SpooledTempFile::new(MEMORY_BYTES);
-    let mut spooled = 0;
+fn spool(mut stream: Stream, is_due: &AtomicBool) -> Result<Stream> {
+    let mut spool = Spooler::new(MEMORY_BYTES);
     let mut block = vec![0; BLOCK_BYTES];
     let rest: Stream = loop {
-        if is_due.load(Ordering::Relaxed) || spooled >= LONGEST_SPOOL {
+        if is_due.load(Ordering::Relaxed) || spool.len() >= LONGEST_SPOOL {
             break stream;
         }
         let count = match stream.read(&mut block) {
@@ -68,14 +67,12 @@ fn spool(mut stream: Stream, is_due: &AtomicBool) -> io::Result<Stream> {
             Err(error) => break Box::new(Failing(Some(error))),
         };
         // With no room for a spool, the file is only slower.
-        if spool.write_all(&block[..count]).is_err() {
+        if spool.push(&block[..count]).is_err() {
             block.truncate(count);
             break Box::new(Cursor::new(block).chain(stream));
         }
-        spooled += count as u64;
     };
-    spool.rewind()?;
-    Ok(Box::new(spool.take(spooled).chain(rest)))
+    Ok(Box::new(spool.finish().whole()?.chain(rest)))
 }
 
 /// Gives an error at the place where the decoder met it.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use bytes::Bytes;
 
-use super::{File, MAGIC_BYTES, Stream};
+use super::{File, Keys, Limits, MAGIC_BYTES, Stream};
+use crate::base::file_error::FileError;
 use crate::store::{Download, FileMeta, Store};
 
 /// A file up to this size is read in one go.
@@ -17,6 +18,7 @@ pub const SMALL_FILE: u64 = 256 << 10;
 pub struct Blob {
     pub store: Arc<dyn Store>,
     pub file: Arc<File>,
+    pub keys: Arc<Keys>,
     /// Read only the bytes that were listed, even if more have been appended since.
     pub may_grow: bool,
     /// The reader will stop early, so fetch little at a time.
@@ -25,8 +27,15 @@ pub struct Blob {
 }
 
 impl Blob {
-    pub fn new(store: &Arc<dyn Store>, file: &Arc<File>) -> Self {
-        Self { store: Arc::clone(store), file: Arc::clone(file), may_grow: false, reads_prefix_only: false, held: None }
+    pub fn new(store: &Arc<dyn Store>, file: &Arc<File>, keys: &Arc<Keys>) -> Self {
+        Self {
+            store: Arc::clone(store),
+            file: Arc::clone(file),
+            keys: Arc::clone(keys),
+            may_grow: false,
+            reads_prefix_only: false,
+            held: None,
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -72,7 +81,7 @@ impl Blob {
     pub fn stream(&self) -> Result<Stream> {
         Ok(match (&self.held, &self.file.member) {
             (Some(bytes), _) => Box::new(Cursor::new(bytes.clone())),
-            (None, Some(member)) => member.reader.open(self)?,
+            (None, Some(member)) => member.open(self)?,
             (None, None) => Box::new(self.paced_download(&self.file.meta, 0..self.size())),
         })
     }
@@ -90,6 +99,26 @@ impl Blob {
         match &self.held {
             Some(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
             None => read_exactly(self.download(&self.file.meta, range.clone()), range.end - range.start),
+        }
+    }
+
+    /// Whether it must prove its signer itself, since no archive around it has.
+    pub fn lacks_signature(&self) -> bool {
+        self.keys.pgp_signer.is_some() && !self.file.member.as_ref().is_some_and(|member| member.is_signed)
+    }
+
+    /// The last bytes as stored, where they can be had without reading the rest.
+    pub fn last_bytes(&self, count: u64) -> Result<Option<Bytes>> {
+        self.has_ranges().then(|| self.range(self.size().saturating_sub(count)..self.size())).transpose()
+    }
+
+    /// The members of an archive share what it may inflate to, each by its size.
+    pub fn check_inflation(&self, limits: Limits, inflated: u64) -> Result<(), FileError> {
+        match &self.file.member {
+            None => limits.check_inflation(self.size(), inflated),
+            Some(member) => {
+                limits.check_inflation(member.archive.size, member.scaled_to_archive(self.size(), inflated))
+            }
         }
     }
 

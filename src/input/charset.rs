@@ -1,8 +1,11 @@
 //! The text encodings that can be read: their names, and their decoders.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result};
 use encoding_rs::{DecoderResult, Encoding};
 use oem_cp::code_table::DECODING_TABLE_CP_MAP;
+use regex::bytes::Regex;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Charset {
@@ -44,6 +47,19 @@ impl Charset {
         web.map(Self::Web)
             .or(page.filter(|page| DECODING_TABLE_CP_MAP.contains_key(page)).map(Self::Dos))
             .with_context(|| format!("unknown encoding \"{name}\"; try utf-8, utf-16, cp1252, cp850 or shift_jis"))
+    }
+
+    /// The code page that XML or HTML names at its start.
+    pub fn declared_in(bytes: &[u8]) -> Option<Self> {
+        let start = Some(bytes[..bytes.len().min(4096)].trim_ascii_start()).filter(|start| start.starts_with(b"<"))?;
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?i-u)(?:<\?xml[^>]*encoding|<meta[^>]*charset)\s*=\s*["']?([\w-]+)"#)
+                .expect("a valid pattern")
+        });
+        let name = String::from_utf8_lossy(NAME.captures(start)?.get(1)?.as_bytes()).to_lowercase();
+        Self::named(&name)
+            .ok()
+            .filter(|charset| *charset != Self::UTF_8 && !name.starts_with("utf") && name != "unicode")
     }
 
     /// The encoding that a byte order mark announces, and the mark's length.

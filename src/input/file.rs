@@ -52,8 +52,10 @@ pub fn split_name(name: &str) -> (&str, &str) {
         };
         str::rsplit_once(name, '.').filter(|(stem, end)| !stem.is_empty() && is_extension(end)).unwrap_or((name, ""))
     };
-    match split(name) {
-        (stem, end) if wrapper::is_extension(end) => split(stem),
-        parts => parts,
+    let mut parts = split(name);
+    // `.asc` alone is as often plain text.
+    while wrapper::is_extension(parts.1) && !(parts.1.eq_ignore_ascii_case("asc") && split(parts.0).1.is_empty()) {
+        parts = split(parts.0);
     }
+    parts
 }

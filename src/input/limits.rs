@@ -43,7 +43,7 @@ impl Limits {
     }
 
     pub fn json_too_deep(&self) -> FileError {
-        exceeded(format!("JSON is nested more than {} deep (max_json_depth)", self.json_depth))
+        exceeded(format!("it is nested more than {} deep (max_json_depth)", self.json_depth))
     }
 
     /// Honest small files compress very well, so the ratio counts only past 1 GiB, unless it was lowered.

@@ -9,10 +9,13 @@ mod charset;
 mod digest;
 mod encoding;
 mod file;
+mod keys;
 mod limits;
 mod random;
 mod shared_copy;
+mod spool;
 mod text;
+mod text_reader;
 mod wrapper;
 
 use std::io::{self, Read};
@@ -24,15 +27,17 @@ pub use self::blob::{Blob, SMALL_FILE};
 pub use self::charset::Charset;
 pub use self::digest::{ContentHasher, Digest};
 pub use self::file::{File, split_name};
+pub use self::keys::Keys;
 pub use self::limits::Limits;
 pub use self::random::{RandomAccess, Seekable};
 pub use self::text::Text;
+pub use self::text_reader::TextReader;
 use crate::base::file_error::{ErrorKind, FileError};
 
 pub type Stream = Box<dyn Read + Send>;
 
 /// How many bytes tell a wrapper or a binary format.
-const MAGIC_BYTES: u64 = 16;
+const MAGIC_BYTES: u64 = 1024;
 
 /// A file that is about to be read. Its stream starts only when it is needed, since some formats read by ranges.
 pub struct Input {
@@ -71,7 +76,12 @@ impl Input {
     fn take_content(&mut self) -> Result<Content> {
         match self.content.take() {
             Some(content) => Ok(content),
-            None => wrapper::unwrap(&self.blob, self.limits),
+            None => {
+                let content = wrapper::unwrap(&self.blob, self.limits)?;
+                let is_trusted = !self.blob.lacks_signature() || wrapper::is_signed(&content.wrappers);
+                anyhow::ensure!(is_trusted, "it is not signed, which pgp_signer asks for");
+                Ok(content)
+            }
         }
     }
 

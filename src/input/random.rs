@@ -1,16 +1,17 @@
 //! Random access, for the formats that keep their index at their end.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use bytes::{Buf, Bytes};
 
+use super::spool::{Spool, Spooler};
 use super::{Blob, Stream};
-use crate::base::file_error::{ErrorKind, FileError};
-use crate::base::parallel::{self, lock};
+use crate::base::file_error::FileError;
+use crate::base::parallel;
 
 /// A stream longer than this is copied to a temporary file instead of to memory.
 const MEMORY_BYTES: u64 = 8 << 20;
@@ -20,7 +21,7 @@ const BLOCK_BYTES: u64 = 256 << 10;
 pub enum RandomAccess {
     Stored(Blob),
     Memory(Bytes),
-    Spooled(Arc<Mutex<std::fs::File>>, u64),
+    Spooled(Arc<Spool>),
 }
 
 impl RandomAccess {
@@ -29,29 +30,25 @@ impl RandomAccess {
         if blob.has_ranges() { Ok(Self::Stored(blob)) } else { Self::copy(blob.stream()?) }
     }
 
-    pub fn copy(mut stream: Stream) -> Result<Self> {
-        let no_room = |error: io::Error| {
-            FileError::new(ErrorKind::Store, format!("cannot keep a copy in the temporary folder (TMPDIR): {error}"))
-        };
-        let mut head = Vec::new();
-        if (stream.by_ref().take(MEMORY_BYTES).read_to_end(&mut head)? as u64) < MEMORY_BYTES {
-            return Ok(Self::Memory(head.into()));
-        }
-        let mut file = tempfile::tempfile().map_err(no_room)?;
-        let (mut count, mut len) = (head.len(), 0);
-        while count > 0 {
-            file.write_all(&head[..count]).map_err(no_room)?;
-            len += count as u64;
-            count = stream.read(&mut head)?;
-        }
-        Ok(Self::Spooled(Arc::new(Mutex::new(file)), len))
+    pub fn copy(stream: impl Read) -> Result<Self> {
+        let mut spooler = Self::spooler();
+        spooler.push_all(stream)?;
+        Ok(spooler.finish())
+    }
+
+    pub(super) fn spooler() -> Spooler {
+        Spooler::new(MEMORY_BYTES as usize)
+    }
+
+    pub fn whole(&self) -> Result<Stream> {
+        self.stream(0..self.len())
     }
 
     pub fn len(&self) -> u64 {
         match self {
             Self::Stored(blob) => blob.size(),
             Self::Memory(bytes) => bytes.len() as u64,
-            Self::Spooled(_, len) => *len,
+            Self::Spooled(spool) => spool.len,
         }
     }
 
@@ -110,12 +107,7 @@ impl RandomAccess {
         match self {
             Self::Stored(blob) => blob.range(range),
             Self::Memory(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
-            Self::Spooled(file, _) => {
-                let (mut file, mut bytes) = (lock(file), vec![0; (range.end - range.start).try_into()?]);
-                file.seek(SeekFrom::Start(range.start))?;
-                file.read_exact(&mut bytes)?;
-                Ok(bytes.into())
-            }
+            Self::Spooled(spool) => Ok(spool.read(range)?.into()),
         }
     }
 }

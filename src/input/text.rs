@@ -31,6 +31,8 @@ pub struct Text {
     expected: u64,
     exhausted: bool,
     given: Option<Charset>,
+    /// What markup says of itself. Writers often get it wrong, so it counts only for bytes that are not UTF-8.
+    declared: Option<Charset>,
     decoding: Decoding,
     /// The detected encoding may well be the wrong one.
     pub is_doubtful: bool,
@@ -48,6 +50,7 @@ impl Text {
             expected,
             exhausted: false,
             given,
+            declared: None,
             decoding: Decoding::Unstarted,
             is_doubtful: false,
             carry: Vec::new(),
@@ -133,7 +136,7 @@ impl Text {
         });
         match marked.or(self.given).or_else(|| unmarked_utf16(buffer)) {
             Some(charset) => self.use_encoding(charset),
-            None => self.decoding = Decoding::Undecided,
+            None => (self.decoding, self.declared) = (Decoding::Undecided, Charset::declared_in(buffer)),
         }
     }
 
@@ -152,8 +155,9 @@ impl Text {
             let evidence = foreign.saturating_sub(32)..buffer.len().min(foreign + EVIDENCE_BYTES);
             let is_all = self.exhausted && evidence.end == buffer.len();
             let Guess { charset, is_doubtful } = guess(&buffer[evidence], is_all);
-            self.is_doubtful = is_doubtful;
-            self.use_encoding(charset);
+            let declared = self.declared.filter(|_| charset != Charset::UTF_8);
+            self.is_doubtful = is_doubtful && declared.is_none();
+            self.use_encoding(declared.unwrap_or(charset));
         }
         let (encoding, valid) = match &mut self.decoding {
             Decoding::Other(charset, decoder) => {

@@ -19,6 +19,11 @@ impl Column {
     /// Takes in what one file's sample shows of the column.
     pub(super) fn absorb(&mut self, sampled: &SampledColumn, spelling: Spelling, delimiter: Option<u8>) {
         self.description = self.description.take().or_else(|| sampled.description.clone());
+        let is_list = sampled.has_list || [self.sampled, self.loaded, self.before_rebuild].contains(&Some(Type::Array));
+        if sampled.has_unmarked_lists && is_list {
+            self.sampled = Some(Type::Array);
+            return;
+        }
         let is_numeric = self.loaded.or(self.before_rebuild).is_some_and(Type::is_numeric);
         let votes = if is_numeric { sampled.votes.unpadded() } else { sampled.votes };
         let inferred = sampled.settled_type().map(Ok).or_else(|| votes.infer(spelling, delimiter, self.is_from_v1));

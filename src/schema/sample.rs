@@ -26,6 +26,9 @@ pub struct SampledColumn {
     pub has_value: bool,
     /// Some value is a list of objects, as the records of a JSON document are.
     pub lists_objects: bool,
+    /// Its format writes a list of one as that one item, and whether some value is a longer list.
+    pub has_unmarked_lists: bool,
+    pub has_list: bool,
     has_not_finite: bool,
     /// The cell that it was last given to.
     last_cell: usize,
@@ -188,6 +191,8 @@ impl Sampler<'_> {
                 description: header.units.get(self.slots.len()).filter(|unit| !unit.is_empty()).cloned(),
                 has_value: false,
                 lists_objects: false,
+                has_unmarked_lists: header.has_unmarked_lists,
+                has_list: false,
                 has_not_finite: false,
                 last_cell: 0,
             });
@@ -233,6 +238,7 @@ impl RowSink for Sampler<'_> {
             if !row.is_empty(cell) && !typing.means_null(text) {
                 column.has_value = true;
                 column.has_not_finite |= cell.kind == Kind::Error && !text.starts_with(b"#");
+                column.has_list |= cell.kind == Kind::Array;
                 column.lists_objects |= cell.kind == Kind::Array && text[1..].trim_ascii_start().starts_with(b"{");
                 // The evidence of a column that is text already is of use only to a load.
                 let is_settled = cell.kind != Kind::Binary && self.span.until.is_none() && column.votes.is_text();

@@ -136,6 +136,13 @@ impl Body {
                     break;
                 }
                 self.start_section(0, is_end)?;
+            } else if self.waiting[0].gap == Row::NEW_TABLE
+                && self.table.as_ref().is_some_and(|table| table.frame.is_judged)
+            {
+                if !sees_enough {
+                    break;
+                }
+                self.start_marked_table(is_end)?;
             } else if let Some(verdict) = self.judge_alone(reread)? {
                 self.settle(1, verdict);
             } else if sees_enough {
@@ -177,10 +184,10 @@ impl Body {
     }
 
     fn judge_break(&mut self, is_end: bool) -> Result<()> {
-        let Some(table) = &self.table else { return Ok(()) };
+        let (Some(table), own) = (&self.table, self.rows_before_next_table(LOOKAHEAD)) else { return Ok(()) };
         let lines = self.waiting.make_contiguous();
-        let mut seen = &lines[..lines.len().min(LOOKAHEAD)];
-        let mut is_end = is_end && seen.len() == lines.len();
+        let mut seen = &lines[..own];
+        let mut is_end = lines.get(own).map_or(is_end, |next| next.gap == Row::NEW_TABLE);
         if let Some(stop) = self.options.first_stop(seen) {
             (seen, is_end) = (&seen[..stop.max(1)], true);
         }

@@ -8,7 +8,7 @@ use super::ShapeOptions;
 use super::line::Line;
 use super::options::CellSource;
 use super::profile::filled;
-use crate::value::row::{Cell, Kind};
+use crate::value::row::{Cell, Kind, Row};
 
 /// `cell_columns` looks no further down than this.
 const MOST_ROWS_KEPT: usize = 10_000;
@@ -28,7 +28,7 @@ pub struct Bounds {
 
 impl Bounds {
     pub fn admit(&mut self, mut line: Line, options: &ShapeOptions, has_range: bool) -> Option<Line> {
-        let place = self.place + u64::from(line.gap);
+        let place = self.place + if line.gap == Row::NEW_TABLE { 1 } else { u64::from(line.gap) };
         self.place = place + 1;
         self.gap = self.gap.saturating_add(line.gap);
         if !options.cell_columns.is_empty() && self.top.len() < MOST_ROWS_KEPT {

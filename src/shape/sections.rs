@@ -8,12 +8,12 @@ use super::body::{Body, Table};
 use super::bounds::strips;
 use super::line::Line;
 use super::options::SectionChoice;
-use super::profile::filled;
+use super::profile::{filled, is_lone};
 use super::reshape::Reshaper;
 use super::{Frame, Grid, HEAD_ROWS};
 use crate::base::error::some_of;
 use crate::base::finding::Finding;
-use crate::value::row::Skip;
+use crate::value::row::{Row, Skip};
 
 /// Tables side by side are told apart by this many rows.
 const STRIP_ROWS: usize = 20;
@@ -44,7 +44,7 @@ impl Body {
         let seen = &lines[titles..lines.len().min(titles + HEAD_ROWS)];
         let grid = Grid::of_lines(seen.iter(), is_end && titles + seen.len() == lines.len());
         let base = &self.frame.header;
-        let is_in_sheet = base.sheet.is_some() && !self.frame.has_range;
+        let is_in_sheet = base.is_sparse && !self.frame.has_range;
         let leftmost = |rows: std::ops::Range<usize>| {
             let firsts = seen[rows].iter().filter_map(|line| filled(&line.row()).next());
             firsts.map(|(column, _)| column).min().filter(|_| is_in_sheet).unwrap_or(0)
@@ -59,8 +59,8 @@ impl Body {
             false => grid.later_head(self.limits, leftmost)?,
         };
         head.header.delimiter = base.delimiter;
-        if let Some(sheet) = &base.sheet {
-            head.place_in_sheet(sheet, &self.options);
+        if base.is_sparse {
+            head.place_in_sheet(base.sheet.as_deref(), &self.options);
         }
         let (findings, taken) = (std::mem::take(&mut head.findings), lines[..titles + head.rows].to_vec());
         let mut frame = Frame::new(&grid, head, taken);
@@ -68,11 +68,27 @@ impl Body {
         Ok((frame, findings))
     }
 
+    /// How many of the first `most` waiting rows lie above the next table that the format marks.
+    pub(super) fn rows_before_next_table(&self, most: usize) -> usize {
+        let later = self.waiting.iter().take(most).skip(1).take_while(|line| line.gap != Row::NEW_TABLE).count();
+        self.waiting.len().min(1 + later)
+    }
+
+    /// The first waiting row is marked as the start of a table.
+    pub(super) fn start_marked_table(&mut self, is_end: bool) -> Result<()> {
+        let own = self.rows_before_next_table(HEAD_ROWS);
+        let titles = self.waiting.iter().take(own).position(|line| !is_lone(&line.row())).unwrap_or(0);
+        self.waiting[0].gap = 1;
+        self.start_section(titles, is_end)
+    }
+
     /// The waiting rows start with a table, whose header has `titles` rows above it.
     pub(super) fn start_section(&mut self, titles: usize, is_end: bool) -> Result<()> {
         let is_only_choice =
             self.bounds.strip.is_some() || matches!(self.options.section, Some(SectionChoice::Number(_)));
-        let lines: Vec<Line> = self.waiting.iter().take(titles + HEAD_ROWS + 1).cloned().collect();
+        let own = self.rows_before_next_table(titles + HEAD_ROWS + 1);
+        let is_end = is_end || own < self.waiting.len().min(titles + HEAD_ROWS + 1);
+        let lines: Vec<Line> = self.waiting.iter().take(own).cloned().collect();
         let (mut frame, mut findings) = self.frame_of(&lines, titles, is_end)?;
         if self.table.as_ref().is_some_and(|table| is_next_page(&table.frame, &frame)) {
             self.settle(frame.head.len(), Some(Skip::RepeatedHeader));
@@ -168,7 +184,7 @@ fn crop(lines: impl Iterator<Item = Line>, strip: &std::ops::RangeInclusive<usiz
     let (mut cropped, mut gap) = (Vec::new(), 0);
     for mut line in lines {
         line.crop(strip);
-        gap += line.gap + u32::from(line.row().is_blank());
+        gap = line.gap.saturating_add(gap).saturating_add(line.row().is_blank().into());
         if !line.row().is_blank() {
             line.gap = std::mem::take(&mut gap);
             cropped.push(line);

@@ -25,6 +25,8 @@ struct Block {
     next_row: u32,
     /// Its cells may be out of order.
     has_merges: bool,
+    /// The format says that its first row starts another table.
+    starts_table: bool,
 }
 
 impl Block {
@@ -38,7 +40,8 @@ impl Block {
     fn row<'a>(&'a self, index: usize, cells: &'a [Cell]) -> Row<'a> {
         let (number, expected) =
             (self.rows[index].0, index.checked_sub(1).map_or(self.next_row, |above| self.rows[above].0 + 1));
-        Row { cells, first_line: u64::from(number) + 1, gap: number - expected, ..self.view() }
+        let gap = if self.starts_table && index == 0 { Row::NEW_TABLE } else { number - expected };
+        Row { cells, first_line: u64::from(number) + 1, gap, ..self.view() }
     }
 
     /// A row with a first cell that the screen passes, and some other text after it, needs no closer look.
@@ -102,7 +105,8 @@ struct Merge {
 }
 
 pub struct Sheet<'a> {
-    pub name: &'a str,
+    /// `None` for the one grid of a file that has no sheets.
+    pub name: Option<&'a str>,
     /// Its number among the sheets that are read.
     pub index: usize,
     /// The regions to fill with the value of their corner.
@@ -115,7 +119,7 @@ pub enum Gathered {
 }
 
 pub struct SheetGatherer<'a> {
-    name: &'a str,
+    name: Option<&'a str>,
     index: usize,
     options: &'a ShapeOptions,
     limits: Limits,
@@ -172,6 +176,15 @@ impl<'a> SheetGatherer<'a> {
         self.block.cells.push((column, cell));
         let is_done = self.is_unwanted || row > *self.options.cell_range.rows.end();
         Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    /// Says that another table starts at this row. After `Break` it needs no more cells.
+    pub fn start_table(&mut self, row: u32) -> Result<ControlFlow<()>> {
+        self.is_unwanted =
+            self.advance_to(row)?.is_break() || !self.block.rows.is_empty() && self.flush(true)?.is_break();
+        self.row_start = (self.block.cells.len(), self.block.text.len());
+        self.block.starts_table = self.frame.is_some();
+        Ok(if self.is_unwanted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
     /// Sends the last rows. After `Break` nobody wants another sheet.
@@ -256,6 +269,7 @@ impl<'a> SheetGatherer<'a> {
             rows: Vec::new(),
             next_row: self.block.rows.last().map_or(self.block.next_row, |(row, _)| row.saturating_add(1)),
             has_merges: self.block.has_merges,
+            starts_table: false,
         };
         let block = std::mem::replace(&mut self.block, next);
         let (frame, first) = match self.frame.clone() {
@@ -275,7 +289,7 @@ impl<'a> SheetGatherer<'a> {
     fn find_header(&mut self, block: &Block, is_whole: bool) -> Result<(Arc<Frame>, usize)> {
         if self.is_raw {
             let mut header = Header::default();
-            header.sheet = Some(self.name.to_owned());
+            (header.sheet, header.is_sparse) = (self.name.map(str::to_owned), true);
             return Ok((Arc::clone(self.frame.insert(Arc::new(Frame::raw(header, self.options.cell_range.given)))), 0));
         }
         let mut grid = Grid { source: &block.text, is_whole, ..Grid::default() };

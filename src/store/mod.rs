@@ -48,6 +48,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use self::download::Download;
 pub use self::location::{Address, Location};
+pub use self::names::spell;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::value::Nanos;
 
@@ -226,8 +227,7 @@ macro_rules! if_built_with {
         #[cfg(feature = $feature)]
         let store: Result<Arc<dyn Store>> = Ok(Arc::new($store));
         #[cfg(not(feature = $feature))]
-        let store =
-            Err(anyhow::anyhow!("this build lacks the cargo feature \"{0}\"; build with --features {0}", $feature));
+        let store = Err(crate::base::error::not_built_with($feature));
         store
     }};
 }

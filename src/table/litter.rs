@@ -6,7 +6,9 @@ const DELTA_LOG: &str = "_delta_log";
 const ICEBERG_LOG: &str = "metadata";
 
 pub(super) fn is_hidden(name: &str) -> bool {
-    name.starts_with('.') || matches!(name, "__MACOSX" | "lost+found" | "_temporary" | "_spark_metadata")
+    // A member of an archive may have `..` in its name, which hides nothing.
+    let is_dotted = name.starts_with('.') && name != "..";
+    is_dotted || matches!(name, "__MACOSX" | "lost+found" | "_temporary" | "_spark_metadata")
 }
 
 pub(super) fn is_log_folder(name: &str) -> bool {

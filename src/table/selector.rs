@@ -7,7 +7,7 @@ use fancy_regex::Regex;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::litter::{is_hidden, is_log_folder};
-use crate::input::split_name;
+use crate::input::{archive, split_name};
 
 const TABLE_GROUP: &str = "table";
 
@@ -123,7 +123,8 @@ impl Selector {
 
     /// The prefix for a store, which knows nothing of what is inside an archive.
     pub fn listing_prefix(&self) -> &str {
-        &self.prefix[..self.prefix.to_ascii_lowercase().find(".zip/").map_or(self.prefix.len(), |at| at + 4)]
+        let mut folders = self.prefix.match_indices('/').map(|(slash, _)| &self.prefix[..slash]);
+        folders.find(|folder| archive::is_archive(folder)).unwrap_or(&self.prefix)
     }
 
     /// Whether anything in a folder, given with its final `/`, could match.
@@ -202,7 +203,7 @@ impl Selector {
                 self.extensions.iter().map(|end| escape(end)).collect::<Vec<_>>().join("|")
             };
             parts.push(format!(
-                "(?i)(^|/){middle}{}[^/]*{}\\.({ends})(\\.(gz|zst|bz2|xz))?$",
+                "(?i)(^|/){middle}{}[^/]*{}\\.({ends})(\\.(gz|zst|bz2|xz|gpg|pgp|asc))*$",
                 escape(&self.starts_with),
                 escape(&self.ends_with)
             ));

@@ -91,7 +91,7 @@ pub struct Row<'a> {
     /// The line on which `source` starts; for binary formats, the number of this row.
     pub first_line: u64,
     pub flaw: Flaw,
-    /// How many blank rows lie just above it.
+    /// How many blank rows lie just above it, or [`Self::NEW_TABLE`].
     pub gap: u32,
     /// Its number in its sheet, where one row of the file gives several. Else 0.
     pub number: u64,
@@ -134,6 +134,9 @@ pub struct Section {
 }
 
 impl<'a> Row<'a> {
+    /// The `gap` of a row with which the format itself starts another table.
+    pub const NEW_TABLE: u32 = u32::MAX;
+
     /// The cell's text and whatever follows it in its buffer, for copies of a fixed size.
     #[inline(always)]
     pub fn onward(&self, cell: Cell) -> &'a [u8] {
@@ -193,6 +196,10 @@ pub struct Header {
     pub required: usize,
     /// Cells past the last name may form columns too, as in a sheet or a file with no header.
     pub open: bool,
+    /// The format keeps no empty cell, so no row is short.
+    pub is_sparse: bool,
+    /// A list of one looks like its item, as in XML.
+    pub has_unmarked_lists: bool,
     /// How many cells lie left of the table's first column.
     pub origin: usize,
     /// What separates the fields, if one byte does. It makes one decimal mark more likely than the other.

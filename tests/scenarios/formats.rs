@@ -48,7 +48,7 @@ fn what_old_tools_leave_at_the_end_is_no_row_and_no_damage() {
 fn wrappers_stack_up_to_a_limit() {
     let twice = zstd::encode_all(&gzip(b"id,v\n1,x\n")[..], 1).unwrap();
     assert_eq!(Lake::with("a.zst", &twice).sync(json!({})).exits(0, &["gzip, zstd"]).column("id"), json!([1]));
-    Lake::with("a.gz", gzip(&gzip(&twice))).run(json!({})).exits(1, &["a.gz", "more than 3 times"]);
+    Lake::with("a.gz", gzip(&gzip(&gzip(&twice)))).run(json!({})).exits(1, &["a.gz", "more than 4 times"]);
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn damaged_json_fails_its_table() {
     for text in [
         "[{\"id\": 1}, {\"id\"",
         "[{\"id\": 1} {\"id\": 2}]",
-        "[{\"id\": 1},]",
+        "[{\"id\": 1},,]",
         "[{\"id\": 1}] x",
         "[{\"id\": 01}]",
         "not json",
@@ -164,6 +164,7 @@ fn a_locked_or_damaged_zip_member_is_named() {
     let whole = zip(&[("b.csv", "id,v\n1,x\n")]);
     let (mut locked, mut damaged) = (whole.clone(), whole.clone());
     locked[6] |= 1;
+    locked[whole.windows(4).position(|mark| mark == b"PK\x01\x02").unwrap() + 8] |= 1;
     damaged[37] ^= 0x10;
     Lake::with("a.zip", locked).run(json!({})).exits(1, &["a.zip/b.csv", "password"]);
     Lake::with("a.zip", damaged).run(json!({})).exits(1, &["a.zip/b.csv", "damaged"]);

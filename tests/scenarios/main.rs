@@ -4,6 +4,7 @@ mod amounts;
 mod batches;
 mod csv;
 mod dates;
+mod documents;
 mod excel;
 mod folders;
 mod formats;

@@ -44,7 +44,13 @@ fn every_key_is_in_the_reference_and_every_setting_in_meltano_yml() {
 #[test]
 fn every_sample_config_loads_its_tables() {
     let expected = json!({
+        "arrow": {"readings": 3},
+        "avro": {"clicks": 3},
         "compressed": {"history": 4},
+        "encrypted": {"payments": 3},
+        "fixed": {"payments": 3},
+        "html": {"statement": 3},
+        "xml": {"orders": 2},
         "csv": {"orders": 5},
         "excel": {"budget": 2},
         "json": {"customers": 2},
@@ -57,7 +63,7 @@ fn every_sample_config_loads_its_tables() {
         "mode_each_file": {"refunds_20250116": 1, "sales_20250115": 2, "sales_20250116": 1},
         "parquet": {"readings": 3},
         "report": {"costs": 11},
-    "tsv": {"stock": 3},
+        "tsv": {"stock": 3},
     });
     let names = std::fs::read_dir(project_file("sample_configs"))
         .unwrap()

@@ -1,8 +1,10 @@
 """Starts real servers on loopback, with dummy credentials. Each is a context manager."""
 
 import base64
+import functools
 import glob
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -178,3 +180,22 @@ def certificate(folder, name, *extensions, issuer=None):
         command += ["-addext", extension]
     subprocess.run(command, check=True, capture_output=True)
     return file
+
+
+@functools.cache
+def _documents():
+    if not (shutil.which("gpg") and shutil.which("7z")):
+        raise unittest.SkipTest("the tests that need gpg and 7z")
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([tool("python/bin/python"), Path(__file__).with_name("documents.py"), folder], check=True)
+        files = {file.name: file.read_bytes() for file in sorted(Path(folder).glob("*.*"))}
+        return files, {file.name: file.read_text() for file in Path(folder).glob("keys/*.p[ru]*")}
+
+
+def documents():
+    """The ids 1 to 600 in every format and wrapper, by file name; and the keys that open them all."""
+    return _documents()[0], {"password": SECRET, "pgp_key": pgp_key("bank.private")}
+
+
+def pgp_key(name):
+    return _documents()[1][name]

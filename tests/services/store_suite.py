@@ -71,6 +71,15 @@ class OneFile:
         for name in files:
             self.assertEqual(self.sync(file=name).column(), list(range(1, 3001)) if "parquet" in name else [1], name)
 
+    def test_documents_and_locked_files_read(self):
+        files, keys = servers.documents()
+        names = ("snappy.avro", "lz4.feather", "stream.arrows", "page.xls", "a.tar", "a.7z", "sealed.txt.pgp")
+        for name in names:
+            self.lake.put(name, files[name])
+        self.publish()
+        for name in names:
+            self.assertEqual(self.sync(file=name, **keys).column(), list(range(1, 601)), name)
+
     def test_every_command_works(self):
         self.lake.ids(a_20250115=[1])
         self.publish()

@@ -91,7 +91,7 @@ impl RowSink for FirstColumn {
 }
 
 fn first_column(context: TableContext, file: &TableFile) -> Result<FirstColumn> {
-    let (options, mut blob) = (&context.spec().read, Blob::new(context.store, &file.file));
+    let (options, mut blob) = (&context.spec().read, Blob::new(context.store, &file.file, &context.spec().read.keys));
     blob.reads_prefix_only = true;
     let request = ReadRequest { types_only: false, ..ReadRequest::sample(file.sheets.clone()) };
     let mut reader = Reader::open(Input::new(blob, options.limits), options, &request)?;

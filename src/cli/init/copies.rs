@@ -57,8 +57,12 @@ pub fn find<'a>(context: TableContext, files: &[&'a TableFile]) -> HashMap<&'a s
         let mut originals: HashMap<u64, &str> = HashMap::new();
         for file in alike {
             let request = ReadRequest { types_only: false, ..ReadRequest::sample(file.sheets.clone()) };
-            let Ok(print) = fingerprint(&Blob::new(context.store, &file.file), size, &context.spec().read, &request)
-            else {
+            let Ok(print) = fingerprint(
+                &Blob::new(context.store, &file.file, &context.spec().read.keys),
+                size,
+                &context.spec().read,
+                &request,
+            ) else {
                 continue;
             };
             let (path, original) = (file.file.path(), *originals.entry(print.hash).or_insert(file.file.path()));

@@ -1,7 +1,5 @@
 //! Writes the entry for one group of files.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -104,7 +102,7 @@ fn path_to_records(context: TableContext, file: &TableFile) -> Result<Option<Str
     for depth in 0..=JSON_DEPTH {
         let config =
             Config::new(&json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth}]}), Default::default())?;
-        let blob = Blob::new(context.store, &Arc::clone(&file.file));
+        let blob = Blob::new(context.store, &file.file, &context.spec().read.keys);
         let shallow = Sample::take(&blob, &file.sheets, &config.entries[0].spec.schema, Span::first(1));
         let leads_to_list =
             |header: &&str| name.strip_prefix(header).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"));

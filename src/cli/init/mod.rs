@@ -25,8 +25,8 @@ use crate::table::TableFile;
 use crate::table::names::{claim, slug};
 
 const PASSWORD_VARIABLE: &str = "LAKEFILES_PASSWORD";
-const NO_DATA: [&str; 16] =
-    ["md", "pdf", "doc", "docx", "pptx", "html", "xml", "png", "jpg", "jpeg", "gif", "py", "sh", "yml", "yaml", "log"];
+const NO_DATA: [&str; 14] =
+    ["md", "pdf", "doc", "docx", "pptx", "png", "jpg", "jpeg", "gif", "py", "sh", "yml", "yaml", "log"];
 
 const MOST_LEFT_OUT_SHOWN: usize = 30;
 

@@ -314,3 +314,16 @@ fn describe(Column { name, kind, unit, .. }: &Column, is_key: bool, text: &[u8],
         }
     }
 }
+
+/// The cell as the one item of a JSON array, unless it is empty or an array already.
+#[cold]
+pub(super) fn list_of_one(row: &Row, cell: Cell) -> Option<Vec<u8>> {
+    let mut list = vec![b'['];
+    match cell.kind {
+        Kind::Object => list.extend_from_slice(row.text(cell)),
+        Kind::Text if !row.is_empty(cell) => write_string(&mut list, row.text(cell)),
+        _ => return None,
+    }
+    list.push(b']');
+    Some(list)
+}

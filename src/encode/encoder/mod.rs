@@ -17,7 +17,7 @@ use crate::schema::metadata::FILE_PATH;
 use crate::schema::{Binding, ColumnAction, Digits};
 use crate::shape::Chunk;
 use crate::value::Type;
-use crate::value::row::{Flaw, Header, Row, RowSink, Skip};
+use crate::value::row::{Cell, Flaw, Header, Kind, Row, RowSink, Skip};
 use crate::value::spelling::{Question, Spelling};
 
 pub const REJECT_COLUMNS: [(&str, Type); 4] =
@@ -230,8 +230,13 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             *known[question.index()].get_or_insert_with(search)
         };
         let column = layout.column_of(field);
+        let list = (header.has_unmarked_lists && column.kind == Type::Array)
+            .then(|| misfits::list_of_one(row, cell))
+            .flatten();
+        let (cell, text) =
+            list.as_ref().map_or((cell, row.text(cell)), |list| (Cell::new(Kind::Array, 0..0, false), list));
         let Coerced { value, loss } =
-            coerce_cell(column, cell, row.text(cell), &layout.options, &mut spelling, &mut self.scratch);
+            coerce_cell(column, cell, text, &layout.options, &mut spelling, &mut self.scratch);
         let is_null_key = field.is_key && matches!(value, Value::Null);
         if let Some(digits) = self.writer.lacks_room(index, value) {
             return Err(NoRecord::Halt(Halt::Narrow(field.column, Some(digits))));
@@ -244,7 +249,7 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             }
         }
         if is_null_key {
-            return Err(misfits::null_key(column, row, cell, loss));
+            return Err(misfits::null_key(column, row, row.cells.get(position).copied().unwrap_or_default(), loss));
         }
         match loss {
             Some(loss) => self.rescue_value(header, row, index, loss),

@@ -68,7 +68,7 @@ impl Shelf {
     /// The indexes whose rows the target may hold. The confirmed one, if there is one, comes first.
     pub fn possibly_held(&self) -> Vec<Blob> {
         let files = self.files.iter().filter(|(generation, _)| *generation >= self.confirmed);
-        files.map(|(_, file)| Blob::new(&self.store, file)).collect()
+        files.map(|(_, file)| Blob::new(&self.store, file, &Default::default())).collect()
     }
 
     pub fn scratch_file(&self) -> Result<std::fs::File> {

@@ -14,7 +14,7 @@ use self::report::FileInHand;
 pub use self::report::{audit_failure, explain_failure};
 pub use self::schema::LiveSchema;
 use super::index::Differences;
-use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Start, Unchanged, drive, drive_from};
+use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Resampled, Start, Unchanged, drive, drive_from};
 use super::{Bookkeeper, Plan, Summary, TableContext, copies, folder_keys};
 use crate::base::error::describe;
 use crate::base::file_error::{ErrorKind, FileError};
@@ -272,10 +272,10 @@ impl Consumer for Run<'_, '_> {
         bail!(explain_failure(file, error, sent.records))
     }
 
-    fn resample(&mut self, at: Start) -> Result<()> {
+    fn resample(&mut self, at: Start) -> Result<Resampled> {
         self.commit()?;
-        self.loader.live.resample(self.loader.context, &self.loads[at.load].file, at)?;
-        self.announce()
+        let outcome = self.loader.live.resample(self.loader.context, &self.loads[at.load].file, at)?;
+        self.announce().map(|()| outcome)
     }
 
     fn widen(&mut self, column: usize, digits: Option<Digits>) -> Result<()> {

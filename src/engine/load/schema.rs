@@ -2,11 +2,13 @@
 
 use anyhow::{Context, Result, bail};
 
-use crate::engine::pipeline::Start;
-use crate::engine::{TableContext, sampling};
+use crate::base::file_error::FileError;
+use crate::engine::pipeline::{Resampled, Start};
+use crate::engine::{TableContext, sampling, strangers};
+use crate::format::FormatName;
 use crate::output::{Destination, Stream};
 use crate::schema::TableSchema;
-use crate::schema::sample::Span;
+use crate::schema::sample::{Sample, Span};
 use crate::table::TableFile;
 
 pub struct LiveSchema {
@@ -39,18 +41,30 @@ impl LiveSchema {
         Ok(())
     }
 
+    pub fn check_belongs(&self, context: TableContext, sample: &Sample) -> Result<(), FileError> {
+        if !sample.format.is_some_and(FormatName::may_be_a_stranger) {
+            return Ok(());
+        }
+        strangers::check(context, sample, &strangers::known_names(context, &self.schema.save()))
+    }
+
     /// Samples from the row that holds an unknown header. Each time in one file it looks four times as
     /// far, so that a file whose keys keep changing is not read again for each of them.
-    pub fn resample(&mut self, context: TableContext, file: &TableFile, at: Start) -> Result<()> {
+    pub fn resample(&mut self, context: TableContext, file: &TableFile, at: Start) -> Result<Resampled> {
         let rows = match self.last_resample {
             Some((load, rows)) if load == at.load => rows.saturating_mul(4),
             _ => self.schema.options.typing.sample_span,
         };
         self.last_resample = Some((at.load, rows));
         let sample = sampling::sample(context, file, Span { from: at.row, rows, until: None });
+        if at.row == 0
+            && let Err(error) = self.check_belongs(context, &sample)
+        {
+            return Ok(Err(error));
+        }
         let (path, error) = (file.file.path(), sample.error.clone());
         if self.schema.learn(sample).with_context(|| path.to_owned())? {
-            return Ok(());
+            return Ok(Ok(()));
         }
         match error {
             Some(error) => bail!(error.in_file(path)),

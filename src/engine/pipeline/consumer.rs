@@ -9,6 +9,9 @@ use crate::base::file_error::FileError;
 use crate::encode::{Block, Halt};
 use crate::schema::Digits;
 
+/// The error says that the file does not belong to its table.
+pub type Resampled = Result<(), FileError>;
+
 /// Gets each load's rows in order, and then its end or its failure. After `Break` it gets nothing more.
 pub trait Consumer {
     /// The job from `start` on, under the schema as it is now.
@@ -21,7 +24,7 @@ pub trait Consumer {
     fn failed(&mut self, load: usize, error: FileError) -> Result<ControlFlow<()>>;
 
     /// The row holds a header that the schema lacks. It comes again once the schema has been given that header.
-    fn resample(&mut self, at: Start) -> Result<()>;
+    fn resample(&mut self, at: Start) -> Result<Resampled>;
 
     /// A row has a value that needs a wider type in this column, or else these digits. It comes again.
     fn widen(&mut self, column: usize, digits: Option<Digits>) -> Result<()>;
@@ -56,7 +59,13 @@ fn run_job(loads: &[Load], start: Start, consumer: &mut impl Consumer) -> Result
                     consumer.rows(load, &block, *chunk)?;
                     match halt {
                         None => ControlFlow::Continue(()),
-                        Some(Halt::Unknown) => return consumer.resample(next_row).map(|()| Some(next_row)),
+                        Some(Halt::Unknown) => {
+                            let Err(error) = consumer.resample(next_row)? else { return Ok(Some(next_row)) };
+                            return Ok(consumer
+                                .failed(load, error)?
+                                .continue_value()
+                                .and_then(|()| start_of(loads, load + 1)));
+                        }
                         Some(Halt::Narrow(column, digits)) => {
                             return consumer.widen(column, digits).map(|()| Some(next_row));
                         }

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
 
-pub use self::consumer::{Consumer, drive, drive_from};
+pub use self::consumer::{Consumer, Resampled, drive, drive_from};
 use self::feeder::Feeder;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
@@ -78,7 +78,7 @@ pub struct Job {
 
 impl Job {
     fn blob(&self, load: usize) -> Blob {
-        let mut blob = Blob::new(&self.store, &self.loads[load].file.file);
+        let mut blob = Blob::new(&self.store, &self.loads[load].file.file, &self.layout.options.read.keys);
         blob.may_grow = self.may_grow;
         blob
     }

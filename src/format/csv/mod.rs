@@ -19,7 +19,7 @@ use bytes::Bytes;
 use self::grammar::{Dialect, Fields, Incomplete, Lexer};
 use self::screening::RowScreen;
 use self::start::{Start, take_start};
-use super::{Cutter, FormatName, ReadOptions, ReadRequest, TextFormat, describe_text};
+use super::{Cutter, FormatName, TextFile, TextFormat, describe_text};
 use crate::base::file_error::{At, FileError, Position};
 use crate::base::finding::Finding;
 use crate::input::{Limits, Text};
@@ -88,16 +88,14 @@ impl TextFormat for Csv {
         &[FormatName::Csv, FormatName::Tsv]
     }
 
-    fn claims(&self, _: &[u8], _: &str) -> bool {
+    fn claims(&self, _: &[u8], _: &TextFile) -> bool {
         true
     }
 
     fn open(
         &self,
         mut text: Text,
-        extension: &str,
-        options: &Arc<ReadOptions>,
-        request: &ReadRequest,
+        &TextFile { extension, options, request, .. }: &TextFile,
     ) -> Result<Box<dyn Cutter>> {
         let Start { dialect, frame, findings, tail } = take_start(&mut text, extension, options)?;
         Ok(Box::new(CsvCutter {

@@ -1,4 +1,4 @@
-//! One interface over the four kinds of workbook.
+//! One interface over the five kinds of workbook.
 
 use std::ops::ControlFlow;
 use std::sync::Mutex;
@@ -10,13 +10,15 @@ use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsb,
 use super::number_format::CellFormat;
 use super::ods;
 use super::plain::{PlainSheets, Progress};
+use super::spreadsheet_ml::XmlBook;
 use super::xls::XlsBook;
 use crate::base::error::describe;
 use crate::base::file_error::{At, Position};
 use crate::base::panics::contain_library;
 use crate::base::parallel::lock;
+use crate::format::ReadOptions;
 use crate::input::archive::zip;
-use crate::input::{Input, Limits, RandomAccess, Seekable};
+use crate::input::{Input, Keys, Limits, RandomAccess, Seekable};
 
 /// Opening a workbook reads all its shared strings, and it is opened for a sample and again for a load.
 static LAST_USED: Mutex<Option<Book>> = Mutex::new(None);
@@ -28,6 +30,7 @@ enum Backend {
     Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>),
     Xlsb(Xlsb<Seekable>),
     Ods(Vec<ods::Sheet>),
+    Xml(XmlBook),
 }
 
 pub struct Book {
@@ -41,7 +44,9 @@ pub type Visit<'a> = dyn FnMut((u32, u32), &DataRef, &CellFormat) -> Result<Cont
 
 fn damaged(error: impl Into<anyhow::Error>) -> anyhow::Error {
     match describe(&error.into()) {
-        cause if cause.contains("password") => anyhow!("it is password-protected; save it without the password"),
+        cause if cause.contains("password") => {
+            anyhow!("it is password-protected, which can be opened only for xlsx and xlsb; save it as that")
+        }
         cause => anyhow!("the workbook is cut off or damaged ({cause})"),
     }
 }
@@ -75,6 +80,7 @@ fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
         return std::thread::scope(|scope| {
             let opening = scope.spawn(|| contain_library(|| Ok(PlainSheets::open(directory.clone()))));
             let book = Xlsx::new(reader).map_err(damaged)?;
+            ensure!(!book.sheets_metadata().is_empty(), "the workbook is damaged: it lists no sheet");
             let plain = opening.join().ok().and_then(Result::ok).flatten();
             // The fast lane has checked the strings, and checks each sheet as it reads it.
             check_parts(&mut directory.clone(), |part| plain.as_ref().is_none_or(|plain| !plain.checks(part)))?;
@@ -83,7 +89,7 @@ fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
     }
     ensure!(
         holds(b"content.xml"),
-        "it is a zip archive and no workbook; only a stored file named *.zip is opened as an archive"
+        "it is a zip archive and no workbook; only a file named *.zip is opened as an archive"
     );
     let sheets = ods::read(directory).map_err(damaged)?;
     let unfolded = sheets.iter().map(ods::Sheet::unfolded_bytes).fold(0, u64::saturating_add);
@@ -91,17 +97,32 @@ fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
     Ok(Backend::Ods(sheets))
 }
 
-fn open_xls(bytes: RandomAccess) -> Result<Backend> {
-    // An encrypted xlsx comes in the container of an xls, and only the xlsx reader knows it.
-    let explain = |error| match Xlsx::new(Seekable::new(bytes.clone())) {
-        Err(locked @ calamine::XlsxError::Password) => damaged(locked),
-        _ => damaged(error),
-    };
-    Ok(Backend::Xls(XlsBook::open(bytes.clone()).map_err(explain)?))
+/// An encrypted xlsx comes in the container of an xls.
+fn is_locked(bytes: &RandomAccess) -> bool {
+    matches!(Xlsx::new(Seekable::new(bytes.clone())), Err(calamine::XlsxError::Password))
+}
+
+#[cfg(feature = "encryption")]
+fn unlock(bytes: &RandomAccess, keys: &Keys, limits: Limits) -> Result<RandomAccess> {
+    // Excel uses this one for a workbook that is only protected against changes.
+    let password = keys.password.as_deref().unwrap_or("VelvetSweatshop");
+    let locked = bytes.read(0..bytes.len())?.into();
+    let plain = contain_library(|| Ok(office_crypto::decrypt_from_bytes(locked, password)?));
+    // The library does not check the password.
+    let plain = plain.ok().filter(|plain| plain.starts_with(b"PK\x03\x04")).ok_or_else(|| keys.refusal())?;
+    let plain = RandomAccess::Memory(plain.into());
+    // No row may leave before the whole has been checked.
+    check_parts(&mut zip::open_directory(plain.clone(), limits)?, |_| true)?;
+    Ok(plain)
+}
+
+#[cfg(not(feature = "encryption"))]
+fn unlock(_: &RandomAccess, _: &Keys, _: Limits) -> Result<RandomAccess> {
+    Err(crate::base::error::not_built_with("encryption").context("it is password-protected"))
 }
 
 impl Book {
-    pub fn open(input: Input, limits: Limits) -> Result<Self> {
+    pub fn open(input: Input, options: &ReadOptions) -> Result<Self> {
         let blob = &input.blob;
         let identity = (std::sync::Arc::as_ptr(&blob.store).addr(), blob.file.stamp(), blob.file.meta.path.clone());
         let mut stream = input.into_stream()?;
@@ -112,7 +133,14 @@ impl Book {
             return Ok(book);
         }
         let bytes = RandomAccess::copy(stream)?;
-        let sheets = if bytes.read(0..2)? == b"PK"[..] { open_zipped(bytes, limits)? } else { open_xls(bytes)? };
+        let sheets = match &bytes.read(0..2)?[..] {
+            b"PK" => open_zipped(bytes, options.limits)?,
+            b"\xD0\xCF" if is_locked(&bytes) => {
+                open_zipped(unlock(&bytes, &options.keys, options.limits)?, options.limits)?
+            }
+            b"\xD0\xCF" => Backend::Xls(XlsBook::open(bytes).map_err(damaged)?),
+            _ => Backend::Xml(XmlBook::open(&bytes, options)?),
+        };
         Ok(Self { sheets, identity })
     }
 
@@ -126,6 +154,7 @@ impl Book {
             Backend::Xlsx(..) => "an xlsx workbook",
             Backend::Xlsb(_) => "an xlsb workbook",
             Backend::Ods(_) => "an ods workbook",
+            Backend::Xml(_) => "a SpreadsheetML workbook",
         }
     }
 
@@ -135,6 +164,9 @@ impl Book {
             Backend::Xls(xls) => xls.book.sheets_metadata(),
             Backend::Xlsx(book, _) => book.sheets_metadata(),
             Backend::Xlsb(book) => book.sheets_metadata(),
+            Backend::Xml(book) => {
+                return book.sheets.iter().map(|sheet| (sheet.name.clone(), sheet.is_visible)).collect();
+            }
             Backend::Ods(sheets) => return sheets.iter().map(|sheet| (sheet.name.clone(), sheet.is_visible)).collect(),
         };
         let worksheets = all.iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
@@ -173,11 +205,12 @@ impl Book {
             Backend::Xls(xls) => xls.book.merge_cells_by_sheet_name(name).map_err(damaged),
             Backend::Xlsx(book, _) => book.merge_cells_by_sheet_name(name).map_err(damaged),
             Backend::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Backend::Xml(book) => Ok(book.sheet(name)?.merged.clone()),
             Backend::Ods(sheets) => Ok(named(sheets, name)?.merged.clone()),
         }
     }
 
-    /// Visits the filled cells row by row. xlsx and xlsb stream; the others are held.
+    /// Visits the filled cells row by row. xls and ods are held; the others stream.
     pub fn cells(&mut self, name: &str, visit: &mut Visit) -> Result<ControlFlow<()>> {
         let mut stops = |at, value: &DataRef, format: &CellFormat| {
             let is_empty = matches!(value, DataRef::Empty | DataRef::SharedString(""))
@@ -224,6 +257,7 @@ impl Book {
                     }
                 }
             }
+            Backend::Xml(book) => return book.cells(name, &mut stops),
             Backend::Ods(sheets) => {
                 for (at, (value, format)) in named(sheets, name)?.cells() {
                     if stops(at, &borrowed(value), format.as_deref().unwrap_or(CellFormat::UNKNOWN))? {

@@ -1,29 +1,27 @@
-//! Workbooks. calamine's readers borrow their workbook, so a thread of its own walks each one's
-//! cells ([`book`]) into a gatherer, which sends them on as cuts.
+//! Workbooks. Each sheet's cells ([`book`]) go to a gatherer, which sends them on as cuts.
 
 mod book;
 mod cells;
 mod number_format;
 mod ods;
 mod plain;
+mod spreadsheet_ml;
 mod xls;
 mod xls_formats;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use anyhow::{Result, bail};
 use calamine::DataType;
-use crossbeam_channel::Receiver;
 
 use self::book::Book;
+use super::gathering::{Deliver, GatheringCutter};
 use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest, Sheets};
 use crate::base::error::some_of;
 use crate::base::finding::Finding;
-use crate::base::panics::contain_library;
 use crate::input::Input;
-use crate::shape::{CoverTest, Cut, Gathered, Region, Sheet, SheetGatherer};
+use crate::shape::{CoverTest, Region, Sheet, SheetGatherer};
 use crate::value::cut::CutSize;
 
 pub(super) struct Excel;
@@ -35,6 +33,7 @@ impl BinaryFormat for Excel {
 
     fn matches(&self, magic: &[u8]) -> bool {
         matches!(magic, [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..])
+            || spreadsheet_ml::matches(magic)
     }
 
     fn open(&self, input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Box<dyn Cutter>> {
@@ -42,17 +41,11 @@ impl BinaryFormat for Excel {
     }
 
     fn sheet_names(&self, input: Input, options: &ReadOptions) -> Result<Option<Vec<String>>> {
-        let mut book = Book::open(input, options.limits)?;
+        let mut book = Book::open(input, options)?;
         let names = choose(&mut book, &Sheets::All, options, &mut drop)?;
         book.keep_for_reuse();
         Ok(Some(names))
     }
-}
-
-struct BookCutter {
-    messages: Option<Receiver<Result<Gathered>>>,
-    walker: Option<JoinHandle<()>>,
-    findings: Vec<Finding>,
 }
 
 fn choose(
@@ -116,11 +109,12 @@ fn walk(
     (index, name): (usize, &str),
     options: &ReadOptions,
     size: CutSize,
-    send: &mut dyn FnMut(Gathered) -> bool,
+    send: &mut Deliver,
 ) -> Result<ControlFlow<()>> {
     let regions = if options.shape.fill_merged { book.merged_regions(name)? } else { Vec::new() };
     let merged = regions.iter().map(|region| Region { start: region.start, end: region.end }).collect();
-    let mut gatherer = SheetGatherer::new(Sheet { name, index, merged }, &options.shape, options.limits, size, send);
+    let mut gatherer =
+        SheetGatherer::new(Sheet { name: Some(name), index, merged }, &options.shape, options.limits, size, send);
     let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, format| {
         gatherer.add(row, column, |text| cells::render(value, format, text))
     })?;
@@ -131,55 +125,22 @@ fn walk(
     Ok(flow)
 }
 
-fn open(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<BookCutter> {
-    let mut book = Book::open(input, options.limits)?;
+fn open(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<GatheringCutter> {
+    let mut book = Book::open(input, options)?;
     let mut findings = vec![Finding::note(book.kind())];
     let names = choose(&mut book, &request.sheets, options, &mut |finding| findings.push(finding))?;
     if let Some((row, name)) = names.iter().find_map(|name| book.uncalculated_row(name).zip(Some(name))) {
         let text = "formulas with no saved value are null; open the workbook in a spreadsheet program and save it";
         findings.push(Finding::warning(text, Some(format!("sheet \"{name}\", row {}", u64::from(row) + 1))));
     }
-    let (sender, messages) = crossbeam_channel::bounded(2);
     let (options, size) = (Arc::clone(options), request.size);
-    let walker = std::thread::Builder::new().spawn(move || {
-        let mut send = |message| sender.send(Ok(message)).is_ok();
-        let outcome = contain_library(|| {
-            for (index, name) in names.iter().enumerate() {
-                if walk(&mut book, (index, name), &options, size, &mut send)?.is_break() {
-                    break;
-                }
-            }
-            Ok(())
-        });
-        match outcome {
-            Ok(()) => book.keep_for_reuse(),
-            Err(error) => drop(sender.send(Err(error))),
-        }
-    })?;
-    Ok(BookCutter { messages: Some(messages), walker: Some(walker), findings })
-}
-
-impl Cutter for BookCutter {
-    fn next(&mut self) -> Result<Option<Cut>> {
-        for message in self.messages.iter().flatten() {
-            match message? {
-                Gathered::Cut(cut) => return Ok(Some(cut)),
-                Gathered::Finding(finding) if !self.findings.contains(&finding) => self.findings.push(finding),
-                Gathered::Finding(_) => {}
+    GatheringCutter::start(findings, move |send| {
+        for (index, name) in names.iter().enumerate() {
+            if walk(&mut book, (index, name), &options, size, send)?.is_break() {
+                break;
             }
         }
-        Ok(None)
-    }
-
-    fn describe(&self) -> Vec<Finding> {
-        self.findings.clone()
-    }
-}
-
-impl Drop for BookCutter {
-    /// Waits for the workbook to be put back, so that the load after a sample finds it.
-    fn drop(&mut self) {
-        self.messages = None;
-        self.walker.take().map(JoinHandle::join);
-    }
+        book.keep_for_reuse();
+        Ok(())
+    })
 }

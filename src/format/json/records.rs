@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use bytes::Bytes;
 
+use super::lenient::blank_out;
 use super::syntax::{self, SyntaxError, Value, expect, skip_space};
 use crate::base::error::excerpt;
 use crate::base::file_error::{At, FileError};
@@ -160,10 +161,26 @@ impl Lead {
 
 impl Rows for Records {
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
+        self.read_as(false, window, sink)
+    }
+}
+
+impl Records {
+    /// Comments and trailing commas are looked for only once a record has proved to be no strict JSON.
+    #[cold]
+    fn read_leniently(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
+        let mut bytes = self.bytes.to_vec();
+        self.spans.iter().for_each(|span| blank_out(&mut bytes[span.start as usize..span.end as usize]));
+        let blanked =
+            Self { bytes: bytes.into(), spans: self.spans.clone(), options: Arc::clone(&self.options), ..*self };
+        blanked.read_as(true, window, sink)
+    }
+
+    fn read_as(&self, is_blanked: bool, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let (limits, flatten) = (self.options.limits, self.options.flatten_depth);
         let mut parser = Parser { most_cells: limits.columns, ..Parser::default() };
         sink.header(&parser.header);
-        for span in &self.spans[window.start as usize..window.end as usize] {
+        for (span, index) in self.spans[window.start as usize..window.end as usize].iter().zip(window.start..) {
             let (start, end) = (span.start as usize, span.end as usize);
             let position = |at: usize| {
                 Row { source: &self.bytes, raw: at..at + 1, first_line: self.first_line, ..Row::default() }.position()
@@ -186,6 +203,9 @@ impl Rows for Records {
                 match outcome.and_then(|at| if at == end { Ok(()) } else { Err(SyntaxError::At(at)) }) {
                     Ok(()) => limits.check_columns(parser.cells.len()).at(|| position(start))?,
                     Err(SyntaxError::TooDeep) => bail!(limits.json_too_deep().at(position(start))),
+                    Err(SyntaxError::At(_)) if !self.by_line && !is_blanked => {
+                        return self.read_leniently(index..window.end, sink);
+                    }
                     Err(SyntaxError::At(at)) if !self.by_line => {
                         bail!(FileError::data(position(at), format!("not valid JSON at {}", excerpt(&record[at..]))))
                     }

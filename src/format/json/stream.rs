@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
+use super::lenient::{comment_end, skip_blanks};
 use super::path::{Child, JsonPath, Reached};
 use super::records::Records;
 use super::syntax::{self, SyntaxError, skip_space};
@@ -52,20 +53,21 @@ fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
     if !matches!(bytes[start], b'{' | b'[' | b'"') {
         return bytes[start + 1..]
             .iter()
-            .position(|byte| b",]}[{\" \t\r\n".contains(byte))
+            .position(|byte| b",]}[{\"/ \t\r\n".contains(byte))
             .map(|length| start + 1 + length);
     }
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, usize::MAX);
+    let (mut depth, mut in_string, mut unseen_until) = (0usize, false, 0);
     for block in (start..bytes.len()).step_by(64) {
-        let mut mask = mask_any(bytes, block, *b"\"\\{}[]");
+        let mut mask = mask_any(bytes, block, *b"\"\\{}[]/");
         while mask != 0 {
             let at = block + mask.trailing_zeros() as usize;
             mask &= mask - 1;
             match bytes[at] {
-                _ if at == escaped => continue,
+                _ if at < unseen_until => continue,
                 b'"' => in_string = !in_string,
-                b'\\' => escaped = at + 1,
+                b'\\' => unseen_until = at + 2,
                 _ if in_string => continue,
+                b'/' => unseen_until = comment_end(bytes, at, false)?,
                 b'{' | b'[' => depth += 1,
                 _ => depth = depth.saturating_sub(1),
             }
@@ -101,7 +103,7 @@ impl StreamCutter {
     fn step(&mut self, from: usize) -> Result<Walked> {
         let (bytes, is_last) = (self.text.pending(), self.text.is_exhausted());
         let path = self.options.json_path.as_ref().unwrap_or(&self.whole_document);
-        let mut at = skip_space(bytes, from);
+        let Some(mut at) = skip_blanks(bytes, from, is_last) else { return Ok(Walked::NeedsMore) };
         if at == bytes.len() {
             return Ok(if at > from {
                 Walked::To(at, None)
@@ -111,27 +113,26 @@ impl StreamCutter {
                 Walked::NeedsMore
             });
         }
+        let after = |end: usize| skip_blanks(bytes, end, is_last).unwrap_or(bytes.len());
         let (mut reached, mut in_records, mut key) = (JsonPath::START, false, Vec::new());
         if let Some(frame) = self.open.last() {
-            if bytes[at] == frame.closer {
+            if frame.children > 0 && bytes[at] != frame.closer {
+                at = after(syntax::expect(bytes, at, b',').map_err(|_| self.invalid(at))?);
+            }
+            if bytes.get(at) == Some(&frame.closer) {
                 self.found |= frame.children == 0 && path.takes_all(frame.reached);
                 self.open.pop();
                 return Ok(Walked::To(at + 1, None));
             }
-            if frame.children > 0 {
-                at = skip_space(bytes, syntax::expect(bytes, at, b',').map_err(|_| self.invalid(at))?);
-            }
             let mut child = Child::Index(frame.children);
             if frame.closer == b'}' && at < bytes.len() {
-                let Some(colon) =
-                    value_end(bytes, at).map(|end| skip_space(bytes, end)).filter(|&colon| colon < bytes.len())
-                else {
+                let Some(colon) = value_end(bytes, at).map(after).filter(|&colon| colon < bytes.len()) else {
                     return Ok(Walked::NeedsMore);
                 };
                 let end = syntax::string(bytes, at).map_err(|_| self.invalid(at))?.end;
                 syntax::unescape(&bytes[at + 1..end - 1], &mut key);
                 child = Child::Key(&key);
-                at = skip_space(bytes, syntax::expect(bytes, colon, b':').map_err(|_| self.invalid(colon))?);
+                at = after(syntax::expect(bytes, colon, b':').map_err(|_| self.invalid(colon))?);
             }
             in_records = frame.holds_records;
             let mut value = &bytes[..0];

@@ -1,4 +1,4 @@
-//! From a Parquet file's schema to a header, and to the columns that have to be read.
+//! From a Parquet file's schema to Arrow's.
 
 use std::sync::Arc;
 
@@ -10,29 +10,6 @@ use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
 
 use super::DAMAGED;
-use super::render::{self, Style, leaves};
-use crate::format::{ReadOptions, ReadRequest};
-use crate::input::Limits;
-use crate::value::Type;
-use crate::value::row::{Header, LITERAL_KEY_MARK};
-
-/// One cell of each row: a column of the file, or a field lifted out of one.
-pub struct Slot {
-    pub root: usize,
-    /// The fields to follow down from the root.
-    pub steps: Vec<usize>,
-    /// One for each leaf below it.
-    pub styles: Vec<Style>,
-    pub is_read: bool,
-}
-
-pub struct FileColumns {
-    pub header: Header,
-    pub slots: Vec<Slot>,
-    /// The file's columns that are read, in order.
-    pub roots: Vec<usize>,
-    pub limits: Limits,
-}
 
 /// Goes by Parquet's own types, not by a writer's Arrow hints. INT96 is read in microseconds and as
 /// UTC, since nanoseconds end in 2262 and Spark's files are full of the year 9999. Strings are read as views,
@@ -67,47 +44,8 @@ fn with_int96_hints(field: &FieldRef, stored: &mut dyn Iterator<Item = Physical>
     Arc::new(Field::clone(field).with_data_type(kind))
 }
 
-impl FileColumns {
-    /// `styles` has one for each leaf of the file.
-    pub fn new(
-        metadata: &ArrowReaderMetadata,
-        mut styles: &[Style],
-        options: &ReadOptions,
-        request: &ReadRequest,
-    ) -> Self {
-        let mut columns =
-            Self { header: Header::default(), slots: Vec::new(), roots: Vec::new(), limits: options.limits };
-        for (root, field) in metadata.schema().fields().iter().enumerate() {
-            let mut waiting = vec![(field.name().clone(), field, Vec::new())];
-            while let Some((mut name, field, steps)) = waiting.pop() {
-                let kind = field.data_type();
-                if let (DataType::Struct(fields), true) = (kind, steps.len() < options.flatten_depth) {
-                    let lifted = fields.iter().enumerate().rev();
-                    waiting.extend(lifted.map(|(index, field)| {
-                        (format!("{name}__{}", field.name()), field, [&steps[..], &[index]].concat())
-                    }));
-                    continue;
-                }
-                if options.flatten_depth > 0 && field.name().contains("__") {
-                    name += LITERAL_KEY_MARK;
-                }
-                let own = styles.split_off(..leaves(kind)).unwrap_or_default();
-                let fits = *kind == DataType::UInt64 && steps.is_empty() && fits_signed(metadata, root);
-                let declared = if fits { Some(Type::Integer) } else { render::declared_type(kind, own) };
-                let is_read = if request.types_only { declared.is_none() } else { !request.unwanted.contains(&name) };
-                columns.header.push(&name, declared);
-                columns.slots.push(Slot { root, steps, styles: own.to_vec(), is_read });
-                if is_read && columns.roots.last() != Some(&root) {
-                    columns.roots.push(root);
-                }
-            }
-        }
-        columns
-    }
-}
-
 /// Whether the statistics show that an unsigned column stays within 63 bits.
-fn fits_signed(metadata: &ArrowReaderMetadata, root: usize) -> bool {
+pub fn fits_signed(metadata: &ArrowReaderMetadata, root: usize) -> bool {
     let schema = metadata.parquet_schema();
     let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == root);
     metadata.metadata().row_groups().iter().all(|group| match leaf.and_then(|leaf| group.column(leaf).statistics()) {

@@ -7,8 +7,8 @@ use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
-use super::render::Style;
 use super::{DAMAGED, thrift};
+use crate::format::columnar::Style;
 
 pub struct Footer {
     pub metadata: Arc<ParquetMetaData>,

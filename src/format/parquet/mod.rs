@@ -4,8 +4,6 @@ mod columns;
 mod fetching;
 mod footer;
 mod group;
-mod render;
-mod scalars;
 mod source;
 mod thrift;
 
@@ -22,25 +20,20 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::statistics::Statistics;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use self::columns::{FileColumns, arrow_metadata};
+use self::columns::{arrow_metadata, fits_signed};
 use self::fetching::{Fetch, Fetcher, fetch};
 use self::group::GroupBytes;
 use self::source::GroupSource;
+use super::columnar::{BatchRows, DAMAGED, FileColumns};
 use super::{BinaryFormat, Cutter, Fingerprint, FormatName, ReadOptions, ReadRequest};
-use crate::base::file_error::{At, Position};
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
 use crate::base::parallel;
 use crate::input::{Digest, Input, RandomAccess};
 use crate::shape::Cut;
-use crate::value::cut::Rows;
-use crate::value::row::{Cell, Row, RowSink};
 
-const DAMAGED: &str = "it is cut off or damaged";
 /// Decoded batches that one row group may be ahead of the workers.
 const BATCHES_AHEAD: usize = 6;
-/// A batch is rendered in slices of about this many cells, which stay in the processor's cache.
-const SLICE_CELLS: usize = 8192;
 const MOST_GROUPS_AT_ONCE: usize = 4;
 /// The first pages of a column chunk up to this size are much of it, so even a sample fetches it whole.
 const SMALL_CHUNK: u64 = 2 << 20;
@@ -55,7 +48,7 @@ impl BinaryFormat for Parquet {
     fn matches(&self, magic: &[u8]) -> bool {
         // A CSV header may start with "PAR1" too.
         let [b'P', b'A', b'R', b'1' | b'E', rest @ ..] = magic else { return false };
-        !rest.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
+        !rest.iter().take(12).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
     }
 
     fn reads_in_place(&self) -> bool {
@@ -117,7 +110,13 @@ fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Re
     let (footer, hash_of_end) = read_footer(&bytes)?;
     let decoded = footer::decode(&footer)?;
     let metadata = arrow_metadata(decoded.metadata)?;
-    let columns = Arc::new(FileColumns::new(&metadata, &decoded.styles, options, request));
+    let columns = Arc::new(FileColumns::new(
+        metadata.schema(),
+        &decoded.styles,
+        &|root| fits_signed(&metadata, root),
+        options,
+        request,
+    ));
     options.limits.check_columns(columns.slots.len())?;
     let all = metadata.metadata().row_groups();
     let inflated = all.iter().map(|group| group.total_byte_size().unsigned_abs()).fold(0, u64::saturating_add);
@@ -301,51 +300,5 @@ impl Cutter for ParquetCutter {
 
     fn own_digest(&self) -> Option<Digest> {
         Some(self.digest)
-    }
-}
-
-struct BatchRows {
-    columns: Arc<FileColumns>,
-    batch: Option<RecordBatch>,
-    rows_before: u64,
-}
-
-impl Rows for BatchRows {
-    /// Renders a column at a time, which settles each column's type once and not for every cell.
-    fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
-        let FileColumns { header, slots, roots, limits } = &*self.columns;
-        sink.header(header);
-        let Some(batch) = self.batch.as_ref().filter(|_| !window.is_empty()) else { return Ok(()) };
-        let (width, step) = (slots.len().max(1), (SLICE_CELLS / slots.len().max(1)).max(16));
-        let (mut text, mut cells) = (Vec::new(), Vec::new());
-        for start in window.clone().step_by(step) {
-            let rows = start as usize..(start as usize + step).min(window.end as usize);
-            let first = self.rows_before + start + 1;
-            text.clear();
-            cells.resize(rows.len() * width, Cell::default());
-            for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.is_read) {
-                let column = batch.column(roots.binary_search(&slot.root).ok().context(DAMAGED)?);
-                let rendered = render::column(
-                    &column.slice(rows.start, rows.len()),
-                    &slot.steps,
-                    &slot.styles,
-                    &mut text,
-                    &mut cells[index..],
-                    width,
-                );
-                rendered.at(|| Position::column(header.field(index).name))?;
-            }
-            ensure!(u32::try_from(text.len()).is_ok(), limits.row_too_long().at(Position::row(first)));
-            for (number, cells) in (first..).zip(cells.chunks(width)) {
-                let row = Row { source: &text, cells: &cells[..slots.len()], first_line: number, ..Row::default() };
-                if text.len() > limits.row_bytes {
-                    limits.check_row(cells.iter().map(|&cell| row.text(cell).len()).sum()).at(|| row.position())?;
-                }
-                if sink.row(header, &row).is_break() {
-                    return Ok(());
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -7,8 +7,11 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use flate2::CrcReader;
 use zip::ZipArchive;
+use zip::result::ZipError;
 
-use super::{Archive, ListedMember, MemberReader, shared_bytes};
+use super::{Archive, ListedMember, MemberReader};
+use crate::base::file_error::{ErrorKind, FileError};
+use crate::base::panics::contain_library;
 use crate::input::shared_copy::SharedCopy;
 use crate::input::wrapper::Wrapper;
 use crate::input::wrapper::bzip2::Bzip2;
@@ -26,11 +29,14 @@ struct ZipMember {
     crc: u32,
 }
 
+fn read_directory(bytes: RandomAccess) -> Result<ZipArchive<Seekable>> {
+    ZipArchive::new(Seekable::new(bytes)).context("it is cut off or damaged: its zip directory cannot be read")
+}
+
 /// Opens the directory of a zip file, and refuses one that would inflate too far.
 pub fn open_directory(bytes: RandomAccess, limits: Limits) -> Result<ZipArchive<Seekable>> {
     let size = bytes.len();
-    let directory =
-        ZipArchive::new(Seekable::new(bytes)).context("it is cut off or damaged: its zip directory cannot be read")?;
+    let directory = read_directory(bytes)?;
     let mut inflated = 0u64;
     for index in 0..directory.len() {
         inflated = inflated.saturating_add(directory.by_index_data(index)?.size());
@@ -59,9 +65,13 @@ impl Archive for Zip {
         &[".zip"]
     }
 
-    fn list(&self, blob: Blob, limits: Limits) -> Result<Vec<ListedMember>> {
-        let (size, archive) = (blob.size(), shared_bytes(blob));
-        let directory = open_directory(archive.bytes()?, limits)?;
+    fn matches(&self, magic: &[u8]) -> bool {
+        magic.starts_with(b"PK\x03\x04")
+    }
+
+    fn list(&self, archive: &Arc<SharedCopy>, _: &Blob) -> Result<Vec<ListedMember>> {
+        let bytes = archive.bytes()?;
+        let (size, directory) = (bytes.len(), read_directory(bytes)?);
         ensure!(!directory.has_duplicate_names(), "two of its members have the same name");
         let mut starts = vec![directory.central_directory_start().min(size)];
         for index in 0..directory.len() {
@@ -78,12 +88,15 @@ impl Archive for Zip {
             let start = entry.header_start();
             let end = starts.get(starts.partition_point(|&other| other <= start)).filter(|&&end| end <= size);
             let span = start..*end.context("it is damaged: a member lies outside it")?;
-            let reader = Box::new(ZipMember {
-                archive: Arc::clone(&archive),
-                span,
-                packed_size: entry.compressed_size(),
-                crc: entry.crc32(),
-            });
+            let reader: Box<dyn MemberReader> = match entry.encrypted() {
+                true => Box::new(LockedMember { directory: directory.clone(), index }),
+                false => Box::new(ZipMember {
+                    archive: Arc::clone(archive),
+                    span,
+                    packed_size: entry.compressed_size(),
+                    crc: entry.crc32(),
+                }),
+            };
             members.push(ListedMember { name, size: entry.size(), reader });
         }
         Ok(members)
@@ -91,27 +104,51 @@ impl Archive for Zip {
 }
 
 impl MemberReader for ZipMember {
-    fn open(&self, member: &Blob) -> Result<Stream> {
+    fn open(&self, member: &Blob, limits: Limits) -> Result<Stream> {
         let mut span =
             BufReader::with_capacity(64 << 10, self.archive.bytes()?.for_reader_of(member).stream(self.span.clone())?);
         let mut header = [0; 30];
         span.read_exact(&mut header).map_err(|error| blame("zip", error))?;
         ensure!(header.starts_with(b"PK\x03\x04"), "its zip header is damaged");
         let field = |at: usize| u16::from_le_bytes([header[at], header[at + 1]]);
-        let (flags, method, name_and_extra) = (field(6), field(8), u64::from(field(26)) + u64::from(field(28)));
-        ensure!(flags & 1 == 0, "it is password-protected; unpack it first");
+        let (method, name_and_extra) = (field(8), u64::from(field(26)) + u64::from(field(28)));
         io::copy(&mut span.by_ref().take(name_and_extra), &mut io::sink())?;
         let packed = span.take(self.packed_size);
         let inner: Stream = match method {
             0 => Box::new(packed),
             8 => Box::new(flate2::bufread::DeflateDecoder::new(packed)),
             9 => Box::new(deflate64::Deflate64Decoder::with_buffer(packed)),
-            12 => Bzip2.open(Box::new(packed))?,
-            93 => Zstd.open(Box::new(packed))?,
-            95 => Xz.open(Box::new(packed))?,
+            12 => Bzip2.open(Box::new(packed), member, limits)?,
+            93 => Zstd.open(Box::new(packed), member, limits)?,
+            95 => Xz.open(Box::new(packed), member, limits)?,
             _ => bail!("it is packed with zip method {method}; repack it with deflate"),
         };
         Ok(Box::new(Checked { inner: CrcReader::new(inner), left: member.size(), crc: self.crc }))
+    }
+}
+
+struct LockedMember {
+    directory: ZipArchive<Seekable>,
+    index: usize,
+}
+
+impl MemberReader for LockedMember {
+    /// Only its end proves the password right and the data whole, so it is copied first.
+    fn open(&self, member: &Blob, _: Limits) -> Result<Stream> {
+        let (keys, mut directory) = (&member.keys, self.directory.clone());
+        let password = keys.password.as_ref().ok_or_else(|| keys.refusal())?;
+        let copied = contain_library(|| match directory.by_index_decrypt(self.index, password.as_bytes()) {
+            Ok(content) => RandomAccess::copy(content.take(member.size().saturating_add(1))),
+            Err(error @ (ZipError::UnsupportedArchive(_) | ZipError::CompressionMethodNotSupported(_))) => {
+                Err(FileError::new(ErrorKind::Refused, format!("{error}; repack it with deflate")).into())
+            }
+            Err(error) => Err(error.into()),
+        });
+        match copied.map_err(FileError::from) {
+            Ok(bytes) if bytes.len() == member.size() => bytes.whole(),
+            Err(error) if !error.kind.is_in_file() => Err(error.into()),
+            _ => Err(keys.refusal()),
+        }
     }
 }
 

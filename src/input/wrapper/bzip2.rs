@@ -3,7 +3,7 @@
 use std::io;
 
 use super::{Packed, Wrapper};
-use crate::input::Stream;
+use crate::input::{Blob, Limits, Stream};
 
 pub struct Bzip2;
 
@@ -22,7 +22,7 @@ impl Wrapper for Bzip2 {
         rest.starts_with(b"1AY") || rest.starts_with(b"\x17rE") || rest.len() < 3
     }
 
-    fn open(&self, packed: Packed) -> io::Result<Stream> {
+    fn open(&self, packed: Packed, _: &Blob, _: Limits) -> io::Result<Stream> {
         Ok(Box::new(::bzip2::bufread::MultiBzDecoder::new(packed)))
     }
 }

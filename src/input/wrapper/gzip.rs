@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read};
 use flate2::bufread::GzDecoder;
 
 use super::{Packed, Wrapper};
-use crate::input::Stream;
+use crate::input::{Blob, Limits, Stream};
 
 pub struct Gzip;
 
@@ -22,7 +22,7 @@ impl Wrapper for Gzip {
         magic.starts_with(b"\x1F\x8B")
     }
 
-    fn open(&self, packed: Packed) -> io::Result<Stream> {
+    fn open(&self, packed: Packed, _: &Blob, _: Limits) -> io::Result<Stream> {
         Ok(Box::new(GzipMembers(Some(GzDecoder::new(packed)))))
     }
 }

@@ -35,7 +35,7 @@ impl InflationGuard {
             Box::new(inner)
         };
         self.layers.push(wrapper);
-        let decoder = wrapper.open(packed)?;
+        let decoder = wrapper.open(packed, &self.blob, self.limits)?;
         Ok(Box::new(Inflating { decoder, name: wrapper.name(), guard: self.clone(), inflated: 0, is_vetted: false }))
     }
 
@@ -50,12 +50,12 @@ impl InflationGuard {
     fn vet(&self) -> io::Result<()> {
         let mut stream = self.blob.stream().map_err(FileError::from)?;
         for wrapper in &self.layers {
-            stream = wrapper.open(Box::new(BufReader::with_capacity(BUFFER_BYTES, stream)))?;
+            stream = wrapper.open(Box::new(BufReader::with_capacity(BUFFER_BYTES, stream)), &self.blob, self.limits)?;
         }
         let (mut buffer, mut inflated) = (vec![0; 4 * BUFFER_BYTES], 0);
         while let Ok(count @ 1..) = stream.read(&mut buffer) {
             inflated += count as u64;
-            self.limits.check_inflation(self.blob.size(), inflated)?;
+            self.blob.check_inflation(self.limits, inflated)?;
         }
         Ok(())
     }
@@ -73,7 +73,7 @@ impl Read for Inflating {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.decoder.read(buffer).map_err(|error| blame(self.name, error))?;
         self.inflated += count as u64;
-        self.guard.limits.check_inflation(self.guard.blob.size(), self.inflated)?;
+        self.guard.blob.check_inflation(self.guard.limits, self.inflated)?;
         if !self.is_vetted && self.guard.looks_like_a_bomb(self.inflated) {
             self.is_vetted = true;
             self.guard.vet()?;

@@ -4,6 +4,7 @@
 pub mod bzip2;
 mod gzip;
 mod inflation;
+mod openpgp;
 pub mod xz;
 pub mod zstd;
 
@@ -14,9 +15,9 @@ use anyhow::{Result, ensure};
 use self::inflation::InflationGuard;
 use super::{Blob, Content, ContentHasher, Limits, MAGIC_BYTES, Stream};
 
-const WRAPPERS: [&dyn Wrapper; 4] = [&gzip::Gzip, &zstd::Zstd, &bzip2::Bzip2, &xz::Xz];
+const WRAPPERS: [&dyn Wrapper; 5] = [&gzip::Gzip, &zstd::Zstd, &bzip2::Bzip2, &xz::Xz, &openpgp::OpenPgp];
 /// A file can be made to unpack to itself.
-const MOST_LAYERS: usize = 3;
+const MOST_LAYERS: usize = 4;
 
 pub type Packed = Box<dyn BufRead + Send>;
 
@@ -31,11 +32,20 @@ pub trait Wrapper: Sync {
     fn matches(&self, magic: &[u8]) -> bool;
 
     /// Gives what is inside. The stream must fail, and not just end, where the data is cut off or damaged.
-    fn open(&self, packed: Packed) -> io::Result<Stream>;
+    fn open(&self, packed: Packed, file: &Blob, limits: Limits) -> io::Result<Stream>;
 }
 
 pub fn is_extension(end: &str) -> bool {
     WRAPPERS.iter().flat_map(|wrapper| wrapper.extensions()).any(|known| end.eq_ignore_ascii_case(known))
+}
+
+pub fn is_wrapper(magic: &[u8]) -> bool {
+    WRAPPERS.iter().any(|wrapper| wrapper.matches(magic))
+}
+
+/// Under `pgp_signer`, a file that opens as OpenPGP has that signature.
+pub fn is_signed(wrappers: &[&str]) -> bool {
+    wrappers.contains(&openpgp::OpenPgp.name())
 }
 
 /// Takes off one wrapper after another, each behind the limit on inflation.
@@ -48,7 +58,7 @@ pub fn unwrap(blob: &Blob, limits: Limits) -> Result<Content> {
     let mut guard = InflationGuard::new(blob, limits);
     let mut wrappers = Vec::new();
     while let Some(&wrapper) = WRAPPERS.iter().find(|wrapper| wrapper.matches(&magic)) {
-        ensure!(wrappers.len() < MOST_LAYERS, "it is compressed more than {MOST_LAYERS} times; unpack it first");
+        ensure!(wrappers.len() < MOST_LAYERS, "it is wrapped more than {MOST_LAYERS} times; unpack it first");
         wrappers.push(wrapper.name());
         (magic, stream) = peek(guard.open(wrapper, stream)?)?;
     }

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::{Packed, Wrapper};
-use crate::input::Stream;
+use crate::input::{Blob, Limits, Stream};
 
 pub struct Xz;
 
@@ -20,7 +20,7 @@ impl Wrapper for Xz {
         magic.starts_with(b"\xFD7zXZ")
     }
 
-    fn open(&self, packed: Packed) -> io::Result<Stream> {
+    fn open(&self, packed: Packed, _: &Blob, _: Limits) -> io::Result<Stream> {
         // `xz -9` needs 65 MiB, and a header can ask for gigabytes.
         const MEMORY_KIB: u32 = 1 << 20;
         Ok(Box::new(lzma_rust2::XzReader::new_mem_limit(packed, true, MEMORY_KIB)))

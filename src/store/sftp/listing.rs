@@ -66,12 +66,21 @@ impl Attributes {
 /// Finds the kind, and a file's size, by trying where the server does not tell them.
 pub async fn complete(session: &Arc<Session>, path: &ServerPath, mut attributes: Attributes) -> Result<Attributes> {
     if attributes.kind.is_none() {
-        attributes.kind = Some(if session.open(Verb::OpenFolder, &path.0).await?.is_ok() { b'd' } else { b'-' });
+        attributes.kind = Some(if can_be_listed(session, path).await? { b'd' } else { b'-' });
     }
     if attributes.kind == Some(b'-') && attributes.size.is_none() {
         attributes.size = Some(measure(session, path).await?);
     }
     Ok(attributes)
+}
+
+/// Some servers open a file as a folder too, and refuse only to read it.
+async fn can_be_listed(session: &Arc<Session>, path: &ServerPath) -> Result<bool> {
+    let Ok(handle) = session.open(Verb::OpenFolder, &path.0).await? else { return Ok(false) };
+    Ok(matches!(
+        session.names(Verb::ReadFolder, &handle.bytes).await?,
+        Ok(_) | Err(Refusal { code: Refusal::END_OF_FILE, .. })
+    ))
 }
 
 /// Looks for the first offset at which nothing can be read.

@@ -16,7 +16,7 @@ use crate::support::{Lake, gzip, zip};
 /// An id, which may be the key, and a value that no other row ever has.
 type Row = (i64, i64);
 
-const FORMATS: [&str; 7] = ["csv", "csv.gz", "jsonl", "json", "parquet", "xlsx", "zip"];
+const FORMATS: [&str; 8] = ["csv", "csv.gz", "jsonl", "json", "parquet", "xlsx", "zip", "xml"];
 
 fn file_bytes(format: &str, stem: &str, rows: &[Row]) -> Vec<u8> {
     let csv = rows.iter().fold("id,v\n".to_owned(), |text, (id, v)| format!("{text}{id},{v}\n"));
@@ -25,6 +25,10 @@ fn file_bytes(format: &str, stem: &str, rows: &[Row]) -> Vec<u8> {
         "csv" => csv.into(),
         "csv.gz" => gzip(csv.as_bytes()),
         "zip" => zip(&[(&format!("{stem}.csv"), &csv)]),
+        "xml" => {
+            let items: String = rows.iter().map(|(id, v)| format!("<item id='{id}'><v>{v}</v></item>")).collect();
+            format!("<items>{items}</items>").into()
+        }
         "jsonl" => objects.join("\n").into(),
         "json" => format!("[{}]", objects.join(",")).into(),
         "xlsx" => {

@@ -1,10 +1,13 @@
 //! Arrow values as cells.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use anyhow::{Result, bail};
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringViewArray};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, GenericStringArray, OffsetSizeTrait, StringViewArray};
+use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, TimeUnit};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
@@ -14,7 +17,7 @@ use crate::base::scan::find_json_special;
 use crate::value::Type;
 use crate::value::row::{Cell, Kind, put};
 
-/// What Parquet knows of a binary column and Arrow forgets.
+/// What a file knows of a binary column and Arrow's type does not say.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     Plain,
@@ -23,12 +26,30 @@ pub enum Style {
     Interval,
 }
 
-/// How many of Parquet's columns make up a value of this type.
+/// The fields inside a nested type.
+fn inner_fields(kind: &DataType) -> Option<Vec<&FieldRef>> {
+    Some(match kind {
+        DataType::Struct(fields) => fields.iter().collect(),
+        DataType::Union(fields, _) => fields.iter().map(|(_, field)| field).collect(),
+        DataType::List(inner)
+        | DataType::LargeList(inner)
+        | DataType::FixedSizeList(inner, _)
+        | DataType::Map(inner, _) => vec![inner],
+        _ => return None,
+    })
+}
+
+/// How many plain columns make up a value of this type.
 pub fn leaves(kind: &DataType) -> usize {
-    match kind {
-        DataType::Struct(fields) => fields.iter().map(|field| leaves(field.data_type())).sum(),
-        DataType::List(inner) | DataType::Map(inner, _) => leaves(inner.data_type()),
-        _ => 1,
+    inner_fields(kind).map_or(1, |fields| fields.iter().map(|field| leaves(field.data_type())).sum())
+}
+
+/// One for each leaf, by what Arrow and Avro note beside its type.
+pub fn styles_of(field: &Field) -> Vec<Style> {
+    let is_uuid = field.metadata().iter().any(|(_, value)| matches!(value.as_str(), "arrow.uuid" | "uuid"));
+    match inner_fields(field.data_type()) {
+        Some(fields) => fields.into_iter().flat_map(|field| styles_of(field)).collect(),
+        None => vec![if is_uuid { Style::Uuid } else { Style::Plain }],
     }
 }
 
@@ -37,14 +58,16 @@ pub fn declared_type(kind: &DataType, styles: &[Style]) -> Option<Type> {
     Some(match kind {
         _ if !kind.is_nested() && styles != [Style::Plain] => Type::String,
         DataType::UInt64 | DataType::Null | DataType::Binary | DataType::FixedSizeBinary(_) => return None,
+        DataType::LargeBinary | DataType::BinaryView | DataType::Union(..) => return None,
+        DataType::Dictionary(_, values) => return declared_type(values, styles),
         DataType::Decimal128(19.., ..=0) | DataType::Decimal256(19.., ..=0) => return None,
         DataType::Boolean => Type::Boolean,
         _ if kind.is_integer() => Type::Integer,
         _ if kind.is_numeric() => Type::Number,
-        DataType::Date32 => Type::Date,
+        DataType::Date32 | DataType::Date64 => Type::Date,
         DataType::Timestamp(..) => Type::DateTime,
         DataType::Struct(_) | DataType::Map(..) => Type::Object,
-        DataType::List(_) => Type::Array,
+        DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..) => Type::Array,
         _ => Type::String,
     })
 }
@@ -98,13 +121,41 @@ pub fn column(
         }
         None => (0..array.len()).collect(),
     };
-    if let Some(strings) = array.as_string_view_opt() {
-        fill_strings(strings, &present, text, cells, width);
-        return Ok(());
+    match array.data_type() {
+        DataType::Utf8View => fill_strings(array.as_string_view(), &present, text, cells, width),
+        DataType::Utf8 => fill_adjacent_strings(array.as_string::<i32>(), &present, text, cells, width),
+        DataType::LargeUtf8 => fill_adjacent_strings(array.as_string::<i64>(), &present, text, cells, width),
+        kind => {
+            writer(array, styles)?.fill(&present, kind.is_primitive() || *kind == DataType::Boolean, text, cells, width)
+        }
     }
-    let plain = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
-    writer(array, styles)?.fill(&present, plain, text, cells, width);
     Ok(())
+}
+
+/// These lie one after another already, so one copy takes them all.
+fn fill_adjacent_strings<O: OffsetSizeTrait>(
+    strings: &GenericStringArray<O>,
+    rows: &[usize],
+    text: &mut Vec<u8>,
+    cells: &mut [Cell],
+    width: usize,
+) {
+    let (base, offsets) = (text.len(), strings.value_offsets());
+    let first = offsets[0].as_usize();
+    text.extend_from_slice(&strings.value_data()[first..offsets[strings.len()].as_usize()]);
+    let (plain, at) = (find_json_special(text, base).is_none(), |row: usize| base + offsets[row].as_usize() - first);
+    for &row in rows {
+        cells[row * width] = Cell::new(Kind::String, at(row)..at(row + 1), plain);
+    }
+}
+
+fn duration(months: i32, days: i32, seconds: f64, out: &mut Vec<u8>) -> Kind {
+    put(out, &format!("P{months}M{days}DT{seconds}S"), Kind::String)
+}
+
+fn list<'a>(values: &'a ArrayRef, styles: &[Style], span: impl Fn(usize) -> Range<usize> + 'a) -> Result<Writer<'a>> {
+    let item = json_writer(values, styles)?;
+    Ok(boxed(move |row, out| sequence(out, Kind::Array, span(row), &item)))
 }
 
 /// A short text is copied as one block of a fixed size, which the next text partly overwrites. That
@@ -191,7 +242,62 @@ fn writer<'a>(array: &'a dyn Array, mut styles: &[Style]) -> Result<Writer<'a>> 
         &DataType::Decimal256(_, scale) => {
             each::<Decimal256Type>(array, move |value, out| decimal(&value.to_string(), scale, out))
         }
+        &DataType::Decimal32(_, scale) => {
+            each::<Decimal32Type>(array, move |value, out| decimal(itoa::Buffer::new().format(value), scale, out))
+        }
+        &DataType::Decimal64(_, scale) => {
+            each::<Decimal64Type>(array, move |value, out| decimal(itoa::Buffer::new().format(value), scale, out))
+        }
         DataType::Date32 => each::<Date32Type>(array, date),
+        DataType::Date64 => each::<Date64Type>(array, |millis, out| {
+            date(millis.div_euclid(86_400_000).try_into().unwrap_or(i32::MAX), out)
+        }),
+        DataType::Timestamp(TimeUnit::Second, zone) => {
+            each::<TimestampSecondType>(array, timestamp::<1>(zone.is_some()))
+        }
+        DataType::Time32(TimeUnit::Second) => {
+            each::<Time32SecondType>(array, |ticks, out| time::<1>(ticks.into(), out))
+        }
+        DataType::Duration(unit) => {
+            let per_second = [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond]
+                .iter()
+                .take_while(|own| *own != unit)
+                .fold(1.0, |count, _| count * 1000.0);
+            let data = array.to_data();
+            boxed(move |row, out| duration(0, 0, data.buffer::<i64>(0)[row] as f64 / per_second, out))
+        }
+        DataType::Interval(IntervalUnit::MonthDayNano) => each::<IntervalMonthDayNanoType>(array, |span, out| {
+            duration(span.months, span.days, span.nanoseconds as f64 / 1e9, out)
+        }),
+        DataType::LargeUtf8 => boxed(|row, out| put(out, array.as_string::<i64>().value(row), Kind::String)),
+        DataType::Utf8View => boxed(|row, out| put(out, array.as_string_view().value(row), Kind::String)),
+        DataType::LargeBinary => boxed(move |row, out| binary(array.as_binary::<i64>().value(row), style, out)),
+        DataType::BinaryView => boxed(move |row, out| binary(array.as_binary_view().value(row), style, out)),
+        DataType::Dictionary(..) => {
+            let dictionary = array.as_any_dictionary();
+            let keys = if dictionary.values().is_empty() { Vec::new() } else { dictionary.normalized_keys() };
+            let values = writer(dictionary.values(), styles)?;
+            boxed(move |row, out| values.write(keys[row], out))
+        }
+        DataType::Union(fields, _) => {
+            let (union, mut choices) = (array.as_union(), BTreeMap::new());
+            for (id, field) in fields.iter() {
+                choices.insert(
+                    id,
+                    writer(union.child(id), styles.split_off(..leaves(field.data_type())).unwrap_or_default())?,
+                );
+            }
+            boxed(move |row, out| {
+                choices.get(&union.type_id(row)).map_or(Kind::Null, |own| own.write(union.value_offset(row), out))
+            })
+        }
+        DataType::LargeList(_) => {
+            let (values, offsets) = (array.as_list::<i64>().values(), array.as_list::<i64>().value_offsets());
+            list(values, styles, |row| offsets[row] as usize..offsets[row + 1] as usize)?
+        }
+        &DataType::FixedSizeList(_, length) => list(array.as_fixed_size_list().values(), styles, move |row| {
+            row * length as usize..(row + 1) * length as usize
+        })?,
         DataType::Timestamp(TimeUnit::Millisecond, zone) => {
             each::<TimestampMillisecondType>(array, timestamp::<1000>(zone.is_some()))
         }
@@ -212,9 +318,8 @@ fn writer<'a>(array: &'a dyn Array, mut styles: &[Style]) -> Result<Writer<'a>> 
             boxed(move |row, out| binary(array.as_fixed_size_binary().value(row), style, out))
         }
         DataType::List(_) => {
-            let (offsets, item) =
-                (array.as_list::<i32>().value_offsets(), json_writer(array.as_list::<i32>().values(), styles)?);
-            boxed(move |row, out| sequence(out, Kind::Array, offsets[row] as usize..offsets[row + 1] as usize, &item))
+            let (values, offsets) = (array.as_list::<i32>().values(), array.as_list::<i32>().value_offsets());
+            list(values, styles, |row| offsets[row] as usize..offsets[row + 1] as usize)?
         }
         DataType::Struct(fields) => {
             let mut values = Vec::new();
@@ -247,7 +352,7 @@ fn writer<'a>(array: &'a dyn Array, mut styles: &[Style]) -> Result<Writer<'a>> 
     })
 }
 
-fn sequence(out: &mut Vec<u8>, kind: Kind, items: std::ops::Range<usize>, write: impl Fn(usize, &mut Vec<u8>)) -> Kind {
+fn sequence(out: &mut Vec<u8>, kind: Kind, items: Range<usize>, write: impl Fn(usize, &mut Vec<u8>)) -> Kind {
     let [open, close] = if kind == Kind::Array { *b"[]" } else { *b"{}" };
     out.push(open);
     for item in items.clone() {

@@ -1,0 +1,179 @@
+//! Arrow IPC files and streams, and so Feather. Each record batch is cut into slices.
+
+mod messages;
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use anyhow::{Context, Result};
+use arrow_array::RecordBatch;
+use arrow_buffer::Buffer;
+use arrow_ipc::reader::FileDecoder;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use self::messages::{CONTINUATION, END_OF_STREAM, FILE_MARK, Messages, Opened, Stored};
+use super::columnar::{BatchRows, DAMAGED, FileColumns};
+use super::{BinaryFormat, Cutter, Fingerprint, FormatName, ReadOptions, ReadRequest};
+use crate::base::finding::Finding;
+use crate::base::panics::contain_library;
+use crate::input::{Blob, Digest, Input};
+use crate::shape::Cut;
+
+pub(super) struct Arrow;
+
+impl BinaryFormat for Arrow {
+    fn name(&self) -> FormatName {
+        FormatName::Arrow
+    }
+
+    fn matches(&self, magic: &[u8]) -> bool {
+        magic.strip_prefix(FILE_MARK).is_some_and(|rest| rest.starts_with(&[0, 0]))
+            || magic.starts_with(&CONTINUATION) && magic.get(7) == Some(&0)
+    }
+
+    fn reads_in_place(&self) -> bool {
+        true
+    }
+
+    fn open(&self, input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Box<dyn Cutter>> {
+        Ok(Box::new(open(input, options, request)?))
+    }
+
+    fn fingerprint(
+        &self,
+        input: Input,
+        options: &ReadOptions,
+        request: &ReadRequest,
+        len: u64,
+    ) -> Result<Option<Fingerprint>> {
+        let mut cutter = open(input, options, request)?;
+        while cutter.digest.len < len && cutter.next_message()?.is_some() {}
+        Ok(Some(Fingerprint { hash: cutter.digest.hash, next_byte: None, hash_of_end: None }))
+    }
+}
+
+/// A record batch of `size` bytes, which decodes while the one before it is cut.
+struct Decoding {
+    thread: JoinHandle<Result<Option<RecordBatch>>>,
+    size: u64,
+}
+
+struct ArrowCutter {
+    messages: Messages,
+    decoder: Arc<FileDecoder>,
+    ahead: Option<Result<Option<Decoding>>>,
+    columns: Arc<FileColumns>,
+    blob: Blob,
+    request: ReadRequest,
+    /// Covers the schema and the first `len` messages.
+    digest: Digest,
+    inflated: u64,
+    /// What is left of the batch in hand, and how many rows make a slice of it.
+    batch: Option<(RecordBatch, usize)>,
+    /// `None` before the first cut.
+    rows: Option<u64>,
+}
+
+fn open(mut input: Input, options: &ReadOptions, request: &ReadRequest) -> Result<ArrowCutter> {
+    let blob = input.blob.clone();
+    let magic = match (input.started(), blob.peek()?) {
+        (None, Some(magic)) => magic.to_vec(),
+        _ => input.start()?.magic.clone(),
+    };
+    let Opened { messages, schema, version, hash } = match magic.starts_with(FILE_MARK) {
+        true => Messages::of_file(input.into_random_access()?)?,
+        false => {
+            // A writer need not end its stream with a mark, and then only reading it shows that it is whole.
+            if blob.last_bytes(8)?.is_none_or(|end| end != END_OF_STREAM[..]) && !request.types_only {
+                let mut whole = Messages::of_stream(Input::new(blob.clone(), options.limits).into_stream()?)?.messages;
+                while whole.next()?.is_some() {}
+            }
+            Messages::of_stream(input.into_stream()?)?
+        }
+    };
+    let columns = FileColumns::of(&schema, options, request)?;
+    Ok(ArrowCutter {
+        messages,
+        decoder: Arc::new(FileDecoder::new(schema.into(), version).with_projection(columns.roots.clone())),
+        ahead: None,
+        columns,
+        blob,
+        request: request.clone(),
+        digest: Digest { len: 0, hash },
+        inflated: 0,
+        batch: None,
+        rows: None,
+    })
+}
+
+impl ArrowCutter {
+    fn next_message(&mut self) -> Result<Option<Stored>> {
+        let Some(message) = self.messages.next()? else { return Ok(None) };
+        self.digest = Digest { len: self.digest.len + 1, hash: xxh3_64_with_seed(&message.bytes, self.digest.hash) };
+        Ok(Some(message))
+    }
+
+    fn start_decoding(&mut self) -> Result<Option<Decoding>> {
+        while let Some(message) = self.next_message()? {
+            let size = message.inflated_size()?;
+            self.inflated = self.inflated.saturating_add(size);
+            self.blob.check_inflation(self.columns.limits, self.inflated)?;
+            let (block, buffer) = (message.block, Buffer::from(message.bytes.clone()));
+            if message.header()?.header_as_dictionary_batch().is_some() {
+                let decoder = Arc::get_mut(&mut self.decoder).expect("the last batch has been decoded");
+                decoder.read_dictionary(&block, &buffer).context(DAMAGED)?;
+                continue;
+            }
+            let decoder = Arc::clone(&self.decoder);
+            let decode = move || contain_library(|| decoder.read_record_batch(&block, &buffer).context(DAMAGED));
+            return Ok(Some(Decoding { thread: std::thread::Builder::new().spawn(decode)?, size }));
+        }
+        Ok(None)
+    }
+
+    fn next_batch(&mut self) -> Result<Option<(RecordBatch, usize)>> {
+        while let Some(Decoding { thread, size }) = self.ahead.take().unwrap_or_else(|| self.start_decoding())? {
+            let batch = thread.join().ok().context(DAMAGED)??;
+            self.ahead = Some(self.start_decoding());
+            if let Some(batch) = batch {
+                let row_bytes = size / batch.num_rows().max(1) as u64;
+                let rows = (self.request.size.bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.request.size.rows);
+                return Ok(Some((batch, rows as usize)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn cut(&mut self, batch: Option<RecordBatch>) -> Cut {
+        let (rows, rows_before) = (batch.as_ref().map_or(0, RecordBatch::num_rows) as u64, self.rows.unwrap_or(0));
+        self.rows = Some(rows_before + rows);
+        Cut::of_records(rows, BatchRows { columns: Arc::clone(&self.columns), batch, rows_before })
+    }
+}
+
+impl Cutter for ArrowCutter {
+    fn next(&mut self) -> Result<Option<Cut>> {
+        // The first cut gives the header, whether or not any row follows.
+        if self.rows.is_none() {
+            return Ok(Some(self.cut(None)));
+        }
+        if self.request.types_only && self.columns.roots.is_empty() {
+            return Ok(None);
+        }
+        let in_hand = self.batch.take().filter(|(batch, _)| batch.num_rows() > 0);
+        let Some((batch, step)) = in_hand.map_or_else(|| self.next_batch(), |batch| Ok(Some(batch)))? else {
+            return Ok(None);
+        };
+        let rows = step.min(batch.num_rows());
+        self.batch = Some((batch.slice(rows, batch.num_rows() - rows), step));
+        Ok(Some(self.cut(Some(batch.slice(0, rows)))))
+    }
+
+    fn describe(&self) -> Vec<Finding> {
+        vec![Finding::note("Arrow IPC")]
+    }
+
+    fn own_digest(&self) -> Option<Digest> {
+        Some(self.digest)
+    }
+}

@@ -1,0 +1,211 @@
+//! Walks a page's tags, and puts its tables into the grid.
+
+use std::io::{self, Read};
+
+use anyhow::{Result, bail, ensure};
+use html5gum::{DefaultEmitter, IoReader, StartTag, Token, Tokenizer};
+
+use super::table::{Table, TableRow, add_line_break, add_text};
+use crate::format::ReadOptions;
+use crate::input::{Text, TextReader};
+use crate::shape::SheetGatherer;
+use crate::value::row::{Cell, Kind};
+
+pub const CUT_OFF: &str = "the HTML is cut off: it ends inside a table";
+/// A table with this many full rows holds data, whatever lies in its cells.
+const ROWS_OF_PROOF: usize = 3;
+const MOST_HELD_ROWS: usize = 200;
+
+pub struct Page<'a> {
+    grid: SheetGatherer<'a>,
+    options: &'a ReadOptions,
+    /// Those outside the last are only layout.
+    open: Vec<Table>,
+    /// The last heading outside a table, and whether its tag is still open.
+    heading: (Vec<u8>, bool),
+    /// The element whose text is not shown.
+    hidden_until: Option<Vec<u8>>,
+    next_row: u32,
+    /// The width of the last table that held data.
+    last_width: Option<u32>,
+    has_table: bool,
+    is_unwanted: bool,
+}
+
+/// The library holds a whole token, so the reader has to know when one has ended.
+struct Source<'a>(&'a std::cell::RefCell<TextReader>);
+
+impl Read for Source<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.borrow_mut().read(buffer)
+    }
+}
+
+fn span(tag: &StartTag<()>, name: &[u8]) -> u32 {
+    tag.attributes.get(name).and_then(|value| str::from_utf8(value).ok()?.trim().parse().ok()).unwrap_or(1)
+}
+
+impl<'a> Page<'a> {
+    pub fn new(grid: SheetGatherer<'a>, options: &'a ReadOptions) -> Self {
+        Self {
+            grid,
+            options,
+            open: Vec::new(),
+            heading: Default::default(),
+            hidden_until: None,
+            next_row: 0,
+            last_width: None,
+            has_table: false,
+            is_unwanted: false,
+        }
+    }
+
+    pub fn read(&mut self, text: Text) -> Result<()> {
+        let (reader, limits) = (std::cell::RefCell::new(TextReader::new(text)), self.options.limits);
+        reader.borrow_mut().allow_a_row(limits);
+        let mut emitter = DefaultEmitter::default();
+        emitter.naively_switch_states(true);
+        let mut has_ended = false;
+        for token in Tokenizer::new_with_emitter(IoReader::new(Source(&reader)), emitter) {
+            let token = token?;
+            match &token {
+                _ if self.is_unwanted => return Ok(()),
+                Token::EndTag(tag) if self.hidden_until.is_some() => {
+                    drop(self.hidden_until.take_if(|name| *name == *tag.name))
+                }
+                _ if self.hidden_until.is_some() => {}
+                Token::StartTag(tag) => self.start(tag)?,
+                Token::EndTag(tag) if matches!(&tag.name[..], b"body" | b"html") => has_ended = true,
+                Token::EndTag(tag) => self.end(&tag.name)?,
+                Token::String(text) => self.shown_text().into_iter().for_each(|shown| add_text(shown, text)),
+                _ => {}
+            }
+            if self.open.is_empty() || matches!(&token, Token::StartTag(tag) if *tag.name == b"tr") {
+                reader.borrow_mut().allow_a_row(limits);
+            }
+        }
+        ensure!(self.open.is_empty() || has_ended, CUT_OFF);
+        while !self.open.is_empty() {
+            self.end(b"table")?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        ensure!(
+            self.has_table || self.is_unwanted,
+            "it is an HTML page with no table, such as a page to sign in or an error"
+        );
+        self.grid.finish().map(drop)
+    }
+
+    fn shown_text(&mut self) -> Option<&mut Vec<u8>> {
+        match self.open.last_mut() {
+            Some(table) => table.shown_text(),
+            None => self.heading.1.then_some(&mut self.heading.0),
+        }
+    }
+
+    fn start(&mut self, tag: &StartTag<()>) -> Result<()> {
+        let limits = self.options.limits;
+        let (depth, is_in_cell) = (self.open.len(), self.shown_text().is_some());
+        match (&tag.name[..], self.open.last_mut()) {
+            (b"script" | b"style" | b"title" | b"template" | b"xml" | b"select", _) if !tag.self_closing => {
+                self.hidden_until = Some(tag.name.to_vec())
+            }
+            (b"br" | b"p" | b"div" | b"li", _) => self.shown_text().into_iter().for_each(add_line_break),
+            ([b'h', b'1'..=b'6'], None) => self.heading = (Vec::new(), true),
+            (b"table", Some(table)) if table.is_started && is_in_cell => table.inner_tables += 1,
+            (b"table", _) if depth >= limits.json_depth => bail!(limits.json_too_deep()),
+            (b"table", _) => {
+                // In a cell of a layout, what stands above a table is its title.
+                let above = self.open.last_mut().and_then(Table::shown_text).unwrap_or(&mut self.heading.0);
+                let title = std::mem::take(above);
+                self.heading.1 = false;
+                self.pass_on(true)?;
+                self.open.push(Table::new(title, self.options.shape.fill_merged));
+            }
+            (b"td" | b"th" | b"tr", Some(table)) if table.inner_tables > 0 => {
+                table.shown_text().into_iter().for_each(|shown| add_text(shown, b" "))
+            }
+            (_, Some(table)) if table.inner_tables > 0 => {}
+            (b"caption", Some(table)) => (table.title, table.is_in_caption) = (Vec::new(), true),
+            (name @ (b"thead" | b"tbody" | b"tfoot"), Some(table)) => {
+                table.end_group();
+                table.is_in_head = name == b"thead";
+            }
+            (b"tr", Some(table)) => {
+                table.start_row();
+                self.pass_on(false)?;
+            }
+            (name @ (b"td" | b"th"), Some(table)) => {
+                table.start_cell(name == b"th", span(tag, b"colspan"), span(tag, b"rowspan"));
+                limits.check_columns(table.width() as usize)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, name: &[u8]) -> Result<()> {
+        match (name, self.open.last_mut()) {
+            ([b'h', b'1'..=b'6'], None) => self.heading.1 = false,
+            (_, Some(table)) if table.inner_tables > 0 => table.inner_tables -= usize::from(name == b"table"),
+            (b"caption", Some(table)) => table.is_in_caption = false,
+            (b"td" | b"th", Some(table)) => table.end_cell(),
+            (b"tr", Some(table)) => table.end_row(),
+            (b"thead" | b"tbody" | b"tfoot", Some(table)) => table.end_group(),
+            (b"table", Some(table)) => {
+                table.end_group();
+                self.pass_on(true)?;
+                self.open.pop();
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Puts the rows of the innermost table into the grid, once they show what it is, or with `is_due` in any case.
+    fn pass_on(&mut self, is_due: bool) -> Result<()> {
+        let Some(table) = self.open.last_mut() else { return Ok(()) };
+        let mut title = Vec::new();
+        if !table.is_started {
+            let full_rows = table.rows.iter().filter(|row| row.cells.len() > 1).count();
+            let has_header = table.rows.iter().any(TableRow::is_header);
+            table.is_started = has_header || full_rows >= ROWS_OF_PROOF || table.rows.len() >= MOST_HELD_ROWS;
+            if !table.is_started && !is_due || table.rows.iter().all(|row| row.cells.is_empty()) {
+                return Ok(());
+            }
+            self.has_table |= full_rows > 0 || table.rows.iter().filter(|row| !row.cells.is_empty()).count() > 1;
+            self.next_row = self.next_row.saturating_add((self.next_row > 0).into());
+            // Without a header of its own, a table of the same width is the next page of the last.
+            let width = table.rows.iter().map(|row| row.width).max().unwrap_or(0);
+            let holds_data = has_header || full_rows > 1 && width > 2;
+            if holds_data && self.last_width.replace(width).is_some_and(|last| has_header || last != width) {
+                self.is_unwanted |= self.grid.start_table(self.next_row)?.is_break();
+            }
+            // Whoever counts or names the rows means those of the table.
+            let shape = &self.options.shape;
+            if full_rows > 0 && shape.header != Some(false) && shape.skip_initial.is_none() && !shape.cell_range.given {
+                title = std::mem::take(&mut table.title);
+            }
+        }
+        let rows = std::mem::take(&mut table.rows);
+        if !title.trim_ascii().is_empty() {
+            self.add_row([(0, title.trim_ascii())].into_iter())?;
+        }
+        rows.iter().try_for_each(|row| self.add_row(row.cells.iter().map(|cell| (cell.column, &cell.text[..]))))
+    }
+
+    fn add_row<'t>(&mut self, cells: impl Iterator<Item = (u32, &'t [u8])>) -> Result<()> {
+        for (column, text) in cells {
+            let render = |out: &mut Vec<u8>| {
+                out.extend_from_slice(text);
+                Cell::new(Kind::Text, out.len() - text.len()..out.len(), false)
+            };
+            self.is_unwanted = self.is_unwanted || self.grid.add(self.next_row, column, render)?.is_break();
+        }
+        self.next_row = self.next_row.saturating_add(1);
+        Ok(())
+    }
+}

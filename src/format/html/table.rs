@@ -1,0 +1,147 @@
+//! One table of a page: its cells, each at its place, as spans move them.
+
+/// What browsers allow.
+const WIDEST_SPAN: u32 = 1000;
+
+#[derive(Clone, Default)]
+pub struct TableCell {
+    pub column: u32,
+    pub text: Vec<u8>,
+    is_heading: bool,
+    columns: u32,
+    rows: u32,
+}
+
+#[derive(Default)]
+pub struct TableRow {
+    /// Only those that hold text, from left to right.
+    pub cells: Vec<TableCell>,
+    pub width: u32,
+    has_data_cell: bool,
+}
+
+impl TableRow {
+    pub fn is_header(&self) -> bool {
+        self.cells.len() > 1 && !self.has_data_cell
+    }
+}
+
+/// Adds text as a browser shows it, with each run of spaces as one.
+pub fn add_text(shown: &mut Vec<u8>, text: &[u8]) {
+    let mut rest = text;
+    while let Some(&byte) = rest.first() {
+        let is_hard_space = rest.starts_with("\u{a0}".as_bytes());
+        if !byte.is_ascii_whitespace() && !is_hard_space {
+            shown.push(byte);
+        } else if shown.last().is_some_and(|last| !last.is_ascii_whitespace()) {
+            shown.push(b' ');
+        }
+        rest = &rest[1 + usize::from(is_hard_space)..];
+    }
+}
+
+pub fn add_line_break(shown: &mut Vec<u8>) {
+    shown.truncate(shown.trim_ascii_end().len());
+    shown.extend((!shown.is_empty()).then_some(b'\n'));
+}
+
+#[derive(Default)]
+pub struct Table {
+    pub title: Vec<u8>,
+    pub is_in_caption: bool,
+    pub is_in_head: bool,
+    /// Rows that have ended and are not in the grid yet.
+    pub rows: Vec<TableRow>,
+    /// Its rows go to the grid as they end, so it holds data and is no frame around other tables.
+    pub is_started: bool,
+    /// How many tables are open inside the cell, whose text they are.
+    pub inner_tables: usize,
+    row: Option<TableRow>,
+    cell: Option<TableCell>,
+    /// Cells of earlier rows that reach into this one, from right to left, and those that reach into the next.
+    from_above: Vec<TableCell>,
+    reaching_down: Vec<TableCell>,
+    fills_spans: bool,
+}
+
+impl Table {
+    pub fn new(title: Vec<u8>, fills_spans: bool) -> Self {
+        Self { title, fills_spans, ..Self::default() }
+    }
+
+    /// Where text goes now.
+    pub fn shown_text(&mut self) -> Option<&mut Vec<u8>> {
+        if self.is_in_caption { Some(&mut self.title) } else { self.cell.as_mut().map(|cell| &mut cell.text) }
+    }
+
+    pub fn width(&self) -> u32 {
+        self.row.as_ref().map_or(0, |row| row.width)
+    }
+
+    pub fn start_row(&mut self) {
+        self.end_row();
+        self.row = Some(TableRow::default());
+        self.from_above = std::mem::take(&mut self.reaching_down);
+        self.from_above.reverse();
+    }
+
+    pub fn start_cell(&mut self, is_heading: bool, columns: u32, rows: u32) {
+        self.end_cell();
+        self.is_in_caption = false;
+        if self.row.is_none() {
+            self.start_row();
+        }
+        while let Some(above) = self.take_from_above(self.width()) {
+            self.place(above, false);
+        }
+        // No number of rows stands for all that are left.
+        let (columns, rows) = (columns.clamp(1, WIDEST_SPAN), if rows == 0 { u32::MAX } else { rows });
+        let is_heading = is_heading || self.is_in_head;
+        self.cell = Some(TableCell { column: self.width(), text: Vec::new(), is_heading, columns, rows });
+    }
+
+    fn take_from_above(&mut self, up_to: u32) -> Option<TableCell> {
+        self.from_above.pop_if(|above| above.column <= up_to)
+    }
+
+    pub fn end_cell(&mut self) {
+        if let Some(mut cell) = self.cell.take() {
+            cell.text.truncate(cell.text.trim_ascii_end().len());
+            self.place(cell, true);
+        }
+    }
+
+    /// As in a sheet, a span has its text in its corner only, unless spans are to be filled.
+    fn place(&mut self, cell: TableCell, is_own: bool) {
+        let Some(row) = &mut self.row else { return };
+        let (first, end) = (cell.column.max(row.width), cell.column.saturating_add(cell.columns));
+        row.width = row.width.max(end);
+        if cell.rows > 1 {
+            self.reaching_down.push(TableCell { rows: cell.rows - 1, ..cell.clone() });
+        }
+        if cell.text.is_empty() {
+            return;
+        }
+        row.has_data_cell |= is_own && !cell.is_heading;
+        if self.fills_spans {
+            row.cells.extend((first..end).map(|column| TableCell { column, ..cell.clone() }));
+        } else if is_own {
+            row.cells.push(cell);
+        }
+    }
+
+    pub fn end_row(&mut self) {
+        self.end_cell();
+        while let Some(above) = self.take_from_above(u32::MAX) {
+            self.place(above, false);
+        }
+        self.rows.extend(self.row.take());
+    }
+
+    /// No span reaches out of a head, a body or a foot.
+    pub fn end_group(&mut self) {
+        self.end_row();
+        self.reaching_down.clear();
+        self.is_in_head = false;
+    }
+}
