@@ -48,6 +48,25 @@ plugins:
     - name: shard
       kind: string
       description: Take a stable share of each table's files, such as 2/8.
+    # Only with compat: the credentials of Matatika's fork.
+    - name: aws_access_key_id
+      sensitive: true
+    - name: aws_secret_access_key
+      sensitive: true
+    - name: azure_storage_connection_string
+      sensitive: true
+    - name: google_application_credentials
+      sensitive: true
+    - name: ssh_private_key
+      sensitive: true
+    - name: ssh_passphrase
+      sensitive: true
+    - name: username
+    - name: password
+      sensitive: true
+    - name: oauth_credentials
+      kind: object
+      sensitive: true
     config:
       tables:
       - name: orders

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 use clap_complete::Shell;
+use serde_json::Value;
 
-use crate::base::error::usage;
+use crate::base::error::{describe, usage};
+use crate::base::log;
 use crate::config::load::{gather, read_text};
 use crate::config::{Config, Flags};
 use crate::output::catalog::Catalog;
@@ -45,7 +47,7 @@ pub struct Cli {
     /// Show what a sync would do
     #[arg(long, group = "action")]
     preview: bool,
-    /// Print a config for a folder, file or URL
+    /// Print a config for a folder, file or URL; credentials may come from defaults.storage in --config
     #[arg(long, group = "action", value_name = "PATH")]
     init: Option<String>,
     /// Check that each source can be listed and one file read
@@ -110,6 +112,15 @@ impl Cli {
             || std::env::var_os("SINGER_SDK_LOG_CONFIG")
                 .and_then(|path| std::fs::read_to_string(path).ok())
                 .is_some_and(|text| text.contains("StructuredFormatter"))
+    }
+
+    /// `defaults.storage` of the configs that are named. `--init` can do without, so one that cannot be read only warns.
+    pub fn default_storage(&self) -> Value {
+        if self.config.is_empty() {
+            return Value::Null;
+        }
+        let config = gather(&self.config).inspect_err(|error| log::warn(describe(error)));
+        config.unwrap_or_default()["defaults"]["storage"].clone()
     }
 
     pub fn inputs(&self) -> Result<Inputs> {

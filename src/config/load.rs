@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value};
 
+use super::fork;
 use crate::base::error::usage;
 
 const PREFIX: &str = "TAP_LAKEFILES_";
@@ -64,13 +65,16 @@ fn from_file(path: &Path) -> Result<Map<String, Value>> {
 
 fn from_environment() -> Result<Map<String, Value>> {
     let mut settings = Map::new();
-    for key in TEXT_SETTINGS.into_iter().chain(JSON_SETTINGS) {
+    // Without compat, a variable such as TAP_LAKEFILES_PASSWORD is the user's own.
+    let is_compat = std::env::var(format!("{PREFIX}COMPAT")).is_ok_and(|text| !text.is_empty());
+    let of_fork = fork::top_level_keys().filter(|_| is_compat);
+    for key in TEXT_SETTINGS.into_iter().chain(JSON_SETTINGS).chain(of_fork) {
         let variable = format!("{PREFIX}{}", key.to_uppercase());
         let Some(text) = std::env::var(&variable).ok().filter(|text| !text.is_empty()) else { continue };
-        let value = if TEXT_SETTINGS.contains(&key) {
-            Value::String(text)
-        } else {
+        let value = if JSON_SETTINGS.contains(&key) || key == fork::OAUTH {
             serde_json::from_str(&text).map_err(|error| usage!("{variable} is not valid JSON: {error}"))?
+        } else {
+            Value::String(text)
         };
         settings.insert(key.to_owned(), value);
     }

@@ -32,14 +32,21 @@ pub fn parse(path: &str, storage: &RawStorage) -> Result<Location> {
         "ftp" => ftp(rest, storage, false)?,
         "ftps" => ftp(rest, storage, true)?,
         "http" | "https" => http(scheme, rest, storage)?,
-        _ => bail!("unknown scheme \"{scheme}\"; use a local path, s3, gs, azure, sftp, ftp, ftps, http or https"),
+        "sharepoint" => graph(rest, storage, DriveOwner::Site)?,
+        "onedrive" => graph(rest, storage, DriveOwner::User)?,
+        "gdrive" => gdrive(rest, storage)?,
+        "imap" | "imaps" => imap(rest, storage)?,
+        _ => bail!(
+            "unknown scheme \"{scheme}\"; use a local path, s3, gs, azure, sftp, ftp, ftps, http, https, sharepoint, \
+             onedrive, gdrive or imap"
+        ),
     };
     Ok(Location { shown: format!("{scheme}://{shown}"), address, patience })
 }
 
 /// It may hold a password, so it must not be shown as a missing folder would be.
 fn is_mistyped_url(path: &str) -> bool {
-    let pattern = r"(?i)^\s*(https?|s?ftps?|ssh|s3a?|gc?s|az|azure|abfss?)(:|;?//)|^[^/\\]{2,}:.+@|://";
+    let pattern = r"(?i)^\s*(https?|s?ftps?|ssh|s3a?|gc?s|az|azure|abfss?|imaps?|sharepoint|onedrive|gdrive)(:|;?//)|^[^/\\]{2,}:.+@|://";
     path.contains([':', '?'])
         && regex::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(path))
         && !std::path::Path::new(path).exists()
@@ -127,7 +134,7 @@ fn server(rest: &str, storage: &RawStorage) -> Result<(String, Server)> {
     let server = Server {
         host: host.trim_matches(['[', ']']).to_owned(),
         port: if port.is_empty() { None } else { Some(port.parse().ok().context(BAD_SERVER)?) },
-        user: if login.is_empty() { None } else { Some(decode(user)) },
+        user: if login.is_empty() { plain(&storage.user)? } else { Some(decode(user)) },
         password,
         path: decode(path),
     };
@@ -167,11 +174,65 @@ fn http(scheme: &str, rest: &str, storage: &RawStorage) -> Result<Parsed> {
     let shown = &rest[authority.rfind('@').map_or(0, |at| at + 1)..];
     let url = format!("{scheme}://{shown}");
     url::Url::parse(&url).context(BAD_SERVER)?;
+    let options = HttpOptions { url, query: query.map(str::to_owned), user, password, headers: headers(storage)? };
+    Ok((shown.to_owned(), Address::Http(options)))
+}
+
+fn headers(storage: &RawStorage) -> Result<Vec<(String, String)>> {
     let mut headers = Vec::new();
     for (name, value) in storage.headers.iter().flatten() {
         headers.push((name.clone(), resolve(value).inspect(|value| secret::register(value))?));
     }
-    Ok((shown.to_owned(), Address::Http(HttpOptions { url, query: query.map(str::to_owned), user, password, headers })))
+    Ok(headers)
+}
+
+fn oauth(storage: &RawStorage) -> Result<OauthOptions> {
+    Ok(OauthOptions {
+        access_token: confidential(&storage.access_token)?,
+        refresh_token: confidential(&storage.refresh_token)?,
+        tenant_id: plain(&storage.tenant_id)?,
+        client_id: plain(&storage.client_id)?,
+        client_secret: confidential(&storage.client_secret)?,
+        token_endpoint: plain(&storage.token_endpoint)?,
+        headers: headers(storage)?,
+    })
+}
+
+/// The first segment of a URL, and the others. People copy them from a browser, so they may be percent-encoded.
+fn segments(rest: &str) -> Result<(String, Vec<String>)> {
+    let mut segments = rest.split('/').filter(|segment| !segment.is_empty()).map(decode);
+    let first = segments.next().context("the URL names no site, user or folder")?;
+    let has_password = first.split_once('@').is_some_and(|(login, _)| login.contains(':'));
+    ensure!(!has_password, "put the credentials in storage");
+    Ok((first, segments.collect()))
+}
+
+fn graph(rest: &str, storage: &RawStorage, owner: fn(String) -> DriveOwner) -> Result<Parsed> {
+    let ((name, path), mut login) = (segments(rest)?, oauth(storage)?);
+    if login.access_token.is_none() && login.refresh_token.is_none() {
+        let variable = |name| std::env::var(name).ok();
+        login.tenant_id = login.tenant_id.or_else(|| variable("AZURE_TENANT_ID"));
+        login.client_id = login.client_id.or_else(|| variable("AZURE_CLIENT_ID"));
+        login.client_secret =
+            login.client_secret.or_else(|| variable("AZURE_CLIENT_SECRET")).inspect(|value| secret::register(value));
+    }
+    let options = GraphOptions { owner: owner(name), path, endpoint: plain(&storage.endpoint)?, login };
+    Ok((rest.to_owned(), Address::Graph(options)))
+}
+
+fn gdrive(rest: &str, storage: &RawStorage) -> Result<Parsed> {
+    let ((id, path), login) = (segments(rest)?, oauth(storage)?);
+    let mut service_account = plain(&storage.service_account)?;
+    if service_account.is_none() && login.access_token.is_none() && login.refresh_token.is_none() {
+        service_account = std::env::var("GOOGLE_APPLICATION_CREDENTIALS").ok();
+    }
+    let options = GdriveOptions { id, path, endpoint: plain(&storage.endpoint)?, service_account, login };
+    Ok((rest.to_owned(), Address::Gdrive(options)))
+}
+
+fn imap(rest: &str, storage: &RawStorage) -> Result<Parsed> {
+    let (shown, server) = server(rest, storage)?;
+    Ok((shown, Address::Imap(server, oauth(storage)?)))
 }
 
 /// A `file://` URL may be percent-encoded, or may be a plain path with the scheme put in front.

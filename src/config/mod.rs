@@ -3,6 +3,7 @@
 //! Each layer below declares its own options, and gets them from here, checked.
 
 mod entry;
+mod fork;
 pub mod load;
 mod loading;
 mod location;
@@ -11,6 +12,7 @@ mod reading;
 mod table;
 pub mod validate;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -76,14 +78,20 @@ impl Config {
         let shard = raw.shard.as_deref().map(parse_shard).transpose().context("shard")?;
         let shared = Shared { compat: raw.compat.is_some(), shard, loads: flags.load };
         let mut entries: Vec<Arc<Entry>> = Vec::new();
+        let mut taken = HashSet::new();
         for (index, written) in raw.tables.iter().enumerate() {
             let title = validate::entry_title(index, written.name.as_deref());
             let mut keys = json["tables"][index].clone();
             if raw.defaults.is_some() {
                 keys = overlay(&json["defaults"], &keys);
             }
+            if shared.compat {
+                keys = fork::translate(json, keys).context(title.clone())?;
+            } else {
+                fork::refuse(json, &keys)?;
+            }
             let entry = Entry::new(&keys, shared).context(title.clone())?;
-            if entries.iter().any(|other| other.key == entry.key) {
+            if !taken.insert(entry.key.clone()) {
                 ensure!(
                     entry.name.is_some(),
                     "{title}: two entries on one path need a name each, so that state can tell them apart"

@@ -29,6 +29,7 @@ choices! {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "tap-lakefiles")]
+#[allow(dead_code, reason = "fork.rs moves some keys before they are read")]
 pub struct RawConfig {
     /// The sources: each entry selects files and says which tables they make.
     #[schemars(length(min = 1))]
@@ -51,10 +52,45 @@ pub struct RawConfig {
     pub shard: Option<String>,
     /// Adds the stream lakefiles_audit, with a record for each file that a run loads, removes or fails on.
     pub audit: Option<bool>,
+
+    /// With `compat`: storage.access_key_id for every S3 entry.
+    pub aws_access_key_id: Option<String>,
+    /// With `compat`: storage.secret_access_key for every S3 entry.
+    pub aws_secret_access_key: Option<String>,
+    /// With `compat`: storage.connection_string for every Azure entry.
+    pub azure_storage_connection_string: Option<String>,
+    /// With `compat`: storage.service_account for every GCS entry.
+    pub google_application_credentials: Option<String>,
+    /// With `compat`: storage.private_key for every SFTP entry.
+    pub ssh_private_key: Option<String>,
+    /// With `compat`: storage.passphrase for every SFTP entry.
+    pub ssh_passphrase: Option<String>,
+    /// With `compat`: storage.user for every IMAP entry.
+    pub username: Option<String>,
+    /// With `compat`: storage.password for every IMAP entry.
+    pub password: Option<String>,
+    /// With `compat`: the login for every SharePoint and IMAP entry.
+    pub oauth_credentials: Option<RawOauthCredentials>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[allow(dead_code, reason = "fork.rs moves these keys before they are read")]
+pub struct RawOauthCredentials {
+    pub access_token: Option<String>,
+    pub refresh_token: Option<String>,
+    pub tenant_id: Option<String>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    /// A server that renews tokens in the client's place.
+    pub refresh_proxy_url: Option<String>,
+    /// The Authorization header for that server.
+    pub refresh_proxy_url_auth: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[allow(dead_code, reason = "fork.rs moves some keys before they are read")]
 pub struct RawEntry {
     /// A folder, a file or a URL.
     pub path: Option<String>,
@@ -262,6 +298,12 @@ pub struct RawEntry {
     pub crawl_config: Option<bool>,
     /// With `compat`: leave out the columns that have no name.
     pub ignore_undefined_field_names: Option<bool>,
+    /// With `compat`: the same as sync: full.
+    pub ignore_state: Option<bool>,
+    /// With `compat`: it changes nothing, since empty rows are always skipped.
+    pub skip_empty_rows: Option<bool>,
+    /// With `compat`: it changes nothing, since a run with state samples only the files that it loads.
+    pub state_based_discovery: Option<bool>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -332,7 +374,7 @@ pub enum RawText {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RawStorage {
-    /// S3, GCS, Azure: the service's URL.
+    /// S3, GCS, Azure, SharePoint, OneDrive, Drive: the service's URL.
     pub endpoint: Option<RawText>,
     /// S3: the bucket's region.
     pub region: Option<RawText>,
@@ -350,10 +392,20 @@ pub struct RawStorage {
     pub addressing_style: Option<AddressingStyle>,
     /// S3, GCS, Azure: send no credentials.
     pub anonymous: Option<bool>,
-    /// GCS: a service account's JSON key, or its path.
+    /// GCS, Drive: a service account's JSON key, or its path.
     pub service_account: Option<RawText>,
-    /// GCS: an OAuth access token, in place of other credentials.
+    /// GCS, SharePoint, OneDrive, Drive, IMAP: an OAuth access token, in place of other credentials.
     pub access_token: Option<RawText>,
+    /// SharePoint, OneDrive, IMAP: the Microsoft Entra tenant.
+    pub tenant_id: Option<RawText>,
+    /// SharePoint, OneDrive, Drive, IMAP: the registered app.
+    pub client_id: Option<RawText>,
+    /// SharePoint, OneDrive, Drive, IMAP: its secret.
+    pub client_secret: Option<RawText>,
+    /// SharePoint, OneDrive, Drive, IMAP: a user's refresh token.
+    pub refresh_token: Option<RawText>,
+    /// SharePoint, OneDrive, Drive, IMAP: the URL that gives out tokens.
+    pub token_endpoint: Option<RawText>,
     /// Azure: a connection string.
     pub connection_string: Option<RawText>,
     /// Azure: the storage account.
@@ -362,7 +414,9 @@ pub struct RawStorage {
     pub account_key: Option<RawText>,
     /// Azure: a shared access signature.
     pub sas_token: Option<RawText>,
-    /// SFTP, FTP, HTTP: the password.
+    /// SFTP, FTP, HTTP, IMAP: the user, where the URL names none.
+    pub user: Option<RawText>,
+    /// SFTP, FTP, HTTP, IMAP: the password.
     pub password: Option<RawText>,
     /// SFTP: the text of a private key.
     pub private_key: Option<RawText>,

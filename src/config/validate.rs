@@ -33,6 +33,7 @@ pub fn validate(config: &Value) -> Result<()> {
         .path
         .iter()
         .any(|key| matches!(key.as_str(), "storage" | "path" | "params" | "password" | "pgp_key" | "destination"))
+        || checker.path.first().is_some_and(|first| super::fork::top_level_keys().any(|key| key == first))
         || message.contains("expected struct")
         || checker.path == ["tables"];
     Err(checker.error(if may_be_secret { "the value has the wrong type" } else { &message }))

@@ -67,7 +67,7 @@ impl FileContext {
         let mut values = Vec::with_capacity(layout.metadata.len());
         for column in &layout.metadata {
             values.push(match column.value {
-                MetadataSource::RowId => MetadataValue::RowId(row_id_prefix(self.path())),
+                MetadataSource::RowId => MetadataValue::RowId(row_id_prefix(&self.blob.file.lasting_path())),
                 MetadataSource::DeletedAt => MetadataValue::Null,
                 MetadataSource::Version(version) => MetadataValue::Integer(version as i64),
                 MetadataSource::Rescued => MetadataValue::Rescued,

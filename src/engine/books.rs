@@ -6,10 +6,11 @@ use super::{Plan, TableContext, entry_mark};
 use crate::format::hash_rows;
 use crate::input::Digest;
 use crate::schema::SavedSchema;
-use crate::state::ledger::{Ledger, LoadedFile, Mark, key_of};
+use crate::state::ledger::{Ledger, LoadedFile, Mark, key_of, key_of_file};
 use crate::state::plan::Planner;
 use crate::state::roster::{HeldFile, Roster};
 use crate::state::{Bookmark, OnChange, State, SyncMode, Verdict, hex};
+use crate::store::Delivery;
 use crate::table::TableFile;
 use crate::value::Nanos;
 use crate::value::cut::Tail;
@@ -103,8 +104,9 @@ impl<'a> Bookkeeper<'a> {
             self.bookmark.newest = self.bookmark.newest.max(Some(moment));
         }
         if let Some(roster) = &mut self.roster {
-            let rows = if tail.is_some() { rows } else { rows.max(roster.rows_of(&meta.path).unwrap_or(0)) };
-            roster.files.insert(meta.path.to_string(), HeldFile { rows, modified: meta.modified.seconds(), moment });
+            let path = file.file.lasting_path();
+            let rows = if tail.is_some() { rows } else { rows.max(roster.rows_of(&path).unwrap_or(0)) };
+            roster.files.insert(path.into_owned(), HeldFile { rows, modified: meta.modified.seconds(), moment });
         }
     }
 
@@ -112,7 +114,7 @@ impl<'a> Bookkeeper<'a> {
     /// by those rows themselves.
     pub fn note_failure(&mut self, file: &TableFile) {
         let (context, options) = (self.context, self.planner.options);
-        let Some(record) = self.ledger.records.get_mut(&key_of(file.file.path())) else { return };
+        let Some(record) = self.ledger.records.get_mut(&key_of_file(&file.file)) else { return };
         if options.mode.resumes()
             && !options.replaces_files()
             && let Ok(Some(hash)) = hash_rows(&context.blob(file), &file.sheets, &context.spec().read, record.rows)
@@ -122,14 +124,17 @@ impl<'a> Bookkeeper<'a> {
         }
     }
 
-    /// The totals and notes at the end of a file that grows are moved down or become data. So the file is known by the
-    /// rows above them, and its end is judged again.
-    pub fn note_skipped_end(&mut self, file: &TableFile, skipped: u64) {
-        if skipped == 0 || self.planner.options.on_change != OnChange::Append {
+    /// Has a loaded file known by its rows, where its bytes will not tell what has become of it. A generated file's
+    /// bytes differ with each download. And the `skipped` totals and notes at the end of a file that grows are moved
+    /// down or become data, so it is known by the rows above them, and its end is judged again.
+    pub fn note_by_rows(&mut self, file: &TableFile, skipped: u64) {
+        let options = self.planner.options;
+        let skipped = if options.on_change == OnChange::Append { skipped } else { 0 };
+        let is_ever_compared = options.mode != SyncMode::Full && !options.replaces_files();
+        if skipped == 0 && !(file.file.meta.delivery == Delivery::Generated && is_ever_compared) {
             return;
         }
-        let Some(record) =
-            self.ledger.records.get_mut(&key_of(file.file.path())).filter(|record| record.tail.is_some())
+        let Some(record) = self.ledger.records.get_mut(&key_of_file(&file.file)).filter(|record| record.tail.is_some())
         else {
             return;
         };
@@ -166,9 +171,9 @@ impl<'a> Bookkeeper<'a> {
         if self.planner.options.lookback_days.is_some() {
             for (file, verdict) in table.files.iter().zip(&plan.verdicts) {
                 if verdict.is_postponed() {
-                    self.note_postponed(file.file.path());
+                    self.note_postponed(&file.file.lasting_path());
                 } else if let (Verdict::Skip(_), Some(record)) =
-                    (verdict, self.ledger.records.get_mut(&key_of(file.file.path())))
+                    (verdict, self.ledger.records.get_mut(&key_of_file(&file.file)))
                 {
                     record.unmark(Mark::Due);
                 }

@@ -15,7 +15,7 @@ pub fn find(context: TableContext, plan: &Plan, books: &Bookkeeper) -> Vec<(usiz
     let (files, ledger) = (&context.table.files, &books.ledger);
     let mut candidates = possible_copies(files, &plan.verdicts, &plan.order, ledger);
     // A file that is skipped would keep the rows of its old version.
-    candidates.retain(|&index| plan.rebuild.is_some() || books.rows_held(files[index].file.path()).is_none());
+    candidates.retain(|&index| plan.rebuild.is_some() || books.rows_held(&files[index].file.lasting_path()).is_none());
     // The last row of a key wins, so in a keyed table it is the last of the copies that counts.
     if plan.rebuild.is_some() && context.has_keys() {
         candidates.reverse();

@@ -1,10 +1,10 @@
 //! Lists each source once, and finds the files of an entry in it, inside archives too.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::links;
 use crate::base::error::describe;
@@ -14,14 +14,16 @@ use crate::base::parallel;
 use crate::config::{Config, Entry};
 use crate::format::{FormatName, sheet_names};
 use crate::input::{Blob, File, archive};
-use crate::state::ledger::Stamp;
-use crate::store::{self, Scope, Store};
+use crate::state::State;
+use crate::state::ledger::{Ledger, Stamp, decode_stamps, key_of};
+use crate::store::{self, FileMeta, Scope, Store};
 use crate::table::{LoggedTables, is_litter};
 
 pub struct Listed {
     pub store: Arc<dyn Store>,
     pub files: Vec<Arc<File>>,
     is_one_file: bool,
+    warnings: Vec<String>,
 }
 
 /// The archives of an entry.
@@ -39,23 +41,55 @@ fn listing_prefix(entry: &Entry) -> &str {
 }
 
 /// One listing for each entry. Entries with the same source share theirs.
-pub fn list_all(config: &Config) -> Vec<Result<Arc<Listed>>> {
-    let is_alike = |a: &Entry, b: &Entry| a.location == b.location && listing_prefix(a) == listing_prefix(b);
+pub fn list_all(config: &Config, state: &State) -> Vec<Result<Arc<Listed>>> {
+    // Equal sources are shown alike, so only those few need to be compared.
+    let mut shown_alike: HashMap<(&str, &str), Vec<usize>> = HashMap::default();
+    for (index, entry) in config.entries.iter().enumerate() {
+        shown_alike.entry((&entry.location.shown, listing_prefix(entry))).or_default().push(index);
+    }
     let mut listings: Vec<Result<Arc<Listed>>> = Vec::new();
     for entry in &config.entries {
-        let sharers: Vec<usize> =
-            (0..config.entries.len()).filter(|&other| is_alike(entry, &config.entries[other])).collect();
-        listings.push(match listings.get(sharers[0]) {
+        let alike = &shown_alike[&(entry.location.shown.as_str(), listing_prefix(entry))];
+        let mut sharers = alike.iter().filter(|&&other| config.entries[other].location == entry.location).peekable();
+        listings.push(match sharers.peek().and_then(|&&first| listings.get(first)) {
             Some(earlier) => earlier.as_ref().map(Arc::clone).map_err(|error| anyhow!(describe(error))),
             None => {
-                let enters = |folder: &str| sharers.iter().any(|&other| config.entries[other].selector.enters(folder));
-                let scope = Scope { prefix: listing_prefix(entry), enters: &enters };
+                let sharers: Vec<&Entry> = sharers.map(|&other| &*config.entries[other]).collect();
+                let enters = |folder: &str| sharers.iter().any(|other| other.selector.enters(folder));
+                let loaded = LazyLock::new(|| Loaded::by(&sharers, state));
+                let has_loaded = |file: &FileMeta| loaded.holds(file);
+                let scope = Scope { prefix: listing_prefix(entry), enters: &enters, has_loaded: &has_loaded };
                 contain(|| list(entry, &scope, config.threads))
                     .with_context(|| format!("cannot list {}", entry.location.shown))
             }
         });
     }
     listings
+}
+
+/// The files and archives that some entries have loaded. Damage to the state is reported where a table is planned.
+#[derive(Default)]
+struct Loaded {
+    keys: HashSet<u64>,
+    archives: HashSet<Stamp>,
+}
+
+impl Loaded {
+    fn by(entries: &[&Entry], state: &State) -> Self {
+        let mut loaded = Self::default();
+        for entry in entries {
+            for (_, bookmark) in state.tables_of(&entry.key) {
+                loaded.keys.extend(Ledger::decode(&bookmark.files).unwrap_or_default().records.into_keys());
+            }
+            let mark = state.entries.get(&entry.key);
+            loaded.archives.extend(mark.and_then(|mark| decode_stamps(&mark.archives).ok()).unwrap_or_default());
+        }
+        loaded
+    }
+
+    fn holds(&self, file: &FileMeta) -> bool {
+        self.keys.contains(&key_of(&file.path)) || self.archives.contains(&Stamp::of(&File::new(file.clone())))
+    }
 }
 
 fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
@@ -67,8 +101,8 @@ fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
     {
         file.path = format!("{}{ending}", file.path).into();
     }
-    let files = listing.files.into_iter().map(|meta| Arc::new(File { meta, member: None })).collect();
-    Ok(Arc::new(Listed { store, files, is_one_file: listing.is_one_file }))
+    let files = listing.files.into_iter().map(|meta| Arc::new(File::listed_by(&store, meta))).collect();
+    Ok(Arc::new(Listed { store, files, is_one_file: listing.is_one_file, warnings: listing.warnings }))
 }
 
 /// What an entry makes of a listing.
@@ -78,7 +112,7 @@ pub struct Selection {
     pub archives: Archives,
     /// The archives that could not be opened.
     pub unreadable: Vec<FileError>,
-    /// The paths of the listed archives whose members are not known.
+    /// The lasting paths of the listed archives whose members are not known.
     pub unopened: HashSet<String>,
     /// The paths of the stored files whose `ready_marker` does not exist.
     pub unready: HashSet<String>,
@@ -110,7 +144,7 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
         }
         let is_archive = archive::is_archive(path);
         if is_archive {
-            selection.unopened.insert(path.to_owned());
+            selection.unopened.insert(file.lasting_path().into_owned());
         }
         if !is_archive || file.meta.size == 0 {
             if entry.selector.takes(path)? {
@@ -131,6 +165,7 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
     if !logged.is_empty() {
         selection.warnings = selection.files.iter().filter_map(|file| logged.warning_for(file.path())).collect();
     }
+    selection.warnings.extend(listed.warnings.iter().cloned());
     to_open.retain(|file| links::identity(file).is_none_or(|identity| !closed.contains(&identity)));
     add_members(&mut selection, entry, listed, &to_open)?;
     Ok(selection)
@@ -154,13 +189,13 @@ fn add_members(selection: &mut Selection, entry: &Entry, listed: &Listed, outerm
                     continue;
                 }
             };
-            selection.unopened.remove(file.path());
+            selection.unopened.remove(&*file.lasting_path());
             // Whoever selects an archive by its own name means what is in it.
             let takes_all = is_wanted_whole || selector.names_archive(file.path())?;
             for member in members.into_iter().filter(|member| !is_litter(&member.path()[file.path().len() + 1..])) {
                 let path = member.path();
                 if archive::is_archive(path) && member.meta.size > 0 {
-                    selection.unopened.insert(path.to_owned());
+                    selection.unopened.insert(member.lasting_path().into_owned());
                     if selector.opens_archive(path)? {
                         to_open.push((Arc::new(member), takes_all));
                     }

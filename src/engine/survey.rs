@@ -33,7 +33,7 @@ pub struct Source {
     pub findings: Vec<Finding>,
     /// Some of the paths that were listed.
     seen: Vec<String>,
-    /// The paths of the listed archives and workbooks whose content is not known.
+    /// The lasting paths of the listed archives and workbooks whose content is not known.
     unopened: foldhash::HashSet<String>,
     has_data_files: bool,
 }
@@ -87,7 +87,7 @@ impl Source {
 /// With `open_all`, archives that state knows to be done are opened too.
 pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_all: bool) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
-    for (entry, listed) in config.entries.iter().zip(list_all(config)) {
+    for (entry, listed) in config.entries.iter().zip(list_all(config, state)) {
         let settled =
             if open_all || !config.reload.is_empty() { Default::default() } else { settled_archives(entry, state)? };
         let mut source = Source {
@@ -148,7 +148,7 @@ fn find_tables(
     let matched = source.files.iter().filter_map(|file| match sheets.next().transpose() {
         Ok(names) => Some((Arc::clone(file), names.flatten())),
         Err(error) => {
-            source.unopened.insert(file.path().to_owned());
+            source.unopened.insert(file.lasting_path().into_owned());
             // A workbook that is not ready may well be half written.
             if is_ready(file) {
                 source.unreadable.push(FileError::from(error).in_file(file.path()));

@@ -161,7 +161,7 @@ fn rows_before_and_after(
     let (mut added, mut removed) = (0, plan.removals.iter().map(|removal| removal.rows).sum::<u64>());
     for &(index, rows) in &inspection.rows {
         added += rows;
-        removed += roster.rows_of(context.table.files[index].file.path()).unwrap_or(0);
+        removed += roster.rows_of(&context.table.files[index].file.lasting_path()).unwrap_or(0);
     }
     (roster.rows(), (roster.rows() + added).saturating_sub(removed))
 }

@@ -82,8 +82,7 @@ fn read_both_ways(data: &[u8], choices: &[serde_json::Value]) {
     (entry["name"], entry["path"]) = ("t".into(), ".".into());
     let config = Config::compile(&json!({"tables": [entry]}), Default::default()).expect("a valid config");
     let entry = &config.entries[0];
-    let file =
-        File { meta: FileMeta { path: "a".into(), size: bytes.len() as u64, ..FileMeta::default() }, member: None };
+    let file = File::new(FileMeta { path: "a".into(), size: bytes.len() as u64, ..FileMeta::default() });
     let blob =
         Blob::new(&store::connect(&entry.location, 1).expect("a local store"), &Arc::new(file), &entry.spec.read.keys)
             .holding(bytes.to_vec().into());

@@ -2,12 +2,12 @@
 
 use std::io::{Cursor, Read};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use bytes::Bytes;
 
-use super::{File, Keys, Limits, MAGIC_BYTES, Stream};
+use super::{File, Keys, Limits, MAGIC_BYTES, RandomAccess, Stream};
 use crate::base::file_error::FileError;
 use crate::store::{Download, FileMeta, Store};
 
@@ -24,6 +24,8 @@ pub struct Blob {
     /// The reader will stop early, so fetch little at a time.
     pub reads_prefix_only: bool,
     held: Option<Bytes>,
+    /// The download of a file that comes only as a whole. It is kept, since another might have other bytes.
+    copy: Option<Arc<OnceLock<Result<RandomAccess, FileError>>>>,
 }
 
 impl Blob {
@@ -35,11 +37,18 @@ impl Blob {
             may_grow: false,
             reads_prefix_only: false,
             held: None,
+            copy: file.copy.as_ref().map(|_| Arc::default()),
         }
     }
 
+    /// A file that comes only as a whole is downloaded for this. Should that fail, the next read says so.
     pub fn size(&self) -> u64 {
-        self.file.meta.size
+        self.copy().ok().flatten().map_or(self.file.meta.size, RandomAccess::len)
+    }
+
+    pub(super) fn copy(&self) -> Result<Option<&RandomAccess>> {
+        let Some((own, shared)) = self.copy.as_ref().zip(self.file.copy.as_ref()) else { return Ok(None) };
+        Ok(Some(own.get_or_init(|| Ok(shared.bytes()?)).as_ref().map_err(FileError::clone)?))
     }
 
     pub fn is_small(&self) -> bool {
@@ -48,7 +57,7 @@ impl Blob {
 
     /// Reads the file into memory, so that later reads cost nothing.
     pub fn hold(self) -> Result<Self> {
-        if self.held.is_some() {
+        if self.held.is_some() || self.copy()?.is_some_and(|copy| copy.len() > SMALL_FILE) {
             return Ok(self);
         }
         let bytes = read_exactly(self.stream()?, self.size())?;
@@ -82,16 +91,22 @@ impl Blob {
         Ok(match (&self.held, &self.file.member) {
             (Some(bytes), _) => Box::new(Cursor::new(bytes.clone())),
             (None, Some(member)) => member.open(self)?,
-            (None, None) => Box::new(self.paced_download(&self.file.meta, 0..self.size())),
+            (None, None) => match self.copy()? {
+                Some(copy) => copy.whole()?,
+                None => Box::new(self.paced_download(&self.file.meta, 0..self.size())),
+            },
         })
     }
 
     /// Whether [`Self::range`] is cheap.
     pub fn has_ranges(&self) -> bool {
-        self.held.is_some() || self.file.member.is_none() && self.store.capabilities().ranges
+        self.held.is_some() || self.copy.is_some() || self.file.member.is_none() && self.store.capabilities().ranges
     }
 
     pub(super) fn range(&self, range: Range<u64>) -> Result<Bytes> {
+        if let Some(copy) = self.copy()? {
+            return copy.read(range);
+        }
         anyhow::ensure!(
             range.start <= range.end && range.end <= self.size(),
             "it is cut off or damaged: it points past its own end"

@@ -1,14 +1,35 @@
 //! A file as tables see it: a stored file, or a member of an archive.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::shared_copy::SharedCopy;
 use super::{archive, wrapper};
-use crate::store::FileMeta;
+use crate::store::{Delivery, FileMeta, Store};
 
 pub struct File {
     pub meta: FileMeta,
     pub member: Option<Box<archive::Member>>,
+    /// For a file that its store gives only as a whole.
+    pub(super) copy: Option<Arc<SharedCopy>>,
 }
 
 impl File {
+    /// A file that is read by ranges.
+    pub fn new(meta: FileMeta) -> Self {
+        Self { meta, member: None, copy: None }
+    }
+
+    pub fn listed_by(store: &Arc<dyn Store>, meta: FileMeta) -> Self {
+        let copy = (meta.delivery != Delivery::Ranges).then(|| SharedCopy::of_whole_file(store, meta.clone()));
+        Self { copy, ..Self::new(meta) }
+    }
+
+    /// The path by which state knows it.
+    pub fn lasting_path(&self) -> Cow<'_, str> {
+        self.stored().lasting_path(self.path())
+    }
+
     pub fn path(&self) -> &str {
         &self.meta.path
     }

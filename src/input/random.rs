@@ -27,6 +27,9 @@ pub enum RandomAccess {
 impl RandomAccess {
     /// The file's bytes as they are stored: by ranges where the store serves them, else from a copy.
     pub fn of_stored(blob: Blob) -> Result<Self> {
+        if let Some(copy) = blob.copy()? {
+            return Ok(copy.clone());
+        }
         if blob.has_ranges() { Ok(Self::Stored(blob)) } else { Self::copy(blob.stream()?) }
     }
 

@@ -1,13 +1,16 @@
-//! An archive's bytes, for its members to share. Where they cannot be read by ranges they are copied once, and the
-//! copies that were used last are kept.
+//! Bytes for several readers to share: an archive's, or those of a file that comes only as a whole. Where they cannot
+//! be read by ranges they are copied once, and the copies that were used last are kept.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::Result;
 
 use super::RandomAccess;
+use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::parallel::lock;
+use crate::store::{Body, FileMeta, Store, retry};
 
 const MOST_COPIES: usize = 128;
 const MEMORY_BYTES: u64 = 24 << 20;
@@ -26,6 +29,16 @@ impl SharedCopy {
         Arc::new(Self { make: Box::new(make), copy: Mutex::default() })
     }
 
+    pub fn of_whole_file(store: &Arc<dyn Store>, file: FileMeta) -> Arc<Self> {
+        let (store, is_repeat) = (Arc::clone(store), AtomicBool::new(false));
+        Self::new(move || {
+            let attempt = || spool(store.open_whole(&file, is_repeat.load(Ordering::Relaxed))?);
+            let copy = retry(store.capabilities().retries, attempt);
+            is_repeat.fetch_or(copy.is_ok(), Ordering::Relaxed);
+            Ok(copy.map_err(|error| FileError::classify(&error, ErrorKind::Store))?)
+        })
+    }
+
     /// Others who need the copy wait while it is made.
     pub fn bytes(&self) -> Result<RandomAccess> {
         let mut slot = lock(&self.copy);
@@ -34,6 +47,14 @@ impl SharedCopy {
         keep(&copy);
         Ok(RandomAccess::clone(&copy))
     }
+}
+
+fn spool(mut body: Box<dyn Body>) -> Result<RandomAccess> {
+    let (mut spooler, mut buffer) = (RandomAccess::spooler(), vec![0; 64 << 10]);
+    while let count @ 1.. = body.read(&mut buffer)? {
+        spooler.push(&buffer[..count])?;
+    }
+    Ok(spooler.finish())
 }
 
 fn keep(copy: &Arc<RandomAccess>) {

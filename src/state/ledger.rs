@@ -48,6 +48,10 @@ pub fn key_of(path: &str) -> u64 {
     xxh3_64(path.as_bytes())
 }
 
+pub fn key_of_file(file: &File) -> u64 {
+    key_of(&file.lasting_path())
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct LoadedFile {
     pub stamp: Stamp,
@@ -96,15 +100,15 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn get(&self, file: &File) -> Option<&LoadedFile> {
-        self.records.get(&key_of(file.path()))
+        self.records.get(&key_of_file(file))
     }
 
     pub fn set(&mut self, file: &File, record: LoadedFile) {
-        self.records.insert(key_of(file.path()), record);
+        self.records.insert(key_of_file(file), record);
     }
 
     pub fn forget(&mut self, file: &File) {
-        self.records.remove(&key_of(file.path()));
+        self.records.remove(&key_of_file(file));
     }
 
     /// Keeps a file, or all the members of an archive, from falling behind `lookback_days`.
@@ -114,9 +118,10 @@ impl Ledger {
 
     /// Whether a file has waited or has been left part way, so that it must load however old it is.
     pub fn is_due(&self, file: &File) -> bool {
-        let is_due =
-            |path| self.records.get(&key_of(path)).is_some_and(|record| record.tail.is_none() || record.has(Mark::Due));
-        is_due(file.path()) || file.member.is_some() && is_due(&file.stored().path)
+        let is_due = |path: &str| {
+            self.records.get(&key_of(path)).is_some_and(|record| record.tail.is_none() || record.has(Mark::Due))
+        };
+        is_due(&file.lasting_path()) || file.member.is_some() && is_due(&file.stored().path)
     }
 
     /// Whether all of the file, as it is now, has loaded.

@@ -6,8 +6,9 @@ use std::collections::hash_map::Entry;
 use foldhash::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::ledger::{Ledger, LoadedFile, Stamp, key_of};
+use super::ledger::{Ledger, LoadedFile, Stamp, key_of_file};
 use super::{LoadReason, OnChange, SkipReason, SyncMode, SyncOptions, Verdict};
+use crate::store::Delivery;
 use crate::table::TableFile;
 use crate::value::Nanos;
 use crate::value::cut::Tail;
@@ -76,7 +77,7 @@ impl Planner<'_> {
         if meta.size == 0 {
             return Some(SkipReason::Empty);
         }
-        let path_hash = || xxh3_64_with_seed(meta.path.as_bytes(), SHARD_SEED);
+        let path_hash = || xxh3_64_with_seed(file.file.lasting_path().as_bytes(), SHARD_SEED);
         if options.shard.is_some_and(|shard| path_hash() % shard.count != shard.index) {
             return Some(SkipReason::OtherShard);
         }
@@ -101,7 +102,9 @@ impl Planner<'_> {
             _ if on_change == OnChange::Replace => Verdict::whole(LoadReason::Changed),
             None if size >= record.content.len => Verdict::Compare { len: record.content.len },
             Some(_) if on_change == OnChange::Ignore => Verdict::Skip(SkipReason::ChangeIgnored),
-            _ if size == record.size => Verdict::Compare { len: record.content.len },
+            _ if size == record.size || file.file.meta.delivery != Delivery::Ranges => {
+                Verdict::Compare { len: record.content.len }
+            }
             Some(Tail::Closed | Tail::Open) if size > record.size && on_change == OnChange::Append => {
                 Verdict::Compare { len: record.content.len }
             }
@@ -152,7 +155,7 @@ impl Planner<'_> {
         const LISTED: u16 = u16::MAX;
         for file in files {
             let is_outlived = self.is_past_horizon(self.moment(file)) && !ledger.is_due(&file.file);
-            if let Entry::Occupied(mut record) = ledger.records.entry(key_of(file.file.path())) {
+            if let Entry::Occupied(mut record) = ledger.records.entry(key_of_file(&file.file)) {
                 record.get_mut().missing_since = LISTED;
                 if is_outlived {
                     record.remove();
@@ -205,7 +208,7 @@ mod tests {
 
     #[test]
     fn a_file_is_forgotten_once_it_has_been_gone_for_30_days() {
-        let file = File { meta: FileMeta { path: "a.csv".into(), size: 9, ..FileMeta::default() }, member: None };
+        let file = File::new(FileMeta { path: "a.csv".into(), size: 9, ..FileMeta::default() });
         let listed = [TableFile::new(Arc::new(file), Default::default())];
         let (options, mut ledger) = (SyncOptions::default(), Ledger::default());
         ledger.set(&listed[0].file, LoadedFile::new(&listed[0].file, Digest::default(), 1, Some(Tail::Closed)));

@@ -26,7 +26,13 @@ impl Location {
         match self.address {
             Address::Local(_) | Address::S3(..) | Address::Gcs(..) | Address::Azure(..) => true,
             Address::Sftp(..) | Address::Ftp(..) | Address::Http(_) => false,
+            Address::Graph(_) | Address::Gdrive(_) | Address::Imap(..) => false,
         }
+    }
+
+    /// Whether a file with a new time and its old stamp must have been deleted and uploaded again.
+    pub fn shows_uploads_by_time(&self) -> bool {
+        !matches!(self.address, Address::Http(_) | Address::Graph(_) | Address::Gdrive(_) | Address::Imap(..))
     }
 
     /// The last part of the path, such as a folder's name.
@@ -44,6 +50,9 @@ pub enum Address {
     Sftp(Server, SshOptions),
     Ftp(Server, FtpSecurity),
     Http(HttpOptions),
+    Graph(GraphOptions),
+    Gdrive(GdriveOptions),
+    Imap(Server, OauthOptions),
 }
 
 /// How long a server may be silent, and how often in a row a request is tried again.
@@ -135,4 +144,44 @@ pub struct HttpOptions {
     pub user: Option<String>,
     pub password: Option<String>,
     pub headers: Vec<(String, String)>,
+}
+
+/// An access token, or the means to get one.
+#[derive(Clone, PartialEq)]
+pub struct OauthOptions {
+    pub access_token: Option<String>,
+    pub refresh_token: Option<String>,
+    pub tenant_id: Option<String>,
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub token_endpoint: Option<String>,
+    /// For a token endpoint that stands in for the client.
+    pub headers: Vec<(String, String)>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct GraphOptions {
+    pub owner: DriveOwner,
+    /// What follows the owner in the URL.
+    pub path: Vec<String>,
+    pub endpoint: Option<String>,
+    pub login: OauthOptions,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum DriveOwner {
+    /// A SharePoint site, by its name, its host or its id.
+    Site(String),
+    User(String),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct GdriveOptions {
+    /// Of a folder, a shared drive or one file.
+    pub id: String,
+    pub path: Vec<String>,
+    pub endpoint: Option<String>,
+    /// A JSON key, or its path.
+    pub service_account: Option<String>,
+    pub login: OauthOptions,
 }

@@ -11,21 +11,35 @@
         feature = "sftp",
         feature = "ftp",
         feature = "http",
+        feature = "sharepoint",
+        feature = "gdrive",
+        feature = "imap",
         feature = "postgres"
     )),
     allow(dead_code, unused_imports)
 )]
 
+#[cfg(feature = "oauth")]
+mod api;
 #[cfg(feature = "cloud")]
 mod cloud;
 mod download;
 #[cfg(feature = "ftp")]
 mod ftp;
+#[cfg(feature = "gdrive")]
+mod gdrive;
+#[cfg(feature = "sharepoint")]
+mod graph;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "imap")]
+mod imap;
 mod local;
 pub mod location;
+mod meta;
 mod names;
+#[cfg(feature = "oauth")]
+mod oauth;
 mod retry;
 #[cfg(feature = "runtime")]
 pub mod runtime;
@@ -44,57 +58,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use self::download::Download;
 pub use self::location::{Address, Location};
+pub use self::meta::{Attachment, Delivery, DriveItem, FileMeta, Native, TransferEncoding};
 pub use self::names::spell;
+pub use self::retry::retry;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::value::Nanos;
-
-#[derive(Clone, Debug, Default)]
-pub struct FileMeta {
-    /// Relative to the source, with `/` between folders.
-    pub path: Box<str>,
-    pub size: u64,
-    pub modified: Nanos,
-    /// The store tells no time, so `modified` is that of the listing.
-    pub has_no_time: bool,
-    /// Anything else that moves when the file is written, such as a local file's change time.
-    pub revision: u64,
-    pub etag: Option<Box<str>>,
-    /// The same for all the links to one file, or 0 where the store has no links.
-    pub inode: u64,
-    /// Where the store finds it, if not at `path` below the source: the source is this one file, or
-    /// its name is not UTF-8. A thin pointer, as there may be a million files.
-    pub native: Option<Arc<Native>>,
-}
-
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Native {
-    Local(PathBuf),
-    /// A whole path, a key or an id.
-    Remote(Vec<u8>),
-}
-
-impl FileMeta {
-    /// The file's path on a server, or its key in a bucket. `folder` is the source's, with its final `/`.
-    fn remote_path(&self, folder: &[u8]) -> Vec<u8> {
-        match self.native.as_deref() {
-            Some(Native::Remote(whole)) => whole.clone(),
-            _ => [folder, self.path.as_bytes()].concat(),
-        }
-    }
-
-    /// Differs whenever the content may differ.
-    pub fn stamp(&self) -> u64 {
-        let version = match &self.etag {
-            Some(etag) => xxh3_64_with_seed(etag.as_bytes(), 0),
-            None => xxh3_64_with_seed(&self.modified.0.to_le_bytes(), self.revision),
-        };
-        xxh3_64_with_seed(self.path.as_bytes(), xxh3_64_with_seed(&self.size.to_le_bytes(), version))
-    }
-}
 
 #[derive(Default)]
 pub struct Listing {
@@ -103,6 +74,7 @@ pub struct Listing {
     pub is_one_file: bool,
     /// What the server calls that file, where its path does not show it.
     pub offered_name: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Listing {
@@ -111,7 +83,7 @@ impl Listing {
     }
 
     fn of_one(file: FileMeta, native: Native) -> Self {
-        Self { files: vec![FileMeta { native: Some(Arc::new(native)), ..file }], is_one_file: true, offered_name: None }
+        Self { files: vec![FileMeta { native: Some(Arc::new(native)), ..file }], is_one_file: true, ..Self::default() }
     }
 }
 
@@ -120,6 +92,8 @@ pub struct Scope<'a> {
     pub prefix: &'a str,
     /// Takes a folder's path with its final `/`.
     pub enters: &'a (dyn Fn(&str) -> bool + Sync),
+    /// Whether an earlier run has loaded a file under this path. A store that chooses names keeps those.
+    pub has_loaded: &'a (dyn Fn(&FileMeta) -> bool + Sync),
 }
 
 impl Scope<'_> {
@@ -205,6 +179,12 @@ pub trait Store: Send + Sync {
     /// tries again after a temporary error.
     fn open(&self, request: &Request) -> Result<Box<dyn Body>>;
 
+    /// Starts to read all of a file that does not come by [`Delivery::Ranges`]. It tries once. One download is of one
+    /// version, so only a repeat must fail if the file has changed since it was listed.
+    fn open_whole(&self, _file: &FileMeta, _is_repeat: bool) -> Result<Box<dyn Body>> {
+        bail!("this store serves its files by ranges")
+    }
+
     /// Stores a finished file under `name`, whole or not at all, and returns its URL.
     fn put(&self, _name: &str, _file: std::fs::File) -> Result<String> {
         bail!("only a folder or a bucket can be written to")
@@ -252,6 +232,9 @@ pub fn connect(location: &Location, threads: usize) -> Result<Arc<dyn Store>> {
         Address::Sftp(server, options) => if_built_with!("sftp", sftp::Sftp::new(server, options, patience)),
         Address::Ftp(server, security) => if_built_with!("ftp", ftp::Ftp::new(server, *security, patience)),
         Address::Http(options) => if_built_with!("http", http::Http::new(options, patience)?),
+        Address::Graph(options) => if_built_with!("sharepoint", graph::Graph::new(options, patience)?),
+        Address::Gdrive(options) => if_built_with!("gdrive", gdrive::Gdrive::new(options, patience)?),
+        Address::Imap(server, login) => if_built_with!("imap", imap::Imap::new(server, login, patience)?),
     }
 }
 

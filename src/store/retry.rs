@@ -9,6 +9,8 @@ use crate::base::{interrupt, log};
 
 const FIRST_WAIT: Duration = Duration::from_millis(150);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// A server that throttles counts an early request against the client.
+pub const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(300);
 
 /// An error that may pass: a 5xx, a 429, a reset, a stall.
 #[derive(Clone, Debug)]
@@ -60,7 +62,7 @@ impl Backoff {
         // The clock's last digits keep many fetchers from coming back at the same instant.
         let jitter = 1.0 + f64::from(chrono::Utc::now().timestamp_subsec_micros() % 250) / 1000.0;
         let doubled = FIRST_WAIT.mul_f64(jitter) * (1 << self.failures.min(10));
-        let wait = doubled.max(temporary.wait.unwrap_or_default()).min(LONGEST_WAIT);
+        let wait = doubled.min(LONGEST_WAIT).max(temporary.wait.unwrap_or_default().min(LONGEST_ASKED_WAIT));
         if self.failures == 2 {
             log::warn(format!("still retrying: {}", describe(&error)));
         }

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures_util::TryStreamExt;
 use percent_encoding::{CONTROLS, percent_encode};
 use reqwest::header::{self, HeaderMap, HeaderName};
 use reqwest::{ClientBuilder, RequestBuilder, Response, StatusCode};
 use url::Url;
 
+use super::Body;
 use super::retry::Temporary;
 use super::runtime::{StallWatch, Streamed, wait};
 use super::tls::{self, Certificates};
@@ -17,9 +18,17 @@ use crate::value::Nanos;
 
 const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
 pub const MOST_REDIRECTS: usize = 10;
+const LONGEST_JSON: usize = 64 << 20;
 
 pub fn client(roots: Option<Certificates>) -> Result<ClientBuilder> {
     Ok(reqwest::Client::builder().user_agent(USER_AGENT).tls_backend_preconfigured(tls::strict_client(roots)?))
+}
+
+/// The URL without a final `/`.
+pub fn checked_endpoint(endpoint: &str) -> Result<String> {
+    let url = Url::parse(endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.context("the endpoint must be a URL that starts with http:// or https://")?;
+    Ok(url.as_str().trim_end_matches('/').to_owned())
 }
 
 fn transport(error: reqwest::Error) -> anyhow::Error {
@@ -35,6 +44,16 @@ impl StallWatch {
 
     pub fn body(&self, response: Response) -> Streamed {
         Streamed::new(self.pieces(response.bytes_stream().map_err(transport)))
+    }
+
+    /// A whole reply in JSON. One that is cut off is a temporary error, and one that is no JSON is null.
+    pub fn json(&self, response: Response) -> Result<serde_json::Value> {
+        let (mut body, mut text, mut buffer) = (self.body(response), Vec::new(), vec![0; 16 << 10]);
+        while let count @ 1.. = body.read(&mut buffer)? {
+            text.extend_from_slice(&buffer[..count]);
+            ensure!(text.len() <= LONGEST_JSON, "the server's reply has no end");
+        }
+        Ok(serde_json::from_slice(&text).unwrap_or_default())
     }
 
     /// The body from `start` on, even from a server that ignores ranges.

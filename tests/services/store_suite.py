@@ -2,13 +2,14 @@
 
 import gzip
 import itertools
+import json
 import os
 import subprocess
 import tempfile
 import time
 
 import servers
-from harness import Lake, Run, workbook, zipped
+from harness import Lake, Run, Warehouse, workbook, zipped
 from proxy import Proxy
 from servers import TAP
 
@@ -197,6 +198,36 @@ class Folders(OneFile):
         self.proxy.rate = 2_000_000
         run = self.sync(storage={"timeout_seconds": 1, "retries": 0}, max_sampled_files=1)
         self.assertEqual(len(run.column()), 27_055)
+
+
+class Commands:
+    """For the stores that people set up by `--init`. A store gives `secrets`: the variables that its config names."""
+
+    def test_init_writes_a_config_that_loads(self):
+        self.lake.ids(sales_20250101=[1], sales_20250102=[2])
+        self.publish()
+        keys = self.keys()
+        (self.lake.home / "login.json").write_text(json.dumps({"defaults": {"storage": keys["storage"]}}))
+        made = self.lake.call([TAP, "--init", keys["path"], "--config", "login.json"], self.env).ok()
+        self.assertNotIn("CANARY", made.out + made.err)
+        (self.lake.home / "made.json").write_text(made.out)
+        self.lake.ids(sales_20250103=[3])
+        self.publish()
+        run = self.lake.call([TAP, "--config", "made.json"], self.env | self.secrets)
+        self.assertEqual(run.read_messages().tables(), {"sales": [1, 2, 3]})
+
+    def test_the_rows_of_a_file_that_is_gone_are_deleted(self):
+        warehouse = Warehouse(self, on_change="replace", on_missing="delete")
+        self.lake.ids(a=[1, 2], b=[3]).put("c.zip", zipped({"c.csv": "id,v\n4,x\n"}))
+        self.publish()
+        warehouse.sync().ok()
+        self.assertEqual(warehouse.holds("id"), [1, 2, 3, 4])
+        for name in ("b.csv", "c.zip"):
+            (self.lake.root / name).unlink()
+        self.lake.ids(a=[5])
+        self.publish()
+        warehouse.sync().ok()
+        self.assertEqual(warehouse.holds("id"), [5])
 
 
 class Server(Folders):

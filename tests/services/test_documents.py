@@ -171,11 +171,13 @@ class Faults(Documents):
         capped("a.tgz", tar("b.html", b"<table><tr><td>" * 10**5 + b"</body>")).fails(1, "b.html")
         for name, page in (("b.xml", b"<r><i>%s</i></r>"), ("b.html", b"<table><tr><td>%s</table>")):
             capped("a.tgz", tar(name, page % (b"x" * 2**21)), max_row_bytes=2**20).fails(1, "max_row_bytes")
-        
+
     def test_a_member_s_name_is_no_path_on_disk(self):
         lake = self.lake().ids(a=[1])
         with tarfile.open(lake.root / "b.tgz", "w:gz") as archive:
             for name in ("../escaped.csv", "in/c.csv"):
                 archive.add(lake.root / "a.csv", name)
-        self.assertEqual(lake.sync(search_prefix="b.tgz/").column("_file_path"), ["b.tgz/../escaped.csv", "b.tgz/in/c.csv"])
+        self.assertEqual(
+            lake.sync(search_prefix="b.tgz/").column("_file_path"), ["b.tgz/../escaped.csv", "b.tgz/in/c.csv"]
+        )
         self.assertEqual(list(lake.home.rglob("escaped.csv")), [])

@@ -6,11 +6,12 @@ mod entry;
 mod grouping;
 mod names;
 mod sheets;
+mod storage;
 
 use std::collections::HashSet;
 
 use anyhow::{Result, anyhow, ensure};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use self::grouping::{Columns, Group};
 use self::sheets::Workbook;
@@ -20,20 +21,19 @@ use crate::config::Config;
 use crate::engine::{Source, TableContext, sampling, survey};
 use crate::schema::sample::{Sample, Span};
 use crate::state::State;
-use crate::store::Address;
 use crate::table::TableFile;
 use crate::table::names::{claim, slug};
 
-const PASSWORD_VARIABLE: &str = "LAKEFILES_PASSWORD";
 const NO_DATA: [&str; 14] =
     ["md", "pdf", "doc", "docx", "pptx", "png", "jpg", "jpeg", "gif", "py", "sh", "yml", "yaml", "log"];
 
 const MOST_LEFT_OUT_SHOWN: usize = 30;
 
-pub fn init(path: &str) -> Result<()> {
+/// `storage` is how to reach the path, or null.
+pub fn init(path: &str, storage: &Value) -> Result<()> {
     // Flattening shows a list of records that lies inside other objects.
     let config = Config::new(
-        &json!({"tables": [{"name": "all", "path": path, "flatten_depth": entry::JSON_DEPTH}]}),
+        &json!({"tables": [{"name": "all", "path": path, "storage": storage, "flatten_depth": entry::JSON_DEPTH}]}),
         Default::default(),
     )?;
     let sources = survey(&config, &State::default(), None, true)?;
@@ -54,8 +54,8 @@ pub fn init(path: &str) -> Result<()> {
         exclude_copies(&mut entry, group, &copies, source)?;
         entries.push(entry);
     }
-    let defaults = defaults(source);
-    add_advice(&mut entries, &groups, path)?;
+    let written_storage = storage::without_secrets(storage, &source.entry.location.address);
+    add_advice(&mut entries, &groups, path, storage)?;
     for reason in left_out.iter().take(MOST_LEFT_OUT_SHOWN) {
         log::warn(format!("left out: {reason}"));
     }
@@ -64,8 +64,8 @@ pub fn init(path: &str) -> Result<()> {
     }
     log::info("save this as config.json, then run: tap-lakefiles --config config.json --preview");
     let mut written = json!({"tables": entries});
-    if !defaults.is_empty() {
-        written["defaults"] = defaults.into();
+    if !written_storage.is_empty() {
+        written["defaults"] = json!({"storage": written_storage});
     }
     super::print_json(&written)
 }
@@ -123,8 +123,8 @@ fn exclude_copies(entry: &mut Value, group: &Group, copies: &[&str], source: &So
 }
 
 /// Reads the files as the entries will, with the path as it was given, and adds what that shows.
-fn add_advice(entries: &mut [Value], groups: &[Group], path: &str) -> Result<()> {
-    let mut trial = json!({"tables": entries});
+fn add_advice(entries: &mut [Value], groups: &[Group], path: &str, storage: &Value) -> Result<()> {
+    let mut trial = json!({"tables": entries, "defaults": {"storage": storage}});
     for entry in trial["tables"].as_array_mut().into_iter().flatten() {
         entry["path"] = path.into();
     }
@@ -157,23 +157,4 @@ fn add_advice(entries: &mut [Value], groups: &[Group], path: &str) -> Result<()>
         }
     }
     Ok(())
-}
-
-/// The config never holds a secret that the path had.
-fn defaults(source: &Source) -> Map<String, Value> {
-    let (has_password, has_other_secret) = match &source.entry.location.address {
-        Address::Sftp(server, _) | Address::Ftp(server, _) => (server.password.is_some(), false),
-        Address::Http(options) => (false, options.query.is_some() || options.password.is_some()),
-        Address::S3(_, options) => (false, options.secret_access_key.is_some()),
-        Address::Azure(_, options) => (false, options.sas_token.is_some()),
-        Address::Local(_) | Address::Gcs(..) => (false, false),
-    };
-    let mut defaults = Map::new();
-    if has_password {
-        log::warn(format!("the password is left out: set the environment variable {PASSWORD_VARIABLE}"));
-        defaults.insert("storage".to_owned(), json!({"password": {"env": PASSWORD_VARIABLE}}));
-    } else if has_other_secret {
-        log::warn("the URL's login and query are secrets and are left out: add them to path or storage");
-    }
-    defaults
 }

@@ -189,7 +189,7 @@ impl Forecast {
         let mut forecast = Self::default();
         for (file, &verdict) in context.table.files.iter().zip(&plan.verdicts) {
             let is_whole = matches!(verdict, Verdict::Load { from_row: 0, .. });
-            forecast.verdicts.push((verdict, books.rows_held(file.file.path()).filter(|_| is_whole)));
+            forecast.verdicts.push((verdict, books.rows_held(&file.file.lasting_path()).filter(|_| is_whole)));
         }
         if plan.failure.is_some() || plan.rebuild.is_some() && plan.has_unreadable() {
             return forecast;

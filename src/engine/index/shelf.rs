@@ -29,11 +29,11 @@ impl Shelf {
         let prefix = format!("{}.", percent_encoding::utf8_percent_encode(table, UNSAFE_IN_NAMES));
         let mut files = Vec::new();
         if location.local_path().is_none_or(|path| std::path::Path::new(path).exists()) {
-            let listing = store.list(&Scope { prefix: &prefix, enters: &|_| false });
+            let listing = store.list(&Scope { prefix: &prefix, enters: &|_| false, has_loaded: &|_| false });
             for meta in listing.with_context(|| format!("cannot list index_path {}", location.shown))?.files {
                 let number = meta.path.strip_prefix(&prefix).and_then(|rest| rest.strip_suffix(EXTENSION));
                 if let Some(generation) = number.and_then(|number| number.parse().ok()) {
-                    files.push((generation, Arc::new(File { meta, member: None })));
+                    files.push((generation, Arc::new(File::new(meta))));
                 }
             }
         }

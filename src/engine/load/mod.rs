@@ -215,7 +215,7 @@ impl Consumer for Run<'_, '_> {
         self.loader.destination.write(self.stream, encoded)?;
         // A row with no record overwrites nothing, so an older version's row would stay in its place.
         for &place in &outcome.empty_places {
-            self.delete_places(file.file.path(), place..=place)?;
+            self.delete_places(&file.file.lasting_path(), place..=place)?;
         }
         self.loader.books.note_rows(file, content, first_row + outcome.rows_read, None);
         self.loader.summary.tally.add(outcome.tally);
@@ -229,12 +229,12 @@ impl Consumer for Run<'_, '_> {
     fn end(&mut self, load: usize, end: FileEnd) -> Result<ControlFlow<()>> {
         let file = &Arc::clone(&self.loads)[load].file;
         let (path, sent) = (file.file.path(), self.take_file_in_hand(load));
-        self.delete_places(path, end.rows.all + 1..=u64::MAX)?;
+        self.delete_places(&file.file.lasting_path(), end.rows.all + 1..=u64::MAX)?;
         self.audit_file(&sent, None)?;
         self.remark_on_columns(&sent, end.rows.all);
         let Loader { books, live, summary, .. } = &mut self.loader;
         books.note_rows(file, end.content, end.rows.all, end.tail);
-        books.note_skipped_end(file, end.rows.skipped_at_end);
+        books.note_by_rows(file, end.rows.skipped_at_end);
         live.schema.evidence_for_later |= end.evidence;
         summary.files += 1;
         summary.note_findings(path, end.findings);
@@ -260,7 +260,7 @@ impl Consumer for Run<'_, '_> {
         if has_sent_rows && destination.keeps_state() && (error.kind.is_in_file() || error.kind == ErrorKind::Refused) {
             books.note_failure(file);
         }
-        books.note_postponed(file.file.path());
+        books.note_postponed(&file.file.lasting_path());
         if context.spec().skips(&error) {
             summary.skip(SkipReason::Unreadable, file.file.path());
             summary.note_skipped(file.file.path(), &error);

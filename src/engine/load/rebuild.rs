@@ -65,7 +65,7 @@ impl Run<'_, '_> {
         }
         // A file that is now left out as a copy has no rows of its own any more.
         for &(index, _) in &plan.copies {
-            self.loader.books.note_removed(self.loader.context.table.files[index].file.path());
+            self.loader.books.note_removed(&self.loader.context.table.files[index].file.lasting_path());
         }
         for removal in &plan.removals {
             self.note_removed(removal, "it is no part of the new table")?;

@@ -68,7 +68,7 @@ impl Run<'_, '_> {
 
     pub(super) fn take_file_in_hand(&mut self, load: usize) -> FileInHand {
         self.in_hand.take().unwrap_or_else(|| {
-            let is_held = self.loader.books.rows_held(self.loads[load].file.file.path()).is_some();
+            let is_held = self.loader.books.rows_held(&self.loads[load].file.file.lasting_path()).is_some();
             let replaces = is_held && !self.loads[load].is_unfinished;
             FileInHand { load, records: 0, rescued: 0, replaces, absent_columns: None }
         })

@@ -9,7 +9,7 @@ use crossbeam_channel::{Receiver, Sender};
 
 use super::Job;
 use crate::base::panics::contain;
-use crate::input::{Blob, DecodingAhead, Input};
+use crate::input::{Blob, DecodingAhead, Input, SMALL_FILE};
 
 /// A larger file streams instead of being fetched ahead.
 const LARGEST_FETCH: u64 = 4 << 20;
@@ -86,10 +86,11 @@ impl Prefetch {
         while self.next_to_fetch < end && self.fetched.values().sum::<u64>() < FETCH_BUDGET {
             let (load, blob) = (self.next_to_fetch, self.job.blob(self.next_to_fetch));
             // Of a larger Parquet file, only the selected columns should be fetched.
-            let is_worth_it = blob.is_small() || blob.size() <= LARGEST_FETCH && !self.job.layout.withholds;
+            let size = blob.file.meta.size;
+            let is_worth_it = size <= SMALL_FILE || size <= LARGEST_FETCH && !self.job.layout.withholds;
             if is_worth_it && !self.started.contains_key(&load) && self.has_a_fetcher() {
                 let (answer, answers) = crossbeam_channel::bounded(1);
-                self.fetched.insert(load, blob.size());
+                self.fetched.insert(load, size);
                 self.fetches.0.send((blob, answer)).ok();
                 self.started.insert(load, Pending::Fetching(answers));
             }

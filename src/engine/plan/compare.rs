@@ -14,7 +14,8 @@ use crate::format::{Fingerprint, FormatName, ReadRequest, fingerprint, hash_rows
 use crate::schema::sample::Span;
 use crate::schema::{NewColumns, SavedSchema};
 use crate::state::ledger::{Ledger, LoadedFile, Mark, Stamp};
-use crate::state::{LoadReason, SkipReason, Verdict, plan};
+use crate::state::{LoadReason, OnChange, SkipReason, Verdict, plan};
+use crate::store::Delivery;
 use crate::table::TableFile;
 use crate::value::row::Skip;
 
@@ -23,7 +24,10 @@ impl Plan<'_> {
     pub fn fingerprint(&self, context: TableContext, file: &TableFile, len: u64) -> Result<Fingerprint> {
         let unwanted = Arc::new(self.saved_schema.headers(true));
         let request = ReadRequest { types_only: false, unwanted, ..ReadRequest::sample(file.sheets.clone()) };
-        contain_library(|| fingerprint(&context.blob(file), len, &context.spec().read, &request))
+        let blob = context.blob(file);
+        // The ledger has a whole file by its listed size, which may be an estimate.
+        let len = if len == file.file.meta.size { blob.size() } else { len };
+        contain_library(|| fingerprint(&blob, len, &context.spec().read, &request))
     }
 
     /// Settles each [`Verdict::Compare`], and returns the files that could not be read for that.
@@ -67,6 +71,9 @@ impl Plan<'_> {
     /// Also gives the hash by which the file is known today.
     fn compare(&self, context: TableContext, file: &TableFile, record: &LoadedFile) -> Result<(Verdict, u64)> {
         let (blob, options, old) = (context.blob(file), &context.spec().read, record.content.hash);
+        if file.file.meta.delivery != Delivery::Ranges && record.tail.is_some() {
+            return Ok((self.compare_without_size(context, file, record)?, old));
+        }
         if record.has(Mark::HashOfRows) {
             let hash = hash_rows(&blob, &file.sheets, options, record.rows)?;
             return Ok((plan::compare(file, record, hash == Some(old), None), old));
@@ -77,6 +84,26 @@ impl Plan<'_> {
         // A start that cannot be read is for the load to report.
         let is_shifted = skips_rows && !starts_as_before(&blob, record.size, options).unwrap_or(true);
         Ok((if is_shifted { Verdict::whole(LoadReason::Changed) } else { verdict }, print.hash))
+    }
+
+    /// For a wholly loaded file whose listed size says nothing of whether it has grown.
+    fn compare_without_size(&self, context: TableContext, file: &TableFile, record: &LoadedFile) -> Result<Verdict> {
+        let (changed, touched) = (Verdict::whole(LoadReason::Changed), Verdict::Skip(SkipReason::Touched));
+        if !record.has(Mark::HashOfRows) {
+            let is_same = self.fingerprint(context, file, file.file.meta.size)?.hash == record.content.hash;
+            return Ok(if is_same { touched } else { changed });
+        }
+        let hash = |rows| hash_rows(&context.blob(file), &file.sheets, &context.spec().read, rows);
+        if hash(record.rows)? != Some(record.content.hash) {
+            return Ok(changed);
+        }
+        Ok(match hash(record.rows + 1)? {
+            None => touched,
+            Some(_) if self.planner.options.on_change == OnChange::Append => {
+                Verdict::Load { from_row: record.rows, why: LoadReason::Appended }
+            }
+            Some(_) => changed,
+        })
     }
 
     fn distrust_stale_counts(&mut self, context: TableContext, ledger: &Ledger) {

@@ -2,7 +2,7 @@
 
 use super::Plan;
 use crate::engine::{Bookkeeper, TableContext};
-use crate::state::ledger::key_of;
+use crate::state::ledger::key_of_file;
 use crate::state::{LoadReason, SkipReason, SyncMode, Verdict};
 
 impl Plan<'_> {
@@ -40,7 +40,7 @@ impl Plan<'_> {
         // Records from before the table had a key, or from state version 1, have no date yet.
         for file in files {
             let date = books.date_of(file);
-            books.ledger.records.entry(key_of(file.file.path())).and_modify(|record| record.date = date);
+            books.ledger.records.entry(key_of_file(&file.file)).and_modify(|record| record.date = date);
         }
         let Some(&first) = self.order.first() else { return };
         let first_place = self.planner.place(&files[first]);

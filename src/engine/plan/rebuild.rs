@@ -7,7 +7,7 @@ use super::{Plan, Removal};
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::engine::index::Shelf;
 use crate::engine::{Bookkeeper, TableContext};
-use crate::state::ledger::{Ledger, key_of};
+use crate::state::ledger::{Ledger, key_of, key_of_file};
 use crate::state::{LoadReason, SkipReason, Verdict, hex};
 
 /// The table is read whole, to replace what the target holds.
@@ -52,7 +52,7 @@ impl Plan<'_> {
         let mut kept = HashSet::default();
         for index in members {
             self.verdicts[index] = Verdict::whole(LoadReason::Rebuild);
-            kept.insert(key_of(files[index].file.path()));
+            kept.insert(key_of_file(&files[index].file));
         }
         let held = books.roster.iter().flat_map(|roster| &roster.files);
         let dropped = held.filter(|(path, _)| !kept.contains(&key_of(path)));

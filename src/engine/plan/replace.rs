@@ -1,12 +1,13 @@
 //! Under `on_change: replace`, finds the files that are gone, and those that have been away.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use foldhash::HashSet;
 
 use super::Plan;
 use crate::engine::{Bookkeeper, TableContext};
 use crate::state::{LoadReason, OnMissing, SkipReason, Verdict};
-use crate::store::Address;
 use crate::value::Nanos;
 
 pub struct Removal {
@@ -19,8 +20,8 @@ impl Plan<'_> {
         let (files, source) = (&context.table.files, context.source);
         let Some(roster) = &books.roster else { return Ok(()) };
         // An object that was deleted and uploaded again has its old stamp. A run whose STATE was lost may have
-        // deleted its rows meanwhile. A web server's times say nothing of the kind.
-        if !matches!(source.entry.location.address, Address::Http(_)) {
+        // deleted its rows meanwhile.
+        if source.entry.location.shows_uploads_by_time() {
             for (file, verdict) in files.iter().zip(&mut self.verdicts) {
                 let is_newer = roster
                     .files
@@ -36,7 +37,7 @@ impl Plan<'_> {
         if self.planner.options.on_missing == OnMissing::Keep {
             return Ok(());
         }
-        let listed: HashSet<&str> = files.iter().map(|file| file.file.path()).collect();
+        let listed: HashSet<Cow<str>> = files.iter().map(|file| file.file.lasting_path()).collect();
         for (path, held) in &roster.files {
             let is_past_lookback = self.planner.is_past_horizon(Nanos::new(held.moment, 0));
             if !listed.contains(path.as_str()) && !is_past_lookback && source.would_have_found(path)? {

@@ -110,7 +110,7 @@ fn unwrapped(blob: &Blob, limits: Limits, is_signed: &AtomicBool) -> Result<Rand
     // A tar file has no directory, so listing it would take a request for each member.
     let is_plain = |magic: &[u8]| !(wrapper::is_wrapper(magic) || is_remote && tar::Tar.matches(magic));
     if !is_small && blob.peek()?.is_some_and(|magic| is_plain(&magic)) {
-        return Ok(RandomAccess::Stored(blob.clone()));
+        return RandomAccess::of_stored(blob.clone());
     }
     let content = wrapper::unwrap(blob, limits)?;
     is_signed.store(wrapper::is_signed(&content.wrappers), Ordering::Relaxed);
@@ -151,6 +151,7 @@ pub fn members(blob: Blob, limits: Limits) -> Result<Vec<File>> {
                 ..FileMeta::default()
             },
             member: Some(Box::new(Member { archive, reader, depth, limits, all_sizes, is_signed })),
+            copy: None,
         });
     }
     Ok(files)

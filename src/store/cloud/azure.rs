@@ -3,11 +3,12 @@
 use anyhow::{Context, Result};
 use object_store::azure::{AzureConfigKey, MicrosoftAzure, MicrosoftAzureBuilder};
 
+use super::no_retries;
 use super::transport::{Signer, Transport};
-use super::{checked_endpoint, no_retries};
 use crate::base::secret;
 use crate::store::location::{AzureOptions, Bucket, Patience};
 use crate::store::runtime::StallWatch;
+use crate::store::web::checked_endpoint;
 
 pub fn connect(container: &Bucket, options: &AzureOptions, patience: Patience) -> Result<(MicrosoftAzure, StallWatch)> {
     let mut options = options.clone();

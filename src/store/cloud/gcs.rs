@@ -6,10 +6,11 @@ use anyhow::{Result, anyhow};
 use object_store::ClientOptions;
 use object_store::gcp::{GoogleCloudStorage, GoogleCloudStorageBuilder};
 
+use super::no_retries;
 use super::transport::Transport;
-use super::{checked_endpoint, no_retries};
 use crate::store::location::{Bucket, GcsOptions, Patience};
 use crate::store::runtime::StallWatch;
+use crate::store::web::checked_endpoint;
 
 pub fn connect(bucket: &Bucket, options: &GcsOptions, patience: Patience) -> Result<(GoogleCloudStorage, StallWatch)> {
     let builder = match (options.service_account.as_deref().map(str::trim), &options.access_token) {

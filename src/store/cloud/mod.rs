@@ -236,9 +236,3 @@ impl Store for Cloud {
         Ok(format!("{}/{name}", self.shown.trim_end_matches('/')))
     }
 }
-
-fn checked_endpoint(endpoint: &str) -> Result<String> {
-    let url = url::Url::parse(endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| anyhow!("the endpoint must be a URL that starts with http:// or https://"))?;
-    Ok(url.as_str().trim_end_matches('/').to_owned())
-}

@@ -13,11 +13,12 @@ use aws_config::profile::ProfileFileRegionProvider;
 use aws_types::service_config::ServiceConfigKey;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 
+use super::no_retries;
 use super::transport::{Signer, Transport};
-use super::{checked_endpoint, no_retries};
 use crate::store::location::{AddressingStyle, Bucket, Patience, S3Options};
 use crate::store::runtime::{StallWatch, wait};
 use crate::store::tls::read_certificates;
+use crate::store::web::checked_endpoint;
 
 /// What the config, AWS's variables and the profile say, in that order.
 struct Settings {
