@@ -7,7 +7,7 @@ use tap_lakefiles::fuzzing::PARSERS;
 
 static PARSER: LazyLock<fn(&[u8])> = LazyLock::new(|| {
     let wanted = std::env::var("PARSER").unwrap_or_default();
-    PARSERS.iter().find(|(name, _)| *name == wanted).expect("PARSER is csv, json, scalar, date_format or state").1
+    PARSERS.iter().find(|(name, _)| *name == wanted).expect("PARSER names one of fuzzing::PARSERS").1
 });
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| PARSER(data));

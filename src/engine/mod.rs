@@ -28,6 +28,7 @@ use std::sync::Arc;
 
 pub use self::admission::{Admission, admit};
 pub use self::books::Bookkeeper;
+pub use self::index::IndexReader;
 pub use self::listing::sheets_of;
 pub use self::locks::{check_locks, entry_mark, settle_archives};
 use self::pipeline::{Job, Load, Start};

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Take, Write};
 use anyhow::{Result, ensure};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::input::{Blob, ContentHasher, Stream};
+use crate::input::{ContentHasher, Stream};
 
 const MAGIC: &[u8; 8] = b"lakeidx1";
 const BUFFER_BYTES: usize = 256 << 10;
@@ -65,9 +65,9 @@ fn read_numbers<const N: usize>(source: &mut impl Read) -> io::Result<[u64; N]> 
 }
 
 impl IndexReader {
-    pub fn open(blob: &Blob) -> Result<Self> {
-        let (stream, hasher) = ContentHasher::follow(blob.stream()?);
-        let mut body = BufReader::with_capacity(BUFFER_BYTES, stream.take(blob.size().saturating_sub(8)));
+    pub fn open(stream: Stream, size: u64) -> Result<Self> {
+        let (stream, hasher) = ContentHasher::follow(stream);
+        let mut body = BufReader::with_capacity(BUFFER_BYTES, stream.take(size.saturating_sub(8)));
         let [magic, key_signature, keys] = read_numbers(&mut body)?;
         ensure!(magic.to_le_bytes() == *MAGIC, "it is no index of this release");
         Ok(Self { body, hasher, key_signature, keys })

@@ -14,7 +14,8 @@ use anyhow::{Context, Result, anyhow};
 use foldhash::HashSet;
 use tempfile::SpooledTempFile;
 
-use self::file::{Entry, IndexReader};
+use self::file::Entry;
+pub use self::file::IndexReader;
 use self::shelf::RESTORE;
 pub use self::shelf::Shelf;
 use super::pipeline::Unchanged;
@@ -174,7 +175,7 @@ impl KeyTable {
 impl Comparison {
     /// Returns how many keys the index has, or `None` if it was made for other key columns.
     fn merge(&mut self, entries: &[Entry], blob: &Blob, signature: u64, has_others: bool) -> Result<Option<u64>> {
-        let mut index = IndexReader::open(blob)?;
+        let mut index = IndexReader::open(blob.stream()?, blob.size())?;
         if index.key_signature != signature {
             return index.finish(&[], &mut self.gone).map(|()| None);
         }
