@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The benchmarks: run.sh [peers|formats|loads|scale|services|all]. They work in $BENCH_DIR, by default target/bench.
+# The benchmarks: run.sh [peers|formats|loads|scale|growth|services|all]. They work in $BENCH_DIR, by default target/bench.
 # `peers` needs 3 GB of disk, `formats`, `loads` and `scale` 12 GB; `loads` and `services` need .ci/install-tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -13,7 +13,7 @@ cargo build --release --locked
 [ -d "$folder/small_files" ] || "$python" bench/workloads.py "$folder"
 
 parts="${1:-peers}"
-[ "$parts" != all ] || parts="peers formats loads scale services"
+[ "$parts" != all ] || parts="peers formats loads scale growth services"
 for part in $parts; do
   case "$part" in
   peers) "$python" bench/compare.py "$LAKEFILES_TAP" "$folder" | tee /dev/stderr | "$python" bench/chart.py >"$folder/speed.svg" ;;

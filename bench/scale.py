@@ -56,13 +56,15 @@ def tenfold(root: Path, scratch: Path) -> None:
             longer_workbook(next((root / workload).iterdir()), larger / "orders.xlsx", 10)
         else:
             for copy in range(10):
-                (larger / str(copy)).symlink_to(root / workload)
+                # Links would be taken for one file.
+                shutil.copytree(root / workload, larger / str(copy))
         once, ten = (best({"path": str(path), "excel_layout": "union_all"}) for path in (root / workload, larger))
         report(
             f"{workload} x10",
             ten,
             f"{ten.seconds / once.seconds:.1f} times the time of x1, which takes {once.mib:.0f} MiB",
         )
+        shutil.rmtree(larger)
 
 
 def huge(root: Path, scratch: Path) -> None:
@@ -73,7 +75,11 @@ def huge(root: Path, scratch: Path) -> None:
         path.unlink()
 
     header, body = (root / "csv/orders.csv").read_bytes().split(b"\n", 1)
-    run("one CSV file", write(scratch / "a.csv", [header, b"\n", *[body] * (5 * GIB // len(body) + 1)]))
+    total = b"Total" + b"," * header.count(b",")
+    run(
+        "one CSV file with a total",
+        write(scratch / "a.csv", [header, b"\n", *[body] * (5 * GIB // len(body) + 1), total]),
+    )
     body = (root / "jsonl/orders.jsonl").read_bytes().replace(b"\n", b",")
     run("one JSON array", write(scratch / "a.json", [b"[", *[body] * (5 * GIB // len(body) + 1), b"{}]"]))
     table = pq.read_table(root / "parquet/orders.parquet")
@@ -132,6 +138,9 @@ def shapes(root: Path, scratch: Path) -> None:
         report(f"5,000 columns, {rows} rows", best({"path": str(write(scratch / "wide.csv", [header, *[row] * rows]))}))
     pq.write_table(pa.table({f"c{i}": range(2000) for i in range(5000)}), scratch / "wide.parquet")
     report("5,000 columns of Parquet", best({"path": str(scratch / "wide.parquet")}))
+    batches = {"encoding": {"format": "parquet"}, "storage": {"root": str(scratch / "batches")}}
+    narrow = write(scratch / "wide.csv", [header, *[row] * 200])
+    report("5,000 columns into a batch", best({"path": str(narrow)}, top={"batch_config": batches}))
     slow = f"{sys.executable} -c 'import sys, time\nwhile sys.stdin.buffer.read(1 << 20): time.sleep(0.01)'"
     for workload in ("csv", "parquet"):
         report(f"{workload}, slow target", measure({"path": str(root / workload)}, reader=slow))
@@ -154,6 +163,7 @@ def limits(_: Path, scratch: Path) -> None:
             write(scratch / "bomb.csv.zst", [pa.compress(b"1,x\n" * (4 << 20), "zstd", asbytes=True)] * 300),
         ),
         ("max_inflate_ratio", scratch / "bomb.zip"),
+        ("max_inflate_ratio", write(scratch / "bomb.csv.bz2", [bz2.compress(b"1,x\n" * (4 << 20))] * 300)),
     ]
     for setting, path in cases:
         run = measure({"path": str(path)}, cap_mib=512)

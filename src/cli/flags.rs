@@ -141,8 +141,8 @@ impl Cli {
         if let Some(destination) = &config.destination {
             state = postgres::read_state(destination)?;
             // Other configs may load into the same schema.
-            state.entries.retain(|key, _| config.entries.iter().any(|entry| entry.key == *key));
-            state.bookmarks.retain(|_, bookmark| state.entries.contains_key(&bookmark.entry));
+            let keys = config.entry_keys();
+            state.keep_entries(|key| keys.contains(key));
         }
         Ok(Inputs { config, catalog, state })
     }

@@ -65,6 +65,10 @@ pub struct Flags {
 }
 
 impl Config {
+    pub fn entry_keys(&self) -> foldhash::HashSet<&str> {
+        self.entries.iter().map(|entry| entry.key.as_str()).collect()
+    }
+
     /// Every error is a usage error.
     pub fn new(json: &Value, flags: Flags) -> Result<Self> {
         validate::validate(json)
@@ -96,7 +100,10 @@ impl Config {
                     entry.name.is_some(),
                     "{title}: two entries on one path need a name each, so that state can tell them apart"
                 );
-                anyhow::bail!("{title}: Table name \"{}\" is used by another group", entry.key);
+                anyhow::bail!(
+                    "{title}: Table name \"{}\" is used by another group of files; give each entry its own name",
+                    entry.key
+                );
             }
             ensure!(
                 raw.audit != Some(true) || entry.key != audit::STREAM,

@@ -13,13 +13,14 @@ use crate::state::{EntryMark, START_AFRESH, State, hex};
 
 /// Returns a warning for each entry that has loaded and is no longer in the config.
 pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
-    let loaded = || state.entries.iter().filter(|(key, _)| state.has_loaded(key));
-    let removed: Vec<_> = loaded().filter(|(key, _)| !config.entries.iter().any(|entry| entry.key == **key)).collect();
+    let keys = config.entry_keys();
+    let removed: Vec<_> =
+        state.entries.iter().filter(|(key, _)| !keys.contains(key.as_str()) && state.has_loaded(key)).collect();
     for entry in &config.entries {
         let key = &entry.key;
         check_replace_lock(entry, state)?;
-        match loaded().find(|(other, _)| *other == key) {
-            Some((_, mark)) if mark.mode != entry.mapping.mode || mark.layout != entry.mapping.layout => {
+        match state.entries.get(key).filter(|_| state.has_loaded(key)) {
+            Some(mark) if mark.mode != entry.mapping.mode || mark.layout != entry.mapping.layout => {
                 let (what, was) = match mark.layout {
                     _ if mark.mode != entry.mapping.mode => ("mode", mark.mode.to_string()),
                     layout => ("layout", layout.map_or("not set".to_owned(), |layout| layout.to_string())),
@@ -30,7 +31,8 @@ pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
             }
             Some(_) => {}
             None => {
-                if let Some((old, _)) = removed.iter().find(|(_, mark)| mark.selection == hex(entry.selection_hash)) {
+                let selection = hex(entry.selection_hash);
+                if let Some((old, _)) = removed.iter().find(|(_, mark)| mark.selection == selection) {
                     return Err(usage!(
                         "{key}: Imported tables keep their name; only the label can change (it was {old}). {START_AFRESH}"
                     ));

@@ -11,6 +11,7 @@ use super::locks::settled_archives;
 use crate::base::error::{some_of, usage};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
+use crate::base::names::TakenNames;
 use crate::config::{Config, Entry, REPLACE_TAKES_NO_KEYS};
 use crate::input::{File, archive};
 use crate::output::audit;
@@ -79,7 +80,10 @@ impl Source {
             ));
         }
         let fails = self.entry.location.is_local() && !state.has_loaded(&self.entry.key);
-        let what = if fails { "No file matches this group" } else { "No file matches yet; files may arrive later" };
+        let what = match fails {
+            true => "No file matches this group of selectors; check the entry's path and pattern",
+            false => "No file matches yet; files may arrive later",
+        };
         Some((format!("{what} (in {}; {seen})", self.entry.location.shown), fails))
     }
 }
@@ -213,29 +217,34 @@ fn note_overlap(sources: &mut [Source]) {
     for (source, own) in sources.iter_mut().zip(&all) {
         let shared = own.iter().filter(|address| counts[address] > 1).count();
         if shared > 0 {
-            source.findings.push(Finding::warning(format!("{shared} matching file(s) also match another group"), None));
+            let text =
+                format!("{shared} matching file(s) also match another group of selectors, so two entries load them");
+            source.findings.push(Finding::warning(text, None));
         }
     }
 }
 
 /// A name comes from the config, else the state, else the catalog, and only then from the source.
 fn name_tables(sources: &mut [Source], config: &Config, state: &State, catalog: Option<&Catalog>) -> Result<()> {
-    let marks = state.bookmarks.iter();
-    let loaded: BTreeMap<(&str, &str), &String> =
-        marks.clone().map(|(name, mark)| ((mark.entry.as_str(), mark.source.as_str()), name)).collect();
-    let mut taken: HashSet<String> = marks.flat_map(|(name, mark)| [name.clone(), mark.rejects.clone()]).collect();
+    let mut loaded = BTreeMap::new();
+    let mut taken = TakenNames::default();
+    for (name, mark) in state.bookmarks.iter() {
+        loaded.insert((mark.entry.as_str(), mark.source.as_str()), name);
+        taken.insert(name);
+        taken.insert(&mark.rejects);
+    }
     if config.audit {
-        taken.insert(audit::STREAM.to_owned());
+        taken.insert(audit::STREAM);
     }
     for entry in sources.iter().map(|source| &source.entry).filter(|entry| entry.mapping.makes_one_table()) {
         let owner = state.bookmarks.get(&entry.key).map(|mark| &mark.entry).filter(|owner| **owner != entry.key);
         if let Some(owner) = owner {
             return Err(usage!(
-                "Table name \"{}\" is used by another group, {owner}, which has loaded it. Choose another name. {START_AFRESH}",
+                "Table name \"{}\" is used by another entry, {owner}, which has loaded it. Choose another name. {START_AFRESH}",
                 entry.key
             ));
         }
-        taken.insert(entry.key.clone());
+        taken.insert(&entry.key);
     }
     let mut owners = Vec::new();
     let mut tables: Vec<&mut Table> = Vec::new();
@@ -243,7 +252,7 @@ fn name_tables(sources: &mut [Source], config: &Config, state: &State, catalog: 
         for table in own {
             let from_state = || loaded.get(&(entry.key.as_str(), table.source.as_str())).map(|name| (*name).clone());
             let listed = || catalog?.by_origin(&entry.key, &table.source).map(|listed| listed.name.clone());
-            let from_catalog = || listed().filter(|name| names::is_valid(name) && taken.insert(name.clone()));
+            let from_catalog = || listed().filter(|name| names::is_valid(name) && taken.insert(name));
             table.name = entry
                 .mapping
                 .makes_one_table()
@@ -263,7 +272,7 @@ fn name_tables(sources: &mut [Source], config: &Config, state: &State, catalog: 
         for table in tables.iter_mut().filter(|table| entry.spec_for(&table.name).rescue.rejects) {
             let known =
                 state.bookmarks.get(&table.name).map(|mark| mark.rejects.clone()).filter(|name| !name.is_empty());
-            table.rejects = Some(known.unwrap_or_else(|| names::claim(&names::for_rejects(&table.name), &mut taken)));
+            table.rejects = Some(known.unwrap_or_else(|| taken.claim(&names::for_rejects(&table.name))));
         }
     }
     Ok(())

@@ -8,6 +8,7 @@ use crossbeam_channel::Receiver;
 use super::Cutter;
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
+use crate::input::Digest;
 use crate::shape::{Cut, Gathered};
 
 /// Returns false once nobody wants more.
@@ -17,6 +18,7 @@ pub struct GatheringCutter {
     messages: Option<Receiver<Result<Gathered>>>,
     walker: Option<JoinHandle<()>>,
     findings: Vec<Finding>,
+    digest: Option<Digest>,
 }
 
 impl GatheringCutter {
@@ -30,7 +32,13 @@ impl GatheringCutter {
                 sender.send(Err(error)).ok();
             }
         })?;
-        Ok(Self { messages: Some(messages), walker: Some(walker), findings })
+        Ok(Self { messages: Some(messages), walker: Some(walker), findings, digest: None })
+    }
+
+    /// For a file that was read whole before its first cut.
+    pub fn with_digest(mut self, digest: Digest) -> Self {
+        self.digest = Some(digest);
+        self
     }
 }
 
@@ -48,6 +56,10 @@ impl Cutter for GatheringCutter {
 
     fn describe(&self) -> Vec<Finding> {
         self.findings.clone()
+    }
+
+    fn own_digest(&self) -> Option<Digest> {
+        self.digest
     }
 
     fn drops_leading_rows(&self) -> bool {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::inference::Remark;
 use super::{Digits, Naming};
-use crate::base::names;
+use crate::base::names::{self, TakenNames};
 use crate::value::Type;
 use crate::value::date_format::ColumnFormat;
 use crate::value::unit::{Unit, Units};
@@ -62,8 +62,7 @@ pub struct Columns {
     pub list: Vec<Column>,
     by_header: HashMap<String, Vec<usize>>,
     by_base: HashMap<String, Vec<usize>>,
-    /// In lower case.
-    taken: HashSet<String>,
+    taken: TakenNames,
 }
 
 /// The column of each header in a row. It is kept to be used again without allocating.
@@ -74,13 +73,17 @@ pub struct Binding {
 }
 
 impl Binding {
-    fn claim(&mut self, cell: usize, candidates: impl IntoIterator<Item = usize>) {
-        self.column_of[cell] = candidates.into_iter().find(|&column| !self.claimed[column]);
+    /// Gives the cell the first of the candidates that no other cell has. They are used up as far as that one.
+    fn claim(&mut self, cell: usize, mut candidates: impl Iterator<Item = usize>) {
+        self.column_of[cell] = candidates.find(|&column| !self.claimed[column]);
         if let Some(column) = self.column_of[cell] {
             self.claimed[column] = true;
         }
     }
 }
+
+/// For each header, the candidates that no cell with that header has tried. Many equal headers then take one pass.
+type Untried<'a> = HashMap<&'a str, std::slice::Iter<'a, usize>>;
 
 /// A header that needs a column.
 pub struct Claim<'a> {
@@ -97,14 +100,17 @@ fn matching_key(base: &str) -> String {
 
 impl Columns {
     pub fn new(naming: &Naming) -> Self {
-        Self { taken: naming.reserved().iter().cloned().collect(), ..Self::default() }
+        let mut columns = Self::default();
+        for name in naming.reserved() {
+            columns.taken.insert(name);
+        }
+        columns
     }
 
     /// Adds a column under the first free form of its name.
     pub fn add(&mut self, mut column: Column) -> usize {
         let index = self.list.len();
-        let name = names::candidates(&column.name).find(|name| self.taken.insert(name.to_lowercase()));
-        column.name = name.unwrap_or_default();
+        column.name = self.taken.claim(&column.name);
         self.by_base.entry(matching_key(&column.base)).or_default().push(index);
         column.headers.iter().for_each(|header| self.by_header.entry(header.clone()).or_default().push(index));
         self.list.push(column);
@@ -156,14 +162,19 @@ impl Columns {
             binding.column_of.push(None);
             match self.with_header(header) {
                 [] => {}
-                &[only] if !blank => binding.claim(cell, [only]),
+                &[only] if !blank => binding.claim(cell, std::iter::once(only)),
                 _ => some_wait = true,
             }
         }
-        for blanks in [false, true].into_iter().filter(|_| some_wait) {
+        if !some_wait {
+            return;
+        }
+        let mut untried = Untried::default();
+        for blanks in [false, true] {
             for (cell, (header, _)) in headers.clone().enumerate().filter(|(_, (_, blank))| *blank == blanks) {
                 if binding.column_of[cell].is_none() {
-                    binding.claim(cell, self.with_header(header).iter().copied());
+                    let candidates = untried.entry(header).or_insert_with(|| self.with_header(header).iter());
+                    binding.claim(cell, candidates.copied());
                 }
             }
         }
@@ -180,6 +191,7 @@ impl Columns {
         open.sort_by_key(|(cell, _)| claims[*cell].blank);
         // `Price` may stand for `Price ($)`, but only where nothing fits better. `A` never stands for `A+`.
         for exactly in [true, false] {
+            let mut untried = Untried::default();
             open.retain(|(cell, base)| {
                 let own = naming.distinction(claims[*cell].header);
                 let has_sign = |distinction: &str| distinction.contains(['+', '-']);
@@ -190,7 +202,9 @@ impl Columns {
                         other == own || !exactly && !base.is_empty() && may_stand_in
                     })
                 };
-                binding.claim(*cell, self.by_base.get(&matching_key(base)).into_iter().flatten().copied().filter(fits));
+                let alike = self.by_base.get(&matching_key(base)).map_or(&[][..], Vec::as_slice);
+                let candidates = untried.entry(claims[*cell].header).or_insert_with(|| alike.iter());
+                binding.claim(*cell, candidates.copied().filter(fits));
                 binding.column_of[*cell].is_none()
             });
         }
@@ -202,7 +216,7 @@ impl Columns {
                     .map(str::to_owned)
                     .or_else(|| naming.loadable_name(claims[*cell].header, base))
                     .unwrap_or_else(|| format!("column_{position}"));
-                let waits = only_free && self.taken.contains(&names::cut(&name, names::LONGEST).to_lowercase());
+                let waits = only_free && self.taken.contains(names::cut(&name, names::LONGEST));
                 if !waits {
                     binding.column_of[*cell] = Some(self.add(Column { name, base: base.clone(), ..Column::default() }));
                 }

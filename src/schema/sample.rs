@@ -178,8 +178,9 @@ impl Sampler<'_> {
     fn add_slot(&mut self, header: &Header, name: &str, blank: bool, declared: Option<Type>) {
         let Some(sheet_sample) = self.sample.sheets.last_mut() else { return };
         let known = sheet_sample.by_header.get(name).map_or(&[][..], Vec::as_slice);
-        let is_free = |index: &usize| self.slots.get(sheet_sample.columns[*index].last_cell) != Some(index);
-        let index = known.iter().copied().find(is_free).unwrap_or(sheet_sample.columns.len());
+        // They are given out in order.
+        let is_given = |index: &usize| self.slots.get(sheet_sample.columns[*index].last_cell) == Some(index);
+        let index = known.get(known.partition_point(is_given)).copied().unwrap_or(sheet_sample.columns.len());
         if index == sheet_sample.columns.len() {
             let position = header.position(self.slots.len());
             sheet_sample.columns.push(SampledColumn {

@@ -4,10 +4,11 @@
 //! Meltano merges states key by key and never deletes one. So every key is always written, and
 //! whatever can shrink is a string or an array.
 
+mod bookmarks;
 mod expect;
 pub mod ledger;
 mod options;
-mod packing;
+pub mod packing;
 pub mod plan;
 pub mod roster;
 mod verdict;
@@ -18,6 +19,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use self::bookmarks::Bookmarks;
 pub use self::expect::Expectations;
 pub use self::options::{OnChange, OnMissing, Shard, SyncMode, SyncOptions};
 pub use self::verdict::{LoadReason, SkipReason, Verdict};
@@ -33,7 +35,7 @@ pub const START_AFRESH: &str = "To start afresh, empty the tables in the target 
 #[derive(Clone, Serialize)]
 pub struct State {
     version: u64,
-    pub bookmarks: BTreeMap<String, Bookmark>,
+    pub bookmarks: Bookmarks,
     pub entries: BTreeMap<String, EntryMark>,
     /// The bookmarks of tap-spreadsheets-anywhere, for tables that have none of their own yet.
     #[serde(flatten)]
@@ -130,7 +132,7 @@ pub fn hex(hash: u64) -> String {
 
 impl Default for State {
     fn default() -> Self {
-        Self { version: VERSION, bookmarks: BTreeMap::new(), entries: BTreeMap::new(), legacy: Map::new() }
+        Self { version: VERSION, bookmarks: Bookmarks::default(), entries: BTreeMap::new(), legacy: Map::new() }
     }
 }
 
@@ -172,18 +174,15 @@ impl State {
         let version = keys.remove("version").and_then(|version| version.as_u64());
         ensure!(version.is_some_and(|version| (1..=VERSION).contains(&version)), "it has no valid format version");
         let mut part = |key: &str| keys.remove(key).with_context(|| format!("it lacks \"{key}\""));
-        let mut state = Self {
-            bookmarks: serde_json::from_value(part("bookmarks")?)?,
-            entries: serde_json::from_value(part("entries")?)?,
-            ..Self::default()
-        };
+        let mut bookmarks: BTreeMap<String, Bookmark> = serde_json::from_value(part("bookmarks")?)?;
+        let mut state = Self { entries: serde_json::from_value(part("entries")?)?, ..Self::default() };
         if let Some(key) = keys.keys().next() {
             bail!("it has the unknown key \"{key}\"");
         }
         if version == Some(1) {
-            state.bookmarks.values_mut().for_each(|bookmark| bookmark.schema.mark_as_v1());
+            bookmarks.values_mut().for_each(|bookmark| bookmark.schema.mark_as_v1());
         }
-        for (table, bookmark) in &state.bookmarks {
+        for (table, bookmark) in &bookmarks {
             packing::unseal(&bookmark.files).with_context(|| format!("table {table}"))?;
             roster::Roster::decode(&bookmark.paths).with_context(|| format!("table {table}"))?;
             ensure!(state.entries.contains_key(&bookmark.entry), "table {table} belongs to no entry");
@@ -191,6 +190,7 @@ impl State {
         state.entries.iter().try_for_each(|(entry, mark)| {
             packing::unseal(&mark.archives).map(drop).with_context(|| format!("entry {entry}"))
         })?;
+        state.bookmarks.insert_all(bookmarks);
         Ok(state)
     }
 
@@ -205,17 +205,25 @@ impl State {
 
     pub fn set_bookmark(&mut self, table: &str, bookmark: Bookmark) {
         self.legacy.remove(table);
-        self.bookmarks.insert(table.to_owned(), bookmark);
+        self.bookmarks.insert(table, bookmark);
     }
 
     /// Takes in the tables of another state. Its marks of entries win.
     pub fn absorb(&mut self, other: Self) {
-        self.bookmarks.extend(other.bookmarks);
+        self.bookmarks.insert_all(other.bookmarks.into_map());
         self.entries.extend(other.entries);
     }
 
-    pub fn tables_of<'a>(&'a self, entry: &'a str) -> impl Iterator<Item = (&'a String, &'a Bookmark)> {
-        self.bookmarks.iter().filter(move |(_, bookmark)| bookmark.entry == entry)
+    /// Leaves out all other entries, and their tables.
+    pub fn keep_entries(&mut self, is_kept: impl Fn(&str) -> bool) {
+        self.entries.retain(|key, _| is_kept(key));
+        let mut bookmarks = std::mem::take(&mut self.bookmarks).into_map();
+        bookmarks.retain(|_, bookmark| is_kept(&bookmark.entry));
+        self.bookmarks.insert_all(bookmarks);
+    }
+
+    pub fn tables_of<'a>(&'a self, entry: &str) -> impl Iterator<Item = (&'a String, &'a Bookmark)> + use<'a> {
+        self.bookmarks.of_entry(entry)
     }
 
     pub fn has_loaded(&self, entry: &str) -> bool {

@@ -1,9 +1,7 @@
 //! The names of tables.
 
-use std::collections::HashSet;
-
 use super::Table;
-use crate::base::names::{LONGEST, candidates, cut};
+use crate::base::names::{LONGEST, TakenNames, cut};
 
 pub fn is_valid(name: &str) -> bool {
     (1..=LONGEST).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
@@ -18,7 +16,7 @@ pub fn slug(title: &str) -> String {
 
 /// Names the tables that have no name yet, the one with the oldest file first.
 /// Returns the place in `tables` of each that had to take a suffix, and a warning for it.
-pub fn derive(tables: &mut [&mut Table], taken: &mut HashSet<String>) -> Vec<(usize, String)> {
+pub fn derive(tables: &mut [&mut Table], taken: &mut TakenNames) -> Vec<(usize, String)> {
     let mut order: Vec<usize> = (0..tables.len()).filter(|&index| tables[index].name.is_empty()).collect();
     order.sort_by_cached_key(|&index| {
         tables[index].files.iter().map(|file| file.age()).min().map(|(time, path)| (time, path.to_owned()))
@@ -26,14 +24,14 @@ pub fn derive(tables: &mut [&mut Table], taken: &mut HashSet<String>) -> Vec<(us
     // Those whose slug is free go first, so that no `_2` takes another table's own name.
     order.retain(|&index| {
         let wanted = slug(&tables[index].title);
-        let collides = !taken.insert(wanted.clone());
+        let collides = !taken.insert(&wanted);
         tables[index].name = if collides { String::new() } else { wanted };
         collides
     });
     let suffix = |index: usize| {
         let table = &mut *tables[index];
         let wanted = slug(&table.title);
-        table.name = claim(&wanted, taken);
+        table.name = taken.claim(&wanted);
         (
             index,
             format!(
@@ -43,10 +41,6 @@ pub fn derive(tables: &mut [&mut Table], taken: &mut HashSet<String>) -> Vec<(us
         )
     };
     order.into_iter().map(suffix).collect()
-}
-
-pub fn claim(wanted: &str, taken: &mut HashSet<String>) -> String {
-    candidates(wanted).find(|name| taken.insert(name.clone())).unwrap_or_default()
 }
 
 pub fn for_rejects(table: &str) -> String {

@@ -8,7 +8,6 @@ mod names;
 mod sheets;
 mod storage;
 
-use std::collections::HashSet;
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
@@ -17,12 +16,13 @@ use self::grouping::{Columns, Group};
 use self::sheets::Workbook;
 use crate::base::error::{describe, some_of};
 use crate::base::log;
+use crate::base::names::TakenNames;
 use crate::config::Config;
 use crate::engine::{Source, TableContext, sampling, survey};
 use crate::schema::sample::{Sample, Span};
 use crate::state::State;
 use crate::table::TableFile;
-use crate::table::names::{claim, slug};
+use crate::table::names::slug;
 
 const NO_DATA: [&str; 14] =
     ["md", "pdf", "doc", "docx", "pptx", "png", "jpg", "jpeg", "gif", "py", "sh", "yml", "yaml", "log"];
@@ -48,9 +48,9 @@ pub fn init(path: &str, storage: &Value) -> Result<()> {
     let shown = &source.entry.location.shown;
     ensure!(!groups.is_empty(), "no readable file was found in {shown}; seen: {}", some_of(&left_out, 5));
 
-    let (mut entries, mut taken) = (Vec::new(), HashSet::new());
+    let (mut entries, mut taken) = (Vec::new(), TakenNames::default());
     for group in &groups {
-        let mut entry = entry::entry(context, group, &claim(&slug(&group.name), &mut taken), &mut left_out)?;
+        let mut entry = entry::entry(context, group, &taken.claim(&slug(&group.name)), &mut left_out)?;
         exclude_copies(&mut entry, group, &copies, source)?;
         entries.push(entry);
     }

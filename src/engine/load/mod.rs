@@ -275,6 +275,13 @@ impl Consumer for Run<'_, '_> {
     fn resample(&mut self, at: Start) -> Result<Resampled> {
         self.commit()?;
         let outcome = self.loader.live.resample(self.loader.context, &self.loads[at.load].file, at)?;
+        // A limit may stop the run before the next file.
+        if self.rows_left.is_none() {
+            let Loader { context, live, .. } = &mut self.loader;
+            let known = live.schema.columns.list.len();
+            live.look_ahead(*context, &self.loads, at.load)?;
+            self.unseen_columns.extend(known..live.schema.columns.list.len());
+        }
         self.announce().map(|()| outcome)
     }
 

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail};
 
 use crate::base::file_error::FileError;
-use crate::engine::pipeline::{Resampled, Start};
+use crate::base::{interrupt, parallel};
+use crate::engine::pipeline::{Load, Resampled, Start};
 use crate::engine::{TableContext, sampling, strangers};
 use crate::format::FormatName;
 use crate::output::{Destination, Stream};
@@ -11,17 +12,25 @@ use crate::schema::TableSchema;
 use crate::schema::sample::{Sample, Span};
 use crate::table::TableFile;
 
+/// After this many files with new columns, none further than this from the last, more of them are expected.
+const LONG_STREAK: u32 = 16;
+/// Samples are held until they are learnt.
+const SAMPLES_AT_A_TIME: usize = 64;
+
 pub struct LiveSchema {
     pub schema: TableSchema,
     /// What the destination was last told.
     announced: Option<serde_json::Value>,
     /// The load last sampled for unknown headers, and over how many rows.
     last_resample: Option<(usize, u64)>,
+    /// How many files in close succession have had unknown headers, and the load after the last one sampled.
+    streak: u32,
+    sampled_until: usize,
 }
 
 impl LiveSchema {
     pub fn new(schema: TableSchema) -> Self {
-        Self { schema, announced: None, last_resample: None }
+        Self { schema, announced: None, last_resample: None, streak: 0, sampled_until: 0 }
     }
 
     pub fn is_announced(&self) -> bool {
@@ -70,5 +79,30 @@ impl LiveSchema {
             Some(error) => bail!(error.in_file(path)),
             None => bail!("{path}: its columns cannot be told apart"),
         }
+    }
+
+    /// Each new column restarts the pipeline and repeats the whole schema. So where file after file brings one,
+    /// the files after `load` are sampled too, twice as many each time.
+    pub fn look_ahead(&mut self, context: TableContext, loads: &[Load], load: usize) -> Result<()> {
+        if load < self.sampled_until {
+            return Ok(());
+        }
+        self.streak = if load < self.sampled_until + LONG_STREAK as usize { self.streak + 1 } else { 1 };
+        let files = self.streak.checked_sub(LONG_STREAK).map_or(0, |doublings| 16usize << doublings.min(20));
+        self.sampled_until = loads.len().min(load + 1 + files);
+        let span = Span::first(self.schema.options.typing.sample_span);
+        for loads in loads[load + 1..self.sampled_until].chunks(SAMPLES_AT_A_TIME) {
+            let known = strangers::known_names(context, &self.schema.save());
+            let samples = parallel::map(loads, context.readers(), |load| sampling::sample(context, &load.file, span));
+            for (load, sample) in loads.iter().zip(samples) {
+                // Whatever is wrong with a file is reported when its turn comes.
+                let is_sound = sample.error.is_none() && strangers::check(context, &sample, &known).is_ok();
+                if is_sound && load.from_row == 0 && sample.has_rows() && !self.schema.knows(&sample) {
+                    self.schema.learn(sample).with_context(|| load.file.file.path().to_owned())?;
+                }
+            }
+            interrupt::check()?;
+        }
+        Ok(())
     }
 }

@@ -200,7 +200,9 @@ impl Cutter for CsvCutter {
         let Dialect { delimiter, quote, escape, padded, .. } = &self.file.dialect;
         let mut text = match str::from_utf8(delimiter) {
             Ok(delimiter) => format!("CSV with delimiter {delimiter:?}"),
-            Err(_) => "CSV of one column (delimiter says otherwise)".to_owned(),
+            Err(_) => {
+                "CSV with no delimiter, so each line is one value; if it has several columns, set delimiter".to_owned()
+            }
         };
         for (setting, character) in [("quotechar", quote.filter(|&quote| quote != b'"')), ("escapechar", *escape)] {
             if let Some(character) = character {

@@ -1,7 +1,6 @@
 //! One interface over the five kinds of workbook.
 
 use std::ops::ControlFlow;
-use std::sync::Mutex;
 
 use ::zip::ZipArchive;
 use anyhow::{Context, Result, anyhow, ensure};
@@ -10,18 +9,16 @@ use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsb,
 use super::number_format::CellFormat;
 use super::ods;
 use super::plain::{PlainSheets, Progress};
+use super::shelf::{self, Identity};
 use super::spreadsheet_ml::XmlBook;
 use super::xls::XlsBook;
 use crate::base::error::describe;
 use crate::base::file_error::{At, Position};
 use crate::base::panics::contain_library;
-use crate::base::parallel::lock;
 use crate::format::ReadOptions;
 use crate::input::archive::zip;
-use crate::input::{Input, Keys, Limits, RandomAccess, Seekable};
+use crate::input::{Digest, Input, Keys, Limits, RandomAccess, Seekable};
 
-/// Opening a workbook reads all its shared strings, and it is opened for a sample and again for a load.
-static LAST_USED: Mutex<Option<Book>> = Mutex::new(None);
 /// Formulas take a reading of their own, so only a sheet's start is searched.
 const FORMULA_SEARCH_CELLS: usize = 5000;
 
@@ -35,8 +32,10 @@ enum Backend {
 
 pub struct Book {
     sheets: Backend,
-    /// The store's address and the file's stamp and path.
-    identity: (usize, u64, Box<str>),
+    pub identity: Identity,
+    /// Of all the file's stored bytes.
+    pub digest: Digest,
+    pub bytes: u64,
 }
 
 /// Takes a filled cell's row and column, its value and its format.
@@ -122,17 +121,14 @@ fn unlock(_: &RandomAccess, _: &Keys, _: Limits) -> Result<RandomAccess> {
 }
 
 impl Book {
-    pub fn open(input: Input, options: &ReadOptions) -> Result<Self> {
-        let blob = &input.blob;
-        let identity = (std::sync::Arc::as_ptr(&blob.store).addr(), blob.file.stamp(), blob.file.meta.path.clone());
-        let mut stream = input.into_stream()?;
-        let last = lock(&LAST_USED).take();
-        if let Some(book) = last.filter(|book| book.identity == identity) {
-            // The stream is still read to its end, which is what hashes the file.
-            std::io::copy(&mut stream, &mut std::io::sink())?;
+    pub fn open(mut input: Input, options: &ReadOptions) -> Result<Self> {
+        let identity = Identity::of(&input.blob);
+        if let Some(book) = shelf::take(&identity) {
             return Ok(book);
         }
-        let bytes = RandomAccess::copy(stream)?;
+        let hasher = input.start()?.hasher.clone();
+        let bytes = RandomAccess::copy(input.into_stream()?)?;
+        let length = bytes.len();
         let sheets = match &bytes.read(0..2)?[..] {
             b"PK" => open_zipped(bytes, options.limits)?,
             b"\xD0\xCF" if is_locked(&bytes) => {
@@ -141,11 +137,7 @@ impl Book {
             b"\xD0\xCF" => Backend::Xls(XlsBook::open(bytes).map_err(damaged)?),
             _ => Backend::Xml(XmlBook::open(&bytes, options)?),
         };
-        Ok(Self { sheets, identity })
-    }
-
-    pub fn keep_for_reuse(self) {
-        *lock(&LAST_USED) = Some(self);
+        Ok(Self { sheets, identity, digest: hasher.digest(), bytes: length })
     }
 
     pub fn kind(&self) -> &'static str {

@@ -5,6 +5,7 @@ mod cells;
 mod number_format;
 mod ods;
 mod plain;
+mod shelf;
 mod spreadsheet_ml;
 mod xls;
 mod xls_formats;
@@ -43,7 +44,7 @@ impl BinaryFormat for Excel {
     fn sheet_names(&self, input: Input, options: &ReadOptions) -> Result<Option<Vec<String>>> {
         let mut book = Book::open(input, options)?;
         let names = choose(&mut book, &Sheets::All, options, &mut drop)?;
-        book.keep_for_reuse();
+        shelf::keep(book);
         Ok(Some(names))
     }
 }
@@ -54,12 +55,12 @@ fn choose(
     options: &ReadOptions,
     report: &mut dyn FnMut(Finding),
 ) -> Result<Vec<String>> {
-    let all = book.sheets();
-    let listed = |names: &mut dyn Iterator<Item = &String>| some_of(names.map(|name| format!("\"{name}\"")), 30);
-    let every_name = listed(&mut all.iter().map(|(name, _)| name));
     if let Sheets::Named(names) = sheets {
         return Ok(names.to_vec());
     }
+    let all = book.sheets();
+    let listed = |names: &mut dyn Iterator<Item = &String>| some_of(names.map(|name| format!("\"{name}\"")), 30);
+    let every_name = listed(&mut all.iter().map(|(name, _)| name));
     if let Some(wanted) = &options.worksheet_name {
         let exact = all.iter().find(|(name, _)| name == wanted);
         let Some((name, _)) =
@@ -133,14 +134,15 @@ fn open(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Resu
         let text = "formulas with no saved value are null; open the workbook in a spreadsheet program and save it";
         findings.push(Finding::warning(text, Some(format!("sheet \"{name}\", row {}", u64::from(row) + 1))));
     }
-    let (options, size) = (Arc::clone(options), request.size);
-    GatheringCutter::start(findings, move |send| {
+    let (options, size, digest) = (Arc::clone(options), request.size, book.digest);
+    let cutter = GatheringCutter::start(findings, move |send| {
         for (index, name) in names.iter().enumerate() {
             if walk(&mut book, (index, name), &options, size, send)?.is_break() {
                 break;
             }
         }
-        book.keep_for_reuse();
+        shelf::keep(book);
         Ok(())
-    })
+    });
+    Ok(cutter?.with_digest(digest))
 }
