@@ -21,7 +21,7 @@ fn sync(lake: &Lake, config: &Value) -> Run {
 }
 
 /// A workbook of sheets that are given as CSV text.
-fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
+pub fn workbook_of_sheets(sheets: &[(&str, &str)]) -> Vec<u8> {
     const RELATION: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
     let cell = |text: &str| match text.parse::<f64>() {
         Ok(_) => format!("<c><v>{text}</v></c>"),
@@ -57,7 +57,7 @@ fn a_cover_sheet_with_its_period_is_left_out() {
             let name = if has_monthly_sheet_name { format!("{month} 2026") } else { "Data".to_owned() };
             let (cover, data) =
                 (format!("Report for {month} 2026\nPrepared by,Finance"), format!("id,item,Amount\n{id},tea,5"));
-            lake.put(&format!("Sales {month} 2026.xlsx"), workbook(&[("Sheet1", &cover), (&name, &data)]));
+            lake.put(&format!("Sales {month} 2026.xlsx"), workbook_of_sheets(&[("Sheet1", &cover), (&name, &data)]));
         };
         put("January", 1);
         put("February", 2);
@@ -73,7 +73,7 @@ fn a_cover_sheet_with_its_period_is_left_out() {
 #[test]
 fn each_sheet_but_the_cover_is_a_table_with_its_own_overrides() {
     let sheets = [("Notes", "Read this first"), ("Orders", "id,price\n1,5"), ("Shops", "id,zip\n1,10115")];
-    let lake = Lake::with("book_2026.xlsx", workbook(&sheets));
+    let lake = Lake::with("book_2026.xlsx", workbook_of_sheets(&sheets));
     let run = sync(&lake, &init(&lake).json());
     assert_eq!((run.counts(), &run.column("zip")[1]), (json!({"orders": 1, "shops": 1}), &json!("10115")));
     assert!(!run.err.contains("WARNING"), "{}", run.err);

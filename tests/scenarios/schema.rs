@@ -75,3 +75,27 @@ fn nothing_in_a_schema_is_known_to_crash_target_postgres() {
     assert_eq!(run.rows(), json!([{"xmin_": 1, "grid": [[1, 2], [3]]}]));
     assert_eq!(run.messages("SCHEMA")[0]["schema"]["properties"]["grid"], json!({"type": ["array", "null"]}));
 }
+
+#[test]
+fn many_files_with_a_new_column_each_share_few_schemas() {
+    let lake = Lake::new();
+    for number in 0..200 {
+        lake.put_at(&format!("{number:03}.csv"), format!("id,c{number}\n{number},{number}.5\n"), 1_000_000 + number);
+    }
+    let run = lake.sync(json!({"max_sampled_files": 1}));
+    assert!(run.messages("SCHEMA").len() < 25, "{} SCHEMA messages", run.messages("SCHEMA").len());
+    let mut known = json!({});
+    let mut number = 0;
+    for line in run.out.lines() {
+        let message: serde_json::Value = serde_json::from_str(line).unwrap();
+        if message["type"] == "SCHEMA" {
+            known = message["schema"]["properties"].clone();
+        } else if message["type"] == "RECORD" {
+            let column = format!("c{number}");
+            assert_eq!(message["record"][&column], f64::from(number) + 0.5);
+            assert_eq!(known[&column]["type"][0], "number");
+            number += 1;
+        }
+    }
+    assert_eq!(number, 200);
+}

@@ -8,7 +8,6 @@ mod names;
 mod sheets;
 mod storage;
 
-
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 
