@@ -7,9 +7,10 @@ use anyhow::{Result, ensure};
 
 use super::{Cut, Frame, Grid, GridRow, HEAD_ROWS, Line, Screen, ShapeOptions};
 use crate::base::finding::Finding;
+use crate::base::scan::find_json_special;
 use crate::input::Limits;
 use crate::value::cut::{CutSize, Rows};
-use crate::value::row::{Cell, Header, Row, RowSink};
+use crate::value::row::{Cell, Header, Kind, Row, RowSink};
 
 /// Twice Excel's own width; a column past it is damage.
 const WIDEST: u32 = 1 << 15;
@@ -61,6 +62,15 @@ impl Block {
         let mut cells = Vec::new();
         self.spread(index, &mut cells);
         screen.passes(&self.row(index, &cells))
+    }
+
+    /// One search of the whole text spares the writer a search of each cell.
+    fn mark_plain_text(&mut self) {
+        if find_json_special(&self.text, 0).is_none() {
+            for (_, cell) in &mut self.cells {
+                cell.plain |= cell.kind == Kind::Text;
+            }
+        }
     }
 
     fn view(&self) -> Row<'_> {
@@ -271,7 +281,8 @@ impl<'a> SheetGatherer<'a> {
             has_merges: self.block.has_merges,
             starts_table: false,
         };
-        let block = std::mem::replace(&mut self.block, next);
+        let mut block = std::mem::replace(&mut self.block, next);
+        block.mark_plain_text();
         let (frame, first) = match self.frame.clone() {
             Some(frame) => (frame, 0),
             None => self.find_header(&block, is_last)?,

@@ -5,21 +5,24 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::Read;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use anyhow::Result;
 use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, Style};
+use crossbeam_channel::Sender;
 use memchr::{memchr, memmem};
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 use zip::ZipArchive;
 
 use super::number_format::CellFormat;
+use crate::base::panics::contain_library;
 use crate::input::Seekable;
 
 /// A smaller workbook is not worth a second copy of its strings.
 const LARGE_PART: u64 = 256 << 10;
-const BLOCK_BYTES: u64 = 128 << 10;
+const BLOCK_BYTES: usize = 128 << 10;
+const BLOCKS_AHEAD: usize = 8;
 /// No plain row or string is longer.
 const LONGEST_ELEMENT: usize = 4 << 20;
 
@@ -46,21 +49,43 @@ pub struct PlainSheets {
 #[derive(Default)]
 struct Strings {
     text: String,
-    /// `None` for one that is not plain.
-    spans: Vec<Option<Range<u32>>>,
+    /// Where each one ends. They are looked up at random, so the list is kept small.
+    ends: Vec<u32>,
 }
 
-/// Feeds `take` blocks of XML that end with `closer`, and then the rest, until it returns `None`.
-fn blocks(mut part: impl Read, closer: &[u8], mut take: impl FnMut(&[u8]) -> Option<()>) -> Option<()> {
-    let mut buffer = Vec::new();
-    while part.by_ref().take(BLOCK_BYTES).read_to_end(&mut buffer).ok()? > 0 {
-        match memmem::rfind(&buffer, closer) {
-            Some(at) => take(buffer.drain(..at + closer.len()).as_slice())?,
-            None if buffer.len() > LONGEST_ELEMENT => return None,
+/// Marks the end of a string that is not plain.
+const NOT_PLAIN: u32 = 1 << 31;
+
+/// Feeds `take` blocks of XML that end with `closer`, and then the rest, until it returns `None`. The part is
+/// inflated on another thread.
+fn blocks(part: impl Read + Send, closer: &[u8], mut take: impl FnMut(&[u8]) -> Option<()>) -> Option<()> {
+    std::thread::scope(|scope| {
+        let (sender, blocks) = crossbeam_channel::bounded(BLOCKS_AHEAD);
+        let inflate = move || contain_library(|| Ok(send_blocks(part, closer, &sender)));
+        let inflating = std::thread::Builder::new().spawn_scoped(scope, inflate).ok()?;
+        for block in blocks {
+            take(&block)?;
+        }
+        inflating.join().ok()?.ok()?
+    })
+}
+
+fn send_blocks(mut part: impl Read, closer: &[u8], sender: &Sender<Vec<u8>>) -> Option<()> {
+    let mut block = Vec::new();
+    loop {
+        block.reserve(BLOCK_BYTES);
+        if part.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block).ok()? == 0 {
+            return sender.send(block).ok();
+        }
+        match memmem::rfind(&block, closer) {
+            Some(at) => {
+                let rest = block.split_off(at + closer.len());
+                sender.send(std::mem::replace(&mut block, rest)).ok()?;
+            }
+            None if block.len() > LONGEST_ELEMENT => return None,
             None => {}
         }
     }
-    take(&buffer)
 }
 
 /// Two attributes of each element of one name in a small part.
@@ -84,30 +109,40 @@ fn pairs(zip: &mut ZipArchive<Seekable>, part: &str, element: &str, names: [&str
 fn plain_text(xml: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
     let kept = xml.strip_prefix(b"<t xml:space=\"preserve\">");
     let text = str::from_utf8(kept.or(xml.strip_prefix(b"<t>"))?.strip_suffix(b"</t>")?).ok()?;
-    let is_plain =
-        !text.contains(['<', '\r']) && !text.contains("_x") && (kept.is_some() || text.trim().len() == text.len());
+    if kept.is_none() && text.trim().len() != text.len() {
+        return None;
+    }
+    if !text.bytes().any(|byte| matches!(byte, b'<' | b'\r' | b'_' | b'&')) {
+        return Some(text.into());
+    }
+    let is_plain = !text.contains(['<', '\r']) && !text.contains("_x");
     is_plain.then(|| unescape(text).ok()).flatten()
 }
 
 impl Strings {
-    fn read(part: impl Read) -> Option<Self> {
+    fn read(part: impl Read + Send) -> Option<Self> {
         let mut strings = Self::default();
-        blocks(part, b"</si>", |mut xml| {
-            while let Some(start) = memmem::find(xml, b"<si") {
+        let (opener, closer) = (memmem::Finder::new("<si"), memmem::Finder::new("</si>"));
+        blocks(part, closer.needle(), |mut xml| {
+            while let Some(start) = opener.find(xml) {
                 let item = xml[start..].strip_prefix(b"<si>")?;
-                let end = memmem::find(item, b"</si>")?;
-                let from = u32::try_from(strings.text.len()).ok().filter(|&from| from < 1 << 31)?;
-                let text = plain_text(&item[..end]).inspect(|text| strings.text += text);
-                strings.spans.push(text.map(|text| from..from + text.len() as u32));
-                xml = &item[end..];
+                let length = closer.find(item)?;
+                let text = plain_text(&item[..length]);
+                strings.text += text.as_deref().unwrap_or_default();
+                let end = u32::try_from(strings.text.len()).ok().filter(|&end| end < NOT_PLAIN)?;
+                strings.ends.push(if text.is_some() { end } else { end | NOT_PLAIN });
+                xml = &item[length..];
             }
             Some(())
         })?;
         Some(strings)
     }
 
+    #[inline(always)]
     fn get(&self, index: usize) -> Option<&str> {
-        self.spans.get(index)?.as_ref().map(|span| &self.text[span.start as usize..span.end as usize])
+        let end = *self.ends.get(index).filter(|&&end| end < NOT_PLAIN)?;
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before] & !NOT_PLAIN);
+        Some(&self.text[start as usize..end as usize])
     }
 }
 
@@ -221,7 +256,7 @@ impl PlainSheets {
     /// Whether the part's checksum is this lane's to compare.
     pub fn checks(&self, part: &str) -> bool {
         let is_sheet = self.parts.values().any(|sheet| sheet == part);
-        is_sheet || part == STRINGS_PART && !self.strings.spans.is_empty()
+        is_sheet || part == STRINGS_PART && !self.strings.ends.is_empty()
     }
 
     pub fn check(&mut self, sheet: &str) -> Result<()> {
