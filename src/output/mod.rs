@@ -7,6 +7,7 @@ pub mod catalog;
 pub mod postgres;
 mod preview;
 mod singer;
+mod stdout;
 mod unclaimed;
 
 use std::ops::Range;

@@ -1,6 +1,5 @@
 //! Singer messages on standard output.
 
-use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::ops::Range;
 
@@ -9,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::audit::{self, AuditRecord};
 use super::batch::Batches;
+use super::stdout::StandardOutput;
 use super::unclaimed::Unclaimed;
 use super::{Destination, Encoded, Stream, fixed_schema};
 use crate::encode::{Block, Encoding, Envelope, REJECT_COLUMNS, Reject};
@@ -29,20 +29,8 @@ fn can_use_batches(stream: Stream) -> bool {
     !stream.has_tombstones
 }
 
-/// Standard output, without the line buffering that would search every block for its last line end.
-fn standard_output() -> Result<File> {
-    #[cfg(unix)]
-    let handle = std::os::fd::AsFd::as_fd(&std::io::stdout()).try_clone_to_owned()?;
-    #[cfg(windows)]
-    let handle = std::os::windows::io::AsHandle::as_handle(&std::io::stdout()).try_clone_to_owned()?;
-    // A larger pipe means far fewer switches between the tap and its target. It may be no pipe at all.
-    #[cfg(target_os = "linux")]
-    rustix::pipe::fcntl_setpipe_size(&handle, 1 << 20).ok();
-    Ok(File::from(handle))
-}
-
 pub struct Singer {
-    out: BufWriter<File>,
+    out: BufWriter<StandardOutput>,
     batches: Option<Batches>,
     /// The last stream of rejects whose SCHEMA was sent.
     announced_rejects: String,
@@ -72,7 +60,7 @@ impl Singer {
         Ok(Self {
             state_bytes: message.len(),
             last_state: if batches.is_some() { message } else { Vec::new() },
-            out: BufWriter::with_capacity(256 << 10, standard_output()?),
+            out: BufWriter::with_capacity(256 << 10, StandardOutput::open()?),
             batches,
             announced_rejects: String::new(),
             run_at: audit::now(),

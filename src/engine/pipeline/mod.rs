@@ -20,7 +20,7 @@ pub use self::consumer::{Consumer, Resampled, drive, drive_from};
 use self::feeder::Feeder;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
-use crate::base::interrupt;
+use crate::base::{interrupt, parallel};
 use crate::encode::{
     Block, ChunkOutcome, ColumnSink, CopySink, DigestWriter, Encoding, JsonWriter, Layout, TypedWriter,
 };
@@ -153,7 +153,10 @@ impl Pipeline {
         for _ in 0..job.threads {
             let (job, feeder) = (Arc::clone(&job), Arc::clone(&feeder));
             std::thread::Builder::new().spawn(move || match &job.encoding {
-                Encoding::Json(envelope) => worker::work(&job, &feeder, JsonWriter::new(&job.layout, envelope)),
+                Encoding::Json(envelope) => {
+                    parallel::give_way_to_target();
+                    worker::work(&job, &feeder, JsonWriter::new(&job.layout, envelope))
+                }
                 Encoding::Digests => worker::work(&job, &feeder, DigestWriter::new(&job.layout)),
                 Encoding::Columns => {
                     worker::work(&job, &feeder, TypedWriter::new(&job.layout, ColumnSink::new(&job.layout)))
