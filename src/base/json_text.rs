@@ -2,6 +2,7 @@
 
 use crate::base::scan::{mask_json_special, window};
 
+const BLOCK: usize = 64;
 const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 /// For each byte, what follows the backslash, or 0.
 const SHORT_ESCAPES: [u8; 256] = {
@@ -12,48 +13,60 @@ const SHORT_ESCAPES: [u8; 256] = {
 };
 
 pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
-    write_escaped(out, text, true);
+    write_escaped(out, text, text.len(), true);
 }
 
-/// Returns whether there was a U+0000 to leave out.
-pub fn write_string_without_nul(out: &mut Vec<u8>, text: &[u8]) -> bool {
-    write_escaped(out, text, false)
+/// The text is the first `len` bytes of `onward`; any after them only make it quicker. Returns whether there was a
+/// U+0000 to leave out.
+pub fn write_string_without_nul(out: &mut Vec<u8>, onward: &[u8], len: usize) -> bool {
+    write_escaped(out, onward, len, false)
 }
 
-/// Returns whether the text holds a U+0000.
+/// Copies whole blocks, and cuts them back to the next byte that needs an escape. Returns whether one was U+0000.
 #[inline]
-fn write_escaped(out: &mut Vec<u8>, source: &[u8], keep_nul: bool) -> bool {
-    let (mut from, mut has_nul) = (0, false);
+fn write_escaped(out: &mut Vec<u8>, onward: &[u8], len: usize, keep_nul: bool) -> bool {
+    let mut has_nul = false;
     out.push(b'"');
-    while from < source.len() {
-        // A whole block is copied, and then cut back to its first byte that needs an escape.
-        let block = window(source, from);
-        let (start, most) = (out.len(), block.len().min(source.len() - from));
-        let clean = most.min(mask_json_special(&block).trailing_zeros() as usize);
-        out.extend_from_slice(&block);
-        out.truncate(start + clean);
-        from += clean;
-        if clean == most {
-            continue;
+    for from in (0..len).step_by(BLOCK) {
+        let padded;
+        let bytes: &[u8; 2 * BLOCK] = match onward[from..].first_chunk() {
+            Some(bytes) => bytes,
+            None => {
+                padded = window(onward, from);
+                &padded
+            }
+        };
+        let count = BLOCK.min(len - from);
+        let mut specials = mask_json_special(bytes) & u64::MAX >> (BLOCK - count);
+        // The last copy began at the block's byte `first`, and lies at `start`.
+        let (mut first, mut start) = (0, out.len());
+        out.extend_from_slice(&bytes[..BLOCK]);
+        while specials != 0 {
+            let at = specials.trailing_zeros() as usize;
+            specials &= specials - 1;
+            out.truncate(start + at - first);
+            has_nul |= bytes[at] == 0;
+            if bytes[at] != 0 || keep_nul {
+                write_escape(out, bytes[at]);
+            }
+            (first, start) = (at + 1, out.len());
+            out.extend_from_slice(&bytes[first..][..BLOCK]);
         }
-        let byte = source[from];
-        has_nul |= byte == 0;
-        match SHORT_ESCAPES[usize::from(byte)] {
-            0 if byte == 0 && !keep_nul => {}
-            0 => out.extend_from_slice(&[
-                b'\\',
-                b'u',
-                b'0',
-                b'0',
-                b'0' + (byte >> 4),
-                HEX_DIGITS[usize::from(byte & 15)],
-            ]),
-            letter => out.extend_from_slice(&[b'\\', letter]),
-        }
-        from += 1;
+        out.truncate(start + count - first);
     }
     out.push(b'"');
     has_nul
+}
+
+#[inline(always)]
+fn write_escape(out: &mut Vec<u8>, byte: u8) {
+    match SHORT_ESCAPES[usize::from(byte)] {
+        0 => {
+            out.extend_from_slice(b"\\u00");
+            out.extend_from_slice(&[b'0' + (byte >> 4), HEX_DIGITS[usize::from(byte & 15)]]);
+        }
+        letter => out.extend_from_slice(&[b'\\', letter]),
+    }
 }
 
 /// Writes `"name":`.
@@ -75,6 +88,10 @@ mod tests {
             let mut out = Vec::new();
             write_string(&mut out, text.as_bytes());
             assert_eq!(serde_json::from_slice::<String>(&out).unwrap(), text);
+            out.clear();
+            let onward = format!("{text}{}", "\"\0".repeat(random.usize(..80)));
+            assert_eq!(write_string_without_nul(&mut out, onward.as_bytes(), text.len()), text.contains('\0'));
+            assert_eq!(serde_json::from_slice::<String>(&out).unwrap(), text.replace('\0', ""));
         }
     }
 }

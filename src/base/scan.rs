@@ -60,10 +60,10 @@ pub fn mask_equal(a: &[u8; 32], b: &[u8; 32]) -> u32 {
     half(0) | half(1) << 16
 }
 
-/// One bit for each byte that a JSON string must escape.
+/// One bit for each of the first 64 bytes that a JSON string must escape.
 #[inline(always)]
-pub fn mask_json_special(block: &[u8; 64]) -> u64 {
-    mask_of(block, 0, unsafe_in_json)
+pub fn mask_json_special(bytes: &[u8]) -> u64 {
+    mask_of(bytes, 0, unsafe_in_json)
 }
 
 /// One bit for each byte that is a digit.

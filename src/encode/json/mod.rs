@@ -116,7 +116,7 @@ impl<'a> JsonWriter<'a> {
         }
         match (self.fields[field].kind, cell.kind) {
             (Type::String, Kind::Text | Kind::String) => {
-                let has_nul = write_string_without_nul(&mut self.out, text);
+                let has_nul = write_string_without_nul(&mut self.out, row.onward(cell), text.len());
                 if has_nul {
                     self.out.truncate(start);
                 }

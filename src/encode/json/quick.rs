@@ -30,6 +30,24 @@ enum Shortcut {
     DateTime(bool),
 }
 
+impl Shortcut {
+    /// Whether a text of under 31 bytes is a value of this type in its plainest form.
+    #[inline(always)]
+    fn takes(self, text: &[u8; BLOCK], len: usize) -> bool {
+        match self {
+            Self::Integer => is_number(text, len, false),
+            Self::Number => is_number(text, len, true),
+            Self::Boolean => (len == 4) & text.starts_with(b"true") | (len == 5) & text.starts_with(b"false"),
+            Self::Date => len == 10 && is_date(text, mask_digits(text)),
+            Self::DateTime(is_utc) if len >= 19 => {
+                let has_zone = text[len - 1] == b'Z';
+                (has_zone || is_utc) && is_date_time(text, len - usize::from(has_zone))
+            }
+            Self::DateTime(_) | Self::String | Self::None => false,
+        }
+    }
+}
+
 /// An output field, and the cell that fills it under the current header.
 #[derive(Clone)]
 pub struct QuickField {
@@ -41,6 +59,8 @@ pub struct QuickField {
     block: [u8; BLOCK],
     /// One bit for each kind of cell whose plain text is its JSON, but for any quotes.
     verbatim: u16,
+    /// The same for the kinds whose text the shortcut has to check first.
+    checked: u16,
     /// The lengths of what goes before and after such a text.
     margins: [u8; 2],
     shortcut: Shortcut,
@@ -59,16 +79,18 @@ impl QuickField {
             Type::DateTime => Shortcut::DateTime(typing.zone == Tz::UTC),
             _ => Shortcut::None,
         };
-        let (kinds, is_quoted): (&[Kind], _) = match shortcut {
-            _ if key.len() >= BLOCK => (&[], false),
-            Shortcut::String => (&[Kind::Text, Kind::String], true),
-            Shortcut::Date => (&[Kind::Date], true),
-            Shortcut::Integer => (&[Kind::Integer], false),
-            Shortcut::Number => (&[Kind::Integer, Kind::Number], false),
-            Shortcut::Boolean => (&[Kind::Boolean], false),
-            Shortcut::DateTime(true) => (&[Kind::DateTime], true),
-            Shortcut::DateTime(false) | Shortcut::None => (&[], false),
+        let (verbatim, checked, is_quoted): (&[Kind], &[Kind], _) = match shortcut {
+            _ if key.len() >= BLOCK => (&[], &[], false),
+            Shortcut::String => (&[Kind::Text, Kind::String], &[], true),
+            Shortcut::Date => (&[Kind::Date], &[Kind::Text, Kind::String], true),
+            Shortcut::Integer => (&[Kind::Integer], &[Kind::Text], false),
+            Shortcut::Number => (&[Kind::Integer, Kind::Number], &[Kind::Text], false),
+            Shortcut::Boolean => (&[Kind::Boolean], &[Kind::Text], false),
+            Shortcut::DateTime(true) => (&[Kind::DateTime], &[Kind::Text, Kind::String], true),
+            Shortcut::DateTime(false) => (&[], &[Kind::Text, Kind::String], true),
+            Shortcut::None => (&[], &[], false),
         };
+        let bits = |kinds: &[Kind]| kinds.iter().map(|&kind| 1 << kind as u16).sum();
         let mut block = window(&key, 0);
         if let Some(after) = block.get_mut(key.len()) {
             *after = b'"';
@@ -77,7 +99,8 @@ impl QuickField {
             cell: NO_CELL,
             kind: column.kind,
             block,
-            verbatim: kinds.iter().map(|&kind| 1 << kind as u16).sum(),
+            verbatim: bits(verbatim),
+            checked: bits(checked),
             margins: [key.len().min(BLOCK) as u8 + u8::from(is_quoted), is_quoted.into()],
             key: key.into(),
             shortcut,
@@ -85,23 +108,30 @@ impl QuickField {
         }
     }
 
-    /// Returns the length of key and value.
+    /// Returns the length of key and value. Without `CHECKS` it takes only the cells that need no look at their text.
     #[inline(always)]
-    fn copy_verbatim(&self, room: &mut [u8; FIELD_ROOM], cell: &Cell, source: &[u8]) -> Option<usize> {
+    fn copy<const CHECKS: bool>(&self, room: &mut [u8; FIELD_ROOM], cell: &Cell, source: &[u8]) -> Option<usize> {
         let ([before, after], len) = (self.margins.map(usize::from), cell.end.wrapping_sub(cell.start) as usize);
         room[..BLOCK].copy_from_slice(&self.block);
-        if self.verbatim >> cell.kind as u16 & 1 == 0 || !cell.plain || cell.in_scratch || !(1..=BLOCK).contains(&len) {
+        let kinds = if CHECKS { self.verbatim | self.checked } else { self.verbatim };
+        if kinds >> cell.kind as u16 & 1 == 0 || !cell.plain || cell.in_scratch || !(1..=BLOCK).contains(&len) {
             let key = self.key.len();
-            return (cell.kind == Kind::Null && self.is_nullable && key < BLOCK).then(|| {
+            let is_null = cell.kind == Kind::Null || cell.kind == Kind::Text && len == 0;
+            return (is_null && self.is_nullable && key < BLOCK).then(|| {
                 room[key..key + 4].copy_from_slice(b"null");
                 key + 4
             });
         }
-        room[before..before + BLOCK].copy_from_slice(source.get(cell.start as usize..cell.start as usize + BLOCK)?);
+        let text: &[u8; BLOCK] = source.get(cell.start as usize..cell.start as usize + BLOCK)?.first_chunk()?;
+        let needs_check = CHECKS && self.checked >> cell.kind as u16 & 1 == 1;
+        if needs_check && (len > BLOCK - 2 || !self.shortcut.takes(text, len)) {
+            return None;
+        }
+        room[before..before + BLOCK].copy_from_slice(text);
         let mut end = before + len;
-        if cell.kind == Kind::DateTime {
-            end += usize::from(room[end - 1] != b'Z');
-            room[end - 1] = b'Z';
+        if self.kind == Type::DateTime {
+            end += usize::from(text[len - 1] != b'Z');
+            (room[before + 10], room[end - 1]) = (b'T', b'Z');
         }
         room[end] = b'"';
         Some(end + after)
@@ -132,7 +162,10 @@ impl Line {
         if !typing.null_values.is_empty() {
             return self.write_until(out, fields, (from, 0), row, |cell| typing.means_null(row.text(cell)));
         }
-        let (copied, len) = self.copy_verbatim(&fields[from..], row);
+        let (copied, len) = match row.raw.is_empty() {
+            true => self.copy_short::<false>(&fields[from..], row),
+            false => self.copy_short::<true>(&fields[from..], row),
+        };
         if from + copied == fields.len() {
             out.extend_from_slice(&self.0[..len]);
             return None;
@@ -140,14 +173,14 @@ impl Line {
         self.write_until(out, fields, (from + copied, len), row, |_| false)
     }
 
-    /// Most cells of a typed format need no look at their text, and a loop for only those is half as
-    /// long. Returns how many fields it wrote at the start of the line, and their length.
+    /// Most keys and values are short and plain, and a loop for only those is half as long. Binary formats need no
+    /// `CHECKS`. Returns how many fields it wrote at the start of the line, and their length.
     #[inline(never)]
-    fn copy_verbatim(&mut self, fields: &[QuickField], row: &Row) -> (usize, usize) {
+    fn copy_short<const CHECKS: bool>(&mut self, fields: &[QuickField], row: &Row) -> (usize, usize) {
         let (line, mut len) = (&mut *self.0, 0);
         for (index, field) in fields.iter().enumerate() {
             let (room, cell) = (line.get_mut(len..).and_then(<[u8]>::first_chunk_mut), row.cells.get(field.cell));
-            match room.zip(cell).and_then(|(room, cell)| field.copy_verbatim(room, cell, row.source)) {
+            match room.zip(cell).and_then(|(room, cell)| field.copy::<CHECKS>(room, cell, row.source)) {
                 Some(written) => len += written,
                 None => return (index, len),
             }
@@ -210,16 +243,12 @@ fn value(room: &mut [u8; 2 * BLOCK + 2], field: &QuickField, cell: Cell, row: &R
             return Some(len + 2);
         }
         _ if len > BLOCK - 2 => false,
-        (Shortcut::Integer, Kind::Text) => is_number(&text, len, false),
-        (Shortcut::Number, Kind::Text) => is_number(&text, len, true),
-        (Shortcut::Boolean, Kind::Text) => {
-            (len == 4) & text.starts_with(b"true") | (len == 5) & text.starts_with(b"false")
-        }
+        (Shortcut::Integer | Shortcut::Number | Shortcut::Boolean, Kind::Text) => field.shortcut.takes(&text, len),
         (Shortcut::Integer | Shortcut::Number, Kind::Integer)
         | (Shortcut::Number, Kind::Number)
         | (Shortcut::Boolean, Kind::Boolean) => true,
         (Shortcut::Date, Kind::Text | Kind::String | Kind::Date)
-            if len == 10 && (cell.kind == Kind::Date || is_date(&text, mask_digits(&text))) =>
+            if len == 10 && (cell.kind == Kind::Date || field.shortcut.takes(&text, len)) =>
         {
             room[1..=BLOCK].copy_from_slice(&text);
             (room[0], room[11]) = (b'"', b'"');
@@ -293,7 +322,9 @@ mod tests {
                 text.splice(at..at + random.usize(..2), [b"0123456789-.:Z e"[random.usize(..16)]]);
             }
             let cell = Cell::new(Kind::Text, 0..random.usize(text.len() - 1..=text.len()), true);
-            let row = Row { source: &text, cells: &[cell], ..Row::default() };
+            // Only with room after it does a cell take the shortest loop.
+            text.resize(text.len() + random.usize(..2) * BLOCK, b'7');
+            let row = Row { source: &text, cells: &[cell], raw: 0..1, ..Row::default() };
             for kind in [Type::Integer, Type::Number, Type::Boolean, Type::Date, Type::DateTime, Type::String] {
                 let (column, mut quick) = (Column { kind, ..Column::default() }, Vec::new());
                 let field = QuickField { cell: 0, ..QuickField::new(Vec::new(), &column, false, &options.typing) };

@@ -101,6 +101,7 @@ pub fn date(days: i32, out: &mut Vec<u8>) -> Kind {
 }
 
 pub fn timestamp<const PER_SECOND: i64>(is_utc: bool) -> impl Fn(i64, &mut Vec<u8>) -> Kind {
+    #[inline(always)]
     move |ticks, out| {
         let days = ticks.div_euclid(DAY_SECONDS * PER_SECOND);
         if !DAYS.contains(&days) {

@@ -260,11 +260,12 @@ impl<'a> Lexer<'a> {
                 return Ok(end);
             }
             if is_delimiter || row_end.is_some() {
-                let mut cell = Cell::new(Kind::Text, field..at, plain);
                 if has_escapes {
-                    cell = quoted.take().unwrap_or_else(|| self.unescaped_cell(field..at, false, &[], fields));
+                    let cell = quoted.take().unwrap_or_else(|| self.unescaped_cell(field..at, false, &[], fields));
+                    fields.cells.push(cell);
+                } else {
+                    fields.cells.push(Cell::new(Kind::Text, field..at, plain));
                 }
-                fields.cells.push(cell);
                 fields.cells.truncate(room);
                 if let Some(end) = row_end {
                     return Ok(end);
@@ -336,7 +337,45 @@ impl<'a> Lexer<'a> {
         ControlFlow::Continue(field)
     }
 
+    /// Finds the end of a well-formed quoted field and copies it less its doubled quotes, in one pass.
+    #[inline(always)]
+    fn well_formed_cell(&self, open: usize, scratch: &mut Vec<u8>) -> Option<(Cell, usize)> {
+        /// Some of what follows is copied too, so that a writer can take the text in whole blocks.
+        const SLACK: usize = 128;
+        let (quote, start) = (self.bytes[open], scratch.len());
+        let mut from = open + 1;
+        let close = loop {
+            let found = from + find_any(&self.bytes[from..], [quote])?;
+            if self.bytes.get(found + 1) != Some(&quote) {
+                break found;
+            }
+            scratch.extend_from_slice(&self.bytes[from..=found]);
+            from = found + 2;
+        };
+        if !self.is_delimiter_at(close + 1) && !matches!(self.line_end_at(close + 1), Ok(Some(_))) {
+            return None;
+        }
+        if from == open + 1 {
+            return Some((self.cell_between_quotes(open, close), close + 1));
+        }
+        let end = scratch.len() + close - from;
+        scratch.extend_from_slice(&self.bytes[from..self.bytes.len().min(close + SLACK)]);
+        Some((Cell::scratch(Kind::Text, start..end, false), close + 1))
+    }
+
+    fn cell_between_quotes(&self, open: usize, close: usize) -> Cell {
+        // The search finds the closing quote of a plain field, if it is the usual one.
+        Cell::new(Kind::Text, open + 1..close, find_json_special(self.bytes, open + 1) == Some(close))
+    }
+
     fn quoted_cell(&self, open: usize, fields: &mut Fields) -> Result<Option<(Cell, usize)>, Incomplete> {
+        if self.dialect.escape.is_none() {
+            let used = fields.scratch.len();
+            if let Some(found) = self.well_formed_cell(open, &mut fields.scratch) {
+                return Ok(Some(found));
+            }
+            fields.scratch.truncate(used);
+        }
         match self.quoted(open, self.bytes[open])? {
             Quoted::Stray { ran_out } => {
                 fields.flaw = Flaw::StrayQuote;
@@ -350,10 +389,7 @@ impl<'a> Lexer<'a> {
                 let spaces = if self.dialect.padded { &[] } else { &self.bytes[close + 1..end] };
                 let cell = match has_escapes || !spaces.is_empty() {
                     true => self.unescaped_cell(open + 1..close, true, spaces, fields),
-                    // The search finds the closing quote of a plain field, if it is the usual one.
-                    false => {
-                        Cell::new(Kind::Text, open + 1..close, find_json_special(self.bytes, open + 1) == Some(close))
-                    }
+                    false => self.cell_between_quotes(open, close),
                 };
                 Ok(Some((cell, end)))
             }

@@ -209,7 +209,7 @@ pub fn mend(text: &[u8], out: &mut Vec<u8>) -> Mended {
         } else {
             decoded.clear();
             unescape(&text[at + 1..value.end - 1], &mut decoded);
-            mended.removed_nul |= crate::base::json_text::write_string_without_nul(out, &decoded);
+            mended.removed_nul |= crate::base::json_text::write_string_without_nul(out, &decoded, decoded.len());
         }
         at = value.end;
     }

@@ -228,7 +228,9 @@ impl ParquetCutter {
         let rows = self.metadata.metadata().row_group(index).num_rows();
         let group_bytes = self.selected_chunks(index).into_iter().map(decoded_size).fold(0, u64::saturating_add);
         let row_bytes = group_bytes / rows.unsigned_abs().max(1);
-        let batch_rows = (self.request.size.bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.request.size.rows);
+        // A batch has a cost for each column, so a wide file gets larger ones.
+        let batch_bytes = self.request.size.bytes * (2 + self.columns.roots.len() / 500).min(12);
+        let batch_rows = (batch_bytes as u64 / row_bytes.max(1)).clamp(1, self.request.size.rows);
         let (spans, mask, metadata) = (self.selected_spans(index), self.mask(), self.metadata.clone());
         let (fetch, needs_digest) = (self.start_fetching(index)?, self.request.needs_digest);
         let hash = Arc::new(OnceLock::new());
