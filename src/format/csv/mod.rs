@@ -7,6 +7,7 @@ mod grammar;
 mod parity;
 mod preamble;
 mod screening;
+mod splitting;
 mod start;
 mod trial;
 
