@@ -16,6 +16,7 @@ pub const NO_CELL: usize = usize::MAX;
 pub enum Encoding {
     Json(Envelope),
     Columns,
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     Copy,
     /// The layout must have its keys first.
     Digests,
@@ -26,6 +27,7 @@ pub enum Block {
     Json(Lines),
     PackedJson { lines: Lines, packed: Vec<u8> },
     Columns(RecordBatch),
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     Copy(Lines),
     Digests(Digests),
 }

@@ -4,6 +4,7 @@
 pub struct Keys {
     pub password: Option<String>,
     /// A private key, in armour or binary.
+    #[cfg_attr(not(feature = "encryption"), allow(dead_code))]
     pub pgp_key: Option<Vec<u8>>,
     /// The public key that must have signed each file.
     pub pgp_signer: Option<Vec<u8>>,

@@ -209,6 +209,7 @@ impl State {
     }
 
     /// Takes in the tables of another state. Its marks of entries win.
+    #[cfg(feature = "postgres")]
     pub fn absorb(&mut self, other: Self) {
         self.bookmarks.insert_all(other.bookmarks.into_map());
         self.entries.extend(other.entries);
