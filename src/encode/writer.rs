@@ -25,7 +25,10 @@ pub enum Encoding {
 /// Finished records, on their way from a worker to the destination.
 pub enum Block {
     Json(Lines),
-    PackedJson { lines: Lines, packed: Vec<u8> },
+    PackedJson {
+        lines: Lines,
+        packed: Vec<u8>,
+    },
     Columns(RecordBatch),
     #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     Copy(Lines),

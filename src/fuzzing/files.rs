@@ -1,12 +1,14 @@
 //! A file gives the same rows in chunks of any size, and they make valid records.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use serde_json::json;
 
 use crate::base::file_error::{ErrorKind, FileError};
+use crate::base::parallel::lock;
 use crate::config::{Config, Entry};
 use crate::encode::{
     Block, ColumnSink, CopySink, Envelope, FileContext, JsonWriter, Layout, RecordWriter, RowEncoder, TypedWriter,
@@ -17,7 +19,7 @@ use crate::schema::TableSchema;
 use crate::schema::sample::{Sample, Span};
 use crate::store::{self, FileMeta};
 use crate::table::TableFile;
-use crate::value::row::{Header, Kind, Row, RowSink};
+use crate::value::row::{Header, Kind, Row, RowSink, Skip};
 
 #[derive(Default)]
 struct Collector(Vec<Vec<(String, Vec<u8>)>>);
@@ -41,6 +43,12 @@ impl RowSink for Collector {
             .push(row.cells.iter().enumerate().map(|(index, &cell)| (name(index), row.text(cell).to_vec())).collect());
         ControlFlow::Continue(())
     }
+
+    fn skipped(&mut self, _: &Header, _: &Row, why: Skip, is_counted: bool) {
+        if is_counted {
+            self.0.push(vec![(why.name().to_owned(), Vec::new())]);
+        }
+    }
 }
 
 fn read(blob: &Blob, options: &Arc<ReadOptions>, chunk_bytes: usize) -> Result<Collector> {
@@ -60,13 +68,21 @@ fn read(blob: &Blob, options: &Arc<ReadOptions>, chunk_bytes: usize) -> Result<C
     Ok(rows)
 }
 
+/// Compiling a config takes far longer than reading a small file.
+fn compiled(options: &serde_json::Value) -> Arc<Entry> {
+    static KNOWN: Mutex<BTreeMap<String, Arc<Entry>>> = Mutex::new(BTreeMap::new());
+    let compile = || {
+        let mut entry = options.clone();
+        (entry["name"], entry["path"]) = ("t".into(), ".".into());
+        Config::compile(&json!({"tables": [entry]}), Default::default()).expect("a valid config").entries.remove(0)
+    };
+    Arc::clone(lock(&KNOWN).entry(options.to_string()).or_insert_with(compile))
+}
+
 /// The first byte picks the options and the chunk size; the rest is the file.
 fn prepare(data: &[u8], choices: &[serde_json::Value]) -> Option<(Arc<Entry>, Blob, usize)> {
     let (&choice, bytes) = data.split_first()?;
-    let mut entry = choices[usize::from(choice & 15) % choices.len()].clone();
-    (entry["name"], entry["path"]) = ("t".into(), ".".into());
-    let mut config = Config::compile(&json!({"tables": [entry]}), Default::default()).expect("a valid config");
-    let entry = config.entries.remove(0);
+    let entry = compiled(&choices[usize::from(choice & 15) % choices.len()]);
     let file = File::new(FileMeta { path: "a".into(), size: bytes.len() as u64, ..FileMeta::default() });
     let store = store::connect(&entry.location, 1).expect("a local store");
     let blob = Blob::new(&store, &Arc::new(file), &entry.spec.read.keys).holding(bytes.to_vec().into());

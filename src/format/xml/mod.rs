@@ -42,8 +42,9 @@ impl TextFormat for Xml {
         let (root, outline) =
             Outline::of(head, options.limits.json_depth.min(256)).context("it is no XML: it has no element")?;
         if let Some(end) = file.last_text(&text)?.filter(|_| root.is_ascii()) {
-            let name = format!(r"([\w.-]+:)?{}", regex::escape(&root));
-            let end_tag = regex::bytes::Regex::new(&format!(r"</{name}\s*>|<{name}(\s[^<>]*)?/>"))?;
+            // With Unicode classes this would take longer to compile than a small file takes to read.
+            let name = format!(r"([^\s<>/:]+:)?{}", regex::escape(&root));
+            let end_tag = regex::bytes::Regex::new(&format!(r"(?-u)</{name}\s*>|<{name}(\s[^<>]*)?/>"))?;
             ensure!(end_tag.is_match(&end), "the XML is cut off: it does not end with </{root}>");
         }
         let mut tops: Vec<String> = outline.children.keys().cloned().collect();
@@ -200,6 +201,9 @@ impl Cutter for XmlCutter {
             // An empty root is a table with no rows.
             if !self.path.is_empty() || records.nodes.len() > node + 1 || !records.nodes[node].text.is_empty() {
                 records.starts.push(node);
+            } else {
+                records.text.truncate(start);
+                records.nodes.truncate(node);
             }
         }
         self.rows += records.starts.len() as u64;
