@@ -52,8 +52,8 @@ impl Grid<'_> {
         }
         let mut filled: Vec<usize> = (0..end).map(|index| self.filled(index)).collect();
         // Notes may outnumber the rows of their table.
-        let is_table_of_values =
-            (0..end).filter(|&index| filled[index] > 2 && has_value(&self.row(index))).nth(1).is_some();
+        let has_values = |index: &usize| filled[*index] > 2 && has_value(&self.row(*index));
+        let is_table_of_values = (0..end).filter(has_values).nth(1).is_some() || self.ends_in_a_table(end);
         filled.retain(|&count| count > 1 || !is_table_of_values);
         filled.sort_unstable();
         let usual = filled[filled.len() * 3 / 4];
@@ -102,6 +102,16 @@ impl Grid<'_> {
             }
             None => first,
         }
+    }
+
+    /// Lines of text, and then only a header and its rows of values, however few or narrow.
+    fn ends_in_a_table(&self, end: usize) -> bool {
+        let Some(header) = (0..end).find(|&index| self.filled(index) > 1) else { return false };
+        let is_row = |index: usize| self.filled(index) > 1 && has_value(&self.row(index));
+        header + 1 < end
+            && (self.rows[header].after_gap || self.filled(header) > 2)
+            && !(0..=header).any(|index| self.has_typed_cell(index))
+            && (header + 1..end).all(is_row)
     }
 
     /// A header over two rows of values that fill it, whatever comes below.

@@ -181,3 +181,16 @@ fn a_list_of_words_loses_none_to_an_item_that_looks_like_a_note() {
     let run = Lake::with("a.csv", "item\nnut\n11\nbolt\nwasher\n\n* spare parts\nrivet\npin\n").sync(json!({}));
     assert_eq!(run.column("item"), json!(["nut", "11", "bolt", "washer", "* spare parts", "rivet", "pin"]));
 }
+
+#[test]
+fn a_notice_may_be_far_longer_than_its_table() {
+    for lines in [1, 7, 10, 40] {
+        let notice = "This line is part of the notice that the vendor puts on top.\n".repeat(lines);
+        for (table, volts) in [
+            ("pin,signal,volts\n1,clock,3.3\n", json!([3.3])),
+            ("signal,volts\nclock,3.3\nreset,1.8\n", json!([3.3, 1.8])),
+        ] {
+            assert_eq!(csv(&format!("{notice}\n{table}")).sync(json!({})).column("volts"), volts, "{lines} lines");
+        }
+    }
+}
