@@ -7,6 +7,9 @@ import unittest
 
 from servers import SECRET, UNPRIVILEGED, free_port, serving, tool
 
+# Left to themselves, the servers would also take the ports that free_port gives out.
+DATA_PORTS = (30_000, 65_534)
+
 PYFTPDLIB = """
 import sys
 from pyftpdlib import authorizers, handlers, servers
@@ -32,6 +35,7 @@ def vsftpd(home, *settings):
     own = [f"listen_port={port}", "listen=YES", "listen_address=127.0.0.1", "run_as_launching_user=YES", "anon_root=/"]
     own += ["secure_email_list_enable=YES", f"email_password_file={home}/passwords", "delay_failed_login=0"]
     own += ["ftp_username=nobody", "seccomp_sandbox=NO", "isolate=NO", "isolate_network=NO", "pasv_promiscuous=YES"]
+    own += [f"pasv_min_port={DATA_PORTS[0]}", f"pasv_max_port={DATA_PORTS[1]}"]
     (home / f"{port}.conf").write_text("\n".join([*own, *settings, ""]))
     return serving([*UNPRIVILEGED, tool("debian/usr/sbin/vsftpd"), home / f"{port}.conf"], port)
 
@@ -43,6 +47,5 @@ def pure_ftpd(home):
     hashed = subprocess.check_output(["openssl", "passwd", "-6", SECRET], text=True).strip()
     (home / "users").write_text(f"tester:{hashed}:65534:65534::{tempfile.gettempdir()}/./::::::::::::\n")
     subprocess.check_call([tool("debian/usr/bin/pure-pw"), "mkdb", home / "users.pdb", "-f", home / "users"])
-    return serving(
-        [program, "-S", f"127.0.0.1,{port}", "-l", f"puredb:{home}/users.pdb", "-EH", "-g", home / "pid"], port
-    )
+    addresses = ["-S", f"127.0.0.1,{port}", "-p", "{}:{}".format(*DATA_PORTS)]
+    return serving([program, *addresses, "-l", f"puredb:{home}/users.pdb", "-EH", "-g", home / "pid"], port)

@@ -11,7 +11,8 @@ import subprocess
 import tempfile
 import time
 import unittest
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -21,6 +22,7 @@ SECRET = "CANARY-secret"
 # Takes from root the right to read what a mode forbids.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 AZURE_KEY = base64.b64encode(b"CANARY" * 8).decode()
+PORT_TURNS = cycle(range(100))
 
 # No client may look for real credentials, least of all at a cloud's metadata address.
 for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "SSH_AUTH"))]:
@@ -42,8 +44,12 @@ def python(code, *arguments):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Each process has a hundred of its own, below those that the system hands out: the FTP tests use those up."""
+    for turn in islice(PORT_TURNS, 100):
+        port = 10_000 + os.getpid() % 200 * 100 + turn
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def wait_for(check, what):
