@@ -72,8 +72,9 @@ def targets(root: Path, scratch: Path) -> None:
         (scratch / "orders.csv").write_text("".join(islice(whole, TARGET_ROWS + 1)))
     rates: dict[str, float] = {}
     with postgres() as db:
-        for way in ("record", "jsonl", "parquet"):
-            (scratch / "target.json").write_text(json.dumps(db.target_settings(way)))
+        for way, use_copy in (("record", False), ("jsonl", False), ("parquet", False), ("parquet", True)):
+            schema = f"{way}_with_copy" if use_copy else way
+            (scratch / "target.json").write_text(json.dumps({**db.target_settings(schema), "use_copy": use_copy}))
             batches = {"encoding": {"format": way}, "storage": {"root": str(scratch / "batches")}}
             target = f"{servers.tool('target-postgres/bin/target-postgres')} --config {scratch}/target.json 2>/dev/null"
             run = measure(
@@ -81,11 +82,9 @@ def targets(root: Path, scratch: Path) -> None:
                 top={} if way == "record" else {"batch_config": batches},
                 reader=target,
             )
-            assert db.sql(f"select count(*) from {way}.orders") == [str(TARGET_ROWS)]
-            rates[way] = TARGET_ROWS / run.seconds
-            print(
-                f"into PostgreSQL by {way}: {rates[way]:.0f} rows a second, {rates[way] / rates['record']:.1f} times RECORD"
-            )
+            assert db.sql(f"select count(*) from {schema}.orders") == [str(TARGET_ROWS)]
+            rate = rates[schema] = TARGET_ROWS / run.seconds
+            print(f"into PostgreSQL by {schema}: {rate:.0f} rows a second, {rate / rates['record']:.1f} times RECORD")
 
 
 def main() -> None:
