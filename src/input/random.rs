@@ -16,6 +16,8 @@ use crate::base::parallel;
 /// A stream longer than this is copied to a temporary file instead of to memory.
 const MEMORY_BYTES: u64 = 8 << 20;
 const BLOCK_BYTES: u64 = 256 << 10;
+/// A gap of this size costs less to read than a request does. Some writers leave one after each Parquet column.
+const GAP_BYTES: u64 = 4 << 10;
 
 #[derive(Clone)]
 pub enum RandomAccess {
@@ -129,17 +131,45 @@ impl Pieces {
         Self { source, ranges, piece_bytes, ready: VecDeque::new() }
     }
 
+    /// The ranges that one read covers: the first part of a long one, or several that lie close together.
+    fn next_piece(&mut self) -> Option<Vec<Range<u64>>> {
+        let first = self.ranges.front_mut()?;
+        let (start, limit) = (first.start, first.start.saturating_add(self.piece_bytes));
+        if first.end > limit {
+            first.start = limit;
+            self.ranges.push_front(start..limit);
+        }
+        let (mut piece, mut end) = (Vec::new(), start);
+        while let Some(range) =
+            self.ranges.pop_front_if(|next| next.end <= limit && next.start >= end && next.start - end <= GAP_BYTES)
+        {
+            end = range.end;
+            piece.push(range);
+        }
+        Some(piece)
+    }
+
+    fn read_piece(&self, piece: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let start = piece[0].start;
+        let bytes = self.source.read(start..piece[piece.len() - 1].end)?;
+        Ok(piece
+            .iter()
+            .map(|range| bytes.slice((range.start - start) as usize..(range.end - start) as usize))
+            .collect())
+    }
+
     fn fetch(&mut self) -> Result<()> {
         let (mut pieces, mut bytes, at_once) = (Vec::new(), 0, self.source.reads_at_once());
-        while let Some(range) = self.ranges.front_mut().filter(|_| pieces.len() < at_once && bytes < MEMORY_BYTES) {
-            let end = range.end.min(range.start.saturating_add(self.piece_bytes));
-            bytes += end - range.start;
-            pieces.push(std::mem::replace(&mut range.start, end)..end);
-            self.ranges.pop_front_if(|range| range.start == range.end);
+        while pieces.len() < at_once
+            && bytes < MEMORY_BYTES
+            && let Some(piece) = self.next_piece()
+        {
+            bytes += piece[piece.len() - 1].end - piece[0].start;
+            pieces.push(piece);
         }
-        self.ready = parallel::map(&pieces, at_once, |piece| self.source.read(piece.clone()))
-            .into_iter()
-            .collect::<Result<_>>()?;
+        for parts in parallel::map(&pieces, at_once, |piece| self.read_piece(piece)) {
+            self.ready.extend(parts?);
+        }
         Ok(())
     }
 }
@@ -218,5 +248,25 @@ impl Seek for Seekable {
             io::Error::new(io::ErrorKind::InvalidInput, "it is cut off: it points before its own start")
         })?;
         Ok(self.at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn close_ranges_share_a_read_and_give_only_their_own_bytes() {
+        let file: Bytes = (0..5000u32).flat_map(u32::to_le_bytes).collect();
+        let ranges = [0..10, 50..60, 60..61, 9000..9010, 9020..15_000, 15_001..15_002];
+        let pieces = || Pieces::new(RandomAccess::Memory(file.clone()), &ranges, 5000);
+
+        let mut planned = pieces();
+        let counts: Vec<usize> = std::iter::from_fn(|| planned.next_piece()).map(|piece| piece.len()).collect();
+        assert_eq!(counts, [3, 1, 1, 2]);
+
+        let mut read = Vec::new();
+        pieces().read_to_end(&mut read).unwrap();
+        assert_eq!(read, ranges.map(|range| &file[range.start as usize..range.end as usize]).concat());
     }
 }
