@@ -53,7 +53,8 @@ class Recipes(unittest.TestCase):
 
         warehouse = self.warehouse("customers")
         snapshot(15, "1,free", "2,free", "3,pro", "4,pro").ok()
-        self.assertCountEqual(snapshot(16, "1,free", "2,pro", "3,pro").column("customer_id"), [2, 4])
+        # The tombstone of 4 comes before the changed row.
+        self.assertEqual(snapshot(16, "1,free", "2,pro", "3,pro").column("customer_id"), [4, 2])
         snapshot(17, "1,free").fails(1, "max_deleted_share")
         self.assertEqual(warehouse.holds("customer_id", "plan"), [(1, "free"), (2, "pro"), (3, "pro")])
 
