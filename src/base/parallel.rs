@@ -31,17 +31,3 @@ pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
-
-/// Where standard output is a pipe, lowers this thread's priority. Records can be made no faster than they are taken,
-/// so the thread that writes them and the target that reads them should never wait for a core.
-pub fn give_way_to_target() {
-    // Elsewhere a priority holds for the whole process.
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::fs::{FileType, fstat};
-        const NICENESS: i32 = 15;
-        if fstat(std::io::stdout()).is_ok_and(|output| FileType::from_raw_mode(output.st_mode) == FileType::Fifo) {
-            rustix::process::nice(NICENESS).ok();
-        }
-    }
-}

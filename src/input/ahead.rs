@@ -76,7 +76,7 @@ fn spool(mut stream: Stream, is_due: &AtomicBool) -> Result<Stream> {
 }
 
 /// Gives an error at the place where the decoder met it.
-struct Failing(Option<io::Error>);
+pub(super) struct Failing(pub Option<io::Error>);
 
 impl Read for Failing {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {

@@ -4,6 +4,7 @@
 
 mod ahead;
 pub mod archive;
+mod aside;
 mod blob;
 mod charset;
 mod digest;
@@ -23,13 +24,14 @@ use std::io::{self, Read};
 use anyhow::Result;
 
 pub use self::ahead::DecodingAhead;
+use self::aside::DecodedAside;
 pub use self::blob::{Blob, SMALL_FILE};
 pub use self::charset::Charset;
 pub use self::digest::{ContentHasher, Digest};
 pub use self::file::{File, split_name};
 pub use self::keys::Keys;
 pub use self::limits::Limits;
-pub use self::random::{RandomAccess, Seekable};
+pub use self::random::{GAP_BYTES, RandomAccess, Seekable};
 pub use self::text::Text;
 pub use self::text_reader::TextReader;
 use crate::base::file_error::{ErrorKind, FileError};
@@ -83,6 +85,13 @@ impl Input {
                 Ok(content)
             }
         }
+    }
+
+    /// From here on, another thread takes off the wrappers.
+    pub fn decoded_aside(mut self) -> Result<Self> {
+        let mut content = self.take_content()?;
+        content.stream = Box::new(DecodedAside::start(content.stream)?);
+        Ok(Self { content: Some(content), ..self })
     }
 
     pub fn into_stream(mut self) -> Result<Stream> {

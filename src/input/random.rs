@@ -17,7 +17,7 @@ use crate::base::parallel;
 const MEMORY_BYTES: u64 = 8 << 20;
 const BLOCK_BYTES: u64 = 256 << 10;
 /// A gap of this size costs less to read than a request does. Some writers leave one after each Parquet column.
-const GAP_BYTES: u64 = 4 << 10;
+pub const GAP_BYTES: u64 = 4 << 10;
 
 #[derive(Clone)]
 pub enum RandomAccess {

@@ -4,6 +4,8 @@
 pub mod audit;
 pub mod batch;
 pub mod catalog;
+#[cfg(target_os = "linux")]
+mod pipe;
 pub mod postgres;
 mod preview;
 mod singer;

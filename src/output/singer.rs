@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::audit::{self, AuditRecord};
 use super::batch::Batches;
-use super::stdout::StandardOutput;
+use super::stdout::{self, StandardOutput};
 use super::unclaimed::Unclaimed;
 use super::{Destination, Encoded, Stream, fixed_schema};
 use crate::encode::{Block, Encoding, Envelope, REJECT_COLUMNS, Reject};
@@ -60,7 +60,7 @@ impl Singer {
         Ok(Self {
             state_bytes: message.len(),
             last_state: if batches.is_some() { message } else { Vec::new() },
-            out: BufWriter::with_capacity(256 << 10, StandardOutput::open()?),
+            out: BufWriter::with_capacity(256 << 10, stdout::open()?),
             batches,
             announced_rejects: String::new(),
             run_at: audit::now(),

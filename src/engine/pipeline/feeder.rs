@@ -8,7 +8,9 @@ use crossbeam_channel::Sender;
 use super::open_file::{OpenFile, Step, request_for};
 use super::prefetch::{Pending, Prefetch};
 use super::{Answers, Delivery, Event, Job};
+use crate::base::file_error::FileError;
 use crate::format::ReadRequest;
+use crate::input::Input;
 
 const MOST_FILES_IN_A_TASK: usize = 64;
 
@@ -63,7 +65,7 @@ impl Feeder {
             None if index >= self.job.loads.len() || self.rows_left == Some(0) => return None,
             // A limit needs every row counted here, in order.
             None if self.rows_left.is_none() && self.job.is_small(index) => return Some(self.gather_small_files()),
-            None => match OpenFile::new(&self.job, &self.request, index, self.prefetch.take(index).wait(&self.job)) {
+            None => match self.open_file(index) {
                 Ok(file) => file,
                 Err(error) => {
                     self.index += 1;
@@ -82,6 +84,14 @@ impl Feeder {
             }
         }
         Some(Task::Step(index, step))
+    }
+
+    fn open_file(&mut self, index: usize) -> Result<OpenFile, FileError> {
+        let mut input = self.prefetch.take(index).wait(&self.job);
+        if self.job.is_slow_to_decode(index) {
+            input = input.and_then(Input::decoded_aside);
+        }
+        OpenFile::new(&self.job, &self.request, index, input)
     }
 
     fn gather_small_files(&mut self) -> Task {

@@ -20,7 +20,7 @@ pub use self::consumer::{Consumer, Resampled, drive, drive_from};
 use self::feeder::Feeder;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
-use crate::base::{interrupt, parallel};
+use crate::base::interrupt;
 use crate::encode::{
     Block, ChunkOutcome, ColumnSink, CopySink, DigestWriter, Encoding, JsonWriter, Layout, TypedWriter,
 };
@@ -99,6 +99,11 @@ impl Job {
     fn is_small(&self, load: usize) -> bool {
         load < self.loads.len() && self.unpacked_size(load) <= self.chunk_bytes as u64
     }
+
+    /// Whether decoding the load is worth a thread. Under a limit on rows, most of it may never be read.
+    fn is_slow_to_decode(&self, load: usize) -> bool {
+        self.loads[load].file.file.is_packed() && !self.is_small(load) && self.threads > 1 && self.most_rows.is_none()
+    }
 }
 
 pub enum Event {
@@ -153,10 +158,7 @@ impl Pipeline {
         for _ in 0..job.threads {
             let (job, feeder) = (Arc::clone(&job), Arc::clone(&feeder));
             std::thread::Builder::new().spawn(move || match &job.encoding {
-                Encoding::Json(envelope) => {
-                    parallel::give_way_to_target();
-                    worker::work(&job, &feeder, JsonWriter::new(&job.layout, envelope))
-                }
+                Encoding::Json(envelope) => worker::work(&job, &feeder, JsonWriter::new(&job.layout, envelope)),
                 Encoding::Digests => worker::work(&job, &feeder, DigestWriter::new(&job.layout)),
                 Encoding::Columns => {
                     worker::work(&job, &feeder, TypedWriter::new(&job.layout, ColumnSink::new(&job.layout)))

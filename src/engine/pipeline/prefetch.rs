@@ -68,10 +68,7 @@ impl Prefetch {
         if self.job.store.capabilities().remote {
             self.fetch_from(index);
         }
-        // Under a limit on rows, the next files may never be read.
-        if self.job.most_rows.is_none() {
-            self.decode_after(index);
-        }
+        self.decode_after(index);
         self.fetched.remove(&index);
         self.claim(index)
     }
@@ -117,7 +114,7 @@ impl Prefetch {
         let at_once = self.job.threads.min(self.job.store.capabilities().fetches).min(MOST_DECODERS + 1);
         let end = self.job.loads.len().min(index + at_once);
         for load in self.next_to_decode.max(index + 1)..end {
-            if self.job.loads[load].file.file.is_packed() && !self.job.is_small(load) {
+            if self.job.is_slow_to_decode(load) {
                 let (job, pending) = (Arc::clone(&self.job), self.claim(load));
                 // If no thread can be had, the file is read in its turn.
                 if let Ok(decoding) = DecodingAhead::start(move || pending.wait(&job)) {

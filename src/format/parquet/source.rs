@@ -11,6 +11,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use super::group::GroupBytes;
 use crate::base::file_error::FileError;
 use crate::base::parallel::{self, lock};
+use crate::input::GAP_BYTES;
 
 /// It holds a dictionary and a first page, as most writers make them.
 const REMOTE_BLOCK: u64 = 2 << 20;
@@ -34,11 +35,13 @@ pub struct GroupSource {
 impl GroupSource {
     /// `columns` are the spans of the selected column chunks.
     pub fn new(bytes: GroupBytes, mut columns: Vec<Range<u64>>) -> Result<Self> {
-        let block_bytes = if bytes.is_remote() { REMOTE_BLOCK } else { LOCAL_BLOCK };
+        // A kept copy lacks the gaps.
+        let (block_bytes, gap) = if bytes.is_remote() { (REMOTE_BLOCK, GAP_BYTES) } else { (LOCAL_BLOCK, 0) };
         columns.sort_by_key(|span| span.start);
         // Small neighbours share one read.
         columns.dedup_by(|next, kept| {
-            let joins = kept.end == next.start && next.end - kept.start <= block_bytes;
+            let is_near = next.start.checked_sub(kept.end).is_some_and(|between| between <= gap);
+            let joins = is_near && next.end - kept.start <= block_bytes;
             kept.end = if joins { next.end } else { kept.end };
             joins
         });
