@@ -25,7 +25,9 @@ fn equal(lanes: u8x16, byte: u8) -> u8x16 {
 /// The lanes that a JSON string must escape: control characters, `"` and `\`.
 #[inline(always)]
 fn unsafe_in_json(lanes: u8x16) -> u8x16 {
-    lanes.min(u8x16::splat(0x1F)).simd_eq(lanes) | equal(lanes, b'"') | equal(lanes, b'\\')
+    // Flipping this bit keeps the control characters below 0x20, and turns the quote into 0x20.
+    let flipped = lanes ^ u8x16::splat(b'"' ^ 0x20);
+    flipped.min(u8x16::splat(0x20)).simd_eq(flipped) | equal(lanes, b'\\')
 }
 
 /// The first byte at or after `from` that a JSON string must escape.
@@ -66,15 +68,33 @@ pub fn mask_json_special(bytes: &[u8]) -> u64 {
     mask_of(bytes, 0, unsafe_in_json)
 }
 
-/// One bit for each byte that is a digit.
+/// One bit for each byte that lies between the same bytes of `lowest` and `highest`.
 #[inline(always)]
-pub fn mask_digits(bytes: &[u8; 32]) -> u32 {
-    let half = |lanes: &[u8; 16]| {
-        let values = u8x16::from_array(*lanes) - u8x16::splat(b'0');
-        values.min(u8x16::splat(9)).simd_eq(values).to_bitmask()
-    };
-    let halves = bytes.as_chunks().0;
-    half(&halves[0]) | half(&halves[1]) << 16
+pub fn mask_between(bytes: &[u8; 16], lowest: &[u8; 16], highest: &[u8; 16]) -> u32 {
+    let [bytes, lowest, highest] = [bytes, lowest, highest].map(|lanes| u8x16::from_array(*lanes));
+    let above = bytes - lowest;
+    above.min(highest - lowest).simd_eq(above).to_bitmask()
+}
+
+/// One bit for each of the first `len` bytes that is a digit. The bits past them mean nothing.
+#[inline(always)]
+pub fn mask_digits(bytes: &[u8; 32], len: usize) -> u32 {
+    let half = |index: usize| mask_between(&bytes.as_chunks().0[index], &[b'0'; 16], &[b'9'; 16]);
+    if len <= 16 { half(0) } else { half(0) | half(1) << 16 }
+}
+
+/// The value of up to eight leading digits, and how many they are. It has no branch on that.
+#[inline(always)]
+pub fn leading_number(bytes: &[u8; 16]) -> Option<(u32, usize)> {
+    let count = mask_between(bytes, &[b'0'; 16], &[b'9'; 16]).trailing_ones() as usize;
+    if !(1..=8).contains(&count) {
+        return None;
+    }
+    // With the digits at the word's end, each step joins neighbours.
+    let ones = (u64::from_le_bytes(bytes.as_chunks().0[0]) << (64 - 8 * count)) & 0x0F0F_0F0F_0F0F_0F0F;
+    let twos = (ones * 10 + (ones >> 8)) & 0x00FF_00FF_00FF_00FF;
+    let fours = (twos * 100 + (twos >> 16)) & 0x0000_FFFF_0000_FFFF;
+    Some(((fours.wrapping_mul(10_000) + (fours >> 32)) as u32, count))
 }
 
 /// One bit for each of the 64 bytes from `at` that is one of `wanted`.
@@ -105,7 +125,9 @@ pub fn find_any<const N: usize>(bytes: &[u8], wanted: [u8; N]) -> Option<usize> 
 /// Yields, in order, the places of three chosen bytes and of every byte that JSON must escape.
 pub struct Specials<'a> {
     bytes: &'a [u8],
-    chosen: [u8; 3],
+    first: u8x16,
+    /// The other two, unless both are the usual quote, which JSON must escape anyway.
+    others: Option<[u8; 2]>,
     block: usize,
     mask: u64,
     /// The places of the first chosen byte in this block.
@@ -114,18 +136,34 @@ pub struct Specials<'a> {
 
 impl<'a> Specials<'a> {
     #[inline(always)]
-    pub fn new(bytes: &'a [u8], from: usize, chosen: [u8; 3]) -> Self {
-        let mut specials = Self { bytes, chosen, block: from, mask: 0, firsts: 0 };
+    pub fn new(bytes: &'a [u8], from: usize, [first, others @ ..]: [u8; 3]) -> Self {
+        let (first, others) = (u8x16::splat(first), Some(others).filter(|others| others != b"\"\""));
+        let mut specials = Self { bytes, first, others, block: from, mask: 0, firsts: 0 };
         specials.load();
         specials
     }
 
     #[inline(always)]
     fn load(&mut self) {
-        let [a, b, c] = self.chosen;
-        self.firsts = mask_any(self.bytes, self.block, [a]);
-        self.mask = self.firsts
-            | mask_of(self.bytes, self.block, |lanes| unsafe_in_json(lanes) | equal(lanes, b) | equal(lanes, c));
+        let block: [u8; 64] = window(self.bytes, self.block);
+        self.firsts = mask_of(&block, 0, |lanes| lanes.simd_eq(self.first));
+        self.mask = self.firsts | mask_json_special(&block);
+        if let Some(others) = self.others {
+            self.mask |= mask_any(self.bytes, self.block, others);
+        }
+    }
+
+    /// Goes on from any place.
+    #[inline(always)]
+    pub fn restart_at(&mut self, at: usize) {
+        self.block = at;
+        self.load();
+    }
+
+    /// The next place, if it is in this block, as it is after [`Self::take_firsts`]. It is not passed.
+    #[inline(always)]
+    pub fn peek(&self) -> Option<usize> {
+        (self.mask != 0).then(|| self.block + self.mask.trailing_zeros() as usize)
     }
 
     /// Passes over the places of the first chosen byte, up to the next other special byte or the end.
@@ -152,10 +190,7 @@ impl<'a> Specials<'a> {
     pub fn skip_to(&mut self, at: usize) {
         match at.checked_sub(self.block) {
             Some(offset @ ..64) => self.mask &= u64::MAX << offset,
-            _ => {
-                self.block = at;
-                self.load();
-            }
+            _ => self.restart_at(at),
         }
     }
 }
@@ -187,6 +222,17 @@ pub fn count_line_ends(bytes: &[u8]) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn leading_digits_have_their_value() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for value in std::iter::repeat_with(|| random.u32(..) >> random.u32(..32)).take(5000).chain([99_999_999]) {
+            let text = format!("{value}<9");
+            let expected = (value < 100_000_000).then_some((value, text.len() - 2));
+            assert_eq!(leading_number(&window(text.as_bytes(), 0)), expected);
+        }
+        assert_eq!(leading_number(&window(b"-1", 0)), None);
+    }
 
     #[test]
     fn searches_agree_with_a_plain_loop() {

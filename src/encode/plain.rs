@@ -1,6 +1,6 @@
-//! Tells, without a branch on its length, whether a short text is a value in its plainest form.
+//! Tells, without a loop over its bytes, whether a short text is a value in its plainest form.
 
-use crate::base::scan::mask_digits;
+use crate::base::scan::{mask_between, mask_digits};
 
 /// The longest key and the longest value that are looked at as one block.
 pub const BLOCK: usize = 32;
@@ -9,18 +9,27 @@ pub const BLOCK: usize = 32;
 #[inline(always)]
 pub fn is_number(text: &[u8; BLOCK], len: usize, may_have_fraction: bool) -> bool {
     let sign = usize::from(text[0] == b'-');
-    let others = (!mask_digits(text) | u32::MAX << len) >> sign;
-    let whole = others.trailing_zeros() as usize;
+    let others = !mask_digits(text, len) >> sign;
+    let (whole, unsigned_len) = (others.trailing_zeros() as usize, len.wrapping_sub(sign));
     let starts_with_zero = text[sign] == b'0';
-    let is_whole_valid = (1..=18).contains(&whole) & !(starts_with_zero & (whole > 1));
-    let fraction = (others >> whole >> 1).trailing_zeros() as usize;
-    let could_be_thousands = (fraction == 3) & (whole <= 3) & !starts_with_zero;
-    let has_valid_fraction = (text[(sign + whole) % BLOCK] == b'.')
-        & (fraction > 0)
-        & (sign + whole + 1 + fraction == len)
-        & !could_be_thousands;
-    let is_negative_zero = starts_with_zero & (len > 1);
-    is_whole_valid & ((sign + whole == len) & !is_negative_zero | may_have_fraction & has_valid_fraction)
+    if whole >= unsigned_len {
+        // A zero stands alone, with no sign either.
+        return (1..=18).contains(&unsigned_len) && (!starts_with_zero | (len == 1));
+    }
+    let fraction = unsigned_len - whole - 1;
+    let second_other = (others & others.wrapping_sub(1)).trailing_zeros() as usize;
+    let could_be_thousands = || fraction == 3 && (whole <= 3) & !starts_with_zero;
+    may_have_fraction
+        && text[(sign + whole) % BLOCK] == b'.'
+        && (1..=if starts_with_zero { 1 } else { 18 }).contains(&whole)
+        && fraction > 0
+        && second_other >= unsigned_len
+        && !could_be_thousands()
+}
+
+#[inline(always)]
+pub fn is_boolean(text: &[u8; BLOCK], len: usize) -> bool {
+    (len == 4) & text.starts_with(b"true") | (len == 5) & text.starts_with(b"false")
 }
 
 #[inline(always)]
@@ -28,32 +37,33 @@ pub fn pair(text: &[u8; BLOCK], at: usize) -> u8 {
     (text[at] & 15) * 10 + (text[at + 1] & 15)
 }
 
+/// Whether each of the `N` bytes from `at` lies between those of two patterns.
+#[inline(always)]
+fn is_between<const N: usize>(text: &[u8; BLOCK], at: usize, lowest: &[u8; N], highest: &[u8; N]) -> bool {
+    let (mut low, mut high) = ([0; 16], [0xFF; 16]);
+    low[..N].copy_from_slice(lowest);
+    high[..N].copy_from_slice(highest);
+    text[at..].first_chunk().is_some_and(|bytes| mask_between(bytes, &low, &high) == 0xFFFF)
+}
+
 /// The 29th of February and the years before 100 take the long way.
 #[inline(always)]
-pub fn is_date(text: &[u8; BLOCK], digits: u32) -> bool {
-    const DAYS: [u8; 16] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0, 0, 0];
-    const DIGITS: u32 = 0b11_0110_1111;
-    let (month, day) = (pair(text, 5), pair(text, 8));
-    (digits & DIGITS == DIGITS)
-        & (text[4] == b'-')
-        & (text[7] == b'-')
-        & (pair(text, 0) > 0)
-        & (day > 0)
-        & (day <= DAYS[usize::from(month.min(15))])
+pub fn is_date(text: &[u8; BLOCK]) -> bool {
+    const DAYS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    is_between(text, 0, b"0000-00-00", b"9999-99-99")
+        && !text.starts_with(b"00")
+        && DAYS.get(usize::from(pair(text, 5))).is_some_and(|&days| pair(text, 8).wrapping_sub(1) < days)
 }
 
 #[inline(always)]
 pub fn is_date_time(text: &[u8; BLOCK], len: usize) -> bool {
-    const DIGITS: u32 = 0b1101_1011 << 11;
-    let digits = mask_digits(text);
-    let is_time = (digits & DIGITS == DIGITS)
-        & (text[13] == b':')
-        & (text[16] == b':')
-        & (pair(text, 11) < 24)
-        & (text[14] < b'6')
-        & (text[17] < b'6');
-    let has_valid_fraction = (len > 20) & (text[19] == b'.') & ((digits >> 20).trailing_ones() as usize + 20 >= len);
-    is_date(text, digits) & matches!(text[10], b' ' | b'T') & is_time & ((len == 19) | has_valid_fraction)
+    let has_valid_fraction =
+        || len > 20 && text[19] == b'.' && (mask_digits(text, len) >> 20).trailing_ones() as usize + 20 >= len;
+    is_date(text)
+        && matches!(text[10], b' ' | b'T')
+        && is_between(text, 11, b"00:00:00", b"29:59:59")
+        && u16::from_be_bytes([text[11], text[12]]) < u16::from_be_bytes(*b"24")
+        && (len == 19 || has_valid_fraction())
 }
 
 /// Appends the first `len` bytes. A short text is copied as one block, which is much faster than its own length.

@@ -6,10 +6,10 @@ use chrono_tz::Tz;
 
 use super::coerce::Value;
 use super::metadata::MetadataValue;
-use super::plain::{BLOCK, is_date, is_date_time, is_number, pair};
+use super::plain::{BLOCK, is_boolean, is_date, is_date_time, is_number, pair};
 use super::writer::NO_CELL;
 use super::{Block, Layout, RecordWriter, RowNumbers};
-use crate::base::scan::{mask_digits, window};
+use crate::base::scan::window;
 use crate::schema::Digits;
 use crate::value::Type;
 use crate::value::number::{Mark, Number};
@@ -102,12 +102,10 @@ impl<'a, S: Sink> TypedWriter<'a, S> {
                 let (unscaled, scale) = unscaled(&text, len);
                 return sink.decimal(index, unscaled, scale);
             }
-            (Type::Boolean, Kind::Text | Kind::Boolean)
-                if (len == 4) & text.starts_with(b"true") | (len == 5) & text.starts_with(b"false") =>
-            {
+            (Type::Boolean, Kind::Text | Kind::Boolean) if is_boolean(&text, len) => {
                 sink.boolean(index, len == 4);
             }
-            (Type::Date, Kind::Text | Kind::String | Kind::Date) if len == 10 && is_date(&text, mask_digits(&text)) => {
+            (Type::Date, Kind::Text | Kind::String | Kind::Date) if len == 10 && is_date(&text) => {
                 sink.date(index, days(&text));
             }
             (Type::DateTime, Kind::Text | Kind::String | Kind::DateTime) if len >= 19 => {

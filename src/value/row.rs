@@ -40,6 +40,17 @@ pub enum Kind {
     Broken,
 }
 
+impl Kind {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 15] = {
+        use Kind::*;
+        [
+            Null, Text, String, Integer, Long, Number, Padded, Boolean, Date, DateTime, Object, Array, Binary, Error,
+            Broken,
+        ]
+    };
+}
+
 /// Appends a cell's text and gives back its kind, for formats that render their values.
 #[inline]
 pub fn put(out: &mut Vec<u8>, text: &str, kind: Kind) -> Kind {

@@ -5,8 +5,8 @@
 
 use chrono_tz::Tz;
 
-use crate::base::scan::{mask_digits, window};
-use crate::encode::plain::{BLOCK, is_date, is_date_time, is_number};
+use crate::base::scan::window;
+use crate::encode::plain::{BLOCK, is_boolean, is_date, is_date_time, is_number};
 use crate::encode::writer::NO_CELL;
 use crate::schema::{Column, Typing};
 use crate::value::Type;
@@ -16,36 +16,90 @@ use crate::value::unit::Unit;
 
 /// What one field may need: a key of 63 escaped bytes, and a block with its quotes.
 const FIELD_ROOM: usize = 512;
+/// Two blocks and their quotes.
+const VALUE_ROOM: usize = 2 * BLOCK + 2;
 const LINE_BYTES: usize = 4096;
 
+/// How one kind of cell goes into a field.
 #[derive(Clone, Copy, PartialEq)]
-enum Shortcut {
-    None,
-    String,
+enum Way {
+    Coerced,
+    /// Its text is its JSON.
+    Bare,
+    /// Its text is its JSON, but for the quotes.
+    Quoted,
+    /// A date-time in UTC that a typed format wrote.
+    Moment,
+    // The rest are texts that may turn out to be the type's plainest form.
     Integer,
     Number,
     Boolean,
     Date,
-    /// Whether a time with no zone is in UTC.
-    DateTime(bool),
+    /// A time with no zone is in UTC.
+    UtcTime,
+    ZonedTime,
 }
 
-impl Shortcut {
-    /// Whether a text of under 31 bytes is a value of this type in its plainest form.
-    #[inline(always)]
-    fn takes(self, text: &[u8; BLOCK], len: usize) -> bool {
-        match self {
-            Self::Integer => is_number(text, len, false),
-            Self::Number => is_number(text, len, true),
-            Self::Boolean => (len == 4) & text.starts_with(b"true") | (len == 5) & text.starts_with(b"false"),
-            Self::Date => len == 10 && is_date(text, mask_digits(text)),
-            Self::DateTime(is_utc) if len >= 19 => {
-                let has_zone = text[len - 1] == b'Z';
-                (has_zone || is_utc) && is_date_time(text, len - usize::from(has_zone))
-            }
-            Self::DateTime(_) | Self::String | Self::None => false,
+impl Way {
+    fn of(column: &Column, cell: Kind, typing: &Typing) -> Self {
+        let is_utc = typing.zone == Tz::UTC;
+        match (column.kind, cell) {
+            _ if column.date_format.is_some() || column.unit == Some(Unit::PERCENT) => Self::Coerced,
+            (Type::Number, _) if typing.given.mark == Some(Mark::Comma) => Self::Coerced,
+            (Type::Integer | Type::Number, Kind::Integer)
+            | (Type::Number, Kind::Number)
+            | (Type::Boolean, Kind::Boolean) => Self::Bare,
+            (Type::String, Kind::Text | Kind::String) | (Type::Date, Kind::Date) => Self::Quoted,
+            (Type::Integer, Kind::Text) => Self::Integer,
+            (Type::Number, Kind::Text) => Self::Number,
+            (Type::Boolean, Kind::Text) => Self::Boolean,
+            (Type::Date, Kind::Text | Kind::String) => Self::Date,
+            (Type::DateTime, Kind::DateTime) if is_utc => Self::Moment,
+            (Type::DateTime, Kind::Text | Kind::String) if is_utc => Self::UtcTime,
+            (Type::DateTime, Kind::Text | Kind::String | Kind::DateTime) => Self::ZonedTime,
+            _ => Self::Coerced,
         }
     }
+
+    /// Writes a value of 1 to `BLOCK` bytes that need no escape, and returns its length.
+    #[inline(always)]
+    fn write(self, room: &mut [u8; VALUE_ROOM], text: &[u8; BLOCK], len: usize) -> Option<usize> {
+        let is_short = len <= BLOCK - 2;
+        let mut bare = |is_valid: bool| {
+            room[..BLOCK].copy_from_slice(text);
+            is_valid.then_some(len)
+        };
+        match self {
+            Self::Coerced => None,
+            Self::Bare => bare(true),
+            Self::Integer => bare(is_number(text, len, false)),
+            Self::Number => bare(is_short && is_number(text, len, true)),
+            Self::Boolean => bare(is_boolean(text, len)),
+            Self::Quoted => Some(quoted(room, text, len)),
+            Self::Date => (len == 10 && is_date(text)).then(|| quoted(room, text, len)),
+            Self::Moment => Some(in_utc(room, text, len - usize::from(text[len - 1] == b'Z'))),
+            Self::UtcTime | Self::ZonedTime => {
+                let end = len - usize::from(text[len - 1] == b'Z');
+                let is_utc = end < len || self == Self::UtcTime;
+                (is_short && is_utc && is_date_time(text, end)).then(|| in_utc(room, text, end))
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn quoted(room: &mut [u8; VALUE_ROOM], text: &[u8; BLOCK], len: usize) -> usize {
+    room[1..=BLOCK].copy_from_slice(text);
+    (room[0], room[len + 1]) = (b'"', b'"');
+    len + 2
+}
+
+/// `len` leaves out any `Z`.
+#[inline(always)]
+fn in_utc(room: &mut [u8; VALUE_ROOM], text: &[u8; BLOCK], len: usize) -> usize {
+    let written = quoted(room, text, len + 1);
+    (room[11], room[len + 1]) = (b'T', b'Z');
+    written
 }
 
 /// An output field, and the cell that fills it under the current header.
@@ -55,86 +109,60 @@ pub struct QuickField {
     pub kind: Type,
     /// With the comma before it.
     key: Box<[u8]>,
-    /// The start of the key and, after a short one, a quote.
+    /// The start of the key.
     block: [u8; BLOCK],
-    /// One bit for each kind of cell whose plain text is its JSON, but for any quotes.
-    verbatim: u16,
-    /// The same for the kinds whose text the shortcut has to check first.
-    checked: u16,
-    /// The lengths of what goes before and after such a text.
-    margins: [u8; 2],
-    shortcut: Shortcut,
+    /// For each kind of cell.
+    ways: [Way; Kind::ALL.len()],
     is_nullable: bool,
 }
 
 impl QuickField {
     pub fn new(key: Vec<u8>, column: &Column, is_key: bool, typing: &Typing) -> Self {
-        let shortcut = match column.kind {
-            _ if column.date_format.is_some() || column.unit == Some(Unit::PERCENT) => Shortcut::None,
-            Type::String => Shortcut::String,
-            Type::Integer => Shortcut::Integer,
-            Type::Number if typing.given.mark != Some(Mark::Comma) => Shortcut::Number,
-            Type::Boolean => Shortcut::Boolean,
-            Type::Date => Shortcut::Date,
-            Type::DateTime => Shortcut::DateTime(typing.zone == Tz::UTC),
-            _ => Shortcut::None,
-        };
-        let (verbatim, checked, is_quoted): (&[Kind], &[Kind], _) = match shortcut {
-            _ if key.len() >= BLOCK => (&[], &[], false),
-            Shortcut::String => (&[Kind::Text, Kind::String], &[], true),
-            Shortcut::Date => (&[Kind::Date], &[Kind::Text, Kind::String], true),
-            Shortcut::Integer => (&[Kind::Integer], &[Kind::Text], false),
-            Shortcut::Number => (&[Kind::Integer, Kind::Number], &[Kind::Text], false),
-            Shortcut::Boolean => (&[Kind::Boolean], &[Kind::Text], false),
-            Shortcut::DateTime(true) => (&[Kind::DateTime], &[Kind::Text, Kind::String], true),
-            Shortcut::DateTime(false) => (&[], &[Kind::Text, Kind::String], true),
-            Shortcut::None => (&[], &[], false),
-        };
-        let bits = |kinds: &[Kind]| kinds.iter().map(|&kind| 1 << kind as u16).sum();
-        let mut block = window(&key, 0);
-        if let Some(after) = block.get_mut(key.len()) {
-            *after = b'"';
-        }
-        Self {
-            cell: NO_CELL,
-            kind: column.kind,
-            block,
-            verbatim: bits(verbatim),
-            checked: bits(checked),
-            margins: [key.len().min(BLOCK) as u8 + u8::from(is_quoted), is_quoted.into()],
-            key: key.into(),
-            shortcut,
-            is_nullable: !is_key,
-        }
+        let ways = Kind::ALL.map(|cell| Way::of(column, cell, typing));
+        Self { cell: NO_CELL, kind: column.kind, block: window(&key, 0), key: key.into(), ways, is_nullable: !is_key }
     }
 
-    /// Returns the length of key and value. Without `CHECKS` it takes only the cells that need no look at their text.
     #[inline(always)]
-    fn copy<const CHECKS: bool>(&self, room: &mut [u8; FIELD_ROOM], cell: &Cell, source: &[u8]) -> Option<usize> {
-        let ([before, after], len) = (self.margins.map(usize::from), cell.end.wrapping_sub(cell.start) as usize);
-        room[..BLOCK].copy_from_slice(&self.block);
-        let kinds = if CHECKS { self.verbatim | self.checked } else { self.verbatim };
-        if kinds >> cell.kind as u16 & 1 == 0 || !cell.plain || cell.in_scratch || !(1..=BLOCK).contains(&len) {
-            let key = self.key.len();
-            let is_null = cell.kind == Kind::Null || cell.kind == Kind::Text && len == 0;
-            return (is_null && self.is_nullable && key < BLOCK).then(|| {
-                room[key..key + 4].copy_from_slice(b"null");
-                key + 4
-            });
-        }
-        let text: &[u8; BLOCK] = source.get(cell.start as usize..cell.start as usize + BLOCK)?.first_chunk()?;
-        let needs_check = CHECKS && self.checked >> cell.kind as u16 & 1 == 1;
-        if needs_check && (len > BLOCK - 2 || !self.shortcut.takes(text, len)) {
+    fn write_null(&self, room: &mut [u8; VALUE_ROOM], cell: &Cell) -> Option<usize> {
+        let is_null = cell.kind == Kind::Null || cell.kind == Kind::Text && cell.start == cell.end;
+        room[..4].copy_from_slice(b"null");
+        (is_null && self.is_nullable).then_some(4)
+    }
+
+    /// For a short key, and a null or a short value with a whole block after its start. Returns the length of both.
+    #[inline(always)]
+    fn write_short(&self, room: &mut [u8; FIELD_ROOM], cell: &Cell, source: &[u8]) -> Option<usize> {
+        let (key, len) = (self.key.len(), cell.end.wrapping_sub(cell.start) as usize);
+        if key > BLOCK {
             return None;
         }
-        room[before..before + BLOCK].copy_from_slice(text);
-        let mut end = before + len;
-        if self.kind == Type::DateTime {
-            end += usize::from(text[len - 1] != b'Z');
-            (room[before + 10], room[end - 1]) = (b'T', b'Z');
+        room[..BLOCK].copy_from_slice(&self.block);
+        let room = room[key..].first_chunk_mut()?;
+        if !(1..=BLOCK).contains(&len) || !cell.plain || cell.in_scratch {
+            return Some(key + self.write_null(room, cell)?);
         }
-        room[end] = b'"';
-        Some(end + after)
+        let text = source.get(cell.start as usize..cell.start as usize + BLOCK)?.first_chunk()?;
+        Some(key + self.ways[cell.kind as usize].write(room, text, len)?)
+    }
+
+    /// Also takes a value of up to two blocks, wherever it lies. Returns its length.
+    #[inline(always)]
+    fn write_value(&self, room: &mut [u8; VALUE_ROOM], cell: Cell, row: &Row) -> Option<usize> {
+        let (len, way) = ((cell.end - cell.start) as usize, self.ways[cell.kind as usize]);
+        if cell.kind == Kind::Null || len == 0 && cell.kind != Kind::String {
+            return self.write_null(room, &cell);
+        }
+        let (onward, text) = (row.onward(cell), window(row.onward(cell), 0));
+        match way {
+            Way::Quoted if cell.plain && len <= 2 * BLOCK => {
+                room[1 + BLOCK..=2 * BLOCK].copy_from_slice(&window::<BLOCK>(onward, BLOCK));
+                Some(quoted(room, &text, len))
+            }
+            _ if !(1..=BLOCK).contains(&len) => None,
+            Way::Quoted if cell.kind != Kind::Date => None,
+            Way::Moment if !cell.plain => Way::UtcTime.write(room, &text, len),
+            _ => way.write(room, &text, len),
+        }
     }
 }
 
@@ -162,10 +190,7 @@ impl Line {
         if !typing.null_values.is_empty() {
             return self.write_until(out, fields, (from, 0), row, |cell| typing.means_null(row.text(cell)));
         }
-        let (copied, len) = match row.raw.is_empty() {
-            true => self.copy_short::<false>(&fields[from..], row),
-            false => self.copy_short::<true>(&fields[from..], row),
-        };
+        let (copied, len) = self.copy_short(&fields[from..], row);
         if from + copied == fields.len() {
             out.extend_from_slice(&self.0[..len]);
             return None;
@@ -173,19 +198,19 @@ impl Line {
         self.write_until(out, fields, (from + copied, len), row, |_| false)
     }
 
-    /// Most keys and values are short and plain, and a loop for only those is half as long. Binary formats need no
-    /// `CHECKS`. Returns how many fields it wrote at the start of the line, and their length.
+    /// Most keys and values are short and plain, and a loop for only those is half as long. Returns how many fields it
+    /// wrote at the start of the line, and their length.
     #[inline(never)]
-    fn copy_short<const CHECKS: bool>(&mut self, fields: &[QuickField], row: &Row) -> (usize, usize) {
-        let (line, mut len) = (&mut *self.0, 0);
-        for (index, field) in fields.iter().enumerate() {
-            let (room, cell) = (line.get_mut(len..).and_then(<[u8]>::first_chunk_mut), row.cells.get(field.cell));
-            match room.zip(cell).and_then(|(room, cell)| field.copy::<CHECKS>(room, cell, row.source)) {
-                Some(written) => len += written,
-                None => return (index, len),
-            }
+    fn copy_short(&mut self, fields: &[QuickField], row: &Row) -> (usize, usize) {
+        let (line, mut len, mut rest) = (&mut *self.0, 0, fields);
+        while let [field, after @ ..] = rest
+            && let Some(cell) = row.cells.get(field.cell)
+            && let Some(room) = line.get_mut(len..).and_then(<[u8]>::first_chunk_mut)
+            && let Some(written) = field.write_short(room, cell, row.source)
+        {
+            (len, rest) = (len + written, after);
         }
-        (fields.len(), len)
+        (fields.len() - rest.len(), len)
     }
 
     /// Goes on at the field `from`, after the `len` bytes that the line holds.
@@ -210,7 +235,10 @@ impl Line {
             }
             len += field.key.len();
             let cell = row.cells.get(field.cell).copied().unwrap_or_default();
-            match line[len..].first_chunk_mut().filter(|_| !stops(cell)).and_then(|room| value(room, field, cell, row))
+            match line[len..]
+                .first_chunk_mut()
+                .filter(|_| !stops(cell))
+                .and_then(|room| field.write_value(room, cell, row))
             {
                 Some(written) => len += written,
                 None => {
@@ -222,50 +250,6 @@ impl Line {
         out.extend_from_slice(&line[..len]);
         stopped
     }
-}
-
-#[inline(always)]
-fn value(room: &mut [u8; 2 * BLOCK + 2], field: &QuickField, cell: Cell, row: &Row) -> Option<usize> {
-    let len = (cell.end - cell.start) as usize;
-    if cell.kind == Kind::Null || len == 0 && cell.kind != Kind::String {
-        room[..4].copy_from_slice(b"null");
-        return (field.is_nullable && matches!(cell.kind, Kind::Null | Kind::Text)).then_some(4);
-    }
-    let onward = row.onward(cell);
-    let text: [u8; BLOCK] = window(onward, 0);
-    let is_bare = match (field.shortcut, cell.kind) {
-        (Shortcut::String, Kind::Text | Kind::String) if cell.plain && len <= 2 * BLOCK => {
-            room[1..=BLOCK].copy_from_slice(&text);
-            if len > BLOCK {
-                room[1 + BLOCK..=2 * BLOCK].copy_from_slice(&window::<BLOCK>(onward, BLOCK));
-            }
-            (room[0], room[len + 1]) = (b'"', b'"');
-            return Some(len + 2);
-        }
-        _ if len > BLOCK - 2 => false,
-        (Shortcut::Integer | Shortcut::Number | Shortcut::Boolean, Kind::Text) => field.shortcut.takes(&text, len),
-        (Shortcut::Integer | Shortcut::Number, Kind::Integer)
-        | (Shortcut::Number, Kind::Number)
-        | (Shortcut::Boolean, Kind::Boolean) => true,
-        (Shortcut::Date, Kind::Text | Kind::String | Kind::Date)
-            if len == 10 && (cell.kind == Kind::Date || field.shortcut.takes(&text, len)) =>
-        {
-            room[1..=BLOCK].copy_from_slice(&text);
-            (room[0], room[11]) = (b'"', b'"');
-            return Some(12);
-        }
-        (Shortcut::DateTime(is_utc), Kind::Text | Kind::String | Kind::DateTime) if len >= 19 => {
-            let has_zone = text[len - 1] == b'Z';
-            let end = len - usize::from(has_zone);
-            room[1..=BLOCK].copy_from_slice(&text);
-            (room[0], room[11], room[end + 1], room[end + 2]) = (b'"', b'T', b'Z', b'"');
-            let is_valid = cell.kind == Kind::DateTime && cell.plain || is_date_time(&text, end);
-            return ((has_zone || is_utc) && is_valid).then_some(end + 3);
-        }
-        _ => false,
-    };
-    room[..BLOCK].copy_from_slice(&text);
-    is_bare.then_some(len)
 }
 
 #[cfg(test)]
@@ -282,6 +266,11 @@ mod tests {
         assert_eq!(coerced.loss, None, "{:?}", str::from_utf8(text));
         write_value(&mut out, coerced.value);
         out
+    }
+
+    #[test]
+    fn each_kind_finds_its_way_by_its_number() {
+        assert!(Kind::ALL.into_iter().map(|kind| kind as usize).eq(0..=Kind::Broken as usize));
     }
 
     #[test]
@@ -313,9 +302,11 @@ mod tests {
     #[test]
     fn a_shortcut_writes_what_the_long_way_does() {
         let (options, mut random, mut taken) = (&SchemaOptions::for_tests(), fastrand::Rng::with_seed(4), 0);
-        let seeds =
-            ["-12.50", "1234567", "0.125", "true", "2025-02-28", "2025-12-31 23:59:59", "2025-01-15T08:30:00.250Z"];
-        for _ in 0..20_000 {
+        let numbers =
+            ["-12.50", "1234567", "0.125", "-0", "-12345678901234567", "1234567890.1234567", "0.1234567890123"];
+        let others = ["true", "2025-02-28", "2025-12-31 23:59:59", "2025-01-15T08:30:00.250Z"];
+        let seeds = [&numbers[..], &others].concat();
+        for _ in 0..30_000 {
             let mut text = seeds[random.usize(..seeds.len())].as_bytes().to_vec();
             for _ in 0..random.usize(..3) {
                 let at = random.usize(..text.len());

@@ -89,7 +89,7 @@ trait Values {
 impl<F: Fn(usize, &mut Vec<u8>) -> Kind> Values for F {
     #[inline(always)]
     fn write(&self, row: usize, out: &mut Vec<u8>) -> Kind {
-        self(row, out)
+        (*self)(row, out)
     }
 }
 
@@ -170,7 +170,7 @@ fn fill_strings(strings: &StringViewArray, rows: &[usize], text: &mut Vec<u8>, c
     for &row in rows {
         let (view, len) = (views[row], views[row] as u32 as usize);
         if len <= 12 {
-            out[at..at + 16].copy_from_slice(&(view >> 32).to_le_bytes());
+            out[at..at + 12].copy_from_slice(&view.to_le_bytes()[4..]);
         } else {
             let source = &buffers[(view >> 64) as u32 as usize][(view >> 96) as usize..];
             match source.first_chunk::<BLOCK>() {
@@ -185,6 +185,14 @@ fn fill_strings(strings: &StringViewArray, rows: &[usize], text: &mut Vec<u8>, c
     if find_json_special(text, base).is_some() {
         cells.iter_mut().step_by(width).for_each(|cell| cell.plain = false);
     }
+}
+
+/// A function that is passed by name is called through a shim, which is not inlined.
+macro_rules! inlined {
+    ($write:ident) => {
+        #[inline(always)]
+        |value, out| $write(value, out)
+    };
 }
 
 fn each<'a, T: ArrowPrimitiveType>(
@@ -227,15 +235,15 @@ fn writer<'a>(array: &'a dyn Array, mut styles: &[Style]) -> Result<Writer<'a>> 
         }
         DataType::Int8 => each::<Int8Type>(array, integer),
         DataType::Int16 => each::<Int16Type>(array, integer),
-        DataType::Int32 => each::<Int32Type>(array, integer),
-        DataType::Int64 => each::<Int64Type>(array, integer),
+        DataType::Int32 => each::<Int32Type>(array, inlined!(integer)),
+        DataType::Int64 => each::<Int64Type>(array, inlined!(integer)),
         DataType::UInt8 => each::<UInt8Type>(array, integer),
         DataType::UInt16 => each::<UInt16Type>(array, integer),
         DataType::UInt32 => each::<UInt32Type>(array, integer),
         DataType::UInt64 => each::<UInt64Type>(array, integer),
         DataType::Float16 => each::<Float16Type>(array, |value, out| float(value.to_f32(), out)),
         DataType::Float32 => each::<Float32Type>(array, float),
-        DataType::Float64 => each::<Float64Type>(array, double),
+        DataType::Float64 => each::<Float64Type>(array, inlined!(double)),
         &DataType::Decimal128(_, scale) => {
             each::<Decimal128Type>(array, move |value, out| decimal(itoa::Buffer::new().format(value), scale, out))
         }
@@ -248,7 +256,7 @@ fn writer<'a>(array: &'a dyn Array, mut styles: &[Style]) -> Result<Writer<'a>> 
         &DataType::Decimal64(_, scale) => {
             each::<Decimal64Type>(array, move |value, out| decimal(itoa::Buffer::new().format(value), scale, out))
         }
-        DataType::Date32 => each::<Date32Type>(array, date),
+        DataType::Date32 => each::<Date32Type>(array, inlined!(date)),
         DataType::Date64 => each::<Date64Type>(array, |millis, out| {
             date(millis.div_euclid(86_400_000).try_into().unwrap_or(i32::MAX), out)
         }),

@@ -213,8 +213,14 @@ impl<'a> Lexer<'a> {
     }
 
     /// A row of nothing but delimiters and spaces, unless someone has put those spaces in quotes.
-    #[inline]
+    #[inline(always)]
     pub fn is_blank(&self, row: &Row) -> bool {
+        let starts_with_text = |&cell: &Cell| cell.end > cell.start && row.onward(cell)[0] > b' ';
+        !row.cells.first().is_some_and(starts_with_text) && self.has_only_spaces(row)
+    }
+
+    #[inline(never)]
+    fn has_only_spaces(&self, row: &Row) -> bool {
         let is_quoted = |cell: &Cell| {
             let before = (cell.start as usize).checked_sub(1).and_then(|at| self.bytes.get(at)).copied();
             !cell.in_scratch && cell.end > cell.start && before.is_some() && before == self.dialect.quote
@@ -224,33 +230,51 @@ impl<'a> Lexer<'a> {
 
     /// Finds the end of the row at `start`, and whether it is data and not blank or a comment.
     /// It splits the row into `fields` only where a quicker look cannot tell.
-    #[inline]
+    #[inline(always)]
     pub fn skip(&self, start: usize, fields: &mut Fields) -> Result<(RowEnd, bool), Incomplete> {
         let Dialect { delimiter, quote, escape, padded, .. } = self.dialect;
-        if self.is_comment(start) {
-            return Ok((self.line(start)?, false));
-        }
         let is_text = |at: usize| {
             self.bytes.get(at).is_some_and(|&byte| byte > b' ' && byte != delimiter[0] && Some(byte) != *quote)
         };
         let starts_with_text = is_text(start) || self.bytes.get(start).copied() == *quote && is_text(start + 1);
-        if !starts_with_text || delimiter.len() > 1 || escape.is_some() || *padded {
-            fields.clear();
-            let end = self.split(start, &mut self.specials(start), fields)?;
-            return Ok((end, !self.is_blank(&fields.row(self.bytes, 0..0, 0))));
+        if !starts_with_text || delimiter.len() > 1 || escape.is_some() || *padded || self.is_comment(start) {
+            return self.skip_by_splitting(start, fields);
         }
-        let (quote, mut at, mut may_be_well_formed) = (quote.unwrap_or(b'\n'), start, true);
+        let at = self.next_quote_or_break(start);
+        match self.line_end_at(at)? {
+            Some(end) => Ok((end, true)),
+            None => Ok((self.end_past_quotes(start, at, fields)?, true)),
+        }
+    }
+
+    #[inline(never)]
+    fn skip_by_splitting(&self, start: usize, fields: &mut Fields) -> Result<(RowEnd, bool), Incomplete> {
+        if self.is_comment(start) {
+            return Ok((self.line(start)?, false));
+        }
+        fields.clear();
+        let end = self.split(start, &mut self.specials(start), fields)?;
+        Ok((end, !self.is_blank(&fields.row(self.bytes, 0..0, 0))))
+    }
+
+    #[inline(always)]
+    fn next_quote_or_break(&self, from: usize) -> usize {
+        let wanted = [self.dialect.quote.unwrap_or(b'\n'), b'\n', b'\r'];
+        find_any(&self.bytes[from..], wanted).map_or(self.bytes.len(), |found| from + found)
+    }
+
+    /// The end of the row at `start`, whose first quote or lone `\r` is at `at`.
+    #[inline(never)]
+    fn end_past_quotes(&self, start: usize, mut at: usize, fields: &mut Fields) -> Result<RowEnd, Incomplete> {
+        let Dialect { delimiter, quote, .. } = self.dialect;
+        let (quote, mut may_be_well_formed) = (quote.unwrap_or(b'\n'), true);
         loop {
-            at = find_any(&self.bytes[at..], [quote, b'\n', b'\r']).map_or(self.bytes.len(), |found| at + found);
-            if let Some(end) = self.line_end_at(at)? {
-                return Ok((end, true));
-            }
             if self.bytes[at] == quote && (at == start || self.bytes[at - 1] == delimiter[0]) {
                 if std::mem::take(&mut may_be_well_formed)
                     && let Some(line_break) = parity::line_break(self.bytes, at, delimiter[0], quote)
                     && let Some(end) = self.line_end_at(line_break)?
                 {
-                    return Ok((end, true));
+                    return Ok(end);
                 }
                 match self.quoted(at, quote)? {
                     Quoted::Closed { close, .. } => at = close,
@@ -262,7 +286,10 @@ impl<'a> Lexer<'a> {
             {
                 at = self.guard_close(at)?.unwrap_or(at);
             }
-            at += 1;
+            at = self.next_quote_or_break(at + 1);
+            if let Some(end) = self.line_end_at(at)? {
+                return Ok(end);
+            }
         }
     }
 

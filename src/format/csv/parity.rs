@@ -38,7 +38,12 @@ pub fn line_break(bytes: &[u8], from: usize, delimiter: u8, quote: u8) -> Option
     // What the last byte of the block before allows or demands of this block's first.
     let (mut carry, mut may_open, mut must_end) = (0, 1, 0);
     for block in (from..bytes.len()).step_by(64) {
-        let (quotes, delimiters) = (mask_any(bytes, block, [quote]), mask_any(bytes, block, [delimiter]));
+        let quotes = mask_any(bytes, block, [quote]);
+        let is_all_inside = quotes == 0 && carry != 0;
+        if is_all_inside {
+            continue;
+        }
+        let delimiters = mask_any(bytes, block, [delimiter]);
         let inside = odd_so_far(quotes, &mut carry);
         let (closers, breaks) = (quotes & !inside, mask_any(bytes, block, *b"\n\r") & !inside);
         let stray_openers = quotes & inside & !((delimiters | closers) << 1 | may_open);

@@ -3,32 +3,65 @@
 use std::ops::{ControlFlow, Range};
 
 use super::grammar::{Dialect, Fields, Incomplete, Lexer, Quoted, RowEnd};
-use crate::base::scan::{Specials, find_any, find_json_special};
+use crate::base::scan::{Specials, find_any, find_json_special, mask_any, window};
 use crate::value::row::{Cell, Flaw, Kind};
+
+/// Takes the run of fields from `field` on that hold no special byte and end at a delimiter. Returns the next field.
+#[inline(always)]
+fn take_plain(mut field: usize, specials: &mut Specials, cells: &mut Vec<Cell>, room: usize) -> usize {
+    specials.take_firsts(|at| {
+        // The first test is the one that `push` makes anyway.
+        if cells.len() != cells.capacity() || cells.len() < room {
+            cells.push(Cell::new(Kind::Text, field..at, true));
+        }
+        field = at + 1;
+    });
+    cells.truncate(room);
+    field
+}
 
 impl<'a> Lexer<'a> {
     /// Adds the cells of the row at `start` to `fields`. `specials` must not be past `start`.
     #[inline(always)]
     pub fn split(&self, start: usize, specials: &mut Specials<'a>, fields: &mut Fields) -> Result<RowEnd, Incomplete> {
+        let room = fields.cells.len().saturating_add(self.dialect.most_cells);
+        specials.skip_to(start);
+        if self.dialect.delimiter.len() > 1 || self.dialect.padded {
+            return self.split_rest(start, start, specials, fields, room);
+        }
+        // Most rows have no special byte but their delimiters and their end.
+        let field = take_plain(start, specials, &mut fields.cells, room);
+        match specials.peek().map(|at| self.line_end_at(at)) {
+            Some(Ok(Some(end))) if fields.cells.len() < room => {
+                fields.cells.push(Cell::new(Kind::Text, field..end.text, true));
+                Ok(end)
+            }
+            _ => self.split_rest(start, field, specials, fields, room),
+        }
+    }
+
+    /// Goes on at `field` in the row at `start`, until there are `room` cells.
+    #[inline(never)]
+    fn split_rest(
+        &self,
+        start: usize,
+        mut field: usize,
+        specials: &mut Specials<'a>,
+        fields: &mut Fields,
+        room: usize,
+    ) -> Result<RowEnd, Incomplete> {
         let Dialect { delimiter, quote, escape, padded, .. } = self.dialect;
         let (first, length) = (delimiter[0], delimiter.len());
         let is_aligned = *padded && first == b' ';
-        let (mut field, mut plain, mut has_escapes) = (start, true, false);
+        let (mut plain, mut has_escapes) = (true, false);
         // A quoted field's cell, which waits for the delimiter or line end that is known to come next.
         let mut quoted = None;
-        let room = fields.cells.len().saturating_add(self.dialect.most_cells);
-        specials.skip_to(start);
         loop {
             if *padded && plain && (field > start || is_aligned) {
                 field += self.bytes[field..].iter().take_while(|&&byte| byte == b' ').count();
                 specials.skip_to(field);
             } else if plain && length == 1 && !padded {
-                specials.take_firsts(|at| {
-                    let cell = Cell::new(Kind::Text, std::mem::replace(&mut field, at + 1)..at, true);
-                    if fields.cells.len() < room {
-                        fields.cells.push(cell);
-                    }
-                });
+                field = take_plain(field, specials, &mut fields.cells, room);
             }
             let at = specials.next().unwrap_or(self.bytes.len()).min(self.bytes.len());
             let byte = self.bytes.get(at).copied();
@@ -111,33 +144,38 @@ impl<'a> Lexer<'a> {
             field = close + 2;
             row_end.map_or(ControlFlow::Continue(()), ControlFlow::Break)?;
         }
-        *specials = self.specials(field.max(open + 1));
+        specials.restart_at(field.max(open + 1));
         ControlFlow::Continue(field)
     }
 
     /// Finds the end of a well-formed quoted field and copies it less its doubled quotes, in one pass.
     #[inline(always)]
     fn well_formed_cell(&self, open: usize, scratch: &mut Vec<u8>) -> Option<(Cell, usize)> {
-        /// Some of what follows is copied too, so that a writer can take the text in whole blocks.
-        const SLACK: usize = 128;
         let (quote, start) = (self.bytes[open], scratch.len());
-        let mut from = open + 1;
-        let close = loop {
-            let found = from + find_any(&self.bytes[from..], [quote])?;
-            if self.bytes.get(found + 1) != Some(&quote) {
-                break found;
+        let (mut from, mut has_pairs) = (open + 1, false);
+        // Whole blocks are copied, and cut back at each pair.
+        let (close, end) = loop {
+            let (block, copy) = (window::<64>(self.bytes, from), scratch.len());
+            scratch.extend_from_slice(&block);
+            let at = mask_any(&block, 0, [quote]).trailing_zeros() as usize;
+            if at == block.len() {
+                from = Some(from + at).filter(|&next| next < self.bytes.len())?;
+            } else if self.bytes.get(from + at + 1) == Some(&quote) {
+                scratch.truncate(copy + at + 1);
+                (from, has_pairs) = (from + at + 2, true);
+            } else {
+                break (from + at, copy + at);
             }
-            scratch.extend_from_slice(&self.bytes[from..=found]);
-            from = found + 2;
         };
         if !self.is_delimiter_at(close + 1) && !matches!(self.line_end_at(close + 1), Ok(Some(_))) {
             return None;
         }
-        if from == open + 1 {
+        if !has_pairs {
+            scratch.truncate(start);
             return Some((self.cell_between_quotes(open, close), close + 1));
         }
-        let end = scratch.len() + close - from;
-        scratch.extend_from_slice(&self.bytes[from..self.bytes.len().min(close + SLACK)]);
+        // With room after it, a writer can take the text in whole blocks too.
+        scratch.extend_from_slice(&[0; 128]);
         Some((Cell::scratch(Kind::Text, start..end, false), close + 1))
     }
 

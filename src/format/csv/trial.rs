@@ -12,6 +12,7 @@ use crate::value::votes::Votes;
 pub const USUAL_DELIMITERS: [u8; 4] = *b",;\t|";
 /// Cleanliness is judged on this many cells.
 const JUDGED_CELLS: usize = 2000;
+const FEW_ROWS: usize = 32;
 
 /// The head as one dialect reads it.
 pub struct Trial<'a> {
@@ -28,8 +29,11 @@ impl<'a> Trial<'a> {
     pub fn new(dialect: Dialect, bytes: &'a [u8], is_last: bool) -> Self {
         let lexer = Lexer::new(&dialect, bytes, is_last);
         let (mut specials, mut fields) = (lexer.specials(0), Fields::default());
-        let (mut rows, mut ends, mut flawed_rows, mut at, mut after_gap) = (Vec::new(), Vec::new(), 0, 0, false);
-        let mut spans = Vec::new();
+        // Growing these from nothing is a twentieth of the work on a small file.
+        fields.cells.reserve(16 * FEW_ROWS);
+        let (mut rows, mut ends, mut spans) =
+            (Vec::with_capacity(FEW_ROWS), Vec::with_capacity(FEW_ROWS), Vec::with_capacity(FEW_ROWS));
+        let (mut flawed_rows, mut at, mut after_gap) = (0, 0, false);
         while at < bytes.len() && rows.len() < HEAD_ROWS {
             let (first_cell, is_comment) = (fields.cells.len(), lexer.is_comment(at));
             fields.flaw = Flaw::None;

@@ -87,7 +87,7 @@ pub fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
 
 #[inline(always)]
 fn number(bytes: &[u8], start: usize) -> Result<Value, SyntaxError> {
-    let digits = |at: usize| match mask_digits(&window(bytes, at)).trailing_ones() as usize {
+    let digits = |at: usize| match mask_digits(&window(bytes, at), 32).trailing_ones() as usize {
         0 => Err(SyntaxError::At(at)),
         32 => Ok(at + count_digits(&bytes[at..])),
         count => Ok(at + count),
