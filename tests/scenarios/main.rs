@@ -2,6 +2,7 @@
 
 mod amounts;
 mod batches;
+mod binary_workbooks;
 mod csv;
 mod dates;
 mod documents;

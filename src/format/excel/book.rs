@@ -12,6 +12,7 @@ use super::plain::{PlainSheets, Progress};
 use super::shelf::{self, Identity};
 use super::spreadsheet_ml::XmlBook;
 use super::xls::XlsBook;
+use super::xlsb_formats;
 use crate::base::error::describe;
 use crate::base::file_error::{At, Position};
 use crate::base::panics::contain_library;
@@ -25,7 +26,7 @@ const FORMULA_SEARCH_CELLS: usize = 5000;
 enum Backend {
     Xls(XlsBook),
     Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>),
-    Xlsb(Xlsb<Seekable>),
+    Xlsb(Xlsb<Seekable>, Option<Box<xlsb_formats::Formats>>),
     Ods(Vec<ods::Sheet>),
     Xml(XmlBook),
 }
@@ -72,7 +73,9 @@ fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
     let holds = |end: &[u8]| directory.file_names_raw().any(|name| name.to_ascii_lowercase().ends_with(end));
     if holds(b"workbook.bin") {
         check_parts(&mut directory.clone(), |_| true)?;
-        return Ok(Backend::Xlsb(Xlsb::new(reader).map_err(damaged)?));
+        let book = Xlsb::new(reader).map_err(damaged)?;
+        let formats = xlsb_formats::Formats::read(directory, book.has_1904_epoch());
+        return Ok(Backend::Xlsb(book, formats.map(Box::new)));
     }
     if holds(b"[content_types].xml") || holds(b"workbook.xml") {
         // Each of the two readers starts by reading all the shared strings.
@@ -144,7 +147,7 @@ impl Book {
         match self.sheets {
             Backend::Xls(_) => "an xls workbook",
             Backend::Xlsx(..) => "an xlsx workbook",
-            Backend::Xlsb(_) => "an xlsb workbook",
+            Backend::Xlsb(..) => "an xlsb workbook",
             Backend::Ods(_) => "an ods workbook",
             Backend::Xml(_) => "a SpreadsheetML workbook",
         }
@@ -155,7 +158,7 @@ impl Book {
         let all = match &self.sheets {
             Backend::Xls(xls) => xls.book.sheets_metadata(),
             Backend::Xlsx(book, _) => book.sheets_metadata(),
-            Backend::Xlsb(book) => book.sheets_metadata(),
+            Backend::Xlsb(book, _) => book.sheets_metadata(),
             Backend::Xml(book) => {
                 return book.sheets.iter().map(|sheet| (sheet.name.clone(), sheet.is_visible)).collect();
             }
@@ -196,7 +199,7 @@ impl Book {
         match &mut self.sheets {
             Backend::Xls(xls) => xls.book.merge_cells_by_sheet_name(name).map_err(damaged),
             Backend::Xlsx(book, _) => book.merge_cells_by_sheet_name(name).map_err(damaged),
-            Backend::Xlsb(book) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Backend::Xlsb(book, _) => book.merge_cells_by_sheet_name(name).map_err(damaged),
             Backend::Xml(book) => Ok(book.sheet(name)?.merged.clone()),
             Backend::Ods(sheets) => Ok(named(sheets, name)?.merged.clone()),
         }
@@ -241,10 +244,12 @@ impl Book {
                     }
                 }
             }
-            Backend::Xlsb(book) => {
+            Backend::Xlsb(book, formats) => {
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
+                let mut formats = formats.as_mut().and_then(|formats| formats.of_sheet(name));
                 while let Some(cell) = reader.next_cell().map_err(damaged)? {
-                    if stops(cell.get_position(), cell.get_value(), CellFormat::UNKNOWN)? {
+                    let format = formats.as_mut().and_then(|formats| formats.at(cell.get_position()));
+                    if stops(cell.get_position(), cell.get_value(), format.unwrap_or(CellFormat::UNKNOWN))? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }

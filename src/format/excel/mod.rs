@@ -4,11 +4,13 @@ mod book;
 mod cells;
 mod number_format;
 mod ods;
+mod parts;
 mod plain;
 mod shelf;
 mod spreadsheet_ml;
 mod xls;
 mod xls_formats;
+mod xlsb_formats;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;

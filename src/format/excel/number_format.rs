@@ -42,6 +42,14 @@ impl CellFormat {
         Self { is_missed_date: is_built_in && shows != Shows::Unknown, shows, from_1904 }
     }
 
+    /// For xls and xlsb: the format, if calamine's reading of a number under it needs mending.
+    pub fn if_it_matters(id: u16, code: &str, from_1904: bool) -> Option<Self> {
+        let format = Self::new(Some(id.into()), code, from_1904);
+        // Most number formats have no letter, and calamine is right about those.
+        let is_mistaken = format.shows == Shows::Number && code.contains(char::is_alphabetic);
+        (is_mistaken || format.is_missed_date || matches!(format.shows, Shows::Padded(_))).then_some(format)
+    }
+
     pub fn is_number(&self) -> bool {
         matches!(self.shows, Shows::Number | Shows::Padded(_))
     }

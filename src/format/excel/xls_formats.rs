@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::number_format::{CellFormat, Shows};
+use super::number_format::CellFormat;
 use super::xls::{CELL_RECORDS, RUN_OF_NUMBERS, each_record, field};
 
 const BEGINNING: u16 = 0x0809;
@@ -10,7 +10,9 @@ const SHEET_NAME: u16 = 0x0085;
 const FROM_1904: u16 = 0x0022;
 const FORMAT: u16 = 0x041E;
 const STYLE: u16 = 0x00E0;
-/// The version of Excel 97 to 2003. Older ones lay a format out in another way.
+/// The version of Excel 5 and 95, which was the first to have a workbook of this kind.
+const BIFF5: u16 = 0x0500;
+/// The version of Excel 97 to 2003.
 const BIFF8: u16 = 0x0600;
 
 /// By row and column.
@@ -40,18 +42,15 @@ impl Formats {
     pub fn read(records: &[u8]) -> Self {
         let (mut formats, mut codes) = (Self::default(), HashMap::default());
         let (mut sheet, mut from_1904) = (None, false);
-        for (kind, span) in each_record(records).filter(|_| field(records, 4) == Some(BIFF8)) {
+        let Some(version @ (BIFF5 | BIFF8)) = field(records, 4) else { return formats };
+        for (kind, span) in each_record(records) {
             let body = &records[span.clone()];
             match (kind, field(body, 0), field(body, 2)) {
                 (FROM_1904, Some(flag), _) => from_1904 = flag == 1,
-                (FORMAT, Some(id), _) => drop(codes.insert(id, text(body))),
+                (FORMAT, Some(id), _) => drop(codes.insert(id, text(body, version))),
                 (STYLE, _, Some(id)) => {
                     let code = codes.get(&id).map_or("", String::as_str);
-                    let format = CellFormat::new(Some(id.into()), code, from_1904);
-                    // Most number formats have no letter, and calamine is right about those.
-                    let is_mistaken = format.shows == Shows::Number && code.contains(char::is_alphabetic);
-                    let matters = is_mistaken || format.is_missed_date || matches!(format.shows, Shows::Padded(_));
-                    formats.styles.push(matters.then_some(format));
+                    formats.styles.push(CellFormat::if_it_matters(id, code, from_1904));
                 }
                 (SHEET_NAME, Some(low), Some(high)) => {
                     formats.sheets.push((usize::from(low) | usize::from(high) << 16, HashMap::default()));
@@ -82,8 +81,11 @@ impl Formats {
     }
 }
 
-/// After the format's number come a length, a flag for UTF-16, and the text.
-fn text(format: &[u8]) -> String {
+/// After the format's number come a length, from Excel 97 on a flag for UTF-16, and the text.
+fn text(format: &[u8], version: u16) -> String {
+    if version == BIFF5 {
+        return encoding_rs::mem::decode_latin1(format.get(3..).unwrap_or_default()).into_owned();
+    }
     match format.get(4..) {
         Some([flags, wide @ ..]) if flags & 1 == 1 => encoding_rs::UTF_16LE.decode(wide).0.into_owned(),
         Some([_, latin @ ..]) => encoding_rs::mem::decode_latin1(latin).into_owned(),

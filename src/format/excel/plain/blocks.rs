@@ -10,7 +10,7 @@ use crate::base::panics::contain_library;
 const BLOCK_BYTES: usize = 128 << 10;
 const BLOCKS_AHEAD: usize = 8;
 /// No plain row or string is longer.
-pub const LONGEST_ELEMENT: usize = 4 << 20;
+const LONGEST_ELEMENT: usize = 4 << 20;
 
 /// Feeds `take` blocks of XML that end with `closer`, and then the rest, until it returns `None`. The part is
 /// inflated on another thread.

@@ -8,20 +8,18 @@ mod cursor;
 mod strings;
 
 use std::collections::{HashMap, HashSet};
-use std::io::Read;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
 use calamine::{DataRef, Style};
 use memchr::memmem;
-use quick_xml::escape::unescape;
-use quick_xml::events::Event;
 use zip::ZipArchive;
 
-use self::blocks::{LONGEST_ELEMENT, blocks};
+use self::blocks::blocks;
 use self::cursor::Cursor;
 use self::strings::Strings;
 use super::number_format::CellFormat;
+use super::parts;
 use crate::input::Seekable;
 
 /// A smaller workbook is not worth a second copy of its strings.
@@ -47,23 +45,6 @@ pub struct PlainSheets {
     checked: HashSet<String>,
 }
 
-/// Two attributes of each element of one name in a small part.
-fn pairs(zip: &mut ZipArchive<Seekable>, part: &str, element: &str, names: [&str; 2]) -> Option<Vec<[String; 2]>> {
-    let xml = std::io::read_to_string(zip.by_name(part).ok()?.take(LONGEST_ELEMENT as u64)).ok()?;
-    let (mut reader, mut found) = (quick_xml::Reader::from_str(&xml), Vec::new());
-    loop {
-        match reader.read_event().ok()? {
-            Event::Start(tag) | Event::Empty(tag) if tag.name().as_ref() == element => {
-                let [a, b] =
-                    names.map(|name| Some(unescape(&tag.try_get_attribute(name).ok()??.value).ok()?.into_owned()));
-                found.push([a?, b?]);
-            }
-            Event::Eof => return Some(found),
-            _ => {}
-        }
-    }
-}
-
 /// Whether a style shows a number as a date; `None` where that takes a closer look.
 fn shows_date((style, judged): (&Style, &CellFormat)) -> Option<bool> {
     if judged.is_number() {
@@ -84,16 +65,10 @@ impl PlainSheets {
     /// `None` for a small workbook, or one that is not laid out in the usual way.
     pub fn open(mut zip: ZipArchive<Seekable>) -> Option<Self> {
         (0..zip.len()).find(|&index| zip.by_index_data(index).is_ok_and(|part| part.size() >= LARGE_PART))?;
-        let targets: HashMap<_, _> = pairs(&mut zip, "xl/_rels/workbook.xml.rels", "Relationship", ["Id", "Target"])?
+        let targets = parts::by_id(&mut zip, "workbook.xml")?;
+        let parts = parts::pairs(&mut zip, "xl/workbook.xml", "sheet", ["name", "r:id"])?
             .into_iter()
-            .map(<(_, _)>::from)
-            .collect();
-        let part_of = |id: &String| {
-            targets.get(id).map(|target| target.strip_prefix('/').map_or_else(|| format!("xl/{target}"), str::to_owned))
-        };
-        let parts = pairs(&mut zip, "xl/workbook.xml", "sheet", ["name", "r:id"])?
-            .into_iter()
-            .filter_map(|[name, id]| Some((name, part_of(&id)?)))
+            .filter_map(|[name, id]| Some((name, targets.get(&id)?.clone())))
             .collect();
         let strings = zip.by_name(STRINGS_PART).map_or(Some(Strings::default()), Strings::read)?;
         Some(Self { zip, parts, strings, checked: HashSet::new() })
@@ -134,8 +109,8 @@ impl PlainSheets {
             }
             while !cursor.0.is_empty() && !is_over {
                 if cursor.eat(b"<c r=\"") {
-                    let (at, value, style) = cursor.cell(&self.strings, &dates, is_1904)?;
-                    (last, stopped) = (Some(at), stops(at, &value, style));
+                    let take = |at, value: &DataRef, style| (Some(at), stops(at, value, style));
+                    (last, stopped) = cursor.cell(&self.strings, &dates, is_1904, take)?;
                     matches!(stopped, Ok(false)).then_some(())?;
                 } else if cursor.eat(b"<row ") {
                     cursor.until(b'>')?;
