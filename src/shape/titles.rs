@@ -50,6 +50,9 @@ impl Grid<'_> {
         if end > 2 && self.starts_a_small_table(end) {
             return 0;
         }
+        if self.ends_in_a_bare_header(end) {
+            return end - 1;
+        }
         let mut filled: Vec<usize> = (0..end).map(|index| self.filled(index)).collect();
         // Notes may outnumber the rows of their table.
         let has_values = |index: &usize| filled[*index] > 2 && has_value(&self.row(*index));
@@ -93,15 +96,35 @@ impl Grid<'_> {
             }
             Some(data) => self.names_above(data, end).unwrap_or(data),
             // With nothing to show that it is a header, a row must not displace the plausible one above it.
-            None if first > 0
-                && !has_own_header
-                && !self.rows[first].after_gap
-                && self.could_be_short_header(first - 1) =>
-            {
-                first - 1
+            None if !has_own_header => {
+                let is_just_above =
+                    |&index: &usize| !self.rows[index + 1].after_gap && self.could_be_short_header(index);
+                (0..first).rev().take_while(is_just_above).last().unwrap_or(first)
             }
             None => first,
         }
+    }
+
+    /// Labels with their values, a gap and a header, as in the statement of a month in which nothing happened.
+    fn ends_in_a_bare_header(&self, end: usize) -> bool {
+        let header = end - 1;
+        let is_prose = (0..self.width(header)).any(|column| self.text(header, column).starts_with(b" "));
+        let pairs: Vec<usize> = (0..header).filter(|&index| self.filled(index) > 1).collect();
+        // A header has no value, and a table's rows have their values in columns.
+        let are_labels = |run: &[usize]| {
+            self.text(run[0], self.stub(run[0])).ends_with(b":")
+                || self.has_typed_cell(run[0]) && self.fits(run[0], run[0] + 1..run[0] + run.len()).is_none()
+        };
+        self.is_whole
+            && header <= MOST_NOTE_ROWS
+            && self.rows[header].after_gap
+            && self.filled(header) > 2
+            && !is_prose
+            && !self.has_typed_cell(header)
+            && !opens_a_note(self.text(header, self.stub(header)))
+            && !pairs.is_empty()
+            && pairs.iter().all(|&index| self.filled(index) == 2)
+            && pairs.chunk_by(|above, below| above + 1 == *below).all(are_labels)
     }
 
     /// Lines of text, and then only a header and its rows of values, however few or narrow.

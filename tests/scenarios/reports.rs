@@ -194,3 +194,32 @@ fn a_notice_may_be_far_longer_than_its_table() {
         }
     }
 }
+
+#[test]
+fn rows_of_text_stay_rows_above_longer_ones() {
+    for (short, long) in [(1, 1), (2, 1), (20, 10)] {
+        let file = format!("name,city\n{}{}", "Ann,Rome\n".repeat(short), "Bo,Oslo,by,the,sea\n".repeat(long));
+        let cities = [vec!["Rome"; short], vec!["Oslo"; long]].concat();
+        assert_eq!(csv(&file).sync(json!({})).column("city"), json!(cities));
+    }
+}
+
+#[test]
+fn a_statement_with_no_entries_adds_no_row() {
+    for top in ["Account,12345\nPeriod,March\nCurrency,EUR", "Statement\nHolder:,Ann Lee\nPeriod:,March"] {
+        let lake = csv(&format!("{top}\n\nDate,Payee,Amount\n"));
+        lake.put("b.csv", format!("{top}\n\nDate,Payee,Amount\n2026-04-02,Baker,4.50\n2026-04-03,Bus,2.25\n"));
+        assert_eq!(lake.sync(json!({})).column("payee"), json!(["Baker", "Bus"]), "{top}");
+    }
+}
+
+#[test]
+fn a_table_is_no_title_to_a_last_line_of_words() {
+    for (table, column, first) in [
+        ("name,city\nAnn,Rome\nBo,Oslo", "name", "Ann"),
+        ("name,2025\nAnn,3\nBo,4", "name", "Ann"),
+        ("Ann,3\nBo,4\nCy,5", "column_1", "Ann"),
+    ] {
+        assert_eq!(csv(&format!("{table}\n\nred,green,blue\n")).sync(json!({})).column(column)[0], first, "{table}");
+    }
+}
