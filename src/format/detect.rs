@@ -80,7 +80,9 @@ pub(super) fn given_text_format(given: FormatName) -> Result<Option<&'static dyn
 pub(super) fn text_format(head: &[u8], file: &TextFile) -> Result<&'static dyn TextFormat> {
     let start = head.trim_ascii_start();
     let sample = &start[..start.len().min(512)];
-    let controls = sample.iter().filter(|byte| matches!(byte, 0 | 2..=8 | 14..=26)).count();
+    // A narrow sum with no branch becomes vector code.
+    let is_control = |&byte: &u8| (byte == 0) | (byte.wrapping_sub(2) <= 8 - 2) | (byte.wrapping_sub(14) <= 26 - 14);
+    let controls = usize::from(sample.iter().map(|byte| u16::from(is_control(byte))).sum::<u16>());
     ensure!(
         controls < 8 || controls * 16 < sample.len(),
         "it is damaged, or is binary data in no known format; if it is text, set format and encoding"

@@ -21,6 +21,7 @@ pub struct Pipe {
     capacity: usize,
     can_lend: bool,
     page: Option<HugePage>,
+    full_page: Option<HugePage>,
 }
 
 impl Pipe {
@@ -30,7 +31,7 @@ impl Pipe {
         let is_write_end = rustix::fs::fcntl_getfl(&file).is_ok_and(|flags| flags.contains(OFlags::WRONLY));
         // Some sandboxes forbid the call.
         let can_lend = is_write_end && has_huge_pages() && lend(&file, Lent(&[])).is_ok();
-        Ok(Self { file, capacity, can_lend, page: None })
+        Ok(Self { file, capacity, can_lend, page: None, full_page: None })
     }
 
     /// A write to a full pipe wakes for every few pages that the target reads, and the two then fight over the pipe's
@@ -58,7 +59,12 @@ impl Write for Pipe {
         }
         let page = match &mut self.page {
             Some(page) if !page.is_full() => page,
-            page => page.insert(HugePage::new()?),
+            page => {
+                // By now the page before has as a rule been read. So unmapping it frees it on this core, and the kernel
+                // gives it back at once. Any other page may first have to be fetched from a virtual machine's host.
+                self.full_page = page.take();
+                page.insert(HugePage::new()?)
+            }
         };
         let Lent(mut rest) = page.append(bytes);
         let count = rest.len();
