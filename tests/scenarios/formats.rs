@@ -32,6 +32,22 @@ fn json_paths_are_followed_in_a_stream() {
 }
 
 #[test]
+fn json_lines_take_comments_and_trailing_commas_and_other_lines_are_rescued_as_written() {
+    let lines = r#"{"id": 1, "url": "a//b"},
+{"id": 2, "tags": [1, 2,],} // checked
+see http://example.com, /* or */ call
+/* late */ {"id": 4} ,
+{"id": 5},,
+{"id": 6}"#;
+    let run = Lake::with("a.jsonl", lines).sync(json!({}));
+    assert_eq!(run.column("id"), json!([1, 2, null, 4, null, 6]));
+    assert_eq!((&run.column("url")[0], &run.column("tags")[1]), (&json!("a//b"), &json!([1, 2])));
+    assert_eq!(run.column("_file_row"), json!([1, 2, 3, 4, 5, 6]));
+    let rescued = run.rescued().to_string();
+    assert!(rescued.contains("see http://example.com, /* or */ call") && rescued.contains("5},,"), "{rescued}");
+}
+
+#[test]
 fn what_old_tools_leave_at_the_end_is_no_row_and_no_damage() {
     let padded = [gzip(b"id,v\n1,x\n"), vec![0; 70_000], gzip(b"2,y\n"), vec![0; 512]].concat();
     for bytes in [

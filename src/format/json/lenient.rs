@@ -1,6 +1,7 @@
 //! Comments and trailing commas, which people put in JSON.
 
-use super::syntax::skip_space;
+use super::syntax::{is_valid, skip_space};
+use crate::value::row::Kind;
 
 /// The end of the comment at `at`: `at` itself if there is none, and `None` if more text is needed to tell.
 pub fn comment_end(bytes: &[u8], at: usize, is_last: bool) -> Option<usize> {
@@ -48,4 +49,14 @@ pub fn blank_out(bytes: &mut [u8]) {
         }
         at += 1;
     }
+}
+
+/// The line as a strict object, if comments and trailing commas are all that keeps it from being one. Any other line
+/// must stay as it is written, since it is rescued.
+pub fn object_in_line(line: &[u8], depth: usize) -> Option<Vec<u8>> {
+    let mut line = line.to_vec();
+    blank_out(&mut line);
+    let line = line.trim_ascii();
+    let object = line.strip_suffix(b",").unwrap_or(line).trim_ascii_end();
+    is_valid(object, Kind::Object, depth).then(|| object.to_vec())
 }

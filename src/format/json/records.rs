@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use bytes::Bytes;
 
-use super::lenient::blank_out;
+use super::lenient::{blank_out, object_in_line};
 use super::syntax::{self, SyntaxError, Value, expect, skip_space};
 use crate::base::error::excerpt;
 use crate::base::file_error::{At, FileError};
@@ -170,9 +170,17 @@ impl Records {
     #[cold]
     fn read_leniently(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let mut bytes = self.bytes.to_vec();
-        self.spans.iter().for_each(|span| blank_out(&mut bytes[span.start as usize..span.end as usize]));
-        let blanked =
-            Self { bytes: bytes.into(), spans: self.spans.clone(), options: Arc::clone(&self.options), ..*self };
+        let mut spans = self.spans.clone();
+        for span in &mut spans[window.start as usize..window.end as usize] {
+            let record = &mut bytes[span.start as usize..span.end as usize];
+            if !self.by_line {
+                blank_out(record);
+            } else if let Some(object) = object_in_line(record, self.options.limits.json_depth) {
+                record[..object.len()].copy_from_slice(&object);
+                span.end = span.start + object.len() as u32;
+            }
+        }
+        let blanked = Self { bytes: bytes.into(), spans, options: Arc::clone(&self.options), ..*self };
         blanked.read_as(true, window, sink)
     }
 
@@ -203,9 +211,7 @@ impl Records {
                 match outcome.and_then(|at| if at == end { Ok(()) } else { Err(SyntaxError::At(at)) }) {
                     Ok(()) => limits.check_columns(parser.cells.len()).at(|| position(start))?,
                     Err(SyntaxError::TooDeep) => bail!(limits.json_too_deep().at(position(start))),
-                    Err(SyntaxError::At(_)) if !self.by_line && !is_blanked => {
-                        return self.read_leniently(index..window.end, sink);
-                    }
+                    Err(SyntaxError::At(_)) if !is_blanked => return self.read_leniently(index..window.end, sink),
                     Err(SyntaxError::At(at)) if !self.by_line => {
                         bail!(FileError::data(position(at), format!("not valid JSON at {}", excerpt(&record[at..]))))
                     }
