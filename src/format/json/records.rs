@@ -166,6 +166,12 @@ impl Rows for Records {
 }
 
 impl Records {
+    /// A line that is simply broken must not cost the good lines after it a second pass.
+    #[cold]
+    fn leniency_may_help(&self, record: &[u8]) -> bool {
+        !self.by_line || object_in_line(record, self.options.limits.json_depth).is_some()
+    }
+
     /// Comments and trailing commas are looked for only once a record has proved to be no strict JSON.
     #[cold]
     fn read_leniently(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
@@ -211,7 +217,9 @@ impl Records {
                 match outcome.and_then(|at| if at == end { Ok(()) } else { Err(SyntaxError::At(at)) }) {
                     Ok(()) => limits.check_columns(parser.cells.len()).at(|| position(start))?,
                     Err(SyntaxError::TooDeep) => bail!(limits.json_too_deep().at(position(start))),
-                    Err(SyntaxError::At(_)) if !is_blanked => return self.read_leniently(index..window.end, sink),
+                    Err(SyntaxError::At(_)) if !is_blanked && self.leniency_may_help(&record[start..]) => {
+                        return self.read_leniently(index..window.end, sink);
+                    }
                     Err(SyntaxError::At(at)) if !self.by_line => {
                         bail!(FileError::data(position(at), format!("not valid JSON at {}", excerpt(&record[at..]))))
                     }
