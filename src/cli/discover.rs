@@ -9,7 +9,7 @@ use crate::base::error::{describe, usage};
 use crate::base::{log, parallel};
 use crate::cli::flags::Inputs;
 use crate::engine::{Admission, Plan, Summary, TableContext, admit, check_locks, folder_keys, sampling, survey};
-use crate::output::catalog::{describe_audit, describe_rejects, describe_table};
+use crate::output::singer::catalog::{describe_audit, describe_rejects, describe_table};
 
 pub fn discover(inputs: &Inputs) -> Result<()> {
     let Inputs { config, state, .. } = inputs;

@@ -11,8 +11,8 @@ use crate::base::error::{describe, usage};
 use crate::base::log;
 use crate::config::load::{gather, read_text};
 use crate::config::{Config, Flags};
-use crate::output::catalog::Catalog;
 use crate::output::postgres;
+use crate::output::singer::catalog::Catalog;
 use crate::state::State;
 use crate::table::glob;
 

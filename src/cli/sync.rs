@@ -13,8 +13,8 @@ use crate::engine::{
     Admission, Source, Summary, TableContext, admit, check_locks, settle_archives, survey, sync_table,
 };
 use crate::output::audit::{Action, AuditRecord};
-use crate::output::batch::Batches;
-use crate::output::catalog::Catalog;
+use crate::output::singer::batch::Batches;
+use crate::output::singer::catalog::Catalog;
 use crate::output::{Destination, Singer, postgres};
 use crate::state::State;
 use crate::state::ledger::Stamp;

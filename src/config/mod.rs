@@ -2,8 +2,8 @@
 //! says which files make which tables, and a [`TableSpec`] says how one table is read and loaded.
 //! Each layer below declares its own options, and gets them from here, checked.
 
+mod compat;
 mod entry;
-mod fork;
 pub mod load;
 mod loading;
 mod location;
@@ -19,6 +19,7 @@ use anyhow::{Context, Result, ensure};
 use globset::GlobMatcher;
 use serde_json::Value;
 
+use self::compat::fork;
 pub use self::entry::Entry;
 pub use self::loading::REPLACE_TAKES_NO_KEYS;
 use self::raw::{RawBatch, RawConfig, RawDestination};
@@ -26,8 +27,8 @@ pub use self::table::TableSpec;
 use crate::base::error::{describe, usage};
 use crate::base::names;
 use crate::output::audit;
-use crate::output::batch::{BatchCompression, BatchFormat, BatchOptions};
 use crate::output::postgres::PostgresOptions;
+use crate::output::singer::batch::{BatchCompression, BatchFormat, BatchOptions};
 use crate::state::{Shard, SyncMode};
 
 /// More workers than this only wait for the one pipe that they share.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::choice::choices;
 use crate::encode::BadValues;
 use crate::format::FormatName;
-use crate::output::batch::{BatchCompression, BatchFormat};
+use crate::output::singer::batch::{BatchCompression, BatchFormat};
 use crate::schema::{ColumnNames, NewColumns, TypeChanges};
 use crate::state::{OnChange, OnMissing, SyncMode};
 use crate::store::location::AddressingStyle;

@@ -5,36 +5,29 @@
 //! [`inspect`] and [`index`] read the files before anything is sent. Then [`load`] sends the rows, and a
 //! [`Bookkeeper`] keeps the bookmark true. [`sync_table`] puts these in order.
 
-mod admission;
-mod books;
-mod copies;
-pub mod folder_keys;
-pub mod heads;
+pub mod apply;
+mod commit;
 mod index;
-mod inspect;
-mod links;
-mod listing;
-pub mod load;
-mod locks;
-mod pipeline;
+mod list;
 mod plan;
-pub mod sampling;
-mod strangers;
+mod prepare;
+mod read;
 mod summary;
-mod survey;
 mod sync;
 
 use std::sync::Arc;
 
-pub use self::admission::{Admission, admit};
-pub use self::books::Bookkeeper;
+pub use self::commit::Bookkeeper;
 pub use self::index::IndexReader;
-pub use self::listing::sheets_of;
-pub use self::locks::{check_locks, entry_mark, settle_archives};
-use self::pipeline::{Job, Load, Start};
+pub use self::list::admission::{Admission, admit};
+pub use self::list::entries::{check_locks, entry_mark, settle_archives};
+pub use self::list::listing::sheets_of;
+pub use self::list::{Source, survey};
 pub use self::plan::Plan;
+use self::prepare::unrelated_files;
+pub use self::prepare::{folder_keys, heads, sampling};
+use self::read::{Job, Load, Start};
 pub use self::summary::Summary;
-pub use self::survey::{Source, survey};
 pub use self::sync::sync_table;
 use crate::config::{Config, TableSpec};
 use crate::encode::{Encoding, Layout};

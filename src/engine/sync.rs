@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail};
 
+use super::apply::{LiveSchema, Loader, audit_failure};
 use super::index::Differences;
-use super::inspect::{Inspection, Purpose, inspect};
-use super::load::{LiveSchema, Loader, audit_failure};
+use super::prepare::inspect::{Inspection, Purpose, inspect};
 use super::{Bookkeeper, Plan, Summary, TableContext, heads, sampling};
 use crate::base::file_error::FileError;
 use crate::output::Destination;
@@ -72,7 +72,7 @@ fn plan_and_load(
         outcome?;
     }
     if let Some((index, error)) = plan.failure.take() {
-        bail!(super::load::explain_failure(&context.table.files[index], error, 0));
+        bail!(super::apply::explain_failure(&context.table.files[index], error, 0));
     }
     check_freshness(context, &plan, &books)
 }

@@ -2,15 +2,10 @@
 //! [`batch`] files, a [`postgres`] database, or the [`Preview`]. The [`catalog`] is the Singer protocol's other half.
 
 pub mod audit;
-pub mod batch;
-pub mod catalog;
-#[cfg(target_os = "linux")]
-mod pipe;
 pub mod postgres;
 mod preview;
-mod singer;
-mod stdout;
-mod unclaimed;
+mod since_checkpoint;
+pub mod singer;
 
 use std::ops::Range;
 

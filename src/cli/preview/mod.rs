@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use crate::base::error::describe;
 use crate::base::secret::redact;
 use crate::cli::flags::{Form, Inputs};
-use crate::engine::load::{LiveSchema, Loader, explain_failure};
+use crate::engine::apply::{LiveSchema, Loader, explain_failure};
 use crate::engine::{
     Admission, Bookkeeper, Plan, Source, Summary, TableContext, admit, check_locks, heads, sampling, sheets_of, survey,
 };

@@ -18,10 +18,10 @@ use self::file::Entry;
 pub use self::file::IndexReader;
 use self::shelf::RESTORE;
 pub use self::shelf::Shelf;
-use super::pipeline::Unchanged;
 use crate::base::error::describe;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::encode::Digests;
+use crate::engine::read::Unchanged;
 use crate::input::Blob;
 use crate::schema::TableSchema;
 

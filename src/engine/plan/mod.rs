@@ -1,6 +1,7 @@
 //! Plans one table before any of it is written: asks the pure planner, and fetches the hashes that it needs.
 
 mod compare;
+pub mod copies;
 mod late;
 mod rebuild;
 mod replace;
@@ -11,10 +12,10 @@ use anyhow::Result;
 
 pub use self::rebuild::Rebuild;
 pub use self::replace::Removal;
-use super::pipeline::Load;
-use super::{Bookkeeper, TableContext, copies};
+use super::{Bookkeeper, TableContext};
 use crate::base::error::some_of;
 use crate::base::file_error::FileError;
+use crate::engine::read::Load;
 use crate::input::Digest;
 use crate::schema::SavedSchema;
 use crate::state::plan::Planner;

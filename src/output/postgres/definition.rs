@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use chrono_tz::Tz;
 
-use super::ledger::MARK;
 use super::session::{Session, quoted, quoted_list};
+use super::state::MARK;
 use crate::schema::TableSchema;
 use crate::value::Type;
 

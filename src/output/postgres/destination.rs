@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 
 use super::PostgresOptions;
 use super::definition::Definition;
-use super::ledger::{self, Saved};
 use super::rows::RowCopier;
 use super::session::{Session, quoted};
+use super::state::{self, Saved};
 use crate::base::error::usage;
 use crate::encode::{Block, Encoding, REJECT_COLUMNS, Reject};
 use crate::output::audit::{self, Action, AuditRecord};
-use crate::output::unclaimed::Unclaimed;
+use crate::output::since_checkpoint::SinceCheckpoint;
 use crate::output::{Destination, Encoded, Stream};
 use crate::schema::TableSchema;
 use crate::schema::metadata::ROW_ID;
@@ -31,7 +31,7 @@ pub struct Postgres {
     /// Of the open transaction. They are true whatever becomes of it.
     failures: Vec<Value>,
     run_at: String,
-    unclaimed: Unclaimed,
+    unclaimed: SinceCheckpoint,
 }
 
 /// The table whose lock is held.
@@ -53,7 +53,7 @@ struct OpenTable {
 impl Postgres {
     pub fn open(options: &PostgresOptions, audits: bool) -> Result<Self> {
         let session = Session::open(options)?;
-        ledger::create(&session, options)?;
+        state::create(&session, options)?;
         let mut audit = None;
         if audits {
             let definition = Definition::fixed(audit::STREAM, &audit::COLUMNS, &audit::KEYS);
@@ -61,7 +61,7 @@ impl Postgres {
             session.commit()?;
             audit = Some(definition);
         }
-        let (options, run_at, unclaimed) = (options.clone(), audit::now(), Unclaimed::none());
+        let (options, run_at, unclaimed) = (options.clone(), audit::now(), SinceCheckpoint::none());
         Ok(Self {
             session,
             options,
@@ -110,10 +110,10 @@ impl Postgres {
             return Ok(changes.needs_casts);
         }
         // Another shard may be doing the same.
-        ledger::lock_definition(session, options, &table.name)?;
-        if !table.exists && !ledger::check_owner(session, options, &table.name, false)? {
+        state::lock_definition(session, options, &table.name)?;
+        if !table.exists && !state::check_owner(session, options, &table.name, false)? {
             definition.create(session)?;
-            ledger::forget(session, &table.name)?;
+            state::forget(session, &table.name)?;
             table.saved.write(session, options, &table.name)?;
         }
         table.exists = true;
@@ -156,7 +156,7 @@ impl Postgres {
         state.bookmarks.remove(&name);
         self.session.roll_back()?;
         let options = PostgresOptions { full_refresh: false, ..self.options.clone() };
-        state.absorb(ledger::read(&self.session, &options, Some(&name))?);
+        state.absorb(state::read(&self.session, &options, Some(&name))?);
         self.flush()?;
         self.session.commit()
     }
@@ -164,9 +164,9 @@ impl Postgres {
 
 /// For the audit and for rejects, which all shards write to.
 fn create_own_table(session: &Session, options: &PostgresOptions, definition: &Definition) -> Result<()> {
-    if !ledger::check_owner(session, options, &definition.name, true)? {
-        ledger::lock_definition(session, options, &definition.name)?;
-        if !ledger::check_owner(session, options, &definition.name, true)? {
+    if !state::check_owner(session, options, &definition.name, true)? {
+        state::lock_definition(session, options, &definition.name)?;
+        if !state::check_owner(session, options, &definition.name, true)? {
             definition.create(session)?;
         }
     }
@@ -201,10 +201,10 @@ impl Destination for Postgres {
         self.session.commit()?;
         self.failures.clear();
         let (session, options) = (&self.session, &self.options);
-        ledger::lock_table(session, options, name)?;
-        let exists = ledger::check_owner(session, options, name, false)?;
+        state::lock_table(session, options, name)?;
+        let exists = state::check_owner(session, options, name, false)?;
         // Another run may have loaded it since the state was read.
-        let mut kept = ledger::read(session, &PostgresOptions { full_refresh: false, ..options.clone() }, Some(name))
+        let mut kept = state::read(session, &PostgresOptions { full_refresh: false, ..options.clone() }, Some(name))
             .or_else(|error| if options.full_refresh { Ok(State::default()) } else { Err(error) })?;
         let bookmark = kept.bookmarks.get(name);
         let old_columns =
@@ -243,7 +243,7 @@ impl Destination for Postgres {
                 session.run(&format!("DELETE FROM {}", session.table(name)))?;
             }
             if self.options.full_refresh {
-                ledger::forget(session, stream.name)?;
+                state::forget(session, stream.name)?;
             }
         }
         let definition = Definition::of(stream.name, schema);
@@ -318,19 +318,19 @@ impl Destination for Postgres {
             for name in std::mem::take(&mut self.finished) {
                 let entry = state.bookmarks.get(&name).and_then(|bookmark| state.entries.get(&bookmark.entry));
                 if let Some(entry) = entry.filter(|entry| !entry.archives_settled_for.is_empty()) {
-                    ledger::write_entry(session, options, &name, &json!(entry).to_string())?;
+                    state::write_entry(session, options, &name, &json!(entry).to_string())?;
                 }
             }
         }
         session.commit()?;
         self.failures.clear();
-        self.unclaimed = Unclaimed::none();
+        self.unclaimed = SinceCheckpoint::none();
         Ok(0)
     }
 
     fn end_table(&mut self, state: &mut State, keeps: bool) -> Result<bool> {
         let Some(name) = self.table.as_ref().map(|table| table.name.clone()) else {
-            return ledger::unlock(&self.session).map(|()| false);
+            return state::unlock(&self.session).map(|()| false);
         };
         let has_loaded = state.bookmarks.contains_key(&name);
         let is_undone = !keeps || self.session.has_failed.get();
@@ -343,7 +343,7 @@ impl Destination for Postgres {
         }
         self.table = None;
         self.finished.push(name);
-        outcome.and(ledger::unlock(&self.session)).map(|()| is_undone)
+        outcome.and(state::unlock(&self.session)).map(|()| is_undone)
     }
 
     fn is_broken(&self) -> bool {

@@ -1,7 +1,7 @@
 //! PostgreSQL as a destination, for `--load`.
 //!
 //! One [`session`] writes one table at a time. [`definition`] makes the table fit the schema, [`rows`] copies records
-//! into it, and [`ledger`] keeps its state in the same transaction.
+//! into it, and [`state`] keeps its state in the same transaction.
 
 #[cfg(feature = "postgres")]
 mod connect;
@@ -10,11 +10,11 @@ mod definition;
 #[cfg(feature = "postgres")]
 mod destination;
 #[cfg(feature = "postgres")]
-mod ledger;
-#[cfg(feature = "postgres")]
 mod rows;
 #[cfg(feature = "postgres")]
 mod session;
+#[cfg(feature = "postgres")]
+mod state;
 #[cfg(feature = "postgres")]
 mod tls;
 
@@ -37,7 +37,7 @@ pub struct PostgresOptions {
 /// The state of the tables that the destination holds. It changes nothing there.
 #[cfg(feature = "postgres")]
 pub fn read_state(options: &PostgresOptions) -> Result<State> {
-    ledger::read(&session::Session::open(options)?, options, None)
+    state::read(&session::Session::open(options)?, options, None)
 }
 
 #[cfg(feature = "postgres")]

@@ -2,7 +2,7 @@
 
 use crate::config::Entry;
 use crate::config::raw::NewTables;
-use crate::output::catalog::Catalog;
+use crate::output::singer::catalog::Catalog;
 use crate::schema::ListedTable;
 use crate::state::State;
 use crate::table::Table;

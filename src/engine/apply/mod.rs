@@ -3,7 +3,6 @@
 mod deletes;
 mod rebuild;
 mod report;
-mod schema;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -12,14 +11,15 @@ use anyhow::{Result, bail};
 
 use self::report::FileInHand;
 pub use self::report::{audit_failure, explain_failure};
-pub use self::schema::LiveSchema;
 use super::index::Differences;
-use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Resampled, Start, Unchanged, drive, drive_from};
-use super::{Bookkeeper, Plan, Summary, TableContext, copies, folder_keys};
+use super::plan::copies;
+pub use super::prepare::live_schema::LiveSchema;
+use super::{Bookkeeper, Plan, Summary, TableContext, folder_keys};
 use crate::base::error::describe;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::log::Progress;
 use crate::encode::Block;
+use crate::engine::read::{Consumer, EncodedChunk, FileEnd, Job, Load, Resampled, Start, Unchanged, drive, drive_from};
 use crate::output::{Destination, Encoded, Stream};
 use crate::schema::Digits;
 use crate::state::{SkipReason, State, SyncMode};

@@ -3,8 +3,8 @@
 
 use foldhash::HashSet;
 
-use super::{Bookkeeper, Plan, TableContext};
 use crate::base::{interrupt, parallel};
+use crate::engine::{Bookkeeper, Plan, TableContext};
 use crate::format::Fingerprint;
 use crate::input::Digest;
 use crate::state::ledger::Ledger;

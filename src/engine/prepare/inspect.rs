@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::index::KeyTable;
-use super::load::LiveSchema;
-use super::pipeline::{Consumer, EncodedChunk, FileEnd, Job, Load, Resampled, Start, drive};
-use super::{Plan, TableContext};
+use super::live_schema::LiveSchema;
 use crate::base::file_error::FileError;
 use crate::encode::{Block, Encoding, Envelope};
+use crate::engine::index::KeyTable;
+use crate::engine::read::{Consumer, EncodedChunk, FileEnd, Job, Load, Resampled, Start, drive};
+use crate::engine::{Plan, TableContext};
 use crate::schema::Digits;
 
 #[derive(Default)]

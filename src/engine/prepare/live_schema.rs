@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail};
 
 use crate::base::file_error::FileError;
 use crate::base::{interrupt, parallel};
-use crate::engine::pipeline::{Load, Resampled, Start};
-use crate::engine::{TableContext, sampling, strangers};
+use crate::engine::read::{Load, Resampled, Start};
+use crate::engine::{TableContext, sampling, unrelated_files};
 use crate::format::FormatName;
 use crate::output::{Destination, Stream};
 use crate::schema::TableSchema;
@@ -54,7 +54,7 @@ impl LiveSchema {
         if !sample.format.is_some_and(FormatName::may_be_a_stranger) {
             return Ok(());
         }
-        strangers::check(context, sample, &strangers::known_names(context, &self.schema.save()))
+        unrelated_files::check(context, sample, &unrelated_files::known_names(context, &self.schema.save()))
     }
 
     /// Samples from the row that holds an unknown header. Each time in one file it looks four times as
@@ -92,11 +92,11 @@ impl LiveSchema {
         self.sampled_until = loads.len().min(load + 1 + files);
         let span = Span::first(self.schema.options.typing.sample_span);
         for loads in loads[load + 1..self.sampled_until].chunks(SAMPLES_AT_A_TIME) {
-            let known = strangers::known_names(context, &self.schema.save());
+            let known = unrelated_files::known_names(context, &self.schema.save());
             let samples = parallel::map(loads, context.readers(), |load| sampling::sample(context, &load.file, span));
             for (load, sample) in loads.iter().zip(samples) {
                 // Whatever is wrong with a file is reported when its turn comes.
-                let is_sound = sample.error.is_none() && strangers::check(context, &sample, &known).is_ok();
+                let is_sound = sample.error.is_none() && unrelated_files::check(context, &sample, &known).is_ok();
                 if is_sound && load.from_row == 0 && sample.has_rows() && !self.schema.knows(&sample) {
                     self.schema.learn(sample).with_context(|| load.file.file.path().to_owned())?;
                 }

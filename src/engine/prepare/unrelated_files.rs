@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::TableContext;
 use crate::base::file_error::{ErrorKind, FileError};
+use crate::engine::TableContext;
 use crate::format::FormatName;
 use crate::schema::SavedSchema;
 use crate::schema::sample::Sample;
@@ -41,7 +41,7 @@ pub fn check(context: TableContext, sample: &Sample, known: &Names) -> Result<()
     Err(FileError::new(ErrorKind::Data, message))
 }
 
-/// Empties the samples of strangers, and gives each its error.
+/// Empties the samples of unrelated_files, and gives each its error.
 pub fn set_aside(context: TableContext, saved: &SavedSchema, samples: &mut [(usize, Sample)]) {
     if !samples.iter().any(|(_, sample)| is_suspect(context, sample)) {
         return;

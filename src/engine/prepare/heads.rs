@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-use super::load::LiveSchema;
+use super::live_schema::LiveSchema;
 use super::sampling::sample;
-use super::{Bookkeeper, Plan, TableContext, strangers};
 use crate::base::error::some_of;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::{interrupt, parallel};
+use crate::engine::{Bookkeeper, Plan, TableContext, unrelated_files};
 use crate::format::{FormatName, Sheets};
 use crate::schema::Naming;
 use crate::schema::sample::{Sample, SampledSheet, Span};
@@ -35,7 +35,7 @@ pub fn check(context: TableContext, plan: &mut Plan, books: &Bookkeeper) -> Resu
         (None, _) => 0,
     };
     if rows_at_stake > 0 && !books.reads_otherwise {
-        loaded = strangers::known_names(context, &plan.saved_schema);
+        loaded = unrelated_files::known_names(context, &plan.saved_schema);
     }
     if plan.rebuild.is_none() && loaded.is_empty() && spec.expect.columns.is_empty() {
         return Ok(());

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::{Plan, TableContext, strangers};
 use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::parallel;
 use crate::encode::{BadValues, FileContext, Layout, Measurer, RescueOptions, RowEncoder};
+use crate::engine::{Plan, TableContext, unrelated_files};
 use crate::format::{ReadRequest, Reader};
 use crate::input::Input;
 use crate::schema::sample::{Sample, Span};
@@ -125,7 +125,7 @@ pub fn schema(context: TableContext, plan: &Plan, readers: usize) -> Result<Samp
         samples.push(take(substitute));
     }
     crate::base::interrupt::check()?;
-    strangers::set_aside(context, &plan.saved_schema, &mut samples);
+    unrelated_files::set_aside(context, &plan.saved_schema, &mut samples);
     let gathered: Vec<&Sample> = samples.iter().map(|(_, sample)| sample).collect();
     let is_rebuilt = plan.rebuild.is_some() || plan.saved_schema.columns.is_empty() && spec.sync.mode.mirrors();
     let paths = || some_of(samples.iter().map(|(index, _)| context.table.files[*index].file.path()), 5);

@@ -1,13 +1,17 @@
 //! From the config to named tables of dated files.
 
+pub mod admission;
+pub mod entries;
+mod links;
+pub mod listing;
+
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::links;
-use super::listing::{Archives, Listed, list_all, select, sheets_of};
-use super::locks::settled_archives;
+use self::entries::settled_archives;
+use self::listing::{Archives, Listed, list_all, select, sheets_of};
 use crate::base::error::{some_of, usage};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
@@ -15,7 +19,7 @@ use crate::base::names::TakenNames;
 use crate::config::{Config, Entry, REPLACE_TAKES_NO_KEYS};
 use crate::input::{File, archive};
 use crate::output::audit;
-use crate::output::catalog::Catalog;
+use crate::output::singer::catalog::Catalog;
 use crate::state::ledger::Stamp;
 use crate::state::{OnMissing, START_AFRESH, State};
 use crate::store::Store;

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::overlay;
+use crate::config::overlay;
 
 /// Its top-level credentials: each one's key, the schemes that it serves, and its key in `storage`.
 const CREDENTIALS: [(&str, &[&str], &str); 8] = [

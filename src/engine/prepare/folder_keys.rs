@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::TableContext;
+use crate::engine::TableContext;
 use crate::schema::TableSchema;
 use crate::table::TableFile;
 

@@ -6,13 +6,13 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 /// A state up to this size is never held back.
 const SMALL_STATE: u64 = 16 << 10;
 
-pub struct Unclaimed {
+pub struct SinceCheckpoint {
     pub rows: u64,
     pub bytes: u64,
     since: Instant,
 }
 
-impl Unclaimed {
+impl SinceCheckpoint {
     pub fn none() -> Self {
         Self { rows: 0, bytes: 0, since: Instant::now() }
     }

@@ -1,17 +1,23 @@
 //! Singer messages on standard output.
 
+pub mod batch;
+pub mod catalog;
+#[cfg(target_os = "linux")]
+mod pipe;
+mod stdout;
+
 use std::io::{BufWriter, Write};
 use std::ops::Range;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
+use self::batch::Batches;
+use self::stdout::StandardOutput;
 use super::audit::{self, AuditRecord};
-use super::batch::Batches;
-use super::stdout::{self, StandardOutput};
-use super::unclaimed::Unclaimed;
 use super::{Destination, Encoded, Stream, fixed_schema};
 use crate::encode::{Block, Encoding, Envelope, REJECT_COLUMNS, Reject};
+use crate::output::since_checkpoint::SinceCheckpoint;
 use crate::schema::TableSchema;
 use crate::schema::metadata::DELETED_AT;
 use crate::state::State;
@@ -39,7 +45,7 @@ pub struct Singer {
     audits: bool,
     has_announced_audit: bool,
     checkpoint_rows: u64,
-    unclaimed: Unclaimed,
+    unclaimed: SinceCheckpoint,
     state_bytes: usize,
     /// The last STATE message. It is kept only with batches, whose failure still lets it be sent again.
     last_state: Vec<u8>,
@@ -67,7 +73,7 @@ impl Singer {
             audits,
             has_announced_audit: false,
             checkpoint_rows,
-            unclaimed: Unclaimed::none(),
+            unclaimed: SinceCheckpoint::none(),
             held_state: None,
             is_broken: false,
         })
@@ -235,7 +241,7 @@ impl Destination for Singer {
             self.last_state = state_message(state)?;
         }
         self.send_last_state()?;
-        self.unclaimed = Unclaimed::none();
+        self.unclaimed = SinceCheckpoint::none();
         self.state_bytes = self.last_state.len();
         if self.batches.is_none() {
             self.last_state = Vec::new();
@@ -250,7 +256,7 @@ impl Destination for Singer {
             return self.checkpoint(state).map(drop);
         }
         let message = state_message(state)?;
-        self.unclaimed = Unclaimed::none();
+        self.unclaimed = SinceCheckpoint::none();
         self.state_bytes = message.len();
         self.held_state = Some(HeldState { message, after_file });
         Ok(())

@@ -1,0 +1,3 @@
+//! `compat`: the configs of tap-spreadsheets-anywhere and its fork.
+
+pub mod fork;
