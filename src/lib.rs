@@ -13,6 +13,7 @@ mod format;
 pub mod fuzzing;
 mod input;
 mod output;
+mod plan;
 mod schema;
 mod shape;
 mod state;

@@ -4,13 +4,13 @@ use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar as Bar, ProgressStyle};
 use serde_json::{Value, json};
 
 use crate::base::secret::redact;
 
 static STRUCTURED: AtomicBool = AtomicBool::new(false);
-static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+static BAR: Mutex<Option<Bar>> = Mutex::new(None);
 
 pub fn use_json() {
     STRUCTURED.store(true, Ordering::Relaxed);
@@ -80,11 +80,11 @@ pub fn harmless(text: &str) -> String {
 }
 
 /// A bar over the bytes of one table's load. It shows only on a terminal and goes when dropped.
-pub struct Progress(ProgressBar);
+pub struct ProgressBar(Bar);
 
-impl Progress {
+impl ProgressBar {
     pub fn start(table: &str, bytes: u64) -> Self {
-        let bar = ProgressBar::new(bytes);
+        let bar = Bar::new(bytes);
         if !bar.is_hidden() && !STRUCTURED.load(Ordering::Relaxed) {
             let template = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
             bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));
@@ -94,7 +94,7 @@ impl Progress {
             }
             return Self(bar);
         }
-        Self(ProgressBar::hidden())
+        Self(Bar::hidden())
     }
 
     pub fn reach(&self, bytes: u64) {
@@ -102,7 +102,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for ProgressBar {
     fn drop(&mut self) {
         self.0.finish_and_clear();
         if let Ok(mut shown) = BAR.lock() {

@@ -10,7 +10,7 @@ use crate::schema::sample::Span;
 
 pub fn check(inputs: &Inputs) -> Result<()> {
     let mut failures = 0;
-    if inputs.config.destination.is_some() {
+    if inputs.loads {
         super::print(&format!("destination: ok; it holds {} of the tables", inputs.state.bookmarks.len()))?;
     }
     for source in &survey(&inputs.config, &inputs.state, None, true)? {

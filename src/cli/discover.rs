@@ -8,12 +8,14 @@ use serde_json::{Value, json};
 use crate::base::error::{describe, usage};
 use crate::base::{log, parallel};
 use crate::cli::flags::Inputs;
-use crate::engine::{Admission, Plan, Summary, TableContext, admit, check_locks, folder_keys, sampling, survey};
+use crate::engine::list::entries::check_fixed_settings;
+use crate::engine::prepare::folder_keys;
+use crate::engine::{Admission, Summary, TableContext, admit, sampling, survey};
 use crate::output::singer::catalog::{describe_audit, describe_rejects, describe_table};
 
 pub fn discover(inputs: &Inputs) -> Result<()> {
     let Inputs { config, state, .. } = inputs;
-    check_locks(config, state)?;
+    check_fixed_settings(config, state)?;
     let (mut streams, mut failures) = (Vec::new(), 0);
     for source in &survey(config, state, None, true)? {
         let key = &source.entry.key;
@@ -40,7 +42,7 @@ pub fn discover(inputs: &Inputs) -> Result<()> {
             streams.extend(described);
         }
     }
-    if config.audit {
+    if config.has_audit {
         streams.push(describe_audit());
     }
     super::print_json(&json!({"streams": streams}))?;
@@ -51,7 +53,7 @@ pub fn discover(inputs: &Inputs) -> Result<()> {
 fn discover_table(context: TableContext, selected: bool, readers: usize) -> Result<(Vec<Value>, Summary)> {
     let TableContext { source, table, .. } = context;
     let mut summary = Summary::default();
-    let mut sampled = match sampling::schema(context, &Plan::afresh(context)?, readers) {
+    let mut sampled = match sampling::schema_afresh(context, readers) {
         Ok(sampled) => sampled,
         Err(error) => {
             summary.warnings.insert(describe(&error));
@@ -66,8 +68,7 @@ fn discover_table(context: TableContext, selected: bool, readers: usize) -> Resu
         _ => {}
     }
     summary.warnings.extend(folder_keys::warnings(context, &sampled.schema, table.files.iter()));
-    summary.units = sampled.schema.unit_notes().collect();
-    summary.warnings.append(&mut sampled.schema.warnings);
+    summary.note_schema(&mut sampled.schema);
     for (index, sample) in sampled.samples {
         summary.note_findings(table.files[index].file.path(), sample.findings);
     }

@@ -10,8 +10,8 @@ use serde_json::Value;
 use crate::base::error::{describe, usage};
 use crate::base::log;
 use crate::config::load::{gather, read_text};
-use crate::config::{Config, Flags};
-use crate::output::postgres;
+use crate::config::{self, Config, Flags};
+use crate::output::Destination;
 use crate::output::singer::catalog::Catalog;
 use crate::state::State;
 use crate::table::glob;
@@ -92,6 +92,9 @@ pub struct Inputs {
     pub config: Config,
     pub catalog: Option<Catalog>,
     pub state: State,
+    pub destination: Box<dyn Destination>,
+    /// The tap writes the tables itself.
+    pub loads: bool,
 }
 
 impl Cli {
@@ -124,8 +127,8 @@ impl Cli {
     }
 
     pub fn inputs(&self) -> Result<Inputs> {
-        let mut config =
-            Config::new(&gather(&self.config)?, Flags { load: self.load, full_refresh: self.full_refresh })?;
+        let flags = Flags { load: self.load, full_refresh: self.full_refresh };
+        let (mut config, mut destination) = config::read(&gather(&self.config)?, flags)?;
         config.chunk_bytes = self.chunk_bytes.map_or(config.chunk_bytes, |bytes| bytes as usize);
         for text in &self.reload {
             config.reload.push(glob(text).map_err(|error| usage!("--reload: {error}"))?);
@@ -134,16 +137,23 @@ impl Cli {
             .catalog
             .as_ref()
             .map(|path| Catalog::parse(&read_text("catalog", path)?).with_context(|| path.display().to_string()));
-        let state = self.state.as_ref().filter(|_| !self.full_refresh).map(|path| {
-            State::parse(&read_text("state", path)?, config.compat).with_context(|| path.display().to_string())
-        });
-        let (catalog, mut state) = (catalog.transpose()?, state.transpose()?.unwrap_or_default());
-        if let Some(destination) = &config.destination {
-            state = postgres::read_state(destination)?;
-            // Other configs may load into the same schema.
+        let catalog = catalog.transpose()?;
+        config.writes_audit &= !catalog.as_ref().is_some_and(Catalog::deselects_audit);
+        let mut state = destination.state(self.given_state(&config)?)?;
+        if self.load {
+            // Other configs may load into the same place.
             let keys = config.entry_keys();
             state.keep_entries(|key| keys.contains(key));
         }
-        Ok(Inputs { config, catalog, state })
+        Ok(Inputs { config, catalog, state, destination, loads: self.load })
+    }
+
+    fn given_state(&self, config: &Config) -> Result<State> {
+        let Some(path) = self.state.as_ref().filter(|_| !self.full_refresh) else { return Ok(State::default()) };
+        let state = State::parse(&read_text("state", path)?).with_context(|| path.display().to_string())?;
+        if !config.takes_foreign_state {
+            state.foreign.refuse().with_context(|| path.display().to_string())?;
+        }
+        Ok(state)
     }
 }

@@ -54,13 +54,14 @@ pub struct Entry {
 
 impl Entry {
     pub(super) fn new(keys: &Value, shared: Shared) -> Result<Self> {
-        let mut raw: RawEntry = serde_json::from_value(keys.clone())?;
+        let mut raw = shared.read_entry(keys)?;
         let path = raw.path.as_deref().context("path is required: a folder, a file or a URL")?;
         let mut location = location::parse(path, &raw.storage.take().unwrap_or_default()).context("path")?;
         if let Address::Http(options) = &mut location.address {
             address_one_file(options, &mut raw);
         }
-        let flat_listing = shared.compat && matches!(location.address, Address::Sftp(..) | Address::Ftp(..));
+        let flat_listing =
+            raw.conventions.lists_one_folder && matches!(location.address, Address::Sftp(..) | Address::Ftp(..));
         let selector = Selector::new(&selector_options(&raw, flat_listing))?;
         let mode = raw.mode.unwrap_or(if selector.captures_table() { Mode::Dynamic } else { Mode::Union });
         ensure!(
@@ -73,11 +74,6 @@ impl Entry {
                     || mode == Mode::EachFile && layout == ExcelLayout::EachSheet),
             "excel_layout: it names the tables, and so does mode \"{mode}\"; keep one of them"
         );
-        for (key, value) in
-            [("crawl_config", raw.crawl_config), ("ignore_undefined_field_names", raw.ignore_undefined_field_names)]
-        {
-            ensure!(shared.compat || value != Some(true), "{key} needs compat: \"tap-spreadsheets-anywhere\"");
-        }
         let mut per_table = BTreeMap::new();
         for table in raw.per_table.iter().flat_map(BTreeMap::keys) {
             let differing = &keys["per_table"][table];
@@ -109,7 +105,7 @@ impl Entry {
         match &entry.name {
             None => ensure!(!entry.mapping.makes_one_table(), "name is required where an entry makes one table"),
             Some(name) => ensure!(
-                names::is_valid(name) || shared.compat && !name.is_empty(),
+                names::is_valid(name) || raw.conventions.takes_any_table_name && !name.is_empty(),
                 "name: Table name must be 1-63 characters: lowercase letters, digits and _"
             ),
         }

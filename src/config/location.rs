@@ -173,6 +173,7 @@ fn http(scheme: &str, rest: &str, storage: &RawStorage) -> Result<Parsed> {
     let authority = &rest[..rest.find('/').unwrap_or(rest.len())];
     let shown = &rest[authority.rfind('@').map_or(0, |at| at + 1)..];
     let url = format!("{scheme}://{shown}");
+    #[cfg(feature = "web")]
     url::Url::parse(&url).context(BAD_SERVER)?;
     let options = HttpOptions { url, query: query.map(str::to_owned), user, password, headers: headers(storage)? };
     Ok((shown.to_owned(), Address::Http(options)))

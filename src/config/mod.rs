@@ -3,10 +3,11 @@
 //! Each layer below declares its own options, and gets them from here, checked.
 
 mod compat;
+mod destination;
 mod entry;
 pub mod load;
-mod loading;
 mod location;
+mod policy;
 pub mod raw;
 mod reading;
 mod table;
@@ -15,21 +16,19 @@ pub mod validate;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use globset::GlobMatcher;
 use serde_json::Value;
 
 use self::compat::fork;
+use self::destination::RunOptions;
 pub use self::entry::Entry;
-pub use self::loading::REPLACE_TAKES_NO_KEYS;
-use self::raw::{RawBatch, RawConfig, RawDestination};
+pub use self::policy::REPLACE_TAKES_NO_KEYS;
+use self::raw::{RawConfig, RawEntry};
 pub use self::table::TableSpec;
 use crate::base::error::{describe, usage};
-use crate::base::names;
-use crate::output::audit;
-use crate::output::postgres::PostgresOptions;
-use crate::output::singer::batch::{BatchCompression, BatchFormat, BatchOptions};
-use crate::state::{Shard, SyncMode};
+use crate::output::{Capabilities, Destination, audit};
+use crate::plan::Shard;
 
 /// More workers than this only wait for the one pipe that they share.
 const MOST_THREADS: usize = 8;
@@ -37,15 +36,15 @@ const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Config {
     pub entries: Vec<Arc<Entry>>,
-    pub compat: bool,
+    /// Those of the destination that it was read for.
+    pub capabilities: Capabilities,
+    /// The state may be that of another tap.
+    pub takes_foreign_state: bool,
     pub threads: usize,
     pub chunk_bytes: usize,
-    pub checkpoint_rows: u64,
-    pub batch: Option<BatchOptions>,
-    /// Set under `--load`.
-    pub destination: Option<PostgresOptions>,
-    pub full_refresh: bool,
-    pub audit: bool,
+    /// It has the audit among its streams; and a sync writes that, unless the catalog deselects it.
+    pub has_audit: bool,
+    pub writes_audit: bool,
     /// The files that `--reload` names.
     pub reload: Vec<GlobMatcher>,
 }
@@ -55,7 +54,20 @@ pub struct Config {
 struct Shared {
     compat: bool,
     shard: Option<Shard>,
-    loads: bool,
+    audit: bool,
+    full_refresh: bool,
+    capabilities: Capabilities,
+}
+
+impl Shared {
+    fn read_entry(self, keys: &Value) -> Result<RawEntry> {
+        // It takes the same way as `validate`, so that the long code that reads an entry is compiled once.
+        let mut raw: RawEntry = serde_path_to_error::deserialize(keys)?;
+        if self.compat {
+            compat::apply(&mut raw);
+        }
+        Ok(raw)
+    }
 }
 
 /// The flags that change what a config means.
@@ -65,83 +77,72 @@ pub struct Flags {
     pub full_refresh: bool,
 }
 
+/// The config, and the destination that it names. Every error is a usage error.
+pub fn read(json: &Value, flags: Flags) -> Result<(Config, Box<dyn Destination>)> {
+    validate::validate(json).and_then(|raw| compile(json, raw, flags)).map_err(|error| usage!("{}", describe(&error)))
+}
+
 impl Config {
+    /// For a config that the tap makes up itself, to look at files.
+    pub fn new(json: &Value) -> Result<Self> {
+        Ok(read(json, Flags::default())?.0)
+    }
+
     pub fn entry_keys(&self) -> foldhash::HashSet<&str> {
         self.entries.iter().map(|entry| entry.key.as_str()).collect()
     }
+}
 
-    /// Every error is a usage error.
-    pub fn new(json: &Value, flags: Flags) -> Result<Self> {
-        validate::validate(json)
-            .and_then(|()| Self::compile(json, flags))
-            .map_err(|error| usage!("{}", describe(&error)))
-    }
+fn compile(json: &Value, mut raw: RawConfig, flags: Flags) -> Result<(Config, Box<dyn Destination>)> {
+    let shard = raw.shard.as_deref().map(parse_shard).transpose().context("shard")?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = raw.threads.unwrap_or(cores.min(MOST_THREADS));
+    let (checkpoint_rows, full_refresh) = (raw.checkpoint_rows.unwrap_or(100_000), flags.full_refresh);
+    let run = RunOptions { loads: flags.load, full_refresh, shard, checkpoint_rows, threads };
+    let destination = destination::choose(raw.destination.take(), raw.batch_config.take(), run)?;
+    let (capabilities, audit) = (destination.capabilities(), raw.audit.unwrap_or(false));
+    let shared = Shared { compat: raw.compat.is_some(), shard, audit, full_refresh, capabilities };
+    let config = Config {
+        entries: entries(json, &raw, shared)?,
+        capabilities,
+        takes_foreign_state: shared.compat,
+        threads,
+        chunk_bytes: CHUNK_BYTES,
+        has_audit: audit,
+        writes_audit: audit,
+        reload: Vec::new(),
+    };
+    Ok((config, destination))
+}
 
-    /// Skips the check against the schema, which only makes better messages and bounds numbers.
-    pub fn compile(json: &Value, flags: Flags) -> Result<Self> {
-        let raw: RawConfig = serde_json::from_value(json.clone())?;
-        let shard = raw.shard.as_deref().map(parse_shard).transpose().context("shard")?;
-        let shared = Shared { compat: raw.compat.is_some(), shard, loads: flags.load };
-        let mut entries: Vec<Arc<Entry>> = Vec::new();
-        let mut taken = HashSet::new();
-        for (index, written) in raw.tables.iter().enumerate() {
-            let title = validate::entry_title(index, written.name.as_deref());
-            let mut keys = json["tables"][index].clone();
-            if raw.defaults.is_some() {
-                keys = overlay(&json["defaults"], &keys);
-            }
-            if shared.compat {
-                keys = fork::translate(json, keys).context(title.clone())?;
-            } else {
-                fork::refuse(json, &keys)?;
-            }
-            let entry = Entry::new(&keys, shared).context(title.clone())?;
-            if !taken.insert(entry.key.clone()) {
-                ensure!(
-                    entry.name.is_some(),
-                    "{title}: two entries on one path need a name each, so that state can tell them apart"
-                );
-                anyhow::bail!(
-                    "{title}: Table name \"{}\" is used by another group of files; give each entry its own name",
-                    entry.key
-                );
-            }
-            ensure!(
-                raw.audit != Some(true) || entry.key != audit::STREAM,
-                "{title}: that is the name of the audit stream"
-            );
-            entries.push(Arc::new(entry));
+fn entries(json: &Value, raw: &RawConfig, shared: Shared) -> Result<Vec<Arc<Entry>>> {
+    let (mut entries, mut taken) = (Vec::new(), HashSet::new());
+    for (index, written) in raw.tables.iter().enumerate() {
+        let title = validate::entry_title(index, written.name.as_deref());
+        let mut keys = json["tables"][index].clone();
+        if raw.defaults.is_some() {
+            keys = overlay(&json["defaults"], &keys);
         }
-        let checkpoint_rows = raw.checkpoint_rows.unwrap_or(100_000);
-        let mut destination = None;
-        if flags.load {
-            let is_full = entries.iter().flat_map(|entry| entry.specs()).any(|spec| spec.sync.mode == SyncMode::Full);
-            ensure!(
-                shard.is_none() || !is_full && !flags.full_refresh,
-                "shard cannot be used with sync: full or --full-refresh under --load, since each shard would empty the table"
-            );
-            let options = PostgresOptions {
-                shard,
-                full_refresh: flags.full_refresh,
-                checkpoint_rows,
-                ..address(raw.destination)?
-            };
-            destination = Some(options);
+        if shared.compat {
+            keys = fork::translate(json, keys).context(title.clone())?;
+        } else {
+            compat::refuse_its_keys(json, &keys).context(title.clone())?;
         }
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Self {
-            entries,
-            compat: shared.compat,
-            threads: raw.threads.unwrap_or(cores.min(MOST_THREADS)),
-            chunk_bytes: CHUNK_BYTES,
-            checkpoint_rows,
-            destination,
-            full_refresh: flags.full_refresh,
-            audit: raw.audit.unwrap_or(false),
-            reload: Vec::new(),
-            batch: raw.batch_config.map(batch_options).transpose().context("batch_config")?,
-        })
+        let entry = Entry::new(&keys, shared).context(title.clone())?;
+        if !taken.insert(entry.key.clone()) {
+            ensure!(
+                entry.name.is_some(),
+                "{title}: two entries on one path need a name each, so that state can tell them apart"
+            );
+            bail!(
+                "{title}: Table name \"{}\" is used by another group of files; give each entry its own name",
+                entry.key
+            );
+        }
+        ensure!(!shared.audit || entry.key != audit::STREAM, "{title}: that is the name of the audit stream");
+        entries.push(Arc::new(entry));
     }
+    Ok(entries)
 }
 
 /// The keys of `base`, replaced by those that `over` sets.
@@ -164,42 +165,4 @@ fn parse_shard(text: &str) -> Result<Shard> {
         .filter(|(number, count)| (1..=*count).contains(number))
         .context("write it as \"2/8\", counting from 1")?;
     Ok(Shard { index: number - 1, count })
-}
-
-fn address(raw: Option<RawDestination>) -> Result<PostgresOptions> {
-    let raw = raw.unwrap_or_default();
-    let is_in_environment = ["PGHOST", "PGDATABASE"].into_iter().any(|name| std::env::var_os(name).is_some());
-    ensure!(
-        raw.url.is_some() || is_in_environment,
-        "--load needs destination.url in the config, or PGHOST or PGDATABASE"
-    );
-    let schema = location::plain(&raw.schema).context("destination.schema")?.unwrap_or_else(|| "public".to_owned());
-    ensure!((1..=names::LONGEST).contains(&schema.len()), "destination.schema must have 1 to 63 bytes");
-    Ok(PostgresOptions {
-        url: location::plain(&raw.url).context("destination.url")?,
-        password: location::confidential(&raw.password).context("destination.password")?,
-        schema,
-        ..PostgresOptions::default()
-    })
-}
-
-fn batch_options(raw: RawBatch) -> Result<BatchOptions> {
-    let (encoding, storage) = (raw.encoding.unwrap_or_default(), raw.storage.unwrap_or_default());
-    let root = storage.root.context("storage.root must name a folder or a bucket")?;
-    let root = location::parse(&root, &storage.params.unwrap_or_default()).context("storage.root")?;
-    ensure!(root.is_writable(), "storage.root must name a folder or a bucket");
-    let format = encoding.format.unwrap_or_default();
-    let usual = if format == BatchFormat::Arrow { BatchCompression::None } else { BatchCompression::Gzip };
-    let compression = encoding.compression.unwrap_or(usual);
-    ensure!(
-        format == BatchFormat::Parquet || matches!(compression, BatchCompression::Gzip | BatchCompression::None),
-        "encoding.compression: {compression} is only for parquet; {format} takes gzip or none"
-    );
-    Ok(BatchOptions {
-        format,
-        compression,
-        root,
-        prefix: storage.prefix.unwrap_or_default(),
-        rows: raw.batch_size.unwrap_or(100_000),
-    })
 }

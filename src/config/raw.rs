@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::compat::Conventions;
 use crate::base::choice::choices;
 use crate::encode::BadValues;
 use crate::format::FormatName;
 use crate::output::singer::batch::{BatchCompression, BatchFormat};
 use crate::schema::{ColumnNames, NewColumns, TypeChanges};
-use crate::state::{OnChange, OnMissing, SyncMode};
 use crate::store::location::AddressingStyle;
 use crate::table::{ExcelLayout, Mode};
 
@@ -22,6 +22,16 @@ choices! {
     FileDateFrom { Name = "name", Path = "path" }
     InvalidFormatAction { Fail = "fail", Ignore = "ignore" }
     SkipOrKeep { Skip = "skip", Keep = "keep" }
+    SyncMode {
+        Incremental = "incremental",
+        FileDate = "file_date",
+        Latest = "latest",
+        Full = "full",
+        Rebuild = "rebuild",
+        Snapshot = "snapshot"
+    }
+    OnChange { Reload = "reload", Append = "append", Ignore = "ignore", Replace = "replace" }
+    OnMissing { Keep = "keep", Delete = "delete" }
     DuplicateFiles { Load = "load", Skip = "skip" }
 }
 
@@ -304,6 +314,9 @@ pub struct RawEntry {
     pub skip_empty_rows: Option<bool>,
     /// With `compat`: it changes nothing, since a run with state samples only the files that it loads.
     pub state_based_discovery: Option<bool>,
+
+    #[serde(skip)]
+    pub conventions: Conventions,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

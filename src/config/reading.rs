@@ -25,7 +25,7 @@ fn one_character(text: &str) -> Result<Option<u8>> {
     }
 }
 
-pub(super) fn read_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Result<ReadOptions> {
+pub(super) fn read_options(raw: &RawEntry, naming: &Naming) -> Result<ReadOptions> {
     let format = raw.format.unwrap_or_default();
     let delimiter = match unless_detect(&raw.delimiter) {
         Some("\\t") => Some(b"\t".to_vec()),
@@ -61,17 +61,17 @@ pub(super) fn read_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Res
         widths: raw.widths.clone(),
         keys: Arc::new(keys(raw)?),
         flatten_depth: raw.flatten_depth.unwrap_or(0),
-        compat,
-        shape: Arc::new(shape_options(raw, naming, compat)?),
+        keeps_guards: raw.conventions.keeps_guards,
+        ignores_row_names: raw.conventions.ignores_row_names,
+        ignores_aligned_columns: raw.conventions.ignores_aligned_columns,
+        takes_longest_sheet: raw.conventions.takes_longest_sheet,
+        shape: Arc::new(shape_options(raw, naming)?),
         limits: limits(raw),
     })
 }
 
-fn shape_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Result<ShapeOptions> {
-    let header = raw
-        .header
-        .or(raw.field_names.as_ref().map(|_| false))
-        .or((compat || raw.header_rows > Some(1)).then_some(true));
+fn shape_options(raw: &RawEntry, naming: &Naming) -> Result<ShapeOptions> {
+    let header = raw.header.or(raw.field_names.as_ref().map(|_| false)).or((raw.header_rows > Some(1)).then_some(true));
     ensure!(
         header != Some(false) || raw.header_rows <= Some(1),
         "header_rows: there is no header, unless header is true"
@@ -97,12 +97,12 @@ fn shape_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Result<ShapeO
     for (name, text) in raw.cell_columns.iter().flatten() {
         cell_columns.push((name.clone(), CellSource::parse(text).with_context(|| format!("cell_columns.{name}"))?));
     }
-    let keeps = |given: Option<SkipOrKeep>| given.map_or(compat, |given| given == SkipOrKeep::Keep);
+    let keeps = |given: Option<SkipOrKeep>| given == Some(SkipOrKeep::Keep);
     Ok(ShapeOptions {
         range_bounds_text: raw.cell_range.is_some()
             && matches!(raw.format, Some(FormatName::Csv | FormatName::Tsv | FormatName::Fixed))
             || raw.cell_range.is_some() && raw.widths.is_some(),
-        is_literal: compat,
+        is_literal: raw.conventions.takes_grid_as_it_is,
         asks_to_skip: [raw.totals, raw.notes].contains(&Some(SkipOrKeep::Skip)) || section.is_some(),
         keeps_totals: keeps(raw.totals),
         keeps_notes: keeps(raw.notes) || raw.notes.is_none() && raw.skip_footer.is_some(),
@@ -116,8 +116,8 @@ fn shape_options(raw: &RawEntry, naming: &Naming, compat: bool) -> Result<ShapeO
         header,
         header_rows: raw.header_rows,
         field_names: raw.field_names.clone(),
-        skip_initial: if compat { Some(0) } else { raw.skip_initial },
-        skip_data_rows: if compat { raw.skip_initial.unwrap_or(0) } else { 0 },
+        skip_initial: raw.skip_initial,
+        skip_data_rows: raw.conventions.skip_data_rows,
         skip_footer: raw.skip_footer.unwrap_or(0).max(trailer.is_some().into()),
         trailer: trailer.map(Trailer::new).transpose().context("expect.trailer")?,
         cell_range: CellRange::parse(raw.cell_range.as_deref()).context("cell_range")?,

@@ -7,16 +7,16 @@ use chrono::{Datelike, Utc};
 use fancy_regex::Regex;
 use serde_json::Value;
 
-use super::loading::{expectations, sync_options};
-use super::raw::{DateOrder, Decimal, FileDateFrom, InvalidFormatAction, RawEntry, RawOverride};
+use super::policy::{expectations, index_location, policy};
+use super::raw::{DateOrder, Decimal, FileDateFrom, RawEntry, RawOverride};
 use super::reading::read_options;
 use super::{Shared, fingerprint};
-use crate::base::file_error::FileError;
 use crate::encode::RescueOptions;
 use crate::format::ReadOptions;
+use crate::plan::{Expectations, Policy, Select};
 use crate::schema::metadata::{DELETED_AT, ROW_ID};
-use crate::schema::{Naming, Override, SchemaOptions, TypeChanges, Typing};
-use crate::state::{Expectations, OnChange, SyncMode, SyncOptions};
+use crate::schema::{ColumnNames, NameStyle, Naming, Override, SchemaOptions, TypeChanges, Typing};
+use crate::store::Location;
 use crate::table::{FileDates, PathColumns};
 use crate::value::Type;
 use crate::value::date_format::ColumnFormat;
@@ -90,8 +90,9 @@ pub struct TableSpec {
     pub schema: Arc<SchemaOptions>,
     pub file_dates: FileDates,
     pub rescue: RescueOptions,
-    pub skip_unreadable: bool,
-    pub sync: SyncOptions,
+    pub policy: Policy,
+    /// Its `index_path`, where the destination has a use for one.
+    pub index: Option<Location>,
     pub expect: Expectations,
     /// Stands for every option that shapes the rows.
     pub reading_hash: u64,
@@ -100,18 +101,13 @@ pub struct TableSpec {
 }
 
 impl TableSpec {
-    /// Whether a file with this error is passed over. An outage or a bug is never the file's fault.
-    pub fn skips(&self, error: &FileError) -> bool {
-        self.skip_unreadable && error.kind.is_in_file()
-    }
-
     pub(super) fn new(keys: &Value, shared: Shared) -> Result<Self> {
-        let raw: RawEntry = serde_json::from_value(keys.clone())?;
-        let schema = schema_options(&raw, shared)?;
+        let raw = shared.read_entry(keys)?;
+        let policy = policy(&raw, shared)?;
+        let index = index_location(&raw, shared).context("index_path")?;
+        let schema = schema_options(&raw, &policy, shared)?;
+        // State has these hashes, so they must stay as they are for a config that does.
         let other_settings = u64::from(shared.compat) | u64::from(schema.read.shape.trailer.is_some()) << 1;
-        let mut sync = sync_options(&raw, shared.shard)?;
-        // A table that the tap writes itself needs no index to find its old rows by.
-        sync.index.take_if(|_| shared.loads);
         let from_path = raw.file_date_from.unwrap_or_default() == FileDateFrom::Path;
         Ok(Self {
             selected: raw.selected.unwrap_or(true),
@@ -123,8 +119,8 @@ impl TableSpec {
                 bad_values: raw.bad_values.unwrap_or_default(),
                 rejects: raw.rejects.unwrap_or(false),
             },
-            skip_unreadable: raw.invalid_format_action == Some(InvalidFormatAction::Ignore),
-            sync,
+            policy,
+            index,
             expect: expectations(&raw),
             reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ other_settings,
             counting_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key)) ^ other_settings,
@@ -132,12 +128,12 @@ impl TableSpec {
     }
 }
 
-fn schema_options(raw: &RawEntry, Shared { compat, loads, .. }: Shared) -> Result<SchemaOptions> {
+fn schema_options(raw: &RawEntry, policy: &Policy, Shared { capabilities, .. }: Shared) -> Result<SchemaOptions> {
     let typing = typing(raw)?;
     let path_columns = raw.path_columns.as_deref().map(|text| PathColumns::new(Regex::new(text)?));
     let path_columns = path_columns.transpose().context("path_columns")?;
-    let has_row_ids = raw.on_change == Some(OnChange::Replace);
-    let has_tombstones = !loads && (has_row_ids || raw.index_path.is_some());
+    let has_row_ids = policy.replaces_files();
+    let has_tombstones = capabilities.marks_removed_rows && (has_row_ids || raw.index_path.is_some());
     let mut reserved: Vec<&str> = path_columns.iter().flat_map(PathColumns::names).collect();
     if has_row_ids {
         reserved.push(ROW_ID);
@@ -145,10 +141,15 @@ fn schema_options(raw: &RawEntry, Shared { compat, loads, .. }: Shared) -> Resul
     if has_tombstones {
         reserved.push(DELETED_AT);
     }
-    let usual_type_changes = if raw.sync == Some(SyncMode::Snapshot) { TypeChanges::Hold } else { TypeChanges::Send };
-    let mut naming =
-        Naming::new(raw.column_names, compat, raw.rename.clone().unwrap_or_default(), reserved.into_iter())?;
-    naming.is_for_postgres = loads;
+    let usual_type_changes = if policy.select == Select::NewestBatch { TypeChanges::Hold } else { TypeChanges::Send };
+    let style = match raw.column_names {
+        Some(ColumnNames::Snake) => NameStyle::Snake,
+        Some(ColumnNames::Keep) => NameStyle::Keep,
+        None => raw.conventions.name_style,
+    };
+    let lineage = raw.conventions.lineage;
+    let mut naming = Naming::new(style, lineage, raw.rename.clone().unwrap_or_default(), reserved.into_iter())?;
+    naming.refused = capabilities.reserved_columns;
     Ok(SchemaOptions {
         label: raw.label.clone(),
         key_properties: if has_row_ids {
@@ -156,18 +157,17 @@ fn schema_options(raw: &RawEntry, Shared { compat, loads, .. }: Shared) -> Resul
         } else {
             raw.key_properties.clone().unwrap_or_default()
         },
-        read: Arc::new(read_options(raw, &naming, compat)?),
+        read: Arc::new(read_options(raw, &naming)?),
         typing,
         naming,
         path_columns,
-        lineage: raw.lineage.unwrap_or(true),
+        lineage: raw.lineage.unwrap_or(true).then_some(lineage),
         new_columns: raw.new_columns.unwrap_or_default(),
         type_changes: raw.type_changes.unwrap_or(usual_type_changes),
         has_row_ids,
         has_tombstones,
-        alters_tables: loads,
+        alters_tables: capabilities.alters_tables,
         drop_unnamed: raw.ignore_undefined_field_names.unwrap_or(false),
-        compat,
     })
 }
 
@@ -201,6 +201,7 @@ fn typing(raw: &RawEntry) -> Result<Typing> {
         sampled_files: maximum(raw.max_sampled_files, 5, "max_sampled_files")?.try_into().unwrap_or(usize::MAX),
         integers_as_numbers: raw.prefer_number_vs_integer.unwrap_or(false),
         all_strings: raw.prefer_schema_as_string.unwrap_or(false),
+        has_basic_types: raw.conventions.has_basic_types,
         overrides: overrides.collect::<Result<_>>()?,
         null_values: raw.null_values.iter().flatten().map(|text| text.as_bytes().to_vec()).collect(),
         given: Given { mark, order },

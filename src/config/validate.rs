@@ -16,11 +16,14 @@ pub fn entry_title(index: usize, name: Option<&str>) -> String {
     name.map_or_else(|| format!("tables[{index}]"), |name| format!("tables[{index}] ({name})"))
 }
 
-pub fn validate(config: &Value) -> Result<()> {
+pub fn validate(config: &Value) -> Result<RawConfig> {
     let schema = schema();
     let mut checker = Checker { config, definitions: &schema["$defs"], path: Vec::new() };
     checker.check(config, &schema)?;
-    let Err(error) = serde_path_to_error::deserialize::<_, RawConfig>(config) else { return Ok(()) };
+    let error = match serde_path_to_error::deserialize(config) {
+        Ok(raw) => return Ok(raw),
+        Err(error) => error,
+    };
     for segment in error.path() {
         checker.path.push(match segment {
             Segment::Seq { index } => index.to_string(),

@@ -90,9 +90,10 @@ pub fn coerce_cell<'a>(
     spelling: &mut dyn FnMut(Question) -> Spelling,
     scratch: &'a mut Vec<u8>,
 ) -> Coerced<'a> {
+    let (has_basic_types, keeps_guards) = (options.typing.has_basic_types, options.read.keeps_guards);
     // A string of a typed format keeps its type, unless the user chose another.
-    let converts = cell.kind == Kind::Text || cell.kind == Kind::String && (column.forced || options.compat);
-    let guarded = unguard(text).filter(|_| cell.kind == Kind::Text && !options.compat && !keeps_v1_text(column));
+    let converts = cell.kind == Kind::Text || cell.kind == Kind::String && (column.forced || has_basic_types);
+    let guarded = unguard(text).filter(|_| cell.kind == Kind::Text && !keeps_guards);
     let text = guarded.unwrap_or(text);
     let trimmed = trim(text);
     let is_json = |kind| converts && json::is_valid(trimmed, kind, options.read.limits.json_depth);
@@ -103,9 +104,7 @@ pub fn coerce_cell<'a>(
         (_, Kind::Broken) => MISFIT,
         (Type::Binary, Kind::Binary) => exact(Value::Bytes(text)),
         (Type::String, Kind::Binary) if simdutf8::basic::from_utf8(text).is_err() => MISFIT,
-        (Type::String, Kind::Padded) if keeps_v1_text(column) || options.compat => {
-            exact(Value::Text(unpadded(text, scratch)))
-        }
+        (Type::String, Kind::Padded) if has_basic_types => exact(Value::Text(unpadded(text, scratch))),
         (Type::String | Type::Binary, _) if guarded.is_some() => guarded_string(text, scratch),
         (Type::String | Type::Binary, _) => string(text, scratch),
         _ if converts && trimmed.is_empty() => NULL,
@@ -116,11 +115,11 @@ pub fn coerce_cell<'a>(
             number(column, Number::parse(unpadded(text, scratch), Mark::Point), true)
         }
         (Type::Number, Kind::Long) if column.forced => number(column, Number::parse(text, Mark::Point), true),
-        (Type::Integer | Type::Number, _) if converts && options.compat => legacy_number(column, trimmed),
+        (Type::Integer | Type::Number, _) if converts && has_basic_types => basic_number(column, trimmed),
         (Type::Integer | Type::Number, _) if converts => {
             spelled_number(column, narrow(trimmed, scratch), &options.typing, spelling)
         }
-        (Type::Integer | Type::Number, Kind::Boolean) if options.compat || column.forced => {
+        (Type::Integer | Type::Number, Kind::Boolean) if has_basic_types || column.forced => {
             number(column, Number::parse(if text == b"true" { b"1" } else { b"0" }, Mark::Point), true)
         }
         (Type::Boolean, Kind::Boolean | Kind::Integer | Kind::Text | Kind::String)
@@ -138,10 +137,6 @@ pub fn coerce_cell<'a>(
         (Type::Array, _) if is_json(Kind::Array) => nested(trimmed, scratch),
         _ => MISFIT,
     }
-}
-
-fn keeps_v1_text(column: &Column) -> bool {
-    column.is_from_v1 && column.kind == Type::String
 }
 
 /// The number that a workbook shows with leading zeros, and perhaps with dashes.
@@ -240,7 +235,7 @@ fn under_its_mark<'a>(
     chosen.ok_or(Some(Question::Mark))
 }
 
-fn legacy_number<'a>(column: &Column, text: &'a [u8]) -> Coerced<'a> {
+fn basic_number<'a>(column: &Column, text: &'a [u8]) -> Coerced<'a> {
     let mut coerced = number(column, Number::parse_zero_padded(text), false);
     if coerced.loss.is_none() && Number::parse(text, Mark::Point).is_none() {
         coerced.loss = Some(Loss::Altered("lost its leading zeros or sign"));
@@ -264,7 +259,6 @@ fn moment<'a>(
     let mut date = match day {
         Day::Known(date) => date,
         Day::Ordered { shape, .. } => {
-            let shape = shape.unless(column.is_from_v1);
             let Some(date) = day.under(spelling(Question::Order(shape)).order(shape)) else {
                 return lost(Loss::Misfit(Some(Question::Order(shape))));
             };

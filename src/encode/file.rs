@@ -12,7 +12,7 @@ use crate::input::Blob;
 use crate::schema::Column;
 use crate::schema::metadata::{MetadataColumn, MetadataSource};
 use crate::schema::sample::{Sample, Span};
-use crate::state::roster::row_id_prefix;
+use crate::state::FileId;
 use crate::table::TableFile;
 use crate::value::Type;
 use crate::value::row::{Cell, Header, Kind};
@@ -20,6 +20,7 @@ use crate::value::spelling::{Evidence, Question, Spelling};
 
 pub struct FileContext {
     pub blob: Blob,
+    id: FileId,
     sheets: Sheets,
     date: Option<NaiveDateTime>,
     /// The evidence for each question. Most files never raise one, and are spared the search.
@@ -34,8 +35,8 @@ pub struct PathMisfit {
 }
 
 impl FileContext {
-    pub fn new(blob: Blob, file: &TableFile) -> Self {
-        Self { blob, sheets: file.sheets.clone(), date: file.date, searches: Default::default() }
+    pub fn new(blob: Blob, file: &TableFile, id: FileId) -> Self {
+        Self { blob, id, sheets: file.sheets.clone(), date: file.date, searches: Default::default() }
     }
 
     pub fn path(&self) -> &str {
@@ -67,7 +68,7 @@ impl FileContext {
         let mut values = Vec::with_capacity(layout.metadata.len());
         for column in &layout.metadata {
             values.push(match column.value {
-                MetadataSource::RowId => MetadataValue::RowId(row_id_prefix(&self.blob.file.lasting_path())),
+                MetadataSource::RowId => MetadataValue::RowId(self.id.row_id_prefix()),
                 MetadataSource::DeletedAt => MetadataValue::Null,
                 MetadataSource::Version(version) => MetadataValue::Integer(version as i64),
                 MetadataSource::Rescued => MetadataValue::Rescued,
@@ -90,10 +91,7 @@ impl FileContext {
 
     fn captured(&self, layout: &Layout, column: &MetadataColumn, misfits: &mut Vec<PathMisfit>) -> MetadataValue {
         let (options, chosen) = (&layout.options, layout.options.typing.overrides.get(&column.name));
-        let text = options.path_columns.as_ref().and_then(|columns| match layout.raw_paths && chosen.is_none() {
-            true => columns.raw_value(self.path(), &column.name),
-            false => columns.value(self.path(), &column.name),
-        });
+        let text = options.path_columns.as_ref().and_then(|columns| columns.value(self.path(), &column.name));
         let Some(text) = text else { return MetadataValue::Null };
         if column.kind == Type::String {
             return MetadataValue::Text(text.replace('\0', ""));

@@ -48,7 +48,6 @@ pub struct Layout {
     pub has_sheets: bool,
     pub has_sections: bool,
     pub withholds: bool,
-    pub raw_paths: bool,
     pub evidence: Evidence,
 }
 
@@ -73,7 +72,6 @@ impl Layout {
             has_sheets: schema.has_sheets,
             has_sections: schema.has_sections || schema.options.read.shape.section.is_some(),
             withholds: schema.withholds(),
-            raw_paths: schema.raw_paths,
             evidence: schema.evidence,
         }
     }

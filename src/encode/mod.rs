@@ -15,6 +15,7 @@ mod metadata;
 mod plain;
 mod tally;
 mod typed;
+mod unchanged;
 mod writer;
 
 pub use self::columns::ColumnSink;
@@ -26,4 +27,5 @@ pub use self::layout::{BadValues, Layout, RescueOptions};
 pub use self::measure::Measurer;
 pub use self::tally::Tally;
 pub use self::typed::TypedWriter;
+pub use self::unchanged::Unchanged;
 pub use self::writer::{Block, Encoding, RecordWriter, RowNumbers};

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::Plan;
+use super::identify::Planned;
 use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::log;
 use crate::encode::Tally;
-use crate::state::{SkipReason, Verdict};
-use crate::table::TableFile;
+use crate::plan::{Change, SkipReason};
+use crate::schema::TableSchema;
 
 /// Past this many, warnings of one table are only counted.
 const MOST_WARNINGS: usize = 50;
@@ -30,14 +30,8 @@ pub struct Summary {
     pub units: Vec<String>,
     /// For each column that files lack: how many, and the first.
     lacking: BTreeMap<String, (u64, String)>,
-    pub tombstones: u64,
-    /// A version was activated over rows that the target held.
-    pub has_retired_rows: bool,
-    pub hit_limit: bool,
-    /// It has written a part of something that must change all at once.
-    pub is_half_done: bool,
-    /// The destination deletes rows itself.
-    pub deletes_directly: bool,
+    pub deleted: u64,
+    pub has_hit_limit: bool,
     pub is_rolled_back: bool,
 }
 
@@ -50,27 +44,31 @@ impl Summary {
         }
     }
 
-    pub fn has_skipped_unreadable(&self) -> bool {
-        self.skipped.contains_key(&SkipReason::Unreadable)
-    }
-
     pub fn warn(&mut self, warning: impl Into<String>) {
         self.warnings.insert(warning.into());
     }
 
-    pub fn note_plan(&mut self, files: &[TableFile], plan: &Plan) {
-        self.warnings.extend(plan.warnings.iter().cloned());
-        for (index, error) in &plan.skipped {
-            self.note_skipped(files[*index].file.path(), error);
+    pub fn note_plan(&mut self, Planned { facts, plan, warnings, .. }: &Planned) {
+        self.warnings.extend(warnings.iter().chain(&plan.warnings).cloned());
+        for change in &plan.changes {
+            if let Change::PassOver(failure) = change {
+                self.note_passed_over(facts.files[failure.file].file.path(), &failure.error);
+            }
         }
-        for (file, verdict) in files.iter().zip(&plan.verdicts) {
-            if let Verdict::Skip(why) = verdict {
+        for (file, skip) in facts.files.iter().zip(&plan.skips) {
+            if let Some(why) = skip {
                 self.skip(*why, file.file.path());
             }
         }
     }
 
-    pub fn note_skipped(&mut self, path: &str, error: &FileError) {
+    /// Takes the schema's warnings.
+    pub fn note_schema(&mut self, schema: &mut TableSchema) {
+        self.units = schema.unit_notes().collect();
+        self.warnings.append(&mut schema.warnings);
+    }
+
+    pub fn note_passed_over(&mut self, path: &str, error: &FileError) {
         self.warn(format!("skipped {path}, to be tried again next run: {error}"));
     }
 
@@ -130,17 +128,6 @@ impl Summary {
     pub fn log_remarks(&self, table: &str) {
         self.findings(false).for_each(|finding| log::info(format!("{table}: read as {finding}")));
         self.units.iter().for_each(|unit| log::info(format!("{table}: {unit}")));
-        if self.tombstones > 0 && !self.deletes_directly {
-            log::info(format!(
-                "{table}: {} row(s) are deleted by tombstones. The target must upsert by key, and keep or act on _sdc_deleted_at; meltanolabs-target-postgres needs add_record_metadata: true for that",
-                self.tombstones
-            ));
-        }
-        if self.has_retired_rows {
-            log::info(format!(
-                "{table}: its older rows are deleted by ACTIVATE_VERSION, which the target must act on. For one that does not, such as target-duckdb, set key_properties and index_path"
-            ));
-        }
         self.all_warnings().iter().for_each(|warning| log::warn(format!("{table}: {warning}")));
     }
 
@@ -158,12 +145,12 @@ impl Summary {
         let reasons = if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) };
         let Tally { records, rescued, rejected, .. } = &self.tally;
         let rejected = if rejected.count > 0 { format!(", {} rejected", rejected.count) } else { String::new() };
-        let deleted = if self.tombstones > 0 { format!(", {} deleted", self.tombstones) } else { String::new() };
+        let deleted = if self.deleted > 0 { format!(", {} deleted", self.deleted) } else { String::new() };
         let ending = if self.is_rolled_back {
             "; ROLLED BACK to its last commit"
         } else if !succeeded {
             "; FAILED"
-        } else if self.hit_limit {
+        } else if self.has_hit_limit {
             "; stopped at max_records_per_run"
         } else {
             ""

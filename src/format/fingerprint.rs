@@ -17,8 +17,6 @@ pub struct Fingerprint {
     pub hash: u64,
     /// The byte after those that were hashed.
     pub next_byte: Option<u8>,
-    /// What state version 1 knows a Parquet file by: its size and its end.
-    pub hash_of_end: Option<u64>,
 }
 
 /// What a [`Reader`] with this request gives as the hash of a digest of `len`. No row is parsed.
@@ -45,7 +43,7 @@ fn hash_start(blob: &Blob, len: u64) -> Result<Fingerprint> {
     let (hash, mut after) = (hasher.digest().hash, [0; 2]);
     // Two bytes, since big-endian UTF-16 puts a zero first.
     let count = stream.read(&mut after)?;
-    Ok(Fingerprint { hash, next_byte: after[..count].iter().copied().find(|&byte| byte != 0), hash_of_end: None })
+    Ok(Fingerprint { hash, next_byte: after[..count].iter().copied().find(|&byte| byte != 0) })
 }
 
 #[derive(Default)]

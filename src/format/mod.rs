@@ -113,7 +113,7 @@ trait Cutter: Send {
         Tail::Sealed
     }
 
-    /// Whether it drops the rows that `skip_initial` counts under `compat` itself, by their place in the grid.
+    /// Whether it drops the rows of `skip_data_rows` itself, by their place in the grid.
     fn drops_leading_rows(&self) -> bool {
         false
     }

@@ -25,7 +25,7 @@ impl FormatName {
     }
 
     /// Whether such a file is as often a manifest or an index page beside the data.
-    pub fn may_be_a_stranger(self) -> bool {
+    pub fn may_be_unrelated(self) -> bool {
         matches!(self, Self::Xml | Self::Html | Self::Avro | Self::Arrow)
     }
 }
@@ -47,7 +47,14 @@ pub struct ReadOptions {
     pub widths: Option<Vec<usize>>,
     pub keys: Arc<Keys>,
     pub flatten_depth: usize,
-    pub compat: bool,
+    /// `="01"` is text as it stands, and not a guard around `01`.
+    pub keeps_guards: bool,
+    /// Rows with one more field than their header do not start with a row name.
+    pub ignores_row_names: bool,
+    /// Text whose columns line up is fixed width only if its name or the config says so.
+    pub ignores_aligned_columns: bool,
+    /// Where one sheet of an xls file is read, it is the longest and not the first.
+    pub takes_longest_sheet: bool,
     pub shape: Arc<ShapeOptions>,
     pub limits: Limits,
 }
@@ -82,6 +89,11 @@ pub struct ReadRequest {
 }
 
 impl ReadRequest {
+    /// For the hash of a file of which all but the `unwanted` columns load.
+    pub fn for_hash(sheets: Sheets, unwanted: Arc<HashSet<String>>) -> Self {
+        Self { types_only: false, unwanted, ..Self::sample(sheets) }
+    }
+
     pub fn sample(sheets: Sheets) -> Self {
         let size = CutSize { bytes: 128 << 10, rows: 2048 };
         Self {

@@ -74,7 +74,7 @@ fn compiled(options: &serde_json::Value) -> Arc<Entry> {
     let compile = || {
         let mut entry = options.clone();
         (entry["name"], entry["path"]) = ("t".into(), ".".into());
-        Config::compile(&json!({"tables": [entry]}), Default::default()).expect("a valid config").entries.remove(0)
+        Config::new(&json!({"tables": [entry]})).expect("a valid config").entries.remove(0)
     };
     Arc::clone(lock(&KNOWN).entry(options.to_string()).or_insert_with(compile))
 }
@@ -205,7 +205,8 @@ pub fn records(data: &[u8]) {
 
 fn encode(blob: &Blob, layout: &Layout, mut writer: impl RecordWriter) -> Block {
     let (options, request) = (&layout.options.read, ReadRequest::sample(Sheets::default()));
-    let context = FileContext::new(blob.clone(), &TableFile::new(Arc::clone(&blob.file), Sheets::default()));
+    let context =
+        FileContext::new(blob.clone(), &TableFile::new(Arc::clone(&blob.file), Sheets::default()), Default::default());
     if let Ok(mut reader) = Reader::open(Input::new(blob.clone(), options.limits), options, &request) {
         while let Ok(Some(chunk)) = reader.next() {
             RowEncoder::encode(layout, &context, &chunk, &[], &mut writer);

@@ -4,23 +4,17 @@ use std::io::Cursor;
 
 use anyhow::Result;
 
-use crate::engine::IndexReader;
-use crate::state::ledger::Ledger;
-use crate::state::roster::Roster;
-use crate::state::{State, packing};
+use crate::output::singer::IndexReader;
+use crate::state::{Ledger, State, packing};
 
 pub fn state(data: &[u8]) {
-    if let Ok(state) = State::parse(&String::from_utf8_lossy(data), true) {
-        let again =
-            State::parse(&serde_json::to_string(&state).expect("a state is JSON"), true).expect("a state reads back");
+    if let Ok(state) = State::parse(&String::from_utf8_lossy(data)) {
+        let again = State::parse(&serde_json::to_string(&state).expect("a state is JSON")).expect("a state reads back");
         assert_eq!(state.bookmarks, again.bookmarks);
     }
-    if let Ok(ledger) = Ledger::from_bytes(data) {
-        assert_eq!(Ledger::decode(&ledger.encode()).ok().map(|again| again.records.len()), Some(ledger.records.len()));
-    }
-    if let Ok(roster) = Roster::decode(&packing::seal(data.to_vec())) {
-        roster.rows();
-        assert_eq!(Roster::decode(&roster.encode()).ok(), Some(roster));
+    if let Ok(ledger) = Ledger::decode(&packing::seal(data.to_vec())) {
+        ledger.places();
+        assert_eq!(Ledger::decode(&ledger.encode()).ok(), Some(ledger));
     }
 }
 

@@ -2,9 +2,7 @@
 //! [`Blob`] gives its stored bytes. An [`Input`] takes the [`wrapper`]s off those, and [`Text`] turns
 //! what is inside into UTF-8.
 
-mod ahead;
 pub mod archive;
-mod aside;
 mod blob;
 mod charset;
 mod digest;
@@ -13,6 +11,7 @@ mod file;
 mod keys;
 mod limits;
 mod random;
+mod read_ahead;
 mod shared_copy;
 mod spool;
 mod text;
@@ -23,8 +22,6 @@ use std::io::{self, Read};
 
 use anyhow::Result;
 
-pub use self::ahead::DecodingAhead;
-use self::aside::DecodedAside;
 pub use self::blob::{Blob, SMALL_FILE};
 pub use self::charset::Charset;
 pub use self::digest::{ContentHasher, Digest};
@@ -32,6 +29,7 @@ pub use self::file::{File, split_name};
 pub use self::keys::Keys;
 pub use self::limits::Limits;
 pub use self::random::{GAP_BYTES, RandomAccess, Seekable};
+pub use self::read_ahead::ReadAhead;
 pub use self::text::Text;
 pub use self::text_reader::TextReader;
 use crate::base::file_error::{ErrorKind, FileError};
@@ -85,13 +83,6 @@ impl Input {
                 Ok(content)
             }
         }
-    }
-
-    /// From here on, another thread takes off the wrappers.
-    pub fn decoded_aside(mut self) -> Result<Self> {
-        let mut content = self.take_content()?;
-        content.stream = Box::new(DecodedAside::start(content.stream)?);
-        Ok(Self { content: Some(content), ..self })
     }
 
     pub fn into_stream(mut self) -> Result<Stream> {

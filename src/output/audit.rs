@@ -46,7 +46,12 @@ pub struct AuditRecord<'a> {
     pub rescued: u64,
 }
 
-impl AuditRecord<'_> {
+impl<'a> AuditRecord<'a> {
+    /// For a file that fails before any row of it is sent.
+    pub fn failure(table: &'a str, path: &'a str, reason: &'a str) -> Self {
+        Self { table, path, file: None, action: Action::Failed, reason, rows: 0, rescued: 0 }
+    }
+
     pub fn to_json(&self, run_at: &str) -> Value {
         let action = match self.action {
             Action::Loaded => "loaded",

@@ -1,5 +1,5 @@
-//! Where records go. The engine commits to a [`Destination`]: [`Singer`] messages, with or without
-//! [`batch`] files, a [`postgres`] database, or the [`Preview`]. The [`catalog`] is the Singer protocol's other half.
+//! Where rows go. A [`Destination`] opens a [`TableWriter`] for one table at a time, and says what it can do as
+//! [`Capabilities`]. There are [`singer`] messages and [`postgres`] tables, and the [`Preview`] keeps a few rows.
 
 pub mod audit;
 pub mod postgres;
@@ -7,31 +7,119 @@ mod preview;
 mod since_checkpoint;
 pub mod singer;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::{Value, json};
 
 use self::audit::AuditRecord;
 pub use self::preview::Preview;
-pub use self::singer::Singer;
-use crate::encode::{Block, Encoding, Reject};
+use crate::encode::{Block, Digests, Encoding, Reject, Unchanged};
 use crate::schema::TableSchema;
-use crate::state::State;
-use crate::value::Type;
+use crate::state::{EntryMark, FileId, State, TableState};
+use crate::store::Location;
+
+/// What a destination can do. The config and the engine go by this, and never by which destination it is.
+#[derive(Clone, Copy, Default)]
+pub struct Capabilities {
+    /// Rows and state commit together, and what has not been committed can be taken back.
+    pub has_transactions: bool,
+    /// A column can be added or widened at any row. Otherwise a table should get its whole schema first.
+    pub alters_tables: bool,
+    /// A removed row is a record with `_sdc_deleted_at`, so the table needs that column.
+    pub marks_removed_rows: bool,
+    /// The columns need their [`Digits`](crate::schema::Digits) before the first record.
+    pub needs_digits: bool,
+    /// The names that no column can have.
+    pub reserved_columns: &'static [&'static str],
+}
 
 /// A table as its destination knows it.
 #[derive(Clone, Copy)]
-pub struct Stream<'a> {
+pub struct OutputTable<'a> {
     pub name: &'a str,
-    /// The name of its stream of rejects, if it has one.
+    /// The name of its table of rejects, if it has one.
     pub rejects: Option<&'a str>,
-    /// Its records replace all earlier ones, once this version is activated.
+    /// The key of its entry, and what is to be kept of that entry with the table's state.
+    pub entry: &'a str,
+    pub entry_mark: &'a EntryMark,
+    /// The run keeps an audit.
+    pub is_audited: bool,
+    /// Its `index_path`.
+    pub index: Option<&'a Location>,
+}
+
+/// It connects to nothing until it is asked for something.
+pub trait Destination {
+    fn capabilities(&self) -> Capabilities;
+
+    /// The state of all tables. `given` is that of `--state`, which a destination that keeps its own does not need.
+    /// It changes nothing.
+    fn state(&mut self, given: State) -> Result<State>;
+
+    /// Whether the table may hold rows of a run that `state` knows nothing of. It changes nothing.
+    fn has_unconfirmed_rows(&self, _: OutputTable, _: &State) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Takes the table for this run, and gives its state as of now. Each commit also brings `state` up to date.
+    /// It fails with [`Broken`] once no table can be written any more.
+    fn open<'a>(&'a mut self, table: OutputTable<'a>, state: &'a mut State) -> Result<OpenTable<'a>>;
+
+    /// Ends the run, and keeps the marks of the entries. `failures` are for the audit, and belong to no table.
+    fn finish(&mut self, state: &State, failures: &[AuditRecord]) -> Result<()>;
+}
+
+pub struct OpenTable<'a> {
+    pub writer: Box<dyn TableWriter + 'a>,
+    pub state: TableState,
+}
+
+/// Writes one table. It is called on one thread, in the order of the rows.
+pub trait TableWriter {
+    /// How the workers must encode records of this schema. Every block that `write` gets is of this kind.
+    fn encoding(&self, schema: &TableSchema) -> RecordForm;
+
+    /// Comes before the first record, and again whenever the schema has changed.
+    fn define(&mut self, schema: &TableSchema) -> Result<()>;
+
+    /// Takes records. They need not be safe until the next checkpoint.
+    fn write(&mut self, rows: Encoded) -> Result<()>;
+
+    fn remove(&mut self, removal: Removal) -> Result<()>;
+
+    /// A record of a failure is kept even if the rest is taken back.
+    fn audit(&mut self, record: AuditRecord) -> Result<()>;
+
+    /// Where the writer can leave out the rows that the table has already, once it has been shown them all.
+    fn row_comparison(&mut self) -> Option<&mut dyn RowComparison> {
+        None
+    }
+
+    /// Whether enough has been written to be worth the cost of keeping this state.
+    fn is_checkpoint_due(&self, state: &TableState) -> bool;
+
+    /// Makes all that was written safe, and then keeps the state, which claims just that. More rows may follow.
+    fn checkpoint(&mut self, state: &TableState) -> Result<()>;
+
+    /// The last checkpoint. It makes a [`Removal::All`] count.
+    fn commit(self: Box<Self>, state: &TableState) -> Result<()>;
+
+    /// Ends a run that wrote nothing, or only a part of what must change at once. A destination with transactions
+    /// takes that part back. Any other keeps `state`, which says how far the run came.
+    fn abort(self: Box<Self>, state: Option<&TableState>) -> Result<()>;
+}
+
+pub struct RecordForm {
+    pub encoding: Encoding,
+    /// The value of `_sdc_table_version`, if each record must hold one.
     pub version: Option<u64>,
-    /// Rows may be deleted from it by key.
-    pub has_tombstones: bool,
-    /// A transactional destination empties the table first.
-    pub replaces_all: bool,
+}
+
+impl From<Encoding> for RecordForm {
+    fn from(encoding: Encoding) -> Self {
+        Self { encoding, version: None }
+    }
 }
 
 /// What one chunk of a file gave.
@@ -43,74 +131,43 @@ pub struct Encoded<'a> {
     pub rejects: &'a [Reject],
 }
 
-/// Is called on one thread, in the order of the rows. A table's calls all come before the next table's.
-pub trait Destination {
-    /// How the workers must encode the records of this schema. Every block that `write` gets is of this kind.
-    fn encoding(&self, stream: Stream, schema: &TableSchema) -> Encoding;
-
-    /// Whether the columns need their [`Digits`](crate::schema::Digits) before the first record.
-    fn needs_digits(&self) -> bool {
-        false
-    }
-
-    /// The version that each record must hold as a column, where no message carries it.
-    fn version_in_rows(&self, _: Stream) -> Option<u64> {
-        None
-    }
-
-    /// Whether nothing that is written counts until a checkpoint, so that it can be taken back.
-    fn is_transactional(&self) -> bool {
-        false
-    }
-
-    /// Comes before a table is planned. A destination that keeps the state itself brings that up to date.
-    fn begin_table(&mut self, _table: &str, _entry: &str, _: &mut State) -> Result<()> {
-        Ok(())
-    }
-
-    /// Comes after a table, whatever its outcome. A transactional destination keeps the rest of its rows or, without
-    /// `keeps`, takes them and their state back. It returns whether it took anything back.
-    fn end_table(&mut self, _: &mut State, _keeps: bool) -> Result<bool> {
-        Ok(false)
-    }
-
-    /// Comes before a table's first record, and again whenever its schema has changed.
-    fn announce(&mut self, stream: Stream, schema: &TableSchema) -> Result<()>;
-
-    /// Takes records. They need not be safe until the next checkpoint.
-    fn write(&mut self, stream: Stream, rows: Encoded) -> Result<()>;
-
-    /// Deletes the row of a key, which is given as the members of a JSON object.
-    fn delete(&mut self, stream: Stream, key: &[u8]) -> Result<()>;
-
-    /// May come at any time. A destination that was not asked for an audit drops it.
-    fn audit(&mut self, record: AuditRecord) -> Result<()>;
-
-    /// Whether `checkpoint` keeps anything. If not, files need not be hashed.
-    fn keeps_state(&self) -> bool;
-
-    /// All the records of this version have been written, and every other is to go.
-    fn activate(&mut self, stream: Stream, version: u64) -> Result<()>;
-
-    /// `growth` is about how many bytes the state has gained since the last checkpoint.
-    fn is_checkpoint_due(&self, growth: u64) -> bool;
-
-    /// Makes everything that was written safe, and only then keeps the state. It returns the state's size.
-    /// A broken destination must not keep it.
-    fn checkpoint(&mut self, state: &State) -> Result<usize>;
-
-    /// A checkpoint that need not be over before more records come.
-    fn checkpoint_between_rows(&mut self, state: &State) -> Result<()> {
-        self.checkpoint(state).map(drop)
-    }
-
-    /// Whether records may have been lost on their way out. The run then ends.
-    fn is_broken(&self) -> bool;
+pub enum Removal {
+    /// Every row that is not written again before the commit. It comes before anything else.
+    All,
+    /// The rows at these places of a file, in a table that has `_row_id`.
+    Places(FileId, RangeInclusive<u64>),
 }
 
-/// The JSON Schema of one of the tap's own streams.
-fn fixed_schema(columns: &[(&str, Type)], keys: &[&str]) -> Value {
-    let properties: Value =
-        columns.iter().map(|(name, kind)| (*name, kind.to_json_schema(!keys.contains(name)))).collect();
-    json!({"type": "object", "properties": properties})
+/// Is shown every row of a keyed table's files, before any is written.
+pub trait RowComparison {
+    /// Forgets the rows so far, since they come again under another schema.
+    fn restart(&mut self);
+
+    fn add(&mut self, digests: &Digests, span: Range<usize>) -> Result<()>;
+
+    /// `rows` counts those that made no record too.
+    fn end_file(&mut self, rows: u64) -> Result<()>;
+
+    /// The rows of the `forced` files, which are counted in the order shown, all count as changed.
+    fn finish(&mut self, schema: &TableSchema, forced: &[usize]) -> Result<Differences>;
 }
+
+pub struct Differences {
+    pub unchanged: Arc<Unchanged>,
+    /// How many keys the files have, how many the table had if that is known, and how many of those will go.
+    pub keys: u64,
+    pub keys_before: Option<u64>,
+    pub keys_gone: u64,
+}
+
+/// Records may have been lost on their way out, or the connection is gone.
+#[derive(Debug)]
+pub struct Broken;
+
+impl std::fmt::Display for Broken {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the destination cannot be written any more; the next run goes on from the last commit")
+    }
+}
+
+impl std::error::Error for Broken {}

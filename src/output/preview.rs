@@ -1,13 +1,13 @@
-//! A destination that keeps the records in memory, to be shown.
+//! A writer that keeps the records in memory, to be shown.
 
 use anyhow::Result;
 use serde_json::value::RawValue;
 
 use super::audit::AuditRecord;
-use super::{Destination, Encoded, Stream};
+use super::{Encoded, RecordForm, Removal, TableWriter};
 use crate::encode::{Block, Encoding, Envelope};
 use crate::schema::TableSchema;
-use crate::state::State;
+use crate::state::TableState;
 
 #[derive(Default)]
 pub struct Preview {
@@ -15,16 +15,16 @@ pub struct Preview {
     pub records: Vec<Box<RawValue>>,
 }
 
-impl Destination for Preview {
-    fn encoding(&self, _: Stream, _: &TableSchema) -> Encoding {
-        Encoding::Json(Envelope::bare())
+impl TableWriter for Preview {
+    fn encoding(&self, _: &TableSchema) -> RecordForm {
+        Encoding::Json(Envelope::bare()).into()
     }
 
-    fn announce(&mut self, _: Stream, _: &TableSchema) -> Result<()> {
+    fn define(&mut self, _: &TableSchema) -> Result<()> {
         Ok(())
     }
 
-    fn write(&mut self, _: Stream, rows: Encoded) -> Result<()> {
+    fn write(&mut self, rows: Encoded) -> Result<()> {
         let Block::Json(lines) = rows.block else { unreachable!("the preview asks for JSON") };
         for record in serde_json::Deserializer::from_slice(&lines.0[rows.span]).into_iter() {
             self.records.push(record?);
@@ -32,7 +32,7 @@ impl Destination for Preview {
         Ok(())
     }
 
-    fn delete(&mut self, _: Stream, _: &[u8]) -> Result<()> {
+    fn remove(&mut self, _: Removal) -> Result<()> {
         Ok(())
     }
 
@@ -40,23 +40,19 @@ impl Destination for Preview {
         Ok(())
     }
 
-    fn keeps_state(&self) -> bool {
+    fn is_checkpoint_due(&self, _: &TableState) -> bool {
         false
     }
 
-    fn activate(&mut self, _: Stream, _: u64) -> Result<()> {
+    fn checkpoint(&mut self, _: &TableState) -> Result<()> {
         Ok(())
     }
 
-    fn is_checkpoint_due(&self, _: u64) -> bool {
-        false
+    fn commit(self: Box<Self>, _: &TableState) -> Result<()> {
+        Ok(())
     }
 
-    fn checkpoint(&mut self, _: &State) -> Result<usize> {
-        Ok(0)
-    }
-
-    fn is_broken(&self) -> bool {
-        false
+    fn abort(self: Box<Self>, _: Option<&TableState>) -> Result<()> {
+        Ok(())
     }
 }

@@ -44,9 +44,6 @@ pub struct Column {
     pub description: Option<String>,
     /// What batch files have room for, once that has been measured.
     pub digits: Option<Digits>,
-    /// It first loaded under state version 1. It keeps `="…"` and padded numbers as they were read then, takes the
-    /// order of dates from neighbours of any shape, and as an array has `items`.
-    pub is_from_v1: bool,
     /// The type with which it has loaded.
     pub loaded: Option<Type>,
     /// The type that the target holds, where the table is rebuilt and `loaded` does not bind it.
@@ -121,20 +118,6 @@ impl Columns {
         if !self.list[index].headers.iter().any(|known| known == header) {
             self.list[index].headers.push(header.to_owned());
             self.by_header.entry(header.to_owned()).or_default().push(index);
-        }
-    }
-
-    /// Under state version 1, a header of two rows had a merged cell's text twice. Its column goes on without that.
-    pub fn add_joined_headers(&mut self) {
-        for index in 0..self.list.len() {
-            let Some(header) = self.list[index].headers.first().filter(|_| self.list[index].is_from_v1) else {
-                continue;
-            };
-            let mut halves = header.match_indices(' ').map(|(at, _)| (&header[..at], &header[at + 1..]));
-            let once = halves.find(|(first, second)| first == second).map(|(first, _)| first.to_owned());
-            if let Some(once) = once.filter(|once| self.with_header(once).is_empty()) {
-                self.add_header(index, &once);
-            }
         }
     }
 

@@ -26,13 +26,13 @@ impl Column {
         }
         let is_numeric = self.loaded.or(self.before_rebuild).is_some_and(Type::is_numeric);
         let votes = if is_numeric { sampled.votes.unpadded() } else { sampled.votes };
-        let inferred = sampled.settled_type().map(Ok).or_else(|| votes.infer(spelling, delimiter, self.is_from_v1));
+        let inferred = sampled.settled_type().map(Ok).or_else(|| votes.infer(spelling, delimiter));
         let Some(inferred) = inferred else { return };
         let mut kind = inferred.unwrap_or_else(|question| {
             self.remarks.insert(Remark::LeftAsText(question.advice().to_owned()));
             Type::String
         });
-        let spelled = votes.unquoted().and_then(|votes| votes.infer(spelling, delimiter, false)?.ok());
+        let spelled = votes.unquoted().and_then(|votes| votes.infer(spelling, delimiter)?.ok());
         if let Some(spelled) = spelled.filter(|&spelled| spelled != Type::String && self.loaded.is_none()) {
             let why = format!("the file has it as strings; schema_overrides would make it {}", spelled.name());
             self.remarks.insert(Remark::LeftAsText(why));

@@ -20,24 +20,19 @@ pub struct SavedSchema {
     pub sections: bool,
     /// The decimal marks and date orders that its files have shown.
     pub spelling: Evidence,
-    /// It first loaded under state version 1, so the values of `path_columns` are not percent-decoded.
-    #[serde(default)]
-    pub raw_paths: bool,
 }
 
 impl SavedSchema {
-    /// Marks what has loaded under state version 1, so that it goes on being read in the same way.
-    pub fn mark_as_v1(&mut self) {
-        for column in self.columns.iter_mut().filter(|column| column.kind.is_some()) {
-            column.v1 = true;
-            self.raw_paths = true;
-        }
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name.as_str())
     }
 
-    /// The headers of the columns that are deselected, or else of those that are not.
-    pub fn headers(&self, deselected: bool) -> HashSet<String> {
-        let columns = self.columns.iter().filter(|column| column.deselected == deselected);
-        columns.flat_map(|column| column.headers.clone().unwrap_or_else(|| vec![column.name.clone()])).collect()
+    pub fn headers(&self) -> HashSet<String> {
+        self.columns.iter().flat_map(SavedColumn::headers).cloned().collect()
+    }
+
+    pub fn deselected_headers(&self) -> HashSet<String> {
+        self.columns.iter().filter(|column| column.deselected).flat_map(SavedColumn::headers).cloned().collect()
     }
 }
 
@@ -47,9 +42,9 @@ impl SavedSchema {
 pub struct SavedColumn {
     pub name: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) base: Option<String>,
+    pub base: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) headers: Option<Vec<String>>,
+    pub headers: Option<Vec<String>>,
     /// Null for a column that has never loaded.
     #[serde(rename = "type")]
     pub kind: Option<Type>,
@@ -61,8 +56,12 @@ pub struct SavedColumn {
     pub(super) description: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) digits: Option<Digits>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(super) v1: bool,
+}
+
+impl SavedColumn {
+    pub fn headers(&self) -> impl Iterator<Item = &String> {
+        self.headers.as_deref().unwrap_or(std::slice::from_ref(&self.name)).iter()
+    }
 }
 
 /// What a catalog says of a table.

@@ -38,17 +38,34 @@ impl MetadataSource {
     }
 }
 
+/// Which columns say where a row was found.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Lineage {
+    #[default]
+    File,
+    SmartSource,
+}
+
+impl Lineage {
+    fn columns(self) -> &'static [Definition] {
+        match self {
+            Self::File => &FILE_LINEAGE,
+            Self::SmartSource => &SMART_SOURCE_LINEAGE,
+        }
+    }
+}
+
 type Definition = (&'static str, Type, MetadataSource);
 
 const ALWAYS: [Definition; 2] =
     [("_file_date", Type::DateTime, MetadataSource::FileDate), (RESCUED_DATA, Type::String, MetadataSource::Rescued)];
-const LINEAGE: [Definition; 4] = [
+const FILE_LINEAGE: [Definition; 4] = [
     (FILE_PATH, Type::String, MetadataSource::FilePath),
     ("_file_row", Type::Integer, MetadataSource::Row(0)),
     ("_file_modified", Type::DateTime, MetadataSource::Modified),
     (SHEET, Type::String, MetadataSource::Sheet),
 ];
-const LEGACY_LINEAGE: [Definition; 3] = [
+const SMART_SOURCE_LINEAGE: [Definition; 3] = [
     ("_smart_source_bucket", Type::String, MetadataSource::Source),
     ("_smart_source_file", Type::String, MetadataSource::FilePath),
     ("_smart_source_lineno", Type::Integer, MetadataSource::Row(1)),
@@ -61,8 +78,8 @@ pub struct MetadataColumn {
 }
 
 /// No source column may have one of these names, whether or not the table uses it.
-pub fn reserved_names(compat: bool) -> impl Iterator<Item = &'static str> {
-    ALWAYS.iter().chain(&LINEAGE).chain(LEGACY_LINEAGE.iter().filter(move |_| compat)).map(|(name, ..)| *name)
+pub fn reserved_names(lineage: Lineage) -> impl Iterator<Item = &'static str> {
+    ALWAYS.iter().chain(&FILE_LINEAGE).chain(lineage.columns()).map(|(name, ..)| *name)
 }
 
 fn captured_type(options: &SchemaOptions, name: &str) -> Type {
@@ -71,16 +88,15 @@ fn captured_type(options: &SchemaOptions, name: &str) -> Type {
 }
 
 pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool, has_sections: bool) -> Vec<MetadataColumn> {
-    let lineage: &[Definition] = if options.compat { &LEGACY_LINEAGE } else { &LINEAGE };
-    let lineage =
-        lineage.iter().filter(|(.., value)| options.lineage && (has_sheets || *value != MetadataSource::Sheet));
+    let lineage = options.lineage.map_or(&[][..], Lineage::columns);
+    let lineage = lineage.iter().filter(|(.., value)| has_sheets || *value != MetadataSource::Sheet);
     let captured = options
         .path_columns
         .iter()
         .flat_map(|columns| columns.names())
         .map(|name| (name, captured_type(options, name), MetadataSource::Captured));
     let mut all: Vec<_> = captured.chain(ALWAYS.iter().chain(lineage).copied()).collect();
-    if has_sections && options.lineage {
+    if has_sections && options.lineage.is_some() {
         all.push((SECTION, Type::String, MetadataSource::Section));
     }
     if options.has_row_ids {

@@ -15,7 +15,8 @@ mod type_changes;
 
 pub use self::columns::{Binding, Column, ColumnAction, Columns};
 pub use self::digits::{Digits, Storage};
-pub use self::known::{ListedColumn, ListedTable, SavedSchema};
-pub use self::naming::{ColumnNames, Naming};
+pub use self::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
+pub use self::metadata::Lineage;
+pub use self::naming::{ColumnNames, NameStyle, Naming, SYSTEM_COLUMNS};
 pub use self::options::{NewColumns, Override, SchemaOptions, TypeChanges, Typing};
 pub use self::table::TableSchema;

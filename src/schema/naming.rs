@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-use super::metadata::reserved_names;
+use super::metadata::{Lineage, reserved_names};
 use crate::base::choice::choices;
 use crate::value::row::LITERAL_KEY_MARK;
 
@@ -14,21 +14,26 @@ choices! {
     ColumnNames { Snake = "snake", Keep = "keep" }
 }
 
-#[derive(Clone, Copy)]
-enum Style {
+#[derive(Clone, Copy, Default)]
+pub enum NameStyle {
+    #[default]
     Snake,
     Keep,
-    Legacy,
+    /// Symbols are dropped and not replaced, so `Order-ID` is `orderid`.
+    WordsOnly,
 }
+
+/// PostgreSQL has columns of these names in every table, and refuses others like them.
+pub const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
 
 #[derive(Clone)]
 pub struct Naming {
-    style: Style,
+    style: NameStyle,
     rename: BTreeMap<String, String>,
     /// In lower case.
     reserved: Vec<String>,
-    /// The tap makes the tables itself, so a name that PostgreSQL refuses cannot be kept in any style.
-    pub is_for_postgres: bool,
+    /// The names that the destination refuses, which cannot be kept in any style.
+    pub refused: &'static [&'static str],
 }
 
 fn is_word(c: char) -> bool {
@@ -40,8 +45,8 @@ fn snake(header: &str) -> String {
     lower.split(|c| !is_word(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
-/// As tap-spreadsheets-anywhere names columns, which does not trim.
-fn legacy(header: &str) -> String {
+/// Spaces at either end become `_` too.
+fn words_only(header: &str) -> String {
     let kept: Vec<char> = header.chars().filter(|&c| c.is_alphanumeric() || c == '_' || c.is_whitespace()).collect();
     let runs = kept.chunk_by(|a, b| a.is_whitespace() && b.is_whitespace());
     runs.map(|run| if run[0].is_whitespace() { '_' } else { run[0] }).collect::<String>().to_lowercase()
@@ -54,12 +59,12 @@ impl Naming {
     }
 
     pub fn new<'a>(
-        style: Option<ColumnNames>,
-        compat: bool,
+        style: NameStyle,
+        lineage: Lineage,
         rename: BTreeMap<String, String>,
         path_columns: impl Iterator<Item = &'a str>,
     ) -> Result<Self> {
-        let mut reserved: Vec<String> = reserved_names(compat).map(str::to_owned).collect();
+        let mut reserved: Vec<String> = reserved_names(lineage).map(str::to_owned).collect();
         for name in path_columns.map(str::to_lowercase) {
             ensure!(
                 !reserved.contains(&name) && name.len() <= crate::base::names::LONGEST,
@@ -73,12 +78,7 @@ impl Naming {
                 "rename.{header}: a column cannot be named \"{name}\""
             );
         }
-        let style = match style {
-            Some(ColumnNames::Keep) => Style::Keep,
-            None if compat => Style::Legacy,
-            _ => Style::Snake,
-        };
-        Ok(Self { style, rename, reserved, is_for_postgres: false })
+        Ok(Self { style, rename, reserved, refused: &[] })
     }
 
     pub fn reserved(&self) -> &[String] {
@@ -99,26 +99,27 @@ impl Naming {
     pub fn base(&self, header: &str) -> String {
         match (self.renamed(header), self.style) {
             (Some(name), _) => name.clone(),
-            (None, Style::Snake) => snake(header),
-            (None, Style::Keep) => header.trim_end_matches(LITERAL_KEY_MARK).replace('\0', ""),
-            (None, Style::Legacy) => legacy(header),
+            (None, NameStyle::Snake) => snake(header),
+            (None, NameStyle::Keep) => header.trim_end_matches(LITERAL_KEY_MARK).replace('\0', ""),
+            (None, NameStyle::WordsOnly) => words_only(header),
         }
     }
 
-    /// The name of a new column. PostgreSQL has columns of its own in every table, and refuses their names.
+    /// The name of a new column. One that the tap derives itself is safe in PostgreSQL, whatever the destination.
     pub fn loadable_name(&self, header: &str, base: &str) -> Option<String> {
-        const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
-        let is_ours = self.is_for_postgres || matches!(self.style, Style::Snake) && self.renamed(header).is_none();
+        let is_derived = matches!(self.style, NameStyle::Snake) && self.renamed(header).is_none();
         match base {
             "" => None,
-            _ if is_ours && SYSTEM_COLUMNS.contains(&base) => Some(format!("{base}_")),
+            _ if self.refused.contains(&base) || is_derived && SYSTEM_COLUMNS.contains(&base) => {
+                Some(format!("{base}_"))
+            }
             _ => Some(base.to_owned()),
         }
     }
 
     /// What tells `Price ($)` from `Price (€)`, though both ask for `price`.
     pub fn distinction(&self, header: &str) -> String {
-        if matches!(self.style, Style::Legacy) || self.renamed(header).is_some() {
+        if matches!(self.style, NameStyle::WordsOnly) || self.renamed(header).is_some() {
             String::new()
         } else {
             symbols(header)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 
-use super::Naming;
+use super::{Lineage, Naming};
 use crate::base::choice::choices;
 use crate::format::ReadOptions;
 use crate::table::PathColumns;
@@ -25,7 +25,8 @@ pub struct SchemaOptions {
     pub typing: Typing,
     pub naming: Naming,
     pub path_columns: Option<PathColumns>,
-    pub lineage: bool,
+    /// `None` leaves those columns out.
+    pub lineage: Option<Lineage>,
     pub new_columns: NewColumns,
     pub type_changes: TypeChanges,
     /// Records carry `_row_id`.
@@ -35,7 +36,6 @@ pub struct SchemaOptions {
     /// The tap writes the table itself, so a column can widen at any row.
     pub alters_tables: bool,
     pub drop_unnamed: bool,
-    pub compat: bool,
 }
 
 pub struct Typing {
@@ -46,6 +46,8 @@ pub struct Typing {
     pub sampled_files: usize,
     pub integers_as_numbers: bool,
     pub all_strings: bool,
+    /// Columns are integer, number, object or string. Any digits are a number, in a JSON string or with zeros in front.
+    pub has_basic_types: bool,
     pub overrides: BTreeMap<String, Override>,
     pub null_values: Vec<Vec<u8>>,
     pub given: Given,
@@ -77,6 +79,7 @@ impl SchemaOptions {
             sampled_files: 1,
             integers_as_numbers: false,
             all_strings: false,
+            has_basic_types: false,
             overrides: BTreeMap::new(),
             null_values: Vec::new(),
             given: Given::default(),
@@ -89,16 +92,15 @@ impl SchemaOptions {
             key_properties: Vec::new(),
             read: Arc::default(),
             typing,
-            naming: Naming::new(None, false, BTreeMap::new(), std::iter::empty()).unwrap(),
+            naming: Naming::new(Default::default(), Lineage::File, BTreeMap::new(), std::iter::empty()).unwrap(),
             path_columns: None,
-            lineage: true,
+            lineage: Some(Lineage::File),
             new_columns: NewColumns::Add,
             type_changes: TypeChanges::Send,
             has_row_ids: false,
             has_tombstones: false,
             alters_tables: false,
             drop_unnamed: false,
-            compat: false,
         }
     }
 }

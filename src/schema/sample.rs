@@ -232,7 +232,7 @@ impl RowSink for Sampler<'_> {
         }
         let typing = &self.options.typing;
         let votes_count = self.span.until.is_some() || self.sample.rows.is_multiple_of(typing.sample_step);
-        let vote = if self.options.compat { Votes::of_legacy } else { Votes::of };
+        let vote = if typing.has_basic_types { Votes::of_basic_types } else { Votes::of };
         let Some(sheet_sample) = self.sample.sheets.last_mut() else { return ControlFlow::Break(()) };
         for (&cell, &slot) in row.cells.iter().zip(&self.slots) {
             let (column, text) = (&mut sheet_sample.columns[slot], row.text(cell));

@@ -23,7 +23,6 @@ pub struct TableSchema {
     pub keys: Vec<String>,
     pub has_sheets: bool,
     pub has_sections: bool,
-    pub raw_paths: bool,
     pub evidence: Evidence,
     /// What loaded files showed. It counts from the next run, so that no row depends on timing.
     pub evidence_for_later: Evidence,
@@ -54,7 +53,6 @@ impl TableSchema {
             keys: Vec::new(),
             has_sheets: saved.sheets && !rebuilds,
             has_sections: saved.sections && !rebuilds,
-            raw_paths: saved.raw_paths,
             evidence: if rebuilds { Evidence::NONE } else { saved.spelling },
             evidence_for_later: Evidence::NONE,
             warnings: BTreeSet::new(),
@@ -68,7 +66,6 @@ impl TableSchema {
         for column in &saved.columns {
             schema.restore(column, rebuilds);
         }
-        schema.columns.add_joined_headers();
         if let Some(listed) = listed {
             schema.follow_catalog(listed);
         }
@@ -85,7 +82,7 @@ impl TableSchema {
 
     fn restore(&mut self, saved: &SavedColumn, rebuilds: bool) {
         let base = saved.base.clone().unwrap_or_else(|| saved.name.clone());
-        let mut headers = saved.headers.clone().unwrap_or_else(|| vec![saved.name.clone()]);
+        let mut headers = saved.headers().cloned().collect::<Vec<_>>();
         // A header that `rename` or `column_names` now sends elsewhere is no longer this column's.
         headers.retain(|header| self.options.naming.likeness(header) == base.trim().to_lowercase());
         let action = if saved.deselected { ColumnAction::Deselected } else { ColumnAction::Undecided };
@@ -99,7 +96,6 @@ impl TableSchema {
             unit: saved.unit,
             digits: saved.digits,
             description: saved.description.clone().filter(|_| !rebuilds),
-            is_from_v1: saved.v1,
             ..Column::default()
         });
     }
@@ -373,10 +369,6 @@ impl TableSchema {
             if let Some(description) = column.unit.map(Unit::description).or_else(|| column.description.clone()) {
                 described["description"] = description.into();
             }
-            // target-postgres has made it an array of jsonb, and must go on seeing one.
-            if column.is_from_v1 && column.kind == Type::Array {
-                described["items"] = json!({});
-            }
         }
         if let Some(label) = &self.options.label {
             schema["title"] = label.as_str().into();
@@ -399,14 +391,12 @@ impl TableSchema {
             unit: column.unit,
             digits: column.digits,
             description: column.description.clone(),
-            v1: column.is_from_v1,
         });
         SavedSchema {
             columns: columns.collect(),
             sheets: self.has_sheets,
             sections: self.has_sections,
             spelling: self.evidence | self.evidence_for_later,
-            raw_paths: self.raw_paths,
         }
     }
 }

@@ -18,7 +18,7 @@ pub struct ShapeOptions {
     pub header_rows: Option<usize>,
     pub field_names: Option<Vec<String>>,
     pub skip_initial: Option<u64>,
-    /// Rows to drop below the header, which is what `skip_initial` means under `compat`.
+    /// Rows to drop below the header.
     pub skip_data_rows: u64,
     /// It counts any trailer.
     pub skip_footer: u64,

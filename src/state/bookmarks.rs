@@ -37,10 +37,12 @@ impl Bookmarks {
         }
     }
 
-    pub fn remove(&mut self, table: &str) {
-        if let Some(tables) = self.by_table.remove(table).and_then(|old| self.tables_by_entry.get_mut(&old.entry)) {
+    pub fn remove(&mut self, table: &str) -> Option<Bookmark> {
+        let old = self.by_table.remove(table)?;
+        if let Some(tables) = self.tables_by_entry.get_mut(&old.entry) {
             tables.remove(table);
         }
+        Some(old)
     }
 
     /// In the order of their names.

@@ -1,236 +1,256 @@
-//! The ledger: one small record for each file that a table has loaded, kept in state as one string.
+//! The ledger: a record of each file that a table has loaded. It keeps track of what has changed since the last
+//! commit, so that a destination can store only that.
 
-use anyhow::{Context, Result};
-use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_64;
+use anyhow::Result;
+use indexmap::IndexMap;
 
-use super::packing::{read_fixed, read_varint, seal, unseal, write_varint};
-use crate::input::{Digest, File};
-use crate::value::cut::Tail;
+use super::file::{LoadedFile, PathKey, Role};
+use super::records::{RecordReader, RecordWriter};
+use crate::input::File;
 
-const STAMP_BYTES: usize = 6;
-const SHORTEST_RECORD: usize = 25;
+/// Stands between the pieces of a ledger's text. The first piece is a whole ledger, and each other is one commit's changes.
+pub const PIECE_SEPARATOR: &str = ".";
 
-// A record's flags: one of four codes for how much has loaded, and a bit for each thing that may be so.
-const SEALED: u8 = 0;
-const CLOSED: u8 = 1;
-const OPEN: u8 = 2;
-const PARTIAL: u8 = 3;
-const IS_MISSING: u8 = 4;
-const IS_DATED: u8 = 64;
-
-/// What else is known of a record. Each is one of its flags.
-#[derive(Clone, Copy)]
-pub enum Mark {
-    /// Its rows were counted under options that gave other rows.
-    StaleCount = 8,
-    /// It was passed over for now, so `lookback_days` does not apply to it.
-    Due = 16,
-    /// Its hash is that of the rows that were sent, and not of bytes.
-    HashOfRows = 32,
-    /// Its rows were counted below the header that is found today. State version 1 may have found another.
-    SameHead = 128,
+#[derive(Clone, Debug, PartialEq)]
+pub enum LedgerEdit {
+    Set(PathKey, Box<LoadedFile>),
+    Forget(PathKey),
+    ForgetAll,
+    /// The options now give the files other rows.
+    MarkCountsStale,
 }
 
-const MARKS: u8 = Mark::StaleCount as u8 | Mark::Due as u8 | Mark::HashOfRows as u8 | Mark::SameHead as u8;
-
-/// A file's stamp, cut to the bytes that state keeps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Stamp(u64);
-
-impl Stamp {
-    pub fn of(file: &File) -> Self {
-        Self(file.stamp() >> (64 - 8 * STAMP_BYTES))
+impl LedgerEdit {
+    pub fn set(key: PathKey, record: LoadedFile) -> Self {
+        Self::Set(key, Box::new(record))
     }
 }
 
-pub fn key_of(path: &str) -> u64 {
-    xxh3_64(path.as_bytes())
-}
-
-pub fn key_of_file(file: &File) -> u64 {
-    key_of(&file.lasting_path())
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct LoadedFile {
-    pub stamp: Stamp,
-    pub size: u64,
-    /// The bytes that the loaded rows came from.
-    pub content: Digest,
-    pub rows: u64,
-    /// `None` while only some of its rows have loaded.
-    pub tail: Option<Tail>,
-    /// The day on which a listing first lacked it, or 0.
-    pub missing_since: u16,
-    /// Its `_file_date` in seconds since 1970, where later files must follow a late one. Else 0.
-    pub date: u32,
-    pub marks: u8,
-}
-
-impl LoadedFile {
-    pub fn new(file: &File, content: Digest, rows: u64, tail: Option<Tail>) -> Self {
-        let size = file.meta.size;
-        let content = Digest { len: if tail.is_some() { size } else { content.len }, ..content };
-        Self { stamp: Stamp::of(file), size, content, rows, tail, marks: Mark::SameHead as u8, ..Self::default() }
-    }
-
-    pub fn has(&self, mark: Mark) -> bool {
-        self.marks & mark as u8 != 0
-    }
-
-    pub fn mark(&mut self, mark: Mark) {
-        self.marks |= mark as u8;
-    }
-
-    pub fn unmark(&mut self, mark: Mark) {
-        self.marks &= !(mark as u8);
-    }
-
-    /// Whether the record is there only to carry [`Mark::Due`].
-    pub fn is_placeholder(&self) -> bool {
-        self.tail.is_none() && self.content == Digest::default()
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Ledger {
-    pub records: HashMap<u64, LoadedFile>,
+    records: IndexMap<PathKey, LoadedFile, foldhash::fast::RandomState>,
+    /// The keys that were set or forgotten since the last commit. A key may be here several times.
+    changed: Vec<PathKey>,
+    /// Any record may have changed since the last commit.
+    has_all_changed: bool,
 }
 
 impl Ledger {
     pub fn get(&self, file: &File) -> Option<&LoadedFile> {
-        self.records.get(&key_of_file(file))
+        self.by_key(PathKey::of(file))
     }
 
-    pub fn set(&mut self, file: &File, record: LoadedFile) {
-        self.records.insert(key_of_file(file), record);
+    pub fn by_key(&self, key: PathKey) -> Option<&LoadedFile> {
+        self.records.get(&key)
     }
 
-    pub fn forget(&mut self, file: &File) {
-        self.records.remove(&key_of_file(file));
+    /// The record's place among those that [`Self::iter`] gives.
+    pub fn position(&self, key: PathKey) -> Option<usize> {
+        self.records.get_index_of(&key)
     }
 
-    /// Keeps a file, or all the members of an archive, from falling behind `lookback_days`.
-    pub fn mark_due(&mut self, path: &str) {
-        self.records.entry(key_of(path)).or_default().mark(Mark::Due);
+    pub fn iter(&self) -> impl Iterator<Item = (PathKey, &LoadedFile)> {
+        self.records.iter().map(|(key, record)| (*key, record))
     }
 
-    /// Whether a file has waited or has been left part way, so that it must load however old it is.
-    pub fn is_due(&self, file: &File) -> bool {
-        let is_due = |path: &str| {
-            self.records.get(&key_of(path)).is_some_and(|record| record.tail.is_none() || record.has(Mark::Due))
-        };
-        is_due(&file.lasting_path()) || file.member.is_some() && is_due(&file.stored().path)
+    pub fn records(&self) -> impl Iterator<Item = &LoadedFile> {
+        self.records.values()
     }
 
-    /// Whether all of the file, as it is now, has loaded.
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    /// Whether all of the file, as it is listed, has loaded.
     pub fn holds(&self, file: &File) -> bool {
-        self.get(file).is_some_and(|record| record.tail.is_some() && record.stamp == Stamp::of(file))
+        self.get(file).is_some_and(|record| record.is_current(file))
     }
 
-    /// The layout is described in `docs/state.md`.
-    pub fn encode(&self) -> String {
-        let mut records: Vec<(u64, &LoadedFile)> = self.records.iter().map(|(key, record)| (*key, record)).collect();
-        records.sort_unstable_by_key(|(key, _)| *key);
-        let mut bytes = Vec::with_capacity(records.len() * 28 + 8);
-        for (key, record) in records {
-            bytes.extend_from_slice(&key.to_le_bytes());
-            bytes.extend_from_slice(&record.stamp.0.to_le_bytes()[..STAMP_BYTES]);
-            bytes.extend_from_slice(&record.content.hash.to_le_bytes());
-            let code = match record.tail {
-                Some(Tail::Sealed) => SEALED,
-                Some(Tail::Closed) => CLOSED,
-                Some(Tail::Open) => OPEN,
-                None => PARTIAL,
-            };
-            let is_missing = if record.missing_since > 0 { IS_MISSING } else { 0 };
-            bytes.push(code | is_missing | record.marks | if record.date > 0 { IS_DATED } else { 0 });
-            write_varint(&mut bytes, record.size);
-            write_varint(&mut bytes, record.rows);
-            if record.tail.is_none() {
-                write_varint(&mut bytes, record.content.len);
+    /// Whether a file, or the archive that it lies in, must load however old it is.
+    pub fn is_due(&self, file: &File) -> bool {
+        let is_due = |key| self.by_key(key).is_some_and(LoadedFile::is_due);
+        is_due(PathKey::of(file)) || file.member.is_some() && is_due(PathKey::of_path(&file.stored().path))
+    }
+
+    /// How many rows the table may hold of all its files.
+    pub fn places(&self) -> u64 {
+        self.records().map(|record| record.places).fold(0, u64::saturating_add)
+    }
+
+    pub fn has_loaded_any(&self) -> bool {
+        self.records().any(|record| record.role != Role::Waiting)
+    }
+
+    /// Makes room for that many records in all. Growing by doubling would hold two huge tables at once.
+    pub fn reserve_for(&mut self, files: usize) {
+        self.records.reserve_exact(files.saturating_sub(self.len()));
+    }
+
+    pub fn set(&mut self, key: PathKey, record: LoadedFile) {
+        self.records.insert(key, record);
+        self.note_change(key);
+    }
+
+    pub fn apply(&mut self, edit: &LedgerEdit) {
+        match edit {
+            LedgerEdit::Set(key, record) => self.set(*key, LoadedFile::clone(record)),
+            LedgerEdit::Forget(key) => {
+                self.records.swap_remove(key);
+                self.note_change(*key);
             }
-            if record.missing_since > 0 {
-                write_varint(&mut bytes, record.missing_since.into());
+            LedgerEdit::ForgetAll => {
+                self.records.clear();
+                self.has_all_changed = true;
             }
-            if record.date > 0 {
-                write_varint(&mut bytes, record.date.into());
+            LedgerEdit::MarkCountsStale => {
+                self.records.values_mut().for_each(|record| record.has_stale_count = true);
+                self.has_all_changed = true;
             }
         }
-        seal(bytes)
+    }
+
+    fn note_change(&mut self, key: PathKey) {
+        if self.changed.last() != Some(&key) {
+            self.changed.push(key);
+        }
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.has_all_changed || !self.changed.is_empty()
+    }
+
+    /// About how many records have changed since the last commit.
+    pub fn changes(&self) -> usize {
+        self.changed.len()
+    }
+
+    pub fn mark_committed(&mut self) {
+        self.changed.clear();
+        self.has_all_changed = false;
+    }
+
+    pub fn encode(&self) -> String {
+        let mut writer = RecordWriter::for_records(self.len());
+        for (key, record) in self.iter() {
+            writer.write(key, Some(record));
+        }
+        writer.finish()
+    }
+
+    /// The piece that brings the last commit's text up to date, or `None` if the whole must be written again.
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+    pub fn encode_changes(&self) -> Option<String> {
+        if self.has_all_changed {
+            return None;
+        }
+        let mut writer = RecordWriter::for_records(self.changed.len());
+        for &key in &self.changed {
+            writer.write(key, self.by_key(key));
+        }
+        Some(writer.finish())
     }
 
     pub fn decode(text: &str) -> Result<Self> {
-        Self::from_bytes(&unseal(text)?)
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (mut rest, mut ledger) = (bytes, Self::default());
-        ledger.records.reserve(bytes.len() / SHORTEST_RECORD);
-        while !rest.is_empty() {
-            let (key, record) = read_record(&mut rest).context("its list of files is cut off")?;
-            ledger.records.insert(key, record);
+        let mut ledger = Self::default();
+        for piece in text.split(PIECE_SEPARATOR) {
+            let mut reader = RecordReader::new(piece)?;
+            ledger.reserve_for(reader.records_at_most());
+            while let Some((key, record)) = reader.next()? {
+                match record {
+                    Some(record) => ledger.records.insert(key, record),
+                    None => ledger.records.swap_remove(&key),
+                };
+            }
         }
         Ok(ledger)
     }
 }
 
-fn read_record(rest: &mut &[u8]) -> Option<(u64, LoadedFile)> {
-    let (key, stamp, hash, flags) =
-        (read_fixed(rest, 8)?, read_fixed(rest, STAMP_BYTES)?, read_fixed(rest, 8)?, read_fixed(rest, 1)? as u8);
-    let tail = match flags & PARTIAL {
-        SEALED => Some(Tail::Sealed),
-        CLOSED => Some(Tail::Closed),
-        OPEN => Some(Tail::Open),
-        _ => None,
-    };
-    let (size, rows) = (read_varint(rest)?, read_varint(rest)?);
-    let len = if tail.is_none() { read_varint(rest)? } else { size };
-    let missing_since = if flags & IS_MISSING != 0 { read_varint(rest)?.try_into().ok()? } else { 0 };
-    let date = if flags & IS_DATED != 0 { read_varint(rest)?.try_into().ok()? } else { 0 };
-    let (stamp, content, marks) = (Stamp(stamp), Digest { len, hash }, flags & MARKS);
-    Some((key, LoadedFile { stamp, size, content, rows, tail, missing_since, date, marks }))
-}
-
-pub fn encode_stamps(stamps: impl IntoIterator<Item = Stamp>) -> String {
-    seal(stamps.into_iter().flat_map(|stamp| stamp.0.to_le_bytes().into_iter().take(STAMP_BYTES)).collect())
-}
-
-pub fn decode_stamps(text: &str) -> Result<Vec<Stamp>> {
-    let bytes = unseal(text)?;
-    let mut rest = bytes.as_slice();
-    Ok(std::iter::from_fn(|| read_fixed(&mut rest, STAMP_BYTES).map(Stamp)).collect())
+impl PartialEq for Ledger {
+    fn eq(&self, other: &Self) -> bool {
+        self.records == other.records
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use fastrand::Rng;
+
     use super::*;
+    use crate::input::Digest;
+    use crate::state::{Details, Extent, FileId, Stamp};
+    use crate::value::cut::Tail;
+
+    /// A loaded file of up to 30 GiB, as most are.
+    fn plain_record(random: &mut Rng, key: PathKey) -> LoadedFile {
+        let (size, rows) = (random.u64(..30 << 30), random.u64(..1 << 28));
+        LoadedFile {
+            role: Role::Held,
+            extent: Extent::Whole(Tail::Closed),
+            stamp: Stamp(random.u64(..1 << 48)),
+            size,
+            content: Digest { len: size, hash: random.u64(..) },
+            rows,
+            places: rows,
+            ..LoadedFile::waiting(key)
+        }
+    }
+
+    fn any_record(random: &mut Rng, key: PathKey) -> LoadedFile {
+        // Two of the paths share half a character.
+        let path = *random.choice(&["2025/é.csv", "2025/è.csv", "2025", "z"]).unwrap();
+        let record = LoadedFile {
+            id: FileId(random.u64(..)),
+            role: random.choice([Role::Waiting, Role::Held, Role::Copy]).unwrap(),
+            is_known_by_rows: random.bool(),
+            has_stale_count: random.bool(),
+            has_waited: random.bool(),
+            places: random.u64(..9),
+            missing_since: random.u16(..2) * 20_000,
+            moment: random.u32(..2) * 1_767_225_600,
+            details: random.bool().then(|| Box::new(Details { path: path.into(), modified: random.i64(..) })),
+            ..plain_record(random, key)
+        };
+        match random.u8(..4) {
+            0 => record.with_content_forgotten(),
+            1 => LoadedFile { extent: Extent::Part, content: Digest { len: 7, hash: 1 }, ..record },
+            _ => record,
+        }
+    }
 
     #[test]
-    fn a_ledger_survives_its_encoding_in_48_bytes_a_file() {
-        let (mut random, mut ledger) = (fastrand::Rng::with_seed(3), Ledger::default());
-        for index in 0..500 {
-            let (size, tail) = (
-                random.u64(..30 << 30),
-                [Some(Tail::Sealed), Some(Tail::Closed), Some(Tail::Open)][index % 3].filter(|_| index > 0),
-            );
-            let content = Digest { len: if tail.is_some() { size } else { 7 }, hash: random.u64(..) };
-            let record = LoadedFile {
-                stamp: Stamp(random.u64(..1 << 48)),
-                size,
-                content,
-                rows: random.u64(..1 << 28),
-                tail,
-                missing_since: 20_000 * (index % 2) as u16,
-                date: if index % 50 == 0 { 1_767_225_600 } else { 0 },
-                marks: random.u8(..) & MARKS,
-            };
-            ledger.records.insert(random.u64(..), record);
+    fn a_file_takes_at_most_48_characters() {
+        let (mut random, mut ledger) = (Rng::with_seed(3), Ledger::default());
+        for _ in 0..500 {
+            let key = PathKey(random.u64(..));
+            ledger.set(key, plain_record(&mut random, key));
         }
         let text = ledger.encode();
         assert_eq!(Ledger::decode(&text).unwrap(), ledger);
         assert!(text.len() <= 48 * 500);
         assert!(Ledger::decode(&text[..text.len() - 40]).is_err());
+    }
+
+    #[test]
+    fn the_changes_of_each_commit_add_up_to_the_ledger() {
+        let (mut random, mut ledger) = (Rng::with_seed(4), Ledger::default());
+        let mut stored = ledger.encode();
+        for _ in 0..200 {
+            for _ in 0..random.u8(..5) {
+                let key = PathKey(random.u64(..30));
+                ledger.apply(&match random.u8(..40) {
+                    0 => LedgerEdit::ForgetAll,
+                    1 => LedgerEdit::MarkCountsStale,
+                    2..12 => LedgerEdit::Forget(key),
+                    _ => LedgerEdit::set(key, any_record(&mut random, key)),
+                });
+            }
+            stored = match ledger.encode_changes() {
+                Some(piece) => [stored, piece].join(PIECE_SEPARATOR),
+                None => ledger.encode(),
+            };
+            ledger.mark_committed();
+            assert_eq!(Ledger::decode(&stored).unwrap(), ledger);
+        }
     }
 }

@@ -40,10 +40,6 @@ impl DateShape {
     pub fn index(self) -> usize {
         self.0.into()
     }
-
-    pub fn unless(self, any_shape: bool) -> Self {
-        if any_shape { Self::ANY } else { self }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

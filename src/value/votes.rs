@@ -91,8 +91,8 @@ impl Votes {
         })
     }
 
-    /// As tap-spreadsheets-anywhere votes: only for integer, number, object and string.
-    pub fn of_legacy(kind: Kind, text: &[u8]) -> Self {
+    /// Only for integer, number, object and string. Digits with zeros in front are a number.
+    pub fn of_basic_types(kind: Kind, text: &[u8]) -> Self {
         Self::only(match (kind, Number::parse_zero_padded(trim(text))) {
             (Kind::Text | Kind::String, Some(number)) if !number.is_whole() => DECIMAL,
             (Kind::Text | Kind::String, Some(number)) if number.to_integer().is_some() => INTEGER,
@@ -177,12 +177,11 @@ impl Votes {
     }
 
     /// The column's type in one file; `None` if it has no values, and an open question if only that keeps it a string.
-    /// With `any_shape`, its dates take the order of neighbours that are written otherwise.
-    pub fn infer(self, spelling: Spelling, delimiter: Option<u8>, any_shape: bool) -> Option<Result<Type, Question>> {
+    pub fn infer(self, spelling: Spelling, delimiter: Option<u8>) -> Option<Result<Type, Question>> {
         Some(match self.family()? {
             Family::Numeric if self.are_codes(spelling) => Ok(Type::String),
             Family::Numeric => self.infer_number(spelling, delimiter),
-            Family::Temporal => self.infer_date(spelling, any_shape),
+            Family::Temporal => self.infer_date(spelling),
             Family::Boolean => Ok(Type::Boolean),
             Family::Text if self.has(BINARY) => Ok(Type::Binary),
             Family::Text if self.kinds == OBJECT => Ok(Type::Object),
@@ -223,14 +222,14 @@ impl Votes {
         Ok(if self.has(DECIMAL | AMOUNT | marked) { Type::Number } else { Type::Integer })
     }
 
-    fn infer_date(self, spelling: Spelling, any_shape: bool) -> Result<Type, Question> {
+    fn infer_date(self, spelling: Spelling) -> Result<Type, Question> {
         let is_contradicted = match spelling.order(DateShape::ANY) {
             Some(Order::DayFirst) => self.evidence.shows_order(Order::MonthFirst),
             Some(Order::MonthFirst) => self.evidence.shows_order(Order::DayFirst),
             None => self.evidence.answers(Question::Order(DateShape::ANY)),
         };
         let mut unordered = DateShape::all().filter(|shape| self.unordered >> shape.index() & 1 == 1);
-        if is_contradicted || unordered.any(|shape| spelling.order(shape.unless(any_shape)).is_none()) {
+        if is_contradicted || unordered.any(|shape| spelling.order(shape).is_none()) {
             return Err(Question::Order(DateShape::ANY));
         }
         Ok(if self.has(DATE_TIME) { Type::DateTime } else { Type::Date })

@@ -1,6 +1,6 @@
 //! Money, percentages, and the codes that look like them.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Lake, Run};
 
@@ -99,20 +99,6 @@ fn text_guarded_for_excel_is_as_if_quoted() {
             {"zip": "=A1", "part": "=\"a\"&\"b\"", "n": 7},
         ])
     );
-}
-
-#[test]
-fn what_loaded_under_state_version_1_is_read_as_it_was() {
-    let lake = Lake::with("k=a%20b/a.jsonl", "{\"zip\":\"x\",\"list\":[1]}\n");
-    let keys = |state: Value| json!({"path_columns": "k=(?<k>[^/]+)", "state": state});
-    let mut state = lake.sync(keys(Value::Null)).state();
-    state["version"] = 1.into();
-    for name in ["k=a%20b/b.csv", "k=a%20b/c.csv"] {
-        let run = lake.put(name, format!("zip,new\n=\"01\",=\"{name}\"\n")).sync(keys(state));
-        assert_eq!(run.rows(), json!([{"zip": "=\"01\"", "list": null, "new": name, "k": "a%20b"}]));
-        assert_eq!(run.messages("SCHEMA")[0]["schema"]["properties"]["list"]["items"], json!({}));
-        state = run.state();
-    }
 }
 
 #[test]

@@ -1,9 +1,9 @@
-//! How files are known again: after a correction, a mending, a change of options, or an upgrade.
+//! How files are known again: after a correction, a mending, or a change of options.
 
 use serde_json::{Value, json};
 
 use crate::state::parquet_with;
-use crate::support::{Lake, Run, START, fixture, gzip, zip};
+use crate::support::{Lake, Run, START, gzip, zip};
 
 fn last_state(run: &Run) -> Value {
     run.messages("STATE").pop().unwrap()["value"].clone()
@@ -80,27 +80,4 @@ fn a_file_that_has_loaded_keeps_its_path_when_it_is_moved_behind_a_link() {
     std::os::unix::fs::symlink("2025", lake.path("latest")).unwrap();
     std::fs::hard_link(lake.put("2025/b.csv", "id,v\n2,x\n").path("2025/b.csv"), lake.path("b_again.csv")).unwrap();
     assert_eq!(lake.run(json!({"state": state})).column("_file_path"), json!(["2025/b.csv"]));
-}
-
-/// The release of state version 1 wrote it, after three rows of the one table and all of the other.
-#[test]
-fn version_1_knows_parquet_by_its_end() {
-    let state: Value = serde_json::from_slice(&fixture("state_v1_parquet.json")).unwrap();
-    let lake = Lake::with("a.parquet", fixture("three_groups.parquet"));
-    let whole = lake.run(json!({})).rows();
-    assert_eq!(lake.run(json!({"state": state})).rows().as_array().unwrap()[..], whole.as_array().unwrap()[3..]);
-    lake.put("copy.parquet", fixture("three_groups.parquet"));
-    assert_eq!(lake.run(json!({"name": "whole", "duplicate_files": "skip", "state": state})).counts(), json!({}));
-}
-
-/// The file was written after a run with `max_records_per_run: 3` over the first two files.
-#[test]
-fn a_state_of_version_2_opens_whole() {
-    let state: Value = serde_json::from_slice(&fixture("state_v2.json")).unwrap();
-    let run = Lake::with("b.csv", "id,v\n3,x\n4,x\n")
-        .run(json!({"on_change": "replace", "on_missing": "delete", "state": state}));
-    let row_ids = run.column("_row_id");
-    let places: Vec<&str> = row_ids.as_array().unwrap().iter().map(|id| &id.as_str().unwrap()[17..]).collect();
-    assert_eq!((run.column("id"), places), (json!([3, 4, null, null]), vec!["1", "2", "1", "2"]));
-    assert_eq!(row_ids[2], "9fed0157ac0109ca-1");
 }

@@ -25,3 +25,4 @@ mod state;
 mod support;
 mod tables;
 mod truth;
+mod upgrades;

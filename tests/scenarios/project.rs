@@ -101,9 +101,9 @@ fn the_finds_of_the_fuzzer_pass() {
 }
 
 /// Each folder of `src/` may import only those before it.
-const LAYERS: [&str; 15] = [
-    "base", "value", "store", "input", "shape", "format", "table", "schema", "state", "encode", "output", "config",
-    "engine", "cli", "fuzzing",
+const LAYERS: [&str; 16] = [
+    "base", "value", "store", "input", "shape", "format", "table", "schema", "state", "plan", "encode", "output",
+    "config", "engine", "cli", "fuzzing",
 ];
 
 fn sources_in(folder: &Path, found: &mut Vec<PathBuf>) {

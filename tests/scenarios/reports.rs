@@ -128,32 +128,6 @@ fn spaces_in_quotes_are_a_row() {
 }
 
 #[test]
-fn a_file_that_version_1_left_part_way_resumes_only_below_the_same_header() {
-    // Its first row was the header then, and is data now.
-    for (keys, ids) in [(json!({}), json!([2, 3])), (json!({"header": true}), json!([1, 2, 3]))] {
-        let lake = csv("A-1001,1\nA-1002,2\nA-1003,3\n");
-        let mut keys = keys;
-        keys["max_records_per_run"] = 1.into();
-        let mut state = lake.run(keys).state();
-        as_version_1(&mut state);
-        assert_eq!(lake.sync(json!({"state": state})).column("column_2"), ids);
-    }
-}
-
-/// For a table of one file. Version 1 has neither the highest flag of a ledger's record nor `counted_with`.
-fn as_version_1(state: &mut Value) {
-    use base64::Engine;
-    let (base64, bookmark) = (base64::engine::general_purpose::STANDARD_NO_PAD, &mut state["bookmarks"]["t"]);
-    let mut bytes = base64.decode(bookmark["files"].as_str().unwrap()).unwrap();
-    bytes.truncate(bytes.len() - 4);
-    bytes[22] &= 127;
-    bytes.extend((xxhash_rust::xxh3::xxh3_64(&bytes) as u32).to_le_bytes());
-    bookmark["files"] = base64.encode(bytes).into();
-    bookmark["counted_with"] = "".into();
-    state["version"] = 1.into();
-}
-
-#[test]
 fn the_preview_says_what_each_skipped_row_is() {
     let preview = csv(REPORT).run(json!({"flags": ["--preview", "--format", "json"]})).json();
     let skipped = preview["groups"][0]["tables"][0]["skipped"].as_array().unwrap();

@@ -118,7 +118,7 @@ fn damaged_or_newer_state_exits_2() {
         *state.pointer_mut(pointer).unwrap() = value;
         state
     };
-    lake.run(json!({"state": edited("/version", json!(3))})).exits(2, &["newer"]);
+    lake.run(json!({"state": edited("/version", json!(4))})).exits(2, &["newer"]);
     let cut = &good["bookmarks"]["t"]["files"].as_str().unwrap()[8..];
     for state in [
         edited("/bookmarks/t/files", json!(cut)),
@@ -178,15 +178,4 @@ fn the_state_of_other_tables_is_carried_along() {
     let state = lake.sync(json!({})).state();
     let later = lake.sync(json!({"name": "u", "pattern": "a", "state": state}));
     assert_eq!(later.exits(0, &["no longer in the config"]).state()["bookmarks"]["t"], state["bookmarks"]["t"]);
-}
-
-/// The file was written after a run with `max_records_per_run: 3` over the first two files.
-#[test]
-fn a_state_of_version_1_opens_whole() {
-    let state: Value = serde_json::from_slice(&fixture("state_v1.json")).unwrap();
-    let lake = Lake::with("a.csv", "Order ID,day\n1,25/03/2025\n2,26/03/2025\n");
-    lake.put("b.csv", "Order ID,day\n3,27/03/2025\n4,28/03/2025\n").put("c.csv", "Order ID,day\nfive,01/04/2025\n");
-    let run = lake.sync(json!({"state": state}));
-    assert_eq!(run.rows(), json!([{"order_id": 4, "day": "2025-03-28"}, {"order_id": null, "day": "2025-04-01"}]));
-    assert_eq!(lake.remove("b.csv").remove("a.csv").sync(json!({"state": state})).column("day"), json!(["2025-04-01"]));
 }

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use crate::engine::{Plan, TableContext, sampling};
+use crate::engine::{TableContext, sampling};
 use crate::format::{ReadRequest, Reader};
 use crate::input::{Blob, Input};
 use crate::schema::Column;
@@ -65,7 +65,7 @@ fn foreseen_type(column: &Column) -> Option<&'static str> {
 
 /// The `schema_overrides` for a table.
 pub fn overrides(context: TableContext) -> Result<Map<String, Value>> {
-    let schema = sampling::schema(context, &Plan::afresh(context)?, usize::MAX)?.schema;
+    let schema = sampling::schema_afresh(context, usize::MAX)?.schema;
     Ok(schema
         .output()
         .filter_map(|column| Some((column.name.clone(), json!({"type": foreseen_type(column)?}))))

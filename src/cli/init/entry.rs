@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::engine::{TableContext, sampling};
 use crate::format::FormatName;
 use crate::input::{Blob, File};
-use crate::schema::metadata::reserved_names;
+use crate::schema::metadata::{Lineage, reserved_names};
 use crate::schema::sample::{Sample, Span};
 use crate::store::Address;
 use crate::table::{TableFile, detect_format, names};
@@ -74,7 +74,7 @@ fn add_path_columns(entry: &mut Value, group: &Group) -> Option<String> {
         let column = names::slug(key);
         let is_taken = group.columns.contains(&column)
             || columns.contains(&column)
-            || reserved_names(false).any(|name| name == column);
+            || reserved_names(Lineage::File).any(|name| name == column);
         if !is_taken && column.starts_with(|c: char| c.is_ascii_alphabetic()) {
             parts.push(format!("{}=(?<{column}>[^/]+)/", escape(key)));
             columns.push(column);
@@ -100,8 +100,7 @@ fn path_to_records(context: TableContext, file: &TableFile) -> Result<Option<Str
     // A flattened name joins keys with "__", which a key may hold too. Each shallower reading shows where one ends.
     let (mut keys, mut start) = (Vec::new(), 0);
     for depth in 0..=JSON_DEPTH {
-        let config =
-            Config::new(&json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth}]}), Default::default())?;
+        let config = Config::new(&json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth}]}))?;
         let blob = Blob::new(context.store, &file.file, &context.spec().read.keys);
         let shallow = Sample::take(&blob, &file.sheets, &config.entries[0].spec.schema, Span::first(1));
         let leads_to_list =

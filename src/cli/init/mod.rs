@@ -33,7 +33,6 @@ pub fn init(path: &str, storage: &Value) -> Result<()> {
     // Flattening shows a list of records that lies inside other objects.
     let config = Config::new(
         &json!({"tables": [{"name": "all", "path": path, "storage": storage, "flatten_depth": entry::JSON_DEPTH}]}),
-        Default::default(),
     )?;
     let sources = survey(&config, &State::default(), None, true)?;
     let source = &sources[0];
@@ -127,7 +126,7 @@ fn add_advice(entries: &mut [Value], groups: &[Group], path: &str, storage: &Val
     for entry in trial["tables"].as_array_mut().into_iter().flatten() {
         entry["path"] = path.into();
     }
-    let config = Config::new(&trial, Default::default())?;
+    let config = Config::new(&trial)?;
     for ((source, entry), group) in survey(&config, &State::default(), None, true)?.iter().zip(entries).zip(groups) {
         let (Ok(store), name) = (&source.store, &source.entry.key) else { continue };
         let context_of = |table| TableContext { config: &config, source, store, table, listed: None };

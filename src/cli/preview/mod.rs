@@ -1,5 +1,6 @@
 //! `--preview`: plans as a sync does, and runs the sync's own loader for a few rows into memory.
 
+mod forecast;
 mod terminal;
 
 use std::collections::BTreeMap;
@@ -9,22 +10,17 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use self::forecast::{Fate, Forecast};
 use crate::base::error::describe;
 use crate::base::secret::redact;
 use crate::cli::flags::{Form, Inputs};
-use crate::engine::apply::{LiveSchema, Loader, explain_failure};
-use crate::engine::{
-    Admission, Bookkeeper, Plan, Source, Summary, TableContext, admit, check_locks, heads, sampling, sheets_of, survey,
-};
+use crate::engine::list::entries::check_fixed_settings;
+use crate::engine::{Admission, Source, Summary, TableContext, admit, sheets_of, survey};
 use crate::format::Sheets;
-use crate::output::Preview;
-use crate::schema::sample::SkippedRow;
-use crate::state::{SkipReason, State, Verdict};
 use crate::table::{ExcelLayout, Matched, TableFile, by_layout};
 use crate::value::temporal::iso;
 
 const MOST_FILES: usize = 200;
-const MOST_ROWS: u64 = 20;
 const TABLES_IN_DETAIL: usize = 20;
 const TABLES_IN_DETAIL_AN_ENTRY: usize = 10;
 
@@ -89,17 +85,8 @@ struct Outlook<'a> {
     replaces: Option<u64>,
 }
 
-/// What a run would do for one table.
-#[derive(Default)]
-struct Forecast {
-    /// For each file: its verdict, and the rows of an older version that it would replace.
-    verdicts: Vec<(Verdict, Option<u64>)>,
-    removed: Vec<FileView>,
-    notes: Vec<String>,
-}
-
 pub fn preview(inputs: &Inputs, form: Form) -> Result<()> {
-    check_locks(&inputs.config, &inputs.state)?.iter().for_each(crate::base::log::warn);
+    check_fixed_settings(&inputs.config, &inputs.state)?.iter().for_each(crate::base::log::warn);
     let sources = survey(&inputs.config, &inputs.state, inputs.catalog.as_ref(), true)?;
     super::warn_of_idle_reloads(&inputs.config, &sources);
     let mut detail_left = TABLES_IN_DETAIL;
@@ -152,18 +139,16 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
         let mut view = TableView { name: table.name.clone(), file_count: table.files.len(), ..TableView::default() };
         let (mut summary, mut forecast) = (Summary::default(), Forecast::default());
         let context = TableContext { config: &inputs.config, source, store, table, listed };
-        if let Err(error) = look_at(context, state, &mut forecast, &mut summary, in_detail.then_some(&mut view)) {
+        if let Err(error) = forecast.make(inputs, context, &mut summary, in_detail.then_some(&mut view)) {
             summary.warnings.insert(describe(&error));
         }
         outlooks.extend(table.files.iter().enumerate().map(|(index, file)| {
-            let (loads, reason) =
-                match (admission.objection(), forecast.verdicts.get(index).map(|(verdict, _)| verdict)) {
-                    (Some(objection), _) => (false, objection),
-                    (None, Some(Verdict::Load { why, .. })) => (true, why.text()),
-                    (None, Some(Verdict::Skip(why))) => (false, why.text()),
-                    (None, _) => (false, "its table would fail"),
-                };
-            let replaces = forecast.verdicts.get(index).and_then(|(_, rows)| rows.filter(|_| loads));
+            let (loads, reason, replaces) = match (admission.objection(), forecast.fates.get(index)) {
+                (Some(objection), _) => (false, objection, None),
+                (None, Some(Fate::Load(load))) => (true, load.why.text(), load.replaces),
+                (None, Some(Fate::Skip(why))) => (false, why.text(), None),
+                (None, None) => (false, "its table would fail", None),
+            };
             Outlook { file, table: &table.name, loads, reason, replaces }
         }));
         group.warnings.extend(summary.all_warnings().iter().map(|warning| format!("{}: {warning}", table.name)));
@@ -182,98 +167,6 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
     group.files.append(&mut removed);
     group.layouts = count_layouts(source, store);
     group
-}
-
-impl Forecast {
-    fn new(context: TableContext, plan: &Plan, books: &Bookkeeper) -> Self {
-        let mut forecast = Self::default();
-        for (file, &verdict) in context.table.files.iter().zip(&plan.verdicts) {
-            let is_whole = matches!(verdict, Verdict::Load { from_row: 0, .. });
-            forecast.verdicts.push((verdict, books.rows_held(&file.file.lasting_path()).filter(|_| is_whole)));
-        }
-        if plan.failure.is_some() || plan.rebuild.is_some() && plan.has_unreadable() {
-            return forecast;
-        }
-        for removal in &plan.removals {
-            forecast.removed.push(FileView {
-                path: removal.path.clone(),
-                date: None,
-                tables: vec![context.table.name.clone()],
-                action: "remove",
-                reason: format!("its {} row(s) leave the table", removal.rows),
-            });
-        }
-        if let Some(rebuild) = plan.rebuild.as_ref().filter(|rebuild| rebuild.rows_before > 0) {
-            let (rows, files) = (rebuild.rows_before, rebuild.files_dropped);
-            forecast
-                .notes
-                .push(format!("a rebuild would replace its {rows} row(s); {files} loaded file(s) are no part of it"));
-        }
-        forecast
-    }
-}
-
-fn look_at(
-    context: TableContext,
-    state: &State,
-    forecast: &mut Forecast,
-    summary: &mut Summary,
-    view: Option<&mut TableView>,
-) -> Result<()> {
-    let files = &context.table.files;
-    let mut books = Bookkeeper::new(context, state)?;
-    let mut plan = Plan::new(context, &mut books)?;
-    let checked = heads::check(context, &mut plan, &books);
-    plan.settle(context, &mut books);
-    summary.note_plan(files, &plan);
-    summary.warnings.extend(
-        plan.failure.iter().map(|(index, error)| explain_failure(&files[*index], error.clone(), 0).to_string()),
-    );
-    checked?;
-    *forecast = Forecast::new(context, &plan, &books);
-    let Some(view) = view else { return Ok(()) };
-    // Only rows are shown.
-    plan.removals.clear();
-    if plan.order.is_empty() {
-        plan.order.extend(
-            (0..files.len()).filter(|&index| files[index].file.meta.size > 0).max_by_key(|&index| files[index].age()),
-        );
-    }
-    let mut sampled = sampling::schema(context, &plan, usize::MAX)?;
-    sampled.schema.widen_as_sampled();
-    summary.warnings.extend(sampled.errors(context).iter().map(ToString::to_string));
-    for (index, sample) in sampled.samples {
-        if sample.error.is_some() && sample.rows == 0 {
-            forecast.verdicts[index].0 = Verdict::Skip(SkipReason::Unreadable);
-        }
-        if !sample.skipped.is_empty() {
-            let show = |row: SkippedRow| SkippedView {
-                at: row.position.in_file(files[index].file.path()),
-                why: row.why.name(),
-                text: Some(row.text).filter(|_| !sampled.schema.withholds()),
-            };
-            view.skipped = sample.skipped.into_iter().map(show).collect();
-        }
-        summary.note_findings(files[index].file.path(), sample.findings);
-    }
-    let (mut preview, mut live, mut of_rows) =
-        (Preview::default(), LiveSchema::new(sampled.schema), Summary::default());
-    let loader = Loader {
-        context,
-        plan: &plan,
-        books: &mut books,
-        live: &mut live,
-        destination: &mut preview,
-        state: &mut State::default(),
-        summary: &mut of_rows,
-    };
-    let outcome = loader.run(Some(MOST_ROWS), None);
-    let columns = live.schema.properties().into_iter().map(|(name, kind)| ColumnView { name, kind: kind.name() });
-    view.columns = Some(columns.collect());
-    view.rows = Some(preview.records);
-    summary.warnings.append(&mut of_rows.warnings);
-    summary.tally = of_rows.tally;
-    outcome
 }
 
 /// One view of each file, oldest first, however many tables it feeds.

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{ColumnView, Group, TableView};
 use crate::base::log::harmless;
-use crate::schema::metadata::{RESCUED_DATA, SECTION, reserved_names};
+use crate::schema::metadata::{Lineage, RESCUED_DATA, SECTION, reserved_names};
 
 const WIDEST_CELL: usize = 32;
 const RESCUED_MARK: &str = "⚠ ";
@@ -144,11 +144,10 @@ impl Screen {
         let rows: Vec<_> = view.rows.iter().flatten().map(|row| parse(row)).collect();
         let rescued: Vec<BTreeMap<String, String>> =
             rows.iter().map(|row| serde_json::from_str(&plain(row.get(RESCUED_DATA))).unwrap_or_default()).collect();
-        let (own, source): (Vec<&ColumnView>, Vec<_>) = view
-            .columns
-            .iter()
-            .flatten()
-            .partition(|column| reserved_names(true).chain([SECTION]).any(|name| name == column.name));
+        let (own, source): (Vec<&ColumnView>, Vec<_>) =
+            view.columns.iter().flatten().partition(|column| {
+                reserved_names(Lineage::SmartSource).chain([SECTION]).any(|name| name == column.name)
+            });
         let room = WIDEST_CELL.min(self.width - 4);
         let column = |column: &ColumnView| {
             let title = format!("{}\n{}", shortened(&column.name, self.width - 4), column.kind);

@@ -17,19 +17,10 @@ const CREDENTIALS: [(&str, &[&str], &str); 8] = [
     ("password", &["imap"], "password"),
 ];
 pub const OAUTH: &str = "oauth_credentials";
-const ENTRY_KEYS: [&str; 3] = ["ignore_state", "skip_empty_rows", "state_based_discovery"];
+pub const ENTRY_KEYS: [&str; 3] = ["ignore_state", "skip_empty_rows", "state_based_discovery"];
 
 pub fn top_level_keys() -> impl Iterator<Item = &'static str> {
     CREDENTIALS.into_iter().map(|(key, ..)| key).chain([OAUTH])
-}
-
-/// Without `compat`, none of the fork's keys may be set.
-pub fn refuse(config: &Value, entry: &Value) -> Result<()> {
-    let top_level = top_level_keys().map(|key| (key, &config[key]));
-    for (key, value) in top_level.chain(ENTRY_KEYS.map(|key| (key, &entry[key]))) {
-        ensure!(value.is_null(), "{key} needs compat: \"tap-spreadsheets-anywhere\"");
-    }
-    Ok(())
 }
 
 /// The keys of an entry as they would be written for this tap. Its own `storage` wins.

@@ -195,7 +195,7 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         let spelling =
             &mut |question| self.file.spelling(layout, question, header.sheet.as_deref(), &header.name_of(position));
         let own = layout.column_of(field);
-        let wider = Column { kind, unit: own.unit, is_from_v1: own.is_from_v1, ..Column::default() };
+        let wider = Column { kind, unit: own.unit, ..Column::default() };
         let Coerced { loss, .. } =
             coerce_cell(&wider, cell, row.text(cell), &layout.options, spelling, &mut self.scratch);
         if matches!(loss, None | Some(Loss::Guessed(_))) {

@@ -7,18 +7,16 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Source;
 use crate::base::error::usage;
 use crate::config::{Config, Entry};
-use crate::state::SyncMode;
-use crate::state::ledger::{Stamp, decode_stamps, encode_stamps};
-use crate::state::{EntryMark, START_AFRESH, State, hex};
+use crate::state::{EntryMark, START_AFRESH, Stamp, State, decode_stamps, encode_stamps, hex};
 
 /// Returns a warning for each entry that has loaded and is no longer in the config.
-pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
+pub fn check_fixed_settings(config: &Config, state: &State) -> Result<Vec<String>> {
     let keys = config.entry_keys();
     let removed: Vec<_> =
         state.entries.iter().filter(|(key, _)| !keys.contains(key.as_str()) && state.has_loaded(key)).collect();
     for entry in &config.entries {
         let key = &entry.key;
-        check_replace_lock(entry, state)?;
+        check_row_ids(entry, state)?;
         match state.entries.get(key).filter(|_| state.has_loaded(key)) {
             Some(mark) if mark.mode != entry.mapping.mode || mark.layout != entry.mapping.layout => {
                 let (what, was) = match mark.layout {
@@ -47,10 +45,10 @@ pub fn check_locks(config: &Config, state: &State) -> Result<Vec<String>> {
 }
 
 /// `on_change: replace` gives a table its key, which the target cannot gain or lose.
-fn check_replace_lock(entry: &Entry, state: &State) -> Result<()> {
+fn check_row_ids(entry: &Entry, state: &State) -> Result<()> {
     let loaded = state.tables_of(&entry.key).map(|(table, bookmark)| (table, bookmark.replaces));
-    for (table, replaced) in loaded.chain(state.is_legacy(&entry.key).then_some((&entry.key, false))) {
-        if entry.spec_for(table).sync.replaces_files() != replaced {
+    for (table, replaced) in loaded.chain(state.foreign.has(&entry.key).then_some((&entry.key, false))) {
+        if entry.spec_for(table).policy.replaces_files() != replaced {
             let (was, cannot) = if replaced { ("with", "off") } else { ("without", "on") };
             return Err(usage!(
                 "{table}: it was loaded {was} on_change: replace, which cannot be turned {cannot} now. {START_AFRESH}"
@@ -65,29 +63,25 @@ pub fn entry_mark(entry: &Entry) -> EntryMark {
         mode: entry.mapping.mode,
         layout: entry.mapping.layout,
         selection: hex(entry.selection_hash),
-        archives: encode_stamps([]),
+        archives: encode_stamps(&[]),
         archives_settled_for: String::new(),
     }
 }
 
 /// An archive stays finished only while the settings, the shard and the tables with a bookmark stay the same.
-fn circumstances(entry: &Entry, state: &State) -> String {
+fn archive_cache_key(entry: &Entry, state: &State) -> String {
     let tables: Vec<&String> = state.tables_of(&entry.key).map(|(name, _)| name).collect();
-    let shard = entry.spec.sync.shard.map(|shard| [shard.index, shard.count]);
+    let shard = entry.spec.policy.shard.map(|shard| [shard.index, shard.count]);
     hex(xxh3_64_with_seed(serde_json::json!([tables, shard]).to_string().as_bytes(), entry.settings_hash))
 }
 
 pub fn settled_archives(entry: &Entry, state: &State) -> Result<HashSet<Stamp>> {
-    // A late file in a keyed table is followed again by later ones, which may lie in finished archives.
-    let needs_only_new_files = entry.specs().all(|spec| match spec.sync.mode {
-        SyncMode::Incremental => true,
-        SyncMode::FileDate => spec.schema.key_properties.is_empty() || spec.sync.replaces_files(),
-        SyncMode::Latest | SyncMode::Full | SyncMode::Rebuild | SyncMode::Snapshot => false,
-    });
+    let needs_only_new_files =
+        entry.specs().all(|spec| spec.policy.needs_only_new_files(!spec.schema.key_properties.is_empty()));
     let mark = state
         .entries
         .get(&entry.key)
-        .filter(|mark| needs_only_new_files && mark.archives_settled_for == circumstances(entry, state));
+        .filter(|mark| needs_only_new_files && mark.archives_settled_for == archive_cache_key(entry, state));
     Ok(mark.map(|mark| decode_stamps(&mark.archives)).transpose()?.into_iter().flatten().collect())
 }
 
@@ -97,8 +91,8 @@ pub fn settle_archives(source: &Source, unfinished: &HashSet<Stamp>, state: &mut
     let mut settled: Vec<Stamp> =
         all.filter(|stamp| !unfinished.contains(stamp) && source.unreadable.is_empty()).copied().collect();
     settled.sort_unstable();
-    let archives_settled_for = if settled.is_empty() { String::new() } else { circumstances(&source.entry, state) };
+    let archives_settled_for = if settled.is_empty() { String::new() } else { archive_cache_key(&source.entry, state) };
     if let Some(mark) = state.entries.get_mut(&source.entry.key) {
-        *mark = EntryMark { archives: encode_stamps(settled), archives_settled_for, ..entry_mark(&source.entry) };
+        *mark = EntryMark { archives: encode_stamps(&settled), archives_settled_for, ..entry_mark(&source.entry) };
     }
 }

@@ -6,8 +6,7 @@ use anyhow::Result;
 
 use crate::config::Entry;
 use crate::input::File;
-use crate::state::State;
-use crate::state::ledger::Ledger;
+use crate::state::{Ledger, State};
 use crate::store::Store;
 use crate::value::Nanos;
 
@@ -33,14 +32,14 @@ pub fn keep_one_path(files: &mut Vec<Arc<File>>, entry: &Entry, store: &dyn Stor
     }
     let mut ledgers = Vec::new();
     for (table, bookmark) in state.tables_of(&entry.key) {
-        ledgers.push((&entry.spec_for(table).sync, Ledger::decode(&bookmark.files)?));
+        ledgers.push((&entry.spec_for(table).policy, Ledger::decode(&bookmark.files)?));
     }
     // A link such as latest.csv may have been turned to another file since its path loaded.
     let has_loaded = |file: &File| {
-        ledgers.iter().any(|(options, ledger)| {
-            let has_grown = |size| options.allows_growth() && file.meta.size > size;
+        ledgers.iter().any(|(policy, ledger)| {
+            let has_grown = |size| policy.allows_growth() && file.meta.size > size;
             ledger.get(file).is_some_and(|record| {
-                options.replaces_files() || file.meta.size == record.size || has_grown(record.size)
+                policy.replaces_files() || file.meta.size == record.size || has_grown(record.size)
             })
         })
     };

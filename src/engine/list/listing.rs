@@ -14,8 +14,7 @@ use crate::base::parallel;
 use crate::config::{Config, Entry};
 use crate::format::{FormatName, sheet_names};
 use crate::input::{Blob, File, archive};
-use crate::state::State;
-use crate::state::ledger::{Ledger, Stamp, decode_stamps, key_of};
+use crate::state::{Ledger, PathKey, Stamp, State, decode_stamps};
 use crate::store::{self, FileMeta, Scope, Store};
 use crate::table::{LoggedTables, is_litter};
 
@@ -70,7 +69,7 @@ pub fn list_all(config: &Config, state: &State) -> Vec<Result<Arc<Listed>>> {
 /// The files and archives that some entries have loaded. Damage to the state is reported where a table is planned.
 #[derive(Default)]
 struct Loaded {
-    keys: HashSet<u64>,
+    keys: HashSet<PathKey>,
     archives: HashSet<Stamp>,
 }
 
@@ -79,7 +78,7 @@ impl Loaded {
         let mut loaded = Self::default();
         for entry in entries {
             for (_, bookmark) in state.tables_of(&entry.key) {
-                loaded.keys.extend(Ledger::decode(&bookmark.files).unwrap_or_default().records.into_keys());
+                loaded.keys.extend(Ledger::decode(&bookmark.files).unwrap_or_default().iter().map(|(key, _)| key));
             }
             let mark = state.entries.get(&entry.key);
             loaded.archives.extend(mark.and_then(|mark| decode_stamps(&mark.archives).ok()).unwrap_or_default());
@@ -88,7 +87,8 @@ impl Loaded {
     }
 
     fn holds(&self, file: &FileMeta) -> bool {
-        self.keys.contains(&key_of(&file.path)) || self.archives.contains(&Stamp::of(&File::new(file.clone())))
+        self.keys.contains(&PathKey::of_path(&file.path))
+            || self.archives.contains(&Stamp::of(&File::new(file.clone())))
     }
 }
 

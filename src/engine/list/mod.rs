@@ -4,26 +4,26 @@ pub mod admission;
 pub mod entries;
 mod links;
 pub mod listing;
+mod table_names;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use self::entries::settled_archives;
 use self::listing::{Archives, Listed, list_all, select, sheets_of};
+use self::table_names::name_tables;
 use crate::base::error::{some_of, usage};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
-use crate::base::names::TakenNames;
 use crate::config::{Config, Entry, REPLACE_TAKES_NO_KEYS};
 use crate::input::{File, archive};
-use crate::output::audit;
 use crate::output::singer::catalog::Catalog;
-use crate::state::ledger::Stamp;
-use crate::state::{OnMissing, START_AFRESH, State};
+use crate::plan::{Listing, Missing};
+use crate::state::{Ledger, PathKey, Stamp, State};
 use crate::store::Store;
-use crate::table::{Table, names};
+use crate::table::Table;
 
 /// An entry, and what was found for it.
 pub struct Source {
@@ -43,10 +43,28 @@ pub struct Source {
     has_data_files: bool,
 }
 
+impl Listing for Source {
+    /// An empty listing shows nothing: the volume may not be mounted. Neither does a selector that fails on the path.
+    fn would_show(&self, path: &str) -> bool {
+        self.has_data_files && !self.unopened.contains(path) && self.selects(path).unwrap_or(false)
+    }
+
+    fn hides(&self, stamp: Stamp) -> bool {
+        self.archives.closed.contains(&stamp)
+    }
+
+    fn unreadable(&self) -> Vec<&str> {
+        self.unreadable.iter().map(|error| error.path.as_str()).collect()
+    }
+
+    fn shows_uploads_by_time(&self) -> bool {
+        self.entry.location.shows_uploads_by_time()
+    }
+}
+
 impl Source {
-    /// Whether a file at this path would be among the tables' files, if it were there. Only then is its absence a sign
-    /// that it is gone. An empty listing is no such sign: the volume may not be mounted.
-    pub fn would_have_found(&self, path: &str) -> Result<bool> {
+    /// Whether the selectors take the path, and every archive on the way to it was opened.
+    fn selects(&self, path: &str) -> Result<bool> {
         let selector = &self.entry.selector;
         let mut is_selected = selector.takes(path)?;
         for folder in
@@ -57,7 +75,7 @@ impl Source {
             }
             is_selected |= selector.names_archive(folder)? && selector.opens_archive(path)?;
         }
-        Ok(self.has_data_files && is_selected && !self.unopened.contains(path))
+        Ok(is_selected)
     }
 
     /// What to say if nothing matches, and whether a sync fails for it.
@@ -74,8 +92,7 @@ impl Source {
         } else {
             format!("seen: {}", some_of(&self.seen, 5))
         };
-        let deletes =
-            self.entry.specs().any(|spec| spec.sync.mode.mirrors() || spec.sync.on_missing == OnMissing::Delete);
+        let deletes = self.entry.specs().any(|spec| spec.policy.follows_withdrawals());
         if deletes && !self.has_data_files && state.has_loaded(&self.entry.key) {
             let shown = &self.entry.location.shown;
             return Some((
@@ -181,8 +198,8 @@ fn add_emptied_tables(source: &mut Source, state: &State) {
         state.tables_of(&source.entry.key).filter(|(_, bookmark)| !present.contains(&bookmark.source))
     {
         let spec = source.entry.spec_for(name);
-        if spec.sync.on_missing == OnMissing::Delete && !bookmark.paths.is_empty() || spec.expect.fresh_hours.is_some()
-        {
+        let has_rows = || Ledger::decode(&bookmark.files).is_ok_and(|ledger| ledger.has_loaded_any());
+        if spec.policy.missing == Missing::Delete && has_rows() || spec.expect.fresh_hours.is_some() {
             source.tables.push(Table { source: bookmark.source.clone(), ..Table::default() });
         }
     }
@@ -192,10 +209,10 @@ fn check_catalog_keys(entry: &Entry, table: &Table, catalog: Option<&Catalog>) -
     let listed = catalog.and_then(|catalog| catalog.find(&entry.key, &table.source, &table.name));
     let Some(keys) = listed.and_then(|listed| listed.table.keys.as_ref()) else { return Ok(()) };
     let (name, spec) = (&table.name, entry.spec_for(&table.name));
-    if spec.sync.replaces_files() && *keys != spec.schema.key_properties {
+    if spec.policy.replaces_files() && *keys != spec.schema.key_properties {
         return Err(usage!("{name}: the catalog sets a key, but {REPLACE_TAKES_NO_KEYS}"));
     }
-    if spec.sync.index.is_some() && keys.is_empty() {
+    if spec.index.is_some() && keys.is_empty() {
         return Err(usage!("{name}: the catalog takes away the key that index_path needs"));
     }
     Ok(())
@@ -213,7 +230,7 @@ fn note_overlap(sources: &mut [Source]) {
             whole if source.files.len() == 1 && whole.ends_with(&format!("/{}", file.path())) => whole.to_owned(),
             folder => format!("{folder}/{}", file.path()),
         };
-        source.files.iter().map(|file| crate::state::ledger::key_of(&address(file))).collect::<Vec<u64>>()
+        source.files.iter().map(|file| PathKey::of_path(&address(file)).0).collect::<Vec<u64>>()
     };
     let all: Vec<Vec<u64>> = sources.iter().map(addresses).collect();
     let mut counts: foldhash::HashMap<u64, u32> = Default::default();
@@ -226,58 +243,4 @@ fn note_overlap(sources: &mut [Source]) {
             source.findings.push(Finding::warning(text, None));
         }
     }
-}
-
-/// A name comes from the config, else the state, else the catalog, and only then from the source.
-fn name_tables(sources: &mut [Source], config: &Config, state: &State, catalog: Option<&Catalog>) -> Result<()> {
-    let mut loaded = BTreeMap::new();
-    let mut taken = TakenNames::default();
-    for (name, mark) in state.bookmarks.iter() {
-        loaded.insert((mark.entry.as_str(), mark.source.as_str()), name);
-        taken.insert(name);
-        taken.insert(&mark.rejects);
-    }
-    if config.audit {
-        taken.insert(audit::STREAM);
-    }
-    for entry in sources.iter().map(|source| &source.entry).filter(|entry| entry.mapping.makes_one_table()) {
-        let owner = state.bookmarks.get(&entry.key).map(|mark| &mark.entry).filter(|owner| **owner != entry.key);
-        if let Some(owner) = owner {
-            return Err(usage!(
-                "Table name \"{}\" is used by another entry, {owner}, which has loaded it. Choose another name. {START_AFRESH}",
-                entry.key
-            ));
-        }
-        taken.insert(&entry.key);
-    }
-    let mut owners = Vec::new();
-    let mut tables: Vec<&mut Table> = Vec::new();
-    for (index, Source { entry, tables: own, .. }) in sources.iter_mut().enumerate() {
-        for table in own {
-            let from_state = || loaded.get(&(entry.key.as_str(), table.source.as_str())).map(|name| (*name).clone());
-            let listed = || catalog?.by_origin(&entry.key, &table.source).map(|listed| listed.name.clone());
-            let from_catalog = || listed().filter(|name| names::is_valid(name) && taken.insert(name));
-            table.name = entry
-                .mapping
-                .makes_one_table()
-                .then(|| entry.key.clone())
-                .or_else(from_state)
-                .or_else(from_catalog)
-                .unwrap_or_default();
-            owners.push(index);
-            tables.push(table);
-        }
-    }
-    for (table, warning) in names::derive(&mut tables, &mut taken) {
-        sources[owners[table]].findings.push(Finding::warning(warning, None));
-    }
-    for Source { entry, tables, .. } in sources {
-        tables.sort_by(|a, b| a.name.cmp(&b.name));
-        for table in tables.iter_mut().filter(|table| entry.spec_for(&table.name).rescue.rejects) {
-            let known =
-                state.bookmarks.get(&table.name).map(|mark| mark.rejects.clone()).filter(|name| !name.is_empty());
-            table.rejects = Some(known.unwrap_or_else(|| taken.claim(&names::for_rejects(&table.name))));
-        }
-    }
-    Ok(())
 }

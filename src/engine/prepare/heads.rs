@@ -6,55 +6,67 @@ use anyhow::{Result, bail};
 
 use super::live_schema::LiveSchema;
 use super::sampling::sample;
+use super::unrelated_files;
 use crate::base::error::some_of;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::{interrupt, parallel};
-use crate::engine::{Bookkeeper, Plan, TableContext, unrelated_files};
+use crate::engine::TableContext;
+use crate::engine::identify::Planned;
 use crate::format::{FormatName, Sheets};
+use crate::plan::{FileIndex, Load, Select};
 use crate::schema::Naming;
 use crate::schema::sample::{Sample, SampledSheet, Span};
-use crate::state::{SyncMode, Verdict};
+use crate::state::TableState;
 use crate::table::TableFile;
 
 /// Samples are taken this many at a time, so that memory does not follow the number of files.
 const FILES_AT_A_TIME: usize = 512;
 
-/// A file's format and the columns of one of its sheets.
-type FileKind = (String, BTreeSet<String>);
+/// A file's format, and the columns of one of its sheets.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct FileKind {
+    format: String,
+    columns: BTreeSet<String>,
+}
+
+/// The files of one kind.
+struct Group {
+    count: usize,
+    /// The first of them, and its place among the files that load.
+    first: FileIndex,
+    place: usize,
+}
 
 /// Takes out of the plan the files that lack an expected column, or that would replace rows with
 /// something that is no table. It fails if the files of a rebuild are not alike.
-pub fn check(context: TableContext, plan: &mut Plan, books: &Bookkeeper) -> Result<()> {
-    let (files, spec) = (&context.table.files, context.spec());
-    let naming = &spec.schema.naming;
-    let mut loaded = BTreeSet::new();
+pub fn check(context: TableContext, planned: &mut Planned, state: &TableState) -> Result<()> {
+    let (files, spec, rebuild) = (&context.table.files, context.spec(), planned.plan.rebuild());
     // A table with no rows has none to lose, and its columns may themselves be those of an error page.
-    let rows_at_stake = match (&plan.rebuild, &books.roster) {
-        (Some(rebuild), _) => rebuild.rows_before,
-        (None, Some(roster)) if spec.sync.replaces_files() => roster.rows(),
-        (None, _) => 0,
+    let rows_at_stake = match rebuild {
+        Some(rebuild) => rebuild.rows_before,
+        None if spec.policy.replaces_files() => state.ledger.places(),
+        None => 0,
     };
-    if rows_at_stake > 0 && !books.reads_otherwise {
-        loaded = unrelated_files::known_names(context, &plan.saved_schema);
+    let mut loaded = BTreeSet::new();
+    if rows_at_stake > 0 && !planned.facts.row_options_changed(state) {
+        loaded = unrelated_files::known_names(context, &state.bookmark.schema);
     }
-    if plan.rebuild.is_none() && loaded.is_empty() && spec.expect.columns.is_empty() {
+    if rebuild.is_none() && loaded.is_empty() && spec.expect.columns.is_empty() {
         return Ok(());
     }
-    let mut unreadable = Vec::new();
-    // Each kind with how many files have it, and the place of the first.
-    let mut kinds: BTreeMap<FileKind, (usize, usize)> = BTreeMap::new();
-    let mut place = 0;
-    for indexes in plan.order.chunks(FILES_AT_A_TIME) {
+    let order: Vec<FileIndex> = planned.plan.loads().map(|load| load.file).collect();
+    let (mut unreadable, mut groups, mut place) = (Vec::new(), BTreeMap::new(), 0);
+    for indexes in order.chunks(FILES_AT_A_TIME) {
         let heads = parallel::map(indexes, context.readers(), |&index| checked_head(context, &files[index], &loaded));
         for (&index, head) in indexes.iter().zip(heads) {
             match head {
                 Err(error) => unreadable.push((index, error)),
-                Ok(head) if plan.rebuild.is_some() => {
-                    for mut kind in kinds_of(&head, naming) {
-                        if spec.sync.takes_differing_columns {
-                            kind.1.clear();
+                Ok(head) if rebuild.is_some() => {
+                    for mut kind in kinds_of(&head, &spec.schema.naming) {
+                        if spec.policy.takes_differing_columns {
+                            kind.columns.clear();
                         }
-                        kinds.entry(kind).or_insert((0, place)).0 += 1;
+                        groups.entry(kind).or_insert(Group { count: 0, first: index, place }).count += 1;
                     }
                 }
                 Ok(_) => {}
@@ -64,10 +76,9 @@ pub fn check(context: TableContext, plan: &mut Plan, books: &Bookkeeper) -> Resu
         interrupt::check()?;
     }
     if unreadable.is_empty() {
-        check_alike(context, plan, kinds)?;
+        check_alike(context, groups)?;
     }
-    plan.leave_out_unreadable(context, unreadable);
-    Ok(())
+    planned.without_unreadable(context, state, unreadable)
 }
 
 fn checked_head(context: TableContext, file: &TableFile, loaded: &BTreeSet<String>) -> Result<Sample, FileError> {
@@ -92,7 +103,7 @@ fn checked_head(context: TableContext, file: &TableFile, loaded: &BTreeSet<Strin
         head = first(u64::MAX)?;
     }
     // An empty JSON list is a table with no rows. A rebuild has other files to go by.
-    let may_be_blank = has_free_records || spec.sync.mode == SyncMode::Rebuild;
+    let may_be_blank = has_free_records || spec.policy.rebuilds() && spec.policy.select == Select::All;
     let is_blank = head.headers().next().is_none();
     let shares_a_column = head.headers().any(|header| loaded.contains(&naming.likeness(header)));
     if !(loaded.is_empty() || shares_a_column || is_blank && may_be_blank) {
@@ -118,40 +129,45 @@ fn kinds_of(head: &Sample, naming: &Naming) -> Vec<FileKind> {
     let kind = |sheet: &SampledSheet| {
         let has_names = sheet.columns.iter().any(|column| !column.blank);
         let columns = sheet.columns.iter().filter(|column| column.blank != has_names);
-        (head.format.unwrap_or_default().to_string(), columns.map(|column| naming.likeness(&column.header)).collect())
+        let columns = columns.map(|column| naming.likeness(&column.header)).collect();
+        FileKind { format: head.format.unwrap_or_default().to_string(), columns }
     };
-    head.sheets.iter().map(kind).filter(|(_, columns): &FileKind| !columns.is_empty()).collect()
+    head.sheets.iter().map(kind).filter(|kind| !kind.columns.is_empty()).collect()
 }
 
-fn check_alike(context: TableContext, plan: &Plan, kinds: BTreeMap<FileKind, (usize, usize)>) -> Result<()> {
-    let mut kinds: Vec<_> = kinds.into_iter().collect();
-    kinds.sort_by_key(|(_, (count, first))| (std::cmp::Reverse(*count), *first));
-    let [usual, .., odd] = kinds.as_slice() else { return Ok(()) };
-    let tell = |((format, columns), (_, place)): &(FileKind, (usize, usize))| {
+fn check_alike(context: TableContext, groups: BTreeMap<FileKind, Group>) -> Result<()> {
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_key(|(_, group)| (std::cmp::Reverse(group.count), group.place));
+    let [(usual, usual_files), .., (odd, odd_files)] = groups.as_slice() else { return Ok(()) };
+    let tell = |FileKind { format, columns }: &FileKind, files: &Group| {
         let with = if columns.is_empty() { String::new() } else { format!(" with {}", some_of(columns, 20)) };
-        format!("{} is {format}{with}", context.table.files[plan.order[*place]].file.path())
+        format!("{} is {format}{with}", context.path(files.first))
     };
-    let advice = if usual.0.0 == odd.0.0 { "; new_columns: add would take both" } else { "" };
-    bail!("a rebuild needs files that are alike, but {}, while {}{advice}", tell(odd), tell(usual))
+    let advice = if usual.format == odd.format { "; new_columns: add would take both" } else { "" };
+    bail!(
+        "a rebuild needs files that are alike, but {}, while {}{advice}",
+        tell(odd, odd_files),
+        tell(usual, usual_files)
+    )
 }
 
 /// Gives the schema the header of every file that loads. It returns the files that may show more columns further in.
-pub fn learn(context: TableContext, plan: &Plan, live: &mut LiveSchema) -> Result<Vec<usize>> {
+pub fn learn(context: TableContext, loads: &[Load], live: &mut LiveSchema) -> Result<Vec<Load>> {
     let files = &context.table.files;
     let mut unsure = Vec::new();
-    for indexes in plan.order.chunks(FILES_AT_A_TIME) {
-        let heads = parallel::map(indexes, context.readers(), |&index| sample(context, &files[index], Span::first(1)));
-        for (&index, head) in indexes.iter().zip(heads) {
-            let file = &files[index];
+    for loads in loads.chunks(FILES_AT_A_TIME) {
+        let heads = parallel::map(loads, context.readers(), |load| sample(context, &files[load.file], Span::first(1)));
+        for (load, head) in loads.iter().zip(heads) {
+            let file = &files[load.file];
             // An unnamed column counts only from its first value.
             let has_unnamed =
                 head.sheets.iter().flat_map(|sheet| &sheet.columns).any(|column| column.blank && !column.has_value);
-            let is_resumed = !matches!(plan.verdicts[index], Verdict::Load { from_row: 0, .. });
+            let is_resumed = load.from_row > 0;
             let is_open = head.format.is_some_and(|format| format.has_free_records() || format == FormatName::Html)
                 || has_unnamed
                 || may_have_more_sheets(context, file, &head);
             if is_open || is_resumed && !live.schema.knows(&head) {
-                unsure.push(index);
+                unsure.push(*load);
             } else if head.error.is_none() && head.has_rows() && !live.schema.knows(&head) {
                 let span = Span::first(context.spec().schema.typing.sample_span);
                 let sample = sample(context, file, span);

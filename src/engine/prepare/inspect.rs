@@ -10,9 +10,10 @@ use anyhow::Result;
 use super::live_schema::LiveSchema;
 use crate::base::file_error::FileError;
 use crate::encode::{Block, Encoding, Envelope};
-use crate::engine::index::KeyTable;
-use crate::engine::read::{Consumer, EncodedChunk, FileEnd, Job, Load, Resampled, Start, drive};
-use crate::engine::{Plan, TableContext};
+use crate::engine::TableContext;
+use crate::engine::read::{Consumer, EncodedChunk, FileEnd, FileToRead, Job, Resampled, Start, drive};
+use crate::output::RowComparison;
+use crate::plan::Load;
 use crate::schema::Digits;
 
 #[derive(Default)]
@@ -21,8 +22,6 @@ pub struct Inspection {
     pub rows: Vec<(usize, u64)>,
     pub records: u64,
     pub unreadable: Vec<(usize, FileError)>,
-    /// Only for a table with an index.
-    pub keys: Option<KeyTable>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,12 +32,13 @@ pub enum Purpose {
     Verdicts,
 }
 
-struct Inspector<'a, 'r> {
+struct Inspector<'a, 'r, 'w> {
     context: TableContext<'a>,
     live: &'r mut LiveSchema,
     purpose: Purpose,
-    indexes: &'r [usize],
-    loads: &'r Arc<[Load]>,
+    loads: &'r [Load],
+    files: &'r Arc<[FileToRead]>,
+    comparison: &'r mut Option<&'w mut dyn RowComparison>,
     found: Inspection,
     /// The rows that the run may still read.
     rows_left: Option<u64>,
@@ -49,37 +49,40 @@ struct Inspector<'a, 'r> {
     has_resampled: bool,
 }
 
-/// `indexes` are files of the plan's order. The schema gains the columns and the wider types that they need.
+/// The schema gains the columns and the wider types that they need.
 pub fn inspect(
     context: TableContext,
-    plan: &Plan,
-    indexes: &[usize],
+    loads: &[Load],
     purpose: Purpose,
     live: &mut LiveSchema,
+    comparison: &mut Option<&mut dyn RowComparison>,
 ) -> Result<Inspection> {
-    let (loads, options) = (&plan.loads(context, indexes), &context.spec().sync);
+    let files = &context.files_to_read(loads.iter());
     loop {
         if !live.schema.columns.list.is_empty() {
             live.schema.settle_keys()?;
         }
-        let keys = options.index.as_ref().map(|_| KeyTable::new());
+        if let Some(comparison) = comparison {
+            comparison.restart();
+        }
         let mut inspector = Inspector {
             context,
             live,
             purpose,
-            indexes,
             loads,
-            found: Inspection { keys, ..Inspection::default() },
-            rows_left: options.max_records,
+            files,
+            comparison,
+            found: Inspection::default(),
+            rows_left: context.policy().max_records,
             read: 0,
             rescued: 0,
             narrow_columns: BTreeSet::new(),
             has_resampled: false,
         };
-        drive(loads, &mut inspector)?;
+        drive(files, &mut inspector)?;
         let Inspector { found, narrow_columns, has_resampled, .. } = inspector;
         // Values that a narrow type has rescued, and hashes under an older schema, would mislead.
-        if narrow_columns.is_empty() && !(has_resampled && found.keys.is_some()) {
+        if narrow_columns.is_empty() && !(has_resampled && comparison.is_some()) {
             return Ok(found);
         }
         for column in narrow_columns {
@@ -88,13 +91,13 @@ pub fn inspect(
     }
 }
 
-impl Consumer for Inspector<'_, '_> {
+impl Consumer for Inspector<'_, '_, '_> {
     fn job(&self, start: Start) -> Job {
-        let encoding = if self.found.keys.is_some() { Encoding::Digests } else { Encoding::Json(Envelope::bare()) };
+        let encoding = if self.comparison.is_some() { Encoding::Digests } else { Encoding::Json(Envelope::bare()) };
         // A verdict needs all of a file, even if the run will stop inside it.
         let most_rows =
             self.rows_left.filter(|_| self.purpose == Purpose::Columns).map(|left| left.saturating_sub(self.read));
-        Job { most_rows, ..self.context.job(&self.live.schema, encoding, self.loads, start) }
+        Job { most_rows, ..self.context.job(&self.live.schema, encoding, self.files, start) }
     }
 
     fn rows(&mut self, _: usize, block: &Block, chunk: EncodedChunk) -> Result<()> {
@@ -103,8 +106,8 @@ impl Consumer for Inspector<'_, '_> {
         self.rescued += outcome.tally.rows_with_rescued;
         self.found.records += outcome.tally.records;
         self.narrow_columns.extend(outcome.narrow_columns);
-        if let (Some(keys), Block::Digests(digests)) = (&mut self.found.keys, block) {
-            keys.add(digests, chunk.span)?;
+        if let (Some(comparison), Block::Digests(digests)) = (&mut self.comparison, block) {
+            comparison.add(digests, chunk.span)?;
         }
         Ok(())
     }
@@ -115,10 +118,10 @@ impl Consumer for Inspector<'_, '_> {
         {
             return self.failed(load, error);
         }
-        if let Some(keys) = &mut self.found.keys {
-            keys.end_file(end.rows.all)?;
+        if let Some(comparison) = &mut self.comparison {
+            comparison.end_file(end.rows.all)?;
         }
-        self.found.rows.push((self.indexes[load], end.rows.all));
+        self.found.rows.push((self.loads[load].file, end.rows.all));
         self.rows_left = self.rows_left.map(|left| left.saturating_sub(self.read));
         self.read = 0;
         self.rescued = 0;
@@ -126,11 +129,11 @@ impl Consumer for Inspector<'_, '_> {
     }
 
     fn failed(&mut self, load: usize, error: FileError) -> Result<ControlFlow<()>> {
-        let spec = self.context.spec();
+        let policy = self.context.policy();
         // One unreadable file is enough to stop a rebuild.
-        let goes_on = spec.skips(&error) && !spec.sync.mode.mirrors();
+        let goes_on = policy.skips(&error) && !policy.rebuilds();
         if self.purpose == Purpose::Verdicts {
-            self.found.unreadable.push((self.indexes[load], error));
+            self.found.unreadable.push((self.loads[load].file, error));
         }
         self.read = 0;
         self.rescued = 0;
@@ -144,6 +147,6 @@ impl Consumer for Inspector<'_, '_> {
 
     fn resample(&mut self, at: Start) -> Result<Resampled> {
         self.has_resampled = true;
-        self.live.resample(self.context, &self.loads[at.load].file, at)
+        self.live.resample(self.context, &self.files[at.load].file, at)
     }
 }

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result, bail};
 
+use super::unrelated_files;
 use crate::base::file_error::FileError;
 use crate::base::{interrupt, parallel};
-use crate::engine::read::{Load, Resampled, Start};
-use crate::engine::{TableContext, sampling, unrelated_files};
+use crate::engine::read::{FileToRead, Resampled, Start};
+use crate::engine::{TableContext, sampling};
 use crate::format::FormatName;
-use crate::output::{Destination, Stream};
+use crate::output::TableWriter;
 use crate::schema::TableSchema;
 use crate::schema::sample::{Sample, Span};
 use crate::table::TableFile;
@@ -20,7 +21,7 @@ const SAMPLES_AT_A_TIME: usize = 64;
 pub struct LiveSchema {
     pub schema: TableSchema,
     /// What the destination was last told.
-    announced: Option<serde_json::Value>,
+    defined: Option<serde_json::Value>,
     /// The load last sampled for unknown headers, and over how many rows.
     last_resample: Option<(usize, u64)>,
     /// How many files in close succession have had unknown headers, and the load after the last one sampled.
@@ -30,28 +31,28 @@ pub struct LiveSchema {
 
 impl LiveSchema {
     pub fn new(schema: TableSchema) -> Self {
-        Self { schema, announced: None, last_resample: None, streak: 0, sampled_until: 0 }
+        Self { schema, defined: None, last_resample: None, streak: 0, sampled_until: 0 }
     }
 
-    pub fn is_announced(&self) -> bool {
-        self.announced.is_some()
+    pub fn is_defined(&self) -> bool {
+        self.defined.is_some()
     }
 
     /// Tells the destination the schema, if it differs from the last.
-    pub fn announce(&mut self, stream: Stream, destination: &mut dyn Destination) -> Result<()> {
+    pub fn define(&mut self, writer: &mut dyn TableWriter) -> Result<()> {
         self.schema.settle_keys()?;
         // Batch files change with a column's digits too.
         let digits: Vec<_> = self.schema.output().map(|column| column.digits).collect();
         let described = Some(serde_json::json!([self.schema.to_json_schema(), digits]));
-        if described != self.announced {
-            destination.announce(stream, &self.schema)?;
-            self.announced = described;
+        if described != self.defined {
+            writer.define(&self.schema)?;
+            self.defined = described;
         }
         Ok(())
     }
 
     pub fn check_belongs(&self, context: TableContext, sample: &Sample) -> Result<(), FileError> {
-        if !sample.format.is_some_and(FormatName::may_be_a_stranger) {
+        if !sample.format.is_some_and(FormatName::may_be_unrelated) {
             return Ok(());
         }
         unrelated_files::check(context, sample, &unrelated_files::known_names(context, &self.schema.save()))
@@ -83,7 +84,7 @@ impl LiveSchema {
 
     /// Each new column restarts the pipeline and repeats the whole schema. So where file after file brings one,
     /// the files after `load` are sampled too, twice as many each time.
-    pub fn look_ahead(&mut self, context: TableContext, loads: &[Load], load: usize) -> Result<()> {
+    pub fn look_ahead(&mut self, context: TableContext, loads: &[FileToRead], load: usize) -> Result<()> {
         if load < self.sampled_until {
             return Ok(());
         }

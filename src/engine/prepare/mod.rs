@@ -1,8 +1,110 @@
-//! What has to be known of a table's files before its first row is written.
+//! What has to be known of a table's files before its first row is written. Most often that is only a sample.
 
 pub mod folder_keys;
 pub mod heads;
-pub mod inspect;
+mod inspect;
 pub mod live_schema;
 pub mod sampling;
-pub mod unrelated_files;
+mod unrelated_files;
+
+use anyhow::Result;
+
+use self::inspect::{Inspection, Purpose, inspect};
+use self::live_schema::LiveSchema;
+use super::TableContext;
+use super::identify::Planned;
+use crate::output::{Differences, RowComparison, TableWriter};
+use crate::plan::{Load, LoadReason, Plan};
+use crate::state::TableState;
+
+pub struct Prepared {
+    pub live: LiveSchema,
+    /// Where the writer leaves out the rows that the table has already.
+    pub differences: Option<Differences>,
+}
+
+/// The plan loses the files that are found to be unreadable. Gives `None` if that calls it off.
+pub fn prepare(
+    context: TableContext,
+    planned: &mut Planned,
+    state: &TableState,
+    writer: &mut dyn TableWriter,
+) -> Result<Option<Prepared>> {
+    heads::check(context, planned, state)?;
+    if planned.plan.is_called_off {
+        return Ok(None);
+    }
+    let mut sampled = sampling::schema(context, &planned.plan, &state.bookmark.schema, usize::MAX)?;
+    if context.config.capabilities.needs_digits {
+        sampled.measure_digits(context);
+    }
+    let mut live = LiveSchema::new(sampled.schema);
+    let mut comparison = writer.row_comparison().filter(|_| planned.plan.rebuild().is_some());
+    let mut inspection = read_first(context, &planned.plan, &mut live, &mut comparison)?;
+    planned.without_unreadable(context, state, std::mem::take(&mut inspection.unreadable))?;
+    let plan = &planned.plan;
+    if plan.is_called_off {
+        return Ok(None);
+    }
+    let mut differences = None;
+    if let Some(comparison) = comparison {
+        let reloaded = plan.loads().enumerate().filter(|(_, load)| load.why == LoadReason::Reload);
+        let forced: Vec<usize> = reloaded.map(|(place, _)| place).collect();
+        live.schema.settle_keys()?;
+        differences = Some(comparison.finish(&live.schema, &forced)?);
+    }
+    if context.spec().expect.max_deleted_share.is_some() {
+        let (before, after) = rows_before_and_after(context, plan, state, &inspection, differences.as_ref());
+        context.spec().expect.check_shrinking(before, after)?;
+    }
+    Ok(Some(Prepared { live, differences }))
+}
+
+/// Reads as much of the files as the table's settings need before the first record.
+fn read_first(
+    context: TableContext,
+    plan: &Plan,
+    live: &mut LiveSchema,
+    comparison: &mut Option<&mut dyn RowComparison>,
+) -> Result<Inspection> {
+    let (spec, policy) = (context.spec(), context.policy());
+    if plan.loads().next().is_none() {
+        return Ok(Inspection::default());
+    }
+    let all_loads = || plan.loads().copied().collect::<Vec<Load>>();
+    if policy.skips_unreadable || spec.expect.need_all_rows() || comparison.is_some() || live.schema.may_widen() {
+        return inspect(context, &all_loads(), Purpose::Verdicts, live, comparison);
+    }
+    // After a second SCHEMA, targets may write a key's old row over its new one.
+    if !context.keys().is_empty() && !context.config.capabilities.alters_tables {
+        let unsure =
+            if policy.max_records.is_some() { all_loads() } else { heads::learn(context, &all_loads(), live)? };
+        inspect(context, &unsure, Purpose::Columns, live, &mut None)?;
+    }
+    Ok(Inspection::default())
+}
+
+fn rows_before_and_after(
+    context: TableContext,
+    plan: &Plan,
+    state: &TableState,
+    inspection: &Inspection,
+    differences: Option<&Differences>,
+) -> (u64, u64) {
+    if let Some(rebuild) = plan.rebuild() {
+        return match differences {
+            Some(differences) => (differences.keys_before.unwrap_or(rebuild.rows_before), differences.keys),
+            None => (rebuild.rows_before, inspection.records),
+        };
+    }
+    if !context.policy().replaces_files() {
+        return (0, 0);
+    }
+    let before = state.ledger.places();
+    let (mut added, mut removed) = (0, plan.removals().map(|removal| removal.rows).sum::<u64>());
+    for &(file, rows) in &inspection.rows {
+        added += rows;
+        removed += state.ledger.get(&context.table.files[file].file).map_or(0, |record| record.places);
+    }
+    (before, (before + added).saturating_sub(removed))
+}

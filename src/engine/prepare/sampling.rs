@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
+use super::unrelated_files;
 use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::parallel;
 use crate::encode::{BadValues, FileContext, Layout, Measurer, RescueOptions, RowEncoder};
-use crate::engine::{Plan, TableContext, unrelated_files};
+use crate::engine::TableContext;
 use crate::format::{ReadRequest, Reader};
 use crate::input::Input;
+use crate::plan::{FileIndex, LoadReason, Plan, SkipReason, plan_by_listing};
 use crate::schema::sample::{Sample, Span};
-use crate::schema::{Digits, TableSchema};
-use crate::state::{SkipReason, Verdict};
+use crate::schema::{Digits, SavedSchema, TableSchema};
+use crate::state::FileId;
 use crate::table::TableFile;
 
 /// How many more files are tried where none of the chosen ones shows a column.
@@ -56,21 +58,21 @@ fn spread(items: &[usize], most: usize) -> Vec<usize> {
 
 /// Loaded columns keep their types, so a later run learns only from the files that it loads. A first
 /// run takes those of all shards, so that they agree.
-fn candidates(context: TableContext, plan: &Plan) -> Vec<usize> {
+fn candidates(context: TableContext, plan: &Plan, saved: &SavedSchema) -> Vec<FileIndex> {
+    if plan.rebuild().is_some() || !saved.columns.is_empty() {
+        return plan.loads().filter(|load| load.why != LoadReason::FollowsLateFile).map(|load| load.file).collect();
+    }
     let files = &context.table.files;
-    if plan.rebuild.is_some() || !plan.saved_schema.columns.is_empty() {
-        return plan.order.clone();
-    }
-    let with = |wanted: &dyn Fn(Verdict) -> bool| {
+    let with = |is_wanted: fn(SkipReason) -> bool| -> Vec<FileIndex> {
         (0..files.len())
-            .filter(|&index| wanted(plan.verdicts[index]) && files[index].file.meta.size > 0)
-            .collect::<Vec<_>>()
+            .filter(|&index| plan.skips[index].is_none_or(is_wanted) && files[index].file.meta.size > 0)
+            .collect()
     };
-    let mut chosen = with(&|verdict| verdict.is_part_of_table() || verdict == Verdict::Skip(SkipReason::OtherShard));
+    let mut chosen = with(|why| why.keeps_it_in_table() || why == SkipReason::OtherShard);
     if chosen.is_empty() {
-        chosen = with(&|verdict| verdict != Verdict::Skip(SkipReason::Unreadable));
+        chosen = with(|why| why != SkipReason::Unreadable);
     }
-    plan.planner.sort(files, &mut chosen);
+    context.facts().sort(&mut chosen);
     chosen
 }
 
@@ -81,7 +83,7 @@ impl Sampled {
         let layout = Layout::new(&self.schema, RescueOptions { bad_values: BadValues::Rescue, rejects: true }, "");
         let measure = |(index, _): &(usize, Sample)| {
             let (file, mut measurer) = (&context.table.files[*index], Measurer::new(&layout));
-            let shared = FileContext::new(context.blob(file), file);
+            let shared = FileContext::new(context.blob(file), file, FileId::default());
             let request = ReadRequest { types_only: false, ..ReadRequest::sample(file.sheets.clone()) };
             let input = Input::new(context.blob(file), spec.read.limits);
             // An error is left for the load to report.
@@ -110,8 +112,14 @@ impl Sampled {
     }
 }
 
-pub fn schema(context: TableContext, plan: &Plan, readers: usize) -> Result<Sampled> {
-    let (spec, candidates) = (context.spec(), candidates(context, plan));
+/// As if nothing had loaded.
+pub fn schema_afresh(context: TableContext, readers: usize) -> Result<Sampled> {
+    schema(context, &plan_by_listing(&context.facts()), &SavedSchema::default(), readers)
+}
+
+/// At most `readers` files are read at once.
+pub fn schema(context: TableContext, plan: &Plan, saved: &SavedSchema, readers: usize) -> Result<Sampled> {
+    let (spec, candidates) = (context.spec(), candidates(context, plan, saved));
     let take = |&index: &usize| {
         (index, sample(context, &context.table.files[index], Span::first(spec.schema.typing.sample_span)))
     };
@@ -125,11 +133,10 @@ pub fn schema(context: TableContext, plan: &Plan, readers: usize) -> Result<Samp
         samples.push(take(substitute));
     }
     crate::base::interrupt::check()?;
-    unrelated_files::set_aside(context, &plan.saved_schema, &mut samples);
+    unrelated_files::set_aside(context, saved, &mut samples);
     let gathered: Vec<&Sample> = samples.iter().map(|(_, sample)| sample).collect();
-    let is_rebuilt = plan.rebuild.is_some() || plan.saved_schema.columns.is_empty() && spec.sync.mode.mirrors();
+    let is_rebuilt = plan.rebuild().is_some() || saved.columns.is_empty() && spec.policy.rebuilds();
     let paths = || some_of(samples.iter().map(|(index, _)| context.table.files[*index].file.path()), 5);
-    let schema = TableSchema::new(&spec.schema, &plan.saved_schema, context.listed, &gathered, is_rebuilt)
-        .with_context(paths)?;
+    let schema = TableSchema::new(&spec.schema, saved, context.listed, &gathered, is_rebuilt).with_context(paths)?;
     Ok(Sampled { schema, samples })
 }

@@ -13,7 +13,7 @@ type Names = BTreeSet<String>;
 fn is_suspect(context: TableContext, sample: &Sample) -> bool {
     context.spec().read.format == FormatName::Detect
         && context.table.files.len() > 1
-        && sample.format.is_some_and(FormatName::may_be_a_stranger)
+        && sample.format.is_some_and(FormatName::may_be_unrelated)
 }
 
 fn names_of(context: TableContext, sample: &Sample) -> Names {
@@ -21,8 +21,7 @@ fn names_of(context: TableContext, sample: &Sample) -> Names {
 }
 
 pub fn known_names(context: TableContext, schema: &SavedSchema) -> Names {
-    let headers = [false, true].into_iter().flat_map(|deselected| schema.headers(deselected));
-    headers.map(|header| context.spec().schema.naming.likeness(&header)).collect()
+    schema.headers().iter().map(|header| context.spec().schema.naming.likeness(header)).collect()
 }
 
 pub fn check(context: TableContext, sample: &Sample, known: &Names) -> Result<(), FileError> {
@@ -41,7 +40,7 @@ pub fn check(context: TableContext, sample: &Sample, known: &Names) -> Result<()
     Err(FileError::new(ErrorKind::Data, message))
 }
 
-/// Empties the samples of unrelated_files, and gives each its error.
+/// Empties the samples of unrelated files, and gives each its error.
 pub fn set_aside(context: TableContext, saved: &SavedSchema, samples: &mut [(usize, Sample)]) {
     if !samples.iter().any(|(_, sample)| is_suspect(context, sample)) {
         return;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use anyhow::Result;
 
-use super::{Delivery, EncodedChunk, Event, FileEnd, Job, Load, Pipeline, Start};
+use super::{Delivery, EncodedChunk, Event, FileEnd, FileToRead, Job, Pipeline, Start};
 use crate::base::file_error::FileError;
 use crate::encode::{Block, Halt};
 use crate::schema::Digits;
@@ -30,23 +30,23 @@ pub trait Consumer {
     fn widen(&mut self, column: usize, digits: Option<Digits>) -> Result<()>;
 }
 
-pub fn drive(loads: &[Load], consumer: &mut impl Consumer) -> Result<()> {
+pub fn drive(loads: &[FileToRead], consumer: &mut impl Consumer) -> Result<()> {
     drive_from(loads, start_of(loads, 0), consumer)
 }
 
-pub fn drive_from(loads: &[Load], mut next: Option<Start>, consumer: &mut impl Consumer) -> Result<()> {
+pub fn drive_from(loads: &[FileToRead], mut next: Option<Start>, consumer: &mut impl Consumer) -> Result<()> {
     while let Some(start) = next {
         next = run_job(loads, start, consumer)?;
     }
     Ok(())
 }
 
-fn start_of(loads: &[Load], load: usize) -> Option<Start> {
+fn start_of(loads: &[FileToRead], load: usize) -> Option<Start> {
     Some(Start { load, row: loads.get(load)?.from_row })
 }
 
 /// Returns where the next job has to start, if one has to.
-fn run_job(loads: &[Load], start: Start, consumer: &mut impl Consumer) -> Result<Option<Start>> {
+fn run_job(loads: &[FileToRead], start: Start, consumer: &mut impl Consumer) -> Result<Option<Start>> {
     let mut pipeline = Pipeline::start(consumer.job(start))?;
     while let Some(Delivery { block, events, is_cut_ahead, .. }) = pipeline.next()? {
         for (load, event) in events {

@@ -6,11 +6,10 @@ use anyhow::Result;
 use crossbeam_channel::Sender;
 
 use super::open_file::{OpenFile, Step, request_for};
-use super::prefetch::{Pending, Prefetch};
+use super::upcoming::{Pending, Upcoming};
 use super::{Answers, Delivery, Event, Job};
 use crate::base::file_error::FileError;
 use crate::format::ReadRequest;
-use crate::input::Input;
 
 const MOST_FILES_IN_A_TASK: usize = 64;
 
@@ -24,7 +23,7 @@ pub struct Feeder {
     job: Arc<Job>,
     pub request: ReadRequest,
     bookings: Option<Sender<Option<Answers>>>,
-    prefetch: Prefetch,
+    upcoming: Upcoming,
     /// The load that is open, or else comes next.
     index: usize,
     open: Option<OpenFile>,
@@ -37,7 +36,7 @@ impl Feeder {
             job: Arc::clone(job),
             request: request_for(job),
             bookings: Some(bookings),
-            prefetch: Prefetch::new(job),
+            upcoming: Upcoming::new(job),
             index: job.start.load,
             open: None,
             rows_left: job.most_rows,
@@ -87,10 +86,7 @@ impl Feeder {
     }
 
     fn open_file(&mut self, index: usize) -> Result<OpenFile, FileError> {
-        let mut input = self.prefetch.take(index).wait(&self.job);
-        if self.job.is_slow_to_decode(index) {
-            input = input.and_then(Input::decoded_aside);
-        }
+        let input = self.upcoming.take(index).wait(self.job.limits());
         OpenFile::new(&self.job, &self.request, index, input)
     }
 
@@ -101,7 +97,7 @@ impl Feeder {
             && bytes <= self.job.chunk_bytes as u64 / 2
         {
             bytes += self.job.unpacked_size(self.index);
-            files.push((self.index, self.prefetch.take(self.index)));
+            files.push((self.index, self.upcoming.take(self.index)));
             self.index += 1;
         }
         Task::Files(files)

@@ -7,7 +7,7 @@
 mod consumer;
 mod feeder;
 mod open_file;
-mod prefetch;
+mod upcoming;
 mod worker;
 
 use std::ops::Range;
@@ -22,35 +22,28 @@ use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::interrupt;
 use crate::encode::{
-    Block, ChunkOutcome, ColumnSink, CopySink, DigestWriter, Encoding, JsonWriter, Layout, TypedWriter,
+    Block, ChunkOutcome, ColumnSink, CopySink, DigestWriter, Encoding, JsonWriter, Layout, TypedWriter, Unchanged,
 };
-use crate::input::{Blob, Digest};
+use crate::input::{Blob, Digest, Limits};
 use crate::shape::RowCounts;
+use crate::state::FileId;
 use crate::store::Store;
 use crate::table::TableFile;
 use crate::value::cut::Tail;
 use crate::value::spelling::Evidence;
 
 #[derive(Clone)]
-pub struct Load {
+pub struct FileToRead {
     pub file: TableFile,
+    pub id: FileId,
     pub from_row: u64,
     /// An earlier run stopped before that row.
     pub is_unfinished: bool,
 }
 
-/// For each row of a job's loads, whether the target has it already.
-#[derive(Default)]
-pub struct Unchanged {
-    pub rows: Vec<bool>,
-    /// Where each load's rows end.
-    pub ends: Vec<usize>,
-}
-
-impl Unchanged {
-    pub fn span_of(&self, load: usize) -> Range<usize> {
-        let end_of = |load: usize| self.ends.get(load).copied().unwrap_or(0);
-        load.checked_sub(1).map_or(0, end_of)..end_of(load)
+impl FileToRead {
+    pub fn size(&self) -> u64 {
+        self.file.file.meta.size
     }
 }
 
@@ -65,7 +58,7 @@ pub struct Job {
     pub store: Arc<dyn Store>,
     pub layout: Layout,
     pub encoding: Encoding,
-    pub loads: Arc<[Load]>,
+    pub loads: Arc<[FileToRead]>,
     pub start: Start,
     /// Files may grow while they are read.
     pub may_grow: bool,
@@ -81,6 +74,10 @@ impl Job {
         let mut blob = Blob::new(&self.store, &self.loads[load].file.file, &self.layout.options.read.keys);
         blob.may_grow = self.may_grow;
         blob
+    }
+
+    fn limits(&self) -> Limits {
+        self.layout.options.read.limits
     }
 
     /// About how many bytes a load's rows take.
@@ -121,6 +118,8 @@ pub struct EncodedChunk {
     /// Covers at least the bytes of its rows.
     pub content: Digest,
     pub outcome: ChunkOutcome,
+    /// The file is known to end well after it.
+    pub ends_file: bool,
 }
 
 pub struct FileEnd {

@@ -67,7 +67,7 @@ impl OpenFile {
     pub fn new(job: &Job, request: &ReadRequest, index: usize, input: Result<Input>) -> Result<Self, FileError> {
         let (load, input) = (&job.loads[index], input?);
         let from_row = if index == job.start.load { job.start.row } else { load.from_row };
-        let context = Arc::new(FileContext::new(input.blob.clone(), &load.file));
+        let context = Arc::new(FileContext::new(input.blob.clone(), &load.file, load.id));
         // A row waits for its writer only once.
         let waits_from_row = job.may_grow.then_some(load.from_row + u64::from(load.is_unfinished));
         let request =

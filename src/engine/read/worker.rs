@@ -7,7 +7,7 @@ use crossbeam_channel::Sender;
 
 use super::feeder::{Feeder, Task};
 use super::open_file::{CutChunk, OpenFile, Step};
-use super::prefetch::Pending;
+use super::upcoming::Pending;
 use super::{Delivery, EncodedChunk, Event, Job};
 use crate::base::parallel::lock;
 use crate::encode::{Halt, RecordWriter, RowEncoder};
@@ -58,7 +58,7 @@ impl<W: RecordWriter> Worker<'_, W> {
 
     fn small_files(&mut self, files: Vec<(usize, Pending)>, answer: &Sender<Result<Delivery>>) -> Next {
         for (index, pending) in files {
-            let mut file = match OpenFile::new(self.job, &self.request, index, pending.wait(self.job)) {
+            let mut file = match OpenFile::new(self.job, &self.request, index, pending.wait(self.job.limits())) {
                 Ok(file) => file,
                 Err(error) => {
                     self.events.push((index, Event::Unreadable(error)));
@@ -83,6 +83,9 @@ impl<W: RecordWriter> Worker<'_, W> {
         let CutChunk { chunk, context, content, how_it_is_read } = match step {
             Step::Chunk(cut) => cut,
             Step::End(event) => {
+                if let (Event::Done(_), Some((load, Event::Rows(last)))) = (&event, self.events.last_mut()) {
+                    last.ends_file |= *load == index;
+                }
                 self.events.push((index, event));
                 return Next::File;
             }
@@ -98,7 +101,13 @@ impl<W: RecordWriter> Worker<'_, W> {
             Some(Halt::Failed(_)) => Next::File,
             Some(Halt::Unknown | Halt::Narrow(..)) => Next::Nothing,
         };
-        let encoded = EncodedChunk { span: start..self.writer.end(), first_row: chunk.first_row, content, outcome };
+        let encoded = EncodedChunk {
+            span: start..self.writer.end(),
+            first_row: chunk.first_row,
+            content,
+            outcome,
+            ends_file: false,
+        };
         self.events.push((index, Event::Rows(Box::new(encoded))));
         next
     }

@@ -48,7 +48,7 @@ impl BinaryFormat for Arrow {
     ) -> Result<Option<Fingerprint>> {
         let mut cutter = open(input, options, request)?;
         while cutter.digest.len < len && cutter.next_message()?.is_some() {}
-        Ok(Some(Fingerprint { hash: cutter.digest.hash, next_byte: None, hash_of_end: None }))
+        Ok(Some(Fingerprint { hash: cutter.digest.hash, next_byte: None }))
     }
 }
 

@@ -90,7 +90,7 @@ pub fn detect<'a>(
             quote,
             escape: options.escape.flatten().filter(|&escape| Some(escape) != quote),
             padded: false,
-            has_guards: !options.compat,
+            has_guards: !options.keeps_guards,
             universal_newlines: !options.keeps_carriage_returns,
             comment: options.shape.comment_prefix.clone(),
             most_cells: options.limits.columns.max(EXCEL_WIDTH).saturating_add(1),

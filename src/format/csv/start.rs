@@ -144,7 +144,8 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
         let mut findings = std::mem::take(&mut head.findings);
         findings.extend(doubts(&trial, options));
         let rows = head.rows;
-        if options.shape.field_names.is_none() && !options.compat && trial.has_row_names(rows, &head.header) {
+        if options.shape.field_names.is_none() && !options.ignores_row_names && trial.has_row_names(rows, &head.header)
+        {
             head.header.prepend(["row_name"].into_iter());
             head.header.origin = 0;
             let text =

@@ -84,10 +84,13 @@ fn choose(
         report(Finding::warning("no visible sheet has data or fits worksheet_pattern", Some(every_name)));
     }
     if *sheets == Sheets::First && options.worksheet_pattern.is_none() && chosen.len() > 1 {
-        let longest =
-            chosen.iter().enumerate().rev().max_by_key(|(_, name)| book.rows_if_xls(name).filter(|_| options.compat));
+        let longest = chosen
+            .iter()
+            .enumerate()
+            .rev()
+            .max_by_key(|(_, name)| book.rows_if_xls(name).filter(|_| options.takes_longest_sheet));
         let index = longest.map_or(0, |(index, _)| index);
-        let taken = chosen.remove(if options.compat { index } else { first_with_table(book, &chosen)? });
+        let taken = chosen.remove(if options.takes_longest_sheet { index } else { first_with_table(book, &chosen)? });
         let others = format!("read \"{taken}\", left out {}", listed(&mut chosen.iter()));
         report(Finding::warning("only one sheet is read; set worksheet_name or excel_layout", Some(others)));
         chosen = vec![taken];

@@ -48,7 +48,7 @@ impl TextFormat for Fixed {
             return true;
         }
         if matches!(file.extension, "csv" | "tsv")
-            || options.compat
+            || options.ignores_aligned_columns
             || options.delimiter.is_some()
             || options.shape.header == Some(false)
         {

@@ -68,12 +68,11 @@ impl BinaryFormat for Parquet {
     ) -> Result<Option<Fingerprint>> {
         let mut cutter = open(input.into_random_access()?, options, request)?;
         cutter.hash_groups(cutter.groups.end.min(len.try_into().unwrap_or(usize::MAX)))?;
-        Ok(Some(Fingerprint { hash: cutter.digest.hash, next_byte: None, hash_of_end: Some(cutter.hash_of_end) }))
+        Ok(Some(Fingerprint { hash: cutter.digest.hash, next_byte: None }))
     }
 }
 
-/// The footer, and the hash of the end of the file.
-fn read_footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
+fn read_footer(bytes: &RandomAccess) -> Result<Bytes> {
     let size = bytes.len();
     let tail = bytes.read(size.saturating_sub(64 << 10)..size)?;
     ensure!(!tail.ends_with(b"PARE"), "it is encrypted Parquet, which is not supported");
@@ -82,17 +81,14 @@ fn read_footer(bytes: &RandomAccess) -> Result<(Bytes, u64)> {
         .and_then(<[u8]>::last_chunk)
         .context("it is cut off or damaged: its Parquet footer is missing")?;
     let length = u64::from(u32::from_le_bytes(*length)) + 8;
-    let footer = match (tail.len() as u64).checked_sub(length) {
-        Some(start) => tail.slice(start as usize..tail.len() - 8),
-        None => bytes.read(size.checked_sub(length).context(DAMAGED)?..size - 8)?,
-    };
-    let hash = xxh3_64_with_seed(if tail.len() > footer.len() { &tail } else { &footer }, size);
-    Ok((footer, hash))
+    match (tail.len() as u64).checked_sub(length) {
+        Some(start) => Ok(tail.slice(start as usize..tail.len() - 8)),
+        None => bytes.read(size.checked_sub(length).context(DAMAGED)?..size - 8),
+    }
 }
 
 struct ParquetCutter {
     bytes: RandomAccess,
-    hash_of_end: u64,
     /// Covers the footer and the first `len` row groups.
     digest: Digest,
     metadata: ArrowReaderMetadata,
@@ -107,7 +103,7 @@ struct ParquetCutter {
 }
 
 fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Result<ParquetCutter> {
-    let (footer, hash_of_end) = read_footer(&bytes)?;
+    let footer = read_footer(&bytes)?;
     let decoded = footer::decode(&footer)?;
     let metadata = arrow_metadata(decoded.metadata)?;
     let columns = Arc::new(FileColumns::new(
@@ -131,7 +127,6 @@ fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Re
     }
     Ok(ParquetCutter {
         bytes,
-        hash_of_end,
         digest: Digest { len: 0, hash: xxh3_64(&footer) },
         metadata,
         columns,

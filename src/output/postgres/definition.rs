@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use chrono_tz::Tz;
 
+use super::ownership::MARK;
 use super::session::{Session, quoted, quoted_list};
-use super::state::MARK;
 use crate::schema::TableSchema;
 use crate::value::Type;
 
@@ -105,8 +105,8 @@ impl Definition {
         session.run(&format!("CREATE TABLE {table} ({columns}{key}); COMMENT ON TABLE {table} IS '{MARK}'"))
     }
 
-    /// With `is_fresh`, the table has been emptied and its old types count for nothing.
-    pub fn changes(&self, session: &Session, is_fresh: bool) -> Result<Changes> {
+    /// With `forgets_types`, the table has been emptied and its old types count for nothing.
+    pub fn changes(&self, session: &Session, forgets_types: bool) -> Result<Changes> {
         let (table, mut changes) = (session.table(&self.name), Changes::default());
         let held = session.query(
             "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute \
@@ -124,7 +124,7 @@ impl Definition {
             };
             // Another shard may have widened the column, or its owner may have given it a type of their own.
             let from = TYPES.iter().find(|(_, name)| *name == held).map(|(kind, _)| *kind);
-            let to = if is_fresh || column.is_changed {
+            let to = if forgets_types || column.is_changed {
                 Some(column.kind)
             } else {
                 from.map(|from| from.widen(column.kind))
@@ -132,7 +132,7 @@ impl Definition {
             changes.needs_casts |= to != Some(column.kind);
             if let Some(to) = to.filter(|&to| Some(to) != from) {
                 let (conversion, new) =
-                    (if is_fresh { "NULL".to_owned() } else { self.conversion(&name, from, to) }, sql_type(to));
+                    (if forgets_types { "NULL".to_owned() } else { self.conversion(&name, from, to) }, sql_type(to));
                 changes.statements.push((
                     format!("ALTER TABLE {table} ALTER {name} TYPE {new} USING {conversion}"),
                     format!(

@@ -22,10 +22,10 @@ pub struct Session {
     pub client: Client,
     /// The number of its process on the server.
     pub id: i32,
-    schema: String,
+    pub options: PostgresOptions,
     in_transaction: Cell<bool>,
     /// A statement of the open transaction has failed, so it can only be rolled back.
-    pub has_failed: Cell<bool>,
+    has_failed: Cell<bool>,
 }
 
 /// A name in SQL, whatever it holds.
@@ -80,13 +80,8 @@ impl Session {
         let (client, traffic) =
             login.with_context(|| format!("cannot connect to the destination {}", connection.shown))?;
         spawn(traffic);
-        let mut session = Self {
-            client,
-            id: 0,
-            schema: quoted(&options.schema),
-            in_transaction: false.into(),
-            has_failed: false.into(),
-        };
+        let mut session =
+            Self { client, id: 0, options: options.clone(), in_transaction: false.into(), has_failed: false.into() };
         session.run(SETTINGS)?;
         block_on(session.client.batch_execute(WATCH_CLIENT)).ok();
         session.id = session.query("SELECT pg_backend_pid()", &[])?.first().map_or(0, |row| row.get(0));
@@ -95,7 +90,19 @@ impl Session {
 
     /// A table of the destination's schema, in SQL.
     pub fn table(&self, name: &str) -> String {
-        format!("{}.{}", self.schema, quoted(name))
+        format!("{}.{}", quoted(&self.options.schema), quoted(name))
+    }
+
+    /// `to_regclass` would answer from a cache, which may not know of a table that another shard has just made.
+    pub fn has_table(&self, name: &str) -> Result<bool> {
+        let statement = "SELECT true FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace \
+            WHERE nspname = $1 AND relname = $2";
+        self.holds(statement, &[&self.options.schema, &name])
+    }
+
+    /// Such as `2/8`, or empty.
+    pub fn shard_name(&self) -> String {
+        self.options.shard.map(|shard| format!("{}/{}", shard.index + 1, shard.count)).unwrap_or_default()
     }
 
     pub fn checked<T>(&self, outcome: Result<T, tokio_postgres::Error>) -> Result<T> {
@@ -132,9 +139,14 @@ impl Session {
         if self.in_transaction.replace(true) { Ok(()) } else { self.run("BEGIN") }
     }
 
+    pub fn check_not_failed(&self) -> Result<()> {
+        anyhow::ensure!(!self.has_failed.get(), "the transaction has failed");
+        Ok(())
+    }
+
     pub fn commit(&self) -> Result<()> {
         // The server would answer COMMIT by rolling back, and report no error.
-        anyhow::ensure!(!self.has_failed.get(), "the transaction has failed");
+        self.check_not_failed()?;
         if self.in_transaction.get() {
             self.run("COMMIT")?;
         }

@@ -1,183 +1,183 @@
-//! The table `_lakefiles_state`, with a row for each table and shard, and the locks that keep runs apart.
+//! The state in the database. `_lakefiles_state` has a bookmark for each table and shard. `_lakefiles_files` has its
+//! ledger in pieces: a whole one, and then what each commit has changed.
 
-use std::time::{Duration, Instant};
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+use tokio_postgres::Row;
 
-use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
-use xxhash_rust::xxh3::xxh3_64;
-
-use super::PostgresOptions;
+use super::ownership::{self, MARK};
 use super::session::{Session, quoted};
-use crate::base::error::usage;
-use crate::base::interrupt;
-use crate::state::{State, VERSION};
+use crate::state::{EntryMark, PIECE_SEPARATOR, State, TableState, VERSION};
 
-const TABLE: &str = "_lakefiles_state";
-/// A table is known as the tap's by its number, or by this comment, which survives a dump.
-pub const MARK: &str = "Loaded by tap-lakefiles";
-/// Long enough for the server to notice that a run was killed.
-const LOCK_PATIENCE: Duration = Duration::from_millis(400);
+pub const STATE_TABLE: &str = "_lakefiles_state";
+const FILES_TABLE: &str = "_lakefiles_files";
+/// Past this many, reading the pieces would cost more than writing the whole.
+const MOST_PIECES: i32 = 1000;
 
-fn shard_name(options: &PostgresOptions) -> String {
-    options.shard.map(|shard| format!("{}/{}", shard.index + 1, shard.count)).unwrap_or_default()
-}
-
-fn lock_key(options: &PostgresOptions, table: &str, part: &str) -> i64 {
-    xxh3_64(json!([TABLE, options.schema, table, part]).to_string().as_bytes()) as i64
-}
-
-/// `to_regclass` would answer from a cache, which may not know of a table that another shard has just made.
-fn exists(session: &Session, options: &PostgresOptions, table: &str) -> Result<bool> {
-    let statement = "SELECT true FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace \
-        WHERE nspname = $1 AND relname = $2";
-    session.holds(statement, &[&options.schema, &table])
-}
-
-/// Until the transaction ends, no other run makes or alters this table.
-pub fn lock_definition(session: &Session, options: &PostgresOptions, table: &str) -> Result<()> {
-    session.begin()?;
-    session.query("SELECT pg_advisory_xact_lock($1)::text", &[&lock_key(options, table, "definition")]).map(drop)
-}
-
-pub fn create(session: &Session, options: &PostgresOptions) -> Result<()> {
-    if exists(session, options, TABLE)? {
+pub fn create_tables(session: &Session) -> Result<()> {
+    if session.has_table(STATE_TABLE)? && session.has_table(FILES_TABLE)? {
         return Ok(());
     }
-    lock_definition(session, options, TABLE)?;
+    ownership::lock_definition(session, STATE_TABLE)?;
     // IF NOT EXISTS would still need the right to make a schema.
-    if !session.holds("SELECT true FROM pg_namespace WHERE nspname = $1", &[&options.schema])? {
-        session.run(&format!("CREATE SCHEMA {}", quoted(&options.schema)))?;
+    let schema = &session.options.schema;
+    if !session.holds("SELECT true FROM pg_namespace WHERE nspname = $1", &[schema])? {
+        session.run(&format!("CREATE SCHEMA {}", quoted(schema)))?;
     }
     session.run(&format!(
         "CREATE TABLE IF NOT EXISTS {} (table_name text, shard text, table_oid oid NOT NULL, version integer NOT NULL, \
-         bookmark text, entry text, updated_at timestamptz NOT NULL, PRIMARY KEY (table_name, shard))",
-        session.table(TABLE)
+         bookmark text, entry text, updated_at timestamptz NOT NULL, PRIMARY KEY (table_name, shard)); \
+         CREATE TABLE IF NOT EXISTS {} (table_name text, shard text, piece integer, records text NOT NULL, \
+         PRIMARY KEY (table_name, shard, piece))",
+        session.table(STATE_TABLE),
+        session.table(FILES_TABLE)
     ))?;
     session.commit()
 }
 
-/// Shards share a table's lock, and each has one of its own.
-pub fn lock_table(session: &Session, options: &PostgresOptions, table: &str) -> Result<()> {
-    let (whole, own) = (lock_key(options, table, ""), lock_key(options, table, &shard_name(options)));
-    let (statement, began) = ("SELECT pg_try_advisory_lock_shared($1) AND pg_try_advisory_lock($2)", Instant::now());
-    while !session.holds(statement, &[&whole, &own])? {
-        unlock(session)?;
-        if began.elapsed() > LOCK_PATIENCE {
-            bail!("another run is loading this table; nothing was changed");
-        }
-        // Two runs that start together must not keep in step.
-        interrupt::sleep(Duration::from_millis(20 + u64::from(std::process::id() % 23)))?;
-    }
-    Ok(())
-}
-
-pub fn unlock(session: &Session) -> Result<()> {
-    session.run("SELECT pg_advisory_unlock_all()")
-}
-
-/// The rows whose tables are still those that the tap made.
+/// The rows whose tables are still those that the tap made. `$1` is the schema.
 fn live_rows(session: &Session) -> String {
     format!(
         "{} state JOIN pg_class ON relname = table_name::name AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1) \
          AND (pg_class.oid = table_oid OR obj_description(pg_class.oid, 'pg_class') = '{MARK}')",
-        session.table(TABLE)
+        session.table(STATE_TABLE)
     )
 }
 
-/// The state of every table, or of one.
-pub fn read(session: &Session, options: &PostgresOptions, table: Option<&str>) -> Result<State> {
-    if options.full_refresh || !exists(session, options, TABLE)? {
-        return Ok(State::default());
-    }
-    let statement = format!(
-        "SELECT table_name, version, bookmark, entry FROM {} \
-         WHERE shard = $2 AND bookmark IS NOT NULL AND table_name = coalesce($3, table_name) ORDER BY updated_at",
-        live_rows(session)
-    );
+pub fn shards_of(session: &Session, table: &str) -> Result<Vec<String>> {
+    let statement = format!("SELECT shard FROM {} WHERE table_name = $2", live_rows(session));
+    Ok(session.query(&statement, &[&session.options.schema, &table])?.iter().map(|row| row.get(0)).collect())
+}
+
+pub fn read_all(session: &Session) -> Result<State> {
     let mut state = State::default();
-    for row in session.query(&statement, &[&options.schema, &shard_name(options), &table])? {
-        let (name, version): (String, i32) = (row.try_get(0)?, row.try_get(1)?);
-        let [bookmark, entry] =
-            [2, 3].map(|column| serde_json::from_str(row.try_get(column).unwrap_or_default()).unwrap_or(Value::Null));
-        let key = bookmark["entry"].as_str().unwrap_or_default().to_owned();
-        let text = json!({"version": version, "bookmarks": {&name: bookmark}, "entries": {key: entry}}).to_string();
-        state.absorb(State::parse(&text, false).with_context(|| format!("{TABLE}, for the table {name}"))?);
+    if session.has_table(STATE_TABLE)? {
+        for row in select(session, None)? {
+            state.absorb(parse(&row)?.0);
+        }
     }
     Ok(state)
 }
 
-/// Whether the table exists. It fails if the table is another's, or if loading it would repeat its rows.
-pub fn check_owner(session: &Session, options: &PostgresOptions, table: &str, is_shared: bool) -> Result<bool> {
-    let name = session.table(table);
-    if table.len() > crate::base::names::LONGEST {
-        return Err(usage!("its name is longer than the 63 bytes that PostgreSQL keeps"));
-    }
-    if !exists(session, options, table)? {
-        return Ok(false);
-    }
-    let rows = session.query(
-        &format!("SELECT shard FROM {} WHERE table_name = $2", live_rows(session)),
-        &[&options.schema, &table],
-    )?;
-    let has_mark =
-        || session.holds("SELECT true WHERE obj_description(to_regclass($1), 'pg_class') = $2", &[&name, &MARK]);
-    let count_of = |shard: &str| shard.split_once('/').map(|(_, count)| count.to_owned());
-    let other_count =
-        rows.iter().map(|row| count_of(row.get(0))).find(|count| *count != count_of(&shard_name(options)));
-    match other_count {
-        _ if rows.is_empty() && !has_mark()? => Err(usage!(
-            "the table {name} was not made by tap-lakefiles, so it is left alone; choose another name or destination.schema"
-        )),
-        _ if options.full_refresh || is_shared => Ok(true),
-        _ if rows.is_empty() => {
-            Err(usage!("{TABLE} has lost the state of {name}; restore it, or load afresh with --full-refresh"))
-        }
-        Some(count) => Err(usage!(
-            "{name} was loaded {}, so its files would load twice; keep to that, or drop the table",
-            count.map_or("without shards".to_owned(), |count| format!("by {count} shards"))
-        )),
-        None => Ok(true),
-    }
+/// A state that has only this table, and what is stored of it.
+pub fn read_table(session: &Session, table: &str) -> Result<(State, Stored)> {
+    select(session, Some(table))?.first().map_or(Ok(Default::default()), parse)
 }
 
-/// For a table that is made anew, whatever was loaded into one of its name before.
-pub fn forget(session: &Session, table: &str) -> Result<()> {
-    session.query(&format!("DELETE FROM {} WHERE table_name = $1", session.table(TABLE)), &[&table]).map(drop)
-}
-
-/// A table's bookmark and its entry's mark, as they are kept.
-#[derive(Default, PartialEq)]
-pub struct Saved {
-    pub bookmark: Option<String>,
-    pub entry: Option<String>,
-}
-
-impl Saved {
-    pub fn of(state: &State, table: &str) -> Result<Self> {
-        let Some(bookmark) = state.bookmarks.get(table) else { return Ok(Self::default()) };
-        let entry = state.entries.get(&bookmark.entry).map(serde_json::to_string).transpose()?;
-        Ok(Self { bookmark: Some(serde_json::to_string(bookmark)?), entry })
-    }
-
-    pub fn write(&self, session: &Session, options: &PostgresOptions, table: &str) -> Result<()> {
-        let statement = format!(
-            "INSERT INTO {} VALUES ($1, $2, $3::text::regclass, {VERSION}, $4, $5, clock_timestamp()) ON CONFLICT (table_name, shard) \
-             DO UPDATE SET (table_oid, version, bookmark, entry, updated_at) = \
-             (excluded.table_oid, excluded.version, excluded.bookmark, excluded.entry, excluded.updated_at)",
-            session.table(TABLE)
+fn select(session: &Session, table: Option<&str>) -> Result<Vec<Row>> {
+    let mut pieces = "ARRAY[]::text[]".to_owned();
+    if session.has_table(FILES_TABLE)? {
+        pieces = format!(
+            "ARRAY(SELECT records FROM {} files WHERE (files.table_name, files.shard) = (state.table_name, state.shard) ORDER BY piece)",
+            session.table(FILES_TABLE)
         );
-        session.begin()?;
-        session
-            .query(&statement, &[&table, &shard_name(options), &session.table(table), &self.bookmark, &self.entry])
-            .map(drop)
     }
+    let statement = format!(
+        "SELECT table_name, version, bookmark, entry, {pieces} FROM {} \
+         WHERE shard = $2 AND bookmark IS NOT NULL AND table_name = coalesce($3, table_name) ORDER BY updated_at",
+        live_rows(session)
+    );
+    session.query(&statement, &[&session.options.schema, &session.shard_name(), &table])
+}
+
+fn parse(row: &Row) -> Result<(State, Stored)> {
+    let (name, version, pieces): (String, i32, Vec<&str>) = (row.try_get(0)?, row.try_get(1)?, row.try_get(4)?);
+    let texts: [String; 2] = [2, 3].map(|column| row.try_get(column).unwrap_or_default());
+    let [mut bookmark, entry] = texts.each_ref().map(|text| serde_json::from_str(text).unwrap_or(Value::Null));
+    let mut stored = Stored::default();
+    // In the place of its ledger, a bookmark has the number of its pieces.
+    if let Some(count) = bookmark["files"].as_u64() {
+        let is_complete = count == pieces.len() as u64;
+        bookmark["files"] = if is_complete { pieces.join(PIECE_SEPARATOR) } else { String::new() }.into();
+        let lengths = pieces.iter().map(|piece| piece.len());
+        let (whole_bytes, change_bytes) = (lengths.clone().next().unwrap_or(0), lengths.skip(1).sum());
+        stored = Stored { row: Some(texts), pieces: pieces.len() as i32, whole_bytes, change_bytes };
+    }
+    let key = bookmark["entry"].as_str().unwrap_or_default().to_owned();
+    let one = |key: &str, value: Value| Value::Object(Map::from_iter([(key.to_owned(), value)]));
+    let keys = [("version", json!(version)), ("bookmarks", one(&name, bookmark)), ("entries", one(&key, entry))];
+    let state = State::from_json(keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect());
+    Ok((state.with_context(|| format!("{STATE_TABLE} and {FILES_TABLE}, for the table {name}"))?, stored))
+}
+
+/// What the database has of one table's state.
+#[derive(Default)]
+pub struct Stored {
+    /// Its bookmark and its entry's mark.
+    row: Option<[String; 2]>,
+    pieces: i32,
+    /// The size of the first piece, and that of the others together.
+    whole_bytes: usize,
+    change_bytes: usize,
+}
+
+impl Stored {
+    /// Writes what has changed, in the open transaction.
+    pub fn write(&mut self, session: &Session, table: &str, state: &TableState, entry: &EntryMark) -> Result<()> {
+        if self.pieces == 0 || state.ledger.has_changed() {
+            self.write_ledger(session, table, state)?;
+        }
+        let mut bookmark = json!(state.bookmark);
+        bookmark["files"] = self.pieces.into();
+        let row = [bookmark.to_string(), json!(entry).to_string()];
+        if self.row.as_ref() != Some(&row) || session.is_in_transaction() {
+            write_row(session, table, Some(&row))?;
+            self.row = Some(row);
+        }
+        Ok(())
+    }
+
+    /// Once the changes outweigh the whole, the whole is written again. So all commits together write at most
+    /// about twice what they change.
+    fn write_ledger(&mut self, session: &Session, table: &str, state: &TableState) -> Result<()> {
+        let (files, shard) = (session.table(FILES_TABLE), session.shard_name());
+        let is_light = |changes: &String| self.change_bytes + changes.len() <= self.whole_bytes;
+        session.begin()?;
+        let piece = match state.ledger.encode_changes().filter(is_light).filter(|_| self.pieces < MOST_PIECES) {
+            Some(changes) => {
+                self.change_bytes += changes.len();
+                changes
+            }
+            None => {
+                session
+                    .query(&format!("DELETE FROM {files} WHERE table_name = $1 AND shard = $2"), &[&table, &shard])?;
+                let whole = state.ledger.encode();
+                (self.pieces, self.whole_bytes, self.change_bytes) = (0, whole.len(), 0);
+                whole
+            }
+        };
+        session
+            .query(&format!("INSERT INTO {files} VALUES ($1, $2, $3, $4)"), &[&table, &shard, &self.pieces, &piece])?;
+        self.pieces += 1;
+        Ok(())
+    }
+}
+
+fn write_row(session: &Session, table: &str, row: Option<&[String; 2]>) -> Result<()> {
+    let statement = format!(
+        "INSERT INTO {} VALUES ($1, $2, $3::text::regclass, {VERSION}, $4, $5, clock_timestamp()) ON CONFLICT (table_name, shard) \
+         DO UPDATE SET (table_oid, version, bookmark, entry, updated_at) = \
+         (excluded.table_oid, excluded.version, excluded.bookmark, excluded.entry, excluded.updated_at)",
+        session.table(STATE_TABLE)
+    );
+    let (bookmark, entry) = row.map(|[bookmark, entry]| (bookmark, entry)).unzip();
+    session.begin()?;
+    session.query(&statement, &[&table, &session.shard_name(), &session.table(table), &bookmark, &entry]).map(drop)
+}
+
+/// For a table that is new or emptied: it is the tap's own, and nothing has loaded into it.
+pub fn start_afresh(session: &Session, table: &str) -> Result<()> {
+    for kept_in in [STATE_TABLE, FILES_TABLE] {
+        session.query(&format!("DELETE FROM {} WHERE table_name = $1", session.table(kept_in)), &[&table])?;
+    }
+    write_row(session, table, None)
 }
 
 /// An entry's finished archives are known only once all its tables have loaded.
-pub fn write_entry(session: &Session, options: &PostgresOptions, table: &str, entry: &str) -> Result<()> {
+pub fn write_entry(session: &Session, table: &str, entry: &EntryMark) -> Result<()> {
     let statement = format!(
         "UPDATE {} SET entry = $3, updated_at = clock_timestamp() WHERE table_name = $1 AND shard = $2 AND entry <> $3",
-        session.table(TABLE)
+        session.table(STATE_TABLE)
     );
-    session.query(&statement, &[&table, &shard_name(options), &entry]).map(drop)
+    session.query(&statement, &[&table, &session.shard_name(), &json!(entry).to_string()]).map(drop)
 }

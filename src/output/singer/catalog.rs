@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::fixed_schema;
 use crate::base::error::usage;
 use crate::encode::REJECT_COLUMNS;
-use crate::output::{audit, fixed_schema};
+use crate::output::audit;
 use crate::schema::{ListedColumn, ListedTable, TableSchema};
 use crate::value::Type;
 

@@ -137,10 +137,6 @@ impl Batches {
         }
     }
 
-    pub fn has_columns(&self) -> bool {
-        self.format != BatchFormat::Jsonl
-    }
-
     /// Starts on a stream or a new schema. No file may be open.
     pub fn begin(&mut self, stream: &str, columns: &[(String, Type)]) {
         let format = self.format_for(columns);

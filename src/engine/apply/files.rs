@@ -1,0 +1,190 @@
+//! Writes the rows of the files that load, as the pipeline gives them.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::report::FileInHand;
+use super::{Loader, Run};
+use crate::base::error::describe;
+use crate::base::file_error::{ErrorKind, FileError};
+use crate::encode::Block;
+use crate::engine::identify::hash_of_rows;
+use crate::engine::read::{Consumer, EncodedChunk, FileEnd, Job, Resampled, Start, drive, drive_from};
+use crate::output::{Encoded, RecordForm};
+use crate::plan::{Changed, Refresh, SkipReason, explain_failure};
+use crate::schema::Digits;
+use crate::store::Delivery;
+use crate::table::TableFile;
+
+impl<'a> Run<'a, '_> {
+    pub(super) fn load_files(&mut self) -> Result<()> {
+        self.loader.progress.state.ledger.reserve_for(self.files.len());
+        drive(&Arc::clone(&self.files), self)?;
+        self.finish_atomic_file()
+    }
+
+    /// Finishes a replaced file despite `max_records_per_run`.
+    fn finish_atomic_file(&mut self) -> Result<()> {
+        let Some(load) = self.in_hand.as_ref().map(|file| file.load).filter(|_| self.is_inside_atomic_file()) else {
+            return Ok(());
+        };
+        let row = self.loader.progress.record(self.file(load)).map_or(0, |record| record.rows);
+        let (all, rows_left) = (Arc::clone(&self.files), self.rows_left.take());
+        self.files = all[..=load].into();
+        let outcome = drive_from(&Arc::clone(&self.files), Some(Start { load, row }), self);
+        (self.files, self.rows_left) = (all, rows_left);
+        outcome
+    }
+
+    pub(super) fn file(&self, load: usize) -> &'a TableFile {
+        &self.loader.facts.files[self.loads[load].file]
+    }
+
+    fn take_file_in_hand(&mut self, load: usize) -> FileInHand {
+        self.in_hand.take().unwrap_or_else(|| FileInHand::new(load))
+    }
+
+    /// For a file whose bytes will not show what has become of it.
+    fn know_by_rows(&mut self, file: &TableFile, rows: u64) {
+        match hash_of_rows(self.loader.context, file, rows) {
+            Ok(Some(hash)) if !self.is_trial => self.loader.progress.note_hash_of_rows(file, rows, hash),
+            Ok(_) => {}
+            Err(error) => self.loader.summary.warn(format!(
+                "{} could not be read once more, so it will load whole if its bytes change: {}",
+                file.file.path(),
+                describe(&error)
+            )),
+        }
+    }
+
+    /// A generated file's bytes differ with each download. And the totals and notes that end a growing file are moved
+    /// down or become data, so it is known by the rows above them.
+    fn know_by_rows_if_needed(&mut self, file: &TableFile, end: &FileEnd) {
+        let policy = self.loader.facts.policy;
+        let footer = if policy.changed == Changed::AddTail { end.rows.skipped_at_end } else { 0 };
+        let is_generated = file.file.meta.delivery == Delivery::Generated && policy.compares_content();
+        if end.tail.is_some() && !self.is_trial && (footer > 0 || is_generated) {
+            self.know_by_rows(file, end.rows.all - footer);
+        }
+    }
+}
+
+impl Consumer for Run<'_, '_> {
+    fn job(&self, start: Start) -> Job {
+        let Loader { context, live, writer, .. } = &self.loader;
+        let RecordForm { encoding, version } = writer.encoding(&live.schema);
+        let job = context.job(&live.schema, encoding, &self.files, start);
+        Job {
+            layout: job.layout.with_version(version),
+            unchanged: self
+                .differences
+                .as_ref()
+                .map(|differences| Arc::clone(&differences.unchanged))
+                .unwrap_or_default(),
+            needs_digests: !self.is_trial,
+            most_rows: self.rows_left,
+            ..job
+        }
+    }
+
+    fn rows(&mut self, load: usize, block: &Block, chunk: EncodedChunk) -> Result<()> {
+        let EncodedChunk { span, first_row, content, mut outcome, ends_file } = chunk;
+        if outcome.rows_read == 0 {
+            return Ok(());
+        }
+        let (file, id) = (self.file(load), self.loads[load].id);
+        // Should the rest of a replaced file fail, the files before it need not be taken back too.
+        if self.in_hand.is_none() && self.loads[load].replaces.is_some() && !ends_file {
+            self.end_transaction()?;
+        }
+        let sent = self.take_file_in_hand(load);
+        self.in_hand.insert(sent).add(&mut outcome);
+        self.define_once()?;
+        self.loader.writer.write(Encoded { block, span, records: outcome.tally.records, rejects: &outcome.rejects })?;
+        // A row with no record overwrites nothing, so an older version's row would stay in its place.
+        for &place in &outcome.empty_places {
+            self.remove_places(load, place..=place)?;
+        }
+        self.loader.progress.note_rows(file, id, content, first_row + outcome.rows_read, None);
+        self.records += outcome.tally.records;
+        self.loader.summary.tally.add(outcome.tally);
+        self.rows_left = self.rows_left.map(|left| left - outcome.rows_read);
+        self.bar.reach(self.bytes_done + content.len);
+        // The end of a small file comes next, and makes a better checkpoint.
+        let is_small = file.file.meta.size <= self.loader.context.config.chunk_bytes as u64;
+        if is_small { Ok(()) } else { self.checkpoint_if_due() }
+    }
+
+    fn end(&mut self, load: usize, end: FileEnd) -> Result<ControlFlow<()>> {
+        let (file, sent) = (self.file(load), self.take_file_in_hand(load));
+        self.remove_places(load, end.rows.all + 1..=u64::MAX)?;
+        self.audit_file(&sent, None)?;
+        self.remark_on_columns(&sent, end.rows.all);
+        self.loader.progress.note_rows(file, self.loads[load].id, end.content, end.rows.all, end.tail);
+        self.know_by_rows_if_needed(file, &end);
+        let (path, summary) = (file.file.path(), &mut self.loader.summary);
+        self.loader.live.schema.evidence_for_later |= end.evidence;
+        summary.files += 1;
+        summary.note_findings(path, end.findings);
+        if end.tail.is_none() {
+            summary.warn(format!(
+                "{path} ends inside a quoted field, so the rest of it waits for its writer until the next run"
+            ));
+        }
+        self.ended += 1;
+        self.bytes_done += file.file.meta.size;
+        self.checkpoint_if_due().map(ControlFlow::Continue)
+    }
+
+    fn failed(&mut self, load: usize, error: FileError) -> Result<ControlFlow<()>> {
+        let (file, policy) = (self.file(load), self.loader.facts.policy);
+        let path = file.file.path();
+        if self.is_inside_atomic_file() {
+            bail!(explain_failure(path, error, 0));
+        }
+        let has_sent_rows = self.in_hand.is_some();
+        let sent = self.take_file_in_hand(load);
+        self.audit_file(&sent, Some(&error.to_string()))?;
+        // Mending a file changes the bytes that were read with its last good rows.
+        let may_be_mended = error.kind.is_in_file() || error.kind == ErrorKind::Refused;
+        if has_sent_rows && may_be_mended && policy.refresh == Refresh::Changes && policy.compares_content() {
+            self.know_by_rows(file, self.loader.progress.record(file).map_or(0, |record| record.rows));
+        }
+        self.loader.progress.note_waiting(file);
+        self.ended += 1;
+        if policy.skips(&error) {
+            self.has_skipped_a_file = true;
+            self.loader.summary.skip(SkipReason::Unreadable, path);
+            self.loader.summary.note_passed_over(path, &error);
+            return Ok(ControlFlow::Continue(()));
+        }
+        for later in &self.files[load + 1..] {
+            self.loader.summary.skip(SkipReason::HeldBack, later.file.file.path());
+        }
+        bail!(explain_failure(path, error, sent.records))
+    }
+
+    fn resample(&mut self, at: Start) -> Result<Resampled> {
+        self.end_transaction()?;
+        let outcome = self.loader.live.resample(self.loader.context, &self.files[at.load].file, at)?;
+        // A limit may stop the run before the next file.
+        if self.rows_left.is_none() {
+            let Loader { context, live, .. } = &mut self.loader;
+            let known = live.schema.columns.list.len();
+            live.look_ahead(*context, &self.files, at.load)?;
+            self.unseen_columns.extend(known..live.schema.columns.list.len());
+        }
+        self.define().map(|()| outcome)
+    }
+
+    fn widen(&mut self, column: usize, digits: Option<Digits>) -> Result<()> {
+        self.end_transaction()?;
+        match digits {
+            Some(digits) => self.loader.live.schema.make_room(column, digits),
+            None => self.loader.live.schema.widen(column),
+        }
+        self.define()
+    }
+}

@@ -1,0 +1,101 @@
+//! Has a table planned. The plan is pure, so the files that it asks about are read here.
+
+mod content;
+
+use anyhow::Result;
+
+pub use self::content::hash_of_rows;
+use self::content::{compare, hash_of_content};
+use super::TableContext;
+use crate::base::file_error::FileError;
+use crate::base::{interrupt, parallel};
+use crate::plan::{Change, Comparison, Evidence, Facts, FileIndex, NeedsEvidence, Plan, Question, plan};
+use crate::state::{TableState, migrate};
+
+/// A table's plan, with what it rests on.
+pub struct Planned<'a> {
+    pub facts: Facts<'a>,
+    pub plan: Plan,
+    /// They hold whatever the plan is.
+    pub warnings: Vec<String>,
+    evidence: Evidence,
+}
+
+enum Answer {
+    Compared(Comparison),
+    Hashed(u64),
+}
+
+impl<'a> Planned<'a> {
+    pub fn new(context: TableContext<'a>, facts: Facts<'a>, state: &mut TableState) -> Result<Self> {
+        let open = &|file: &_| context.blob(file);
+        let files = migrate::Files { files: facts.files, options: &context.spec().schema, keys: context.keys(), open };
+        let warnings = migrate::finish(state, &files)?;
+        let mut planned = Self { facts, plan: Plan::default(), warnings, evidence: Evidence::default() };
+        planned.make_plan(context, state)?;
+        planned.warn_of_idle_settings(context);
+        Ok(planned)
+    }
+
+    /// Plans again, if later steps have found files that cannot load.
+    pub fn without_unreadable(
+        &mut self,
+        context: TableContext,
+        state: &TableState,
+        unreadable: Vec<(FileIndex, FileError)>,
+    ) -> Result<()> {
+        if unreadable.is_empty() {
+            return Ok(());
+        }
+        self.evidence.unreadable.extend(unreadable);
+        self.make_plan(context, state)
+    }
+
+    fn make_plan(&mut self, context: TableContext, state: &TableState) -> Result<()> {
+        loop {
+            match plan(&self.facts, state, &self.evidence) {
+                Err(NeedsEvidence(questions)) => self.answer(context, state, &questions)?,
+                Ok(plan) => {
+                    self.plan = plan;
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn answer(&mut self, context: TableContext, state: &TableState, questions: &[Question]) -> Result<()> {
+        let files = self.facts.files;
+        let answers = parallel::map(questions, context.store.capabilities().fetches, |question| {
+            interrupt::check()?;
+            match *question {
+                Question::Compare(index) => compare(context, state, &files[index]).map(Answer::Compared),
+                Question::Hash(index) => hash_of_content(context, state, &files[index]).map(Answer::Hashed),
+            }
+        });
+        interrupt::check()?;
+        for (&(Question::Compare(index) | Question::Hash(index)), answer) in questions.iter().zip(answers) {
+            match answer {
+                Ok(Answer::Compared(comparison)) => drop(self.evidence.comparisons.insert(index, comparison)),
+                Ok(Answer::Hashed(hash)) => drop(self.evidence.hashes.insert(index, hash)),
+                Err(error) => drop(self.evidence.unreadable.insert(index, FileError::from(error))),
+            }
+        }
+        Ok(())
+    }
+
+    fn warn_of_idle_settings(&mut self, context: TableContext) {
+        let policy = self.facts.policy;
+        // The entry's other tables may be the ones that are meant.
+        if let Some((glob, _)) = &policy.reload
+            && self.plan.changes.iter().any(|change| matches!(change, Change::UseToken(_)))
+            && !context.source.files.iter().any(|file| glob.is_match(file.path()))
+        {
+            self.warnings
+                .push(format!("reload: the glob {} matches no file, and its token is now used up", glob.glob()));
+        }
+        if context.spec().expect.max_deleted_share.is_some() && !policy.rebuilds() && !policy.replaces_files() {
+            self.warnings
+                .push("expect.max_deleted_share guards nothing, since this table never deletes rows".to_owned());
+        }
+    }
+}

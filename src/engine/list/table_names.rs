@@ -1,0 +1,69 @@
+//! Gives each table its name.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::Source;
+use crate::base::error::usage;
+use crate::base::finding::Finding;
+use crate::base::names::TakenNames;
+use crate::config::Config;
+use crate::output::audit;
+use crate::output::singer::catalog::Catalog;
+use crate::state::{START_AFRESH, State};
+use crate::table::{Table, names};
+
+/// A name comes from the config, else the state, else the catalog, and only then from the source.
+pub fn name_tables(sources: &mut [Source], config: &Config, state: &State, catalog: Option<&Catalog>) -> Result<()> {
+    let mut loaded = BTreeMap::new();
+    let mut taken = TakenNames::default();
+    for (name, mark) in state.bookmarks.iter() {
+        loaded.insert((mark.entry.as_str(), mark.source.as_str()), name);
+        taken.insert(name);
+        taken.insert(&mark.rejects);
+    }
+    if config.has_audit {
+        taken.insert(audit::STREAM);
+    }
+    for entry in sources.iter().map(|source| &source.entry).filter(|entry| entry.mapping.makes_one_table()) {
+        let owner = state.bookmarks.get(&entry.key).map(|mark| &mark.entry).filter(|owner| **owner != entry.key);
+        if let Some(owner) = owner {
+            return Err(usage!(
+                "Table name \"{}\" is used by another entry, {owner}, which has loaded it. Choose another name. {START_AFRESH}",
+                entry.key
+            ));
+        }
+        taken.insert(&entry.key);
+    }
+    let mut owners = Vec::new();
+    let mut tables: Vec<&mut Table> = Vec::new();
+    for (index, Source { entry, tables: own, .. }) in sources.iter_mut().enumerate() {
+        for table in own {
+            let from_state = || loaded.get(&(entry.key.as_str(), table.source.as_str())).map(|name| (*name).clone());
+            let listed = || catalog?.by_origin(&entry.key, &table.source).map(|listed| listed.name.clone());
+            let from_catalog = || listed().filter(|name| names::is_valid(name) && taken.insert(name));
+            table.name = entry
+                .mapping
+                .makes_one_table()
+                .then(|| entry.key.clone())
+                .or_else(from_state)
+                .or_else(from_catalog)
+                .unwrap_or_default();
+            owners.push(index);
+            tables.push(table);
+        }
+    }
+    for (table, warning) in names::derive(&mut tables, &mut taken) {
+        sources[owners[table]].findings.push(Finding::warning(warning, None));
+    }
+    for Source { entry, tables, .. } in sources {
+        tables.sort_by(|a, b| a.name.cmp(&b.name));
+        for table in tables.iter_mut().filter(|table| entry.spec_for(&table.name).rescue.rejects) {
+            let known =
+                state.bookmarks.get(&table.name).map(|mark| mark.rejects.clone()).filter(|name| !name.is_empty());
+            table.rejects = Some(known.unwrap_or_else(|| taken.claim(&names::for_rejects(&table.name))));
+        }
+    }
+    Ok(())
+}

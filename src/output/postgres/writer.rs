@@ -1,0 +1,289 @@
+//! One table's changes as transactions. Each commits rows together with the state that claims them.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::definition::Definition;
+use super::ownership;
+use super::rows::RowCopier;
+use super::session::{Session, quoted};
+use super::side_table::SideTable;
+use super::state::{self, Stored};
+use crate::base::error::usage;
+use crate::encode::{Block, Encoding, Reject};
+use crate::output::audit::{Action, AuditRecord};
+use crate::output::since_checkpoint::SinceCheckpoint;
+use crate::output::{Encoded, OpenTable, OutputTable, RecordForm, Removal, TableWriter};
+use crate::schema::TableSchema;
+use crate::schema::metadata::ROW_ID;
+use crate::state::{State, TableState};
+
+/// Rejects, audit records and deletes are sent once this many wait.
+const MOST_WAITING: usize = 5000;
+
+/// It holds the table's lock until it commits or aborts.
+pub struct PostgresWriter<'a> {
+    session: &'a Session,
+    table: OutputTable<'a>,
+    run_state: &'a mut State,
+    run_at: &'a str,
+    exists: bool,
+    stored: Stored,
+    /// The columns that the table has had from its files.
+    old_columns: Vec<String>,
+    is_emptied: bool,
+    copier: Option<RowCopier>,
+    rejects: Option<SideTable>,
+    audit: Option<SideTable>,
+    /// The audit's records of failures in the open transaction. They are true whatever becomes of it.
+    failures: Vec<Value>,
+    /// Values of `_row_id`.
+    to_delete: Vec<String>,
+    since_checkpoint: SinceCheckpoint,
+}
+
+impl<'a> PostgresWriter<'a> {
+    pub fn open(
+        session: &'a Session,
+        table: OutputTable<'a>,
+        run_state: &'a mut State,
+        run_at: &'a str,
+    ) -> Result<OpenTable<'a>> {
+        let audit = table.is_audited.then(|| SideTable::audit(session)).transpose()?;
+        ownership::lock_table(session, table.name)?;
+        let exists = ownership::exists_and_can_go_on(session, table.name)?;
+        // Another run may have loaded it since the state was read.
+        let (kept, stored) = match state::read_table(session, table.name) {
+            Err(_) if session.options.full_refresh => Default::default(),
+            read => read?,
+        };
+        let bookmark = kept.bookmarks.get(table.name);
+        let old_columns = bookmark.iter().flat_map(|bookmark| &bookmark.schema.columns);
+        let old_columns = old_columns.map(|column| column.name.clone()).collect();
+        let bookmark = bookmark.filter(|_| !session.options.full_refresh);
+        if let Some(owner) = bookmark.map(|bookmark| &bookmark.entry).filter(|owner| *owner != table.entry) {
+            return Err(usage!("the entry {owner} has loaded this table; choose another name"));
+        }
+        let state = TableState::open(bookmark)?;
+        run_state.bookmarks.remove(table.name);
+        if let Some(bookmark) = bookmark {
+            run_state.bookmarks.insert(table.name, bookmark.without_files());
+        }
+        let writer = Self {
+            session,
+            table,
+            run_state,
+            run_at,
+            exists,
+            stored: if state.has_loaded { stored } else { Stored::default() },
+            old_columns,
+            is_emptied: false,
+            copier: None,
+            rejects: None,
+            audit,
+            failures: Vec::new(),
+            to_delete: Vec::new(),
+            since_checkpoint: SinceCheckpoint::nothing(),
+        };
+        Ok(OpenTable { writer: Box::new(writer), state })
+    }
+
+    /// Sends all that waits, within the open transaction.
+    fn flush(&mut self) -> Result<()> {
+        let session = self.session;
+        if let Some(copier) = &mut self.copier {
+            copier.flush(session)?;
+        }
+        if !self.to_delete.is_empty() {
+            session.begin()?;
+            let statement =
+                format!("DELETE FROM {} WHERE {} = ANY ($1)", session.table(self.table.name), quoted(ROW_ID));
+            session.query(&statement, &[&std::mem::take(&mut self.to_delete)])?;
+        }
+        for side_table in self.rejects.iter_mut().chain(&mut self.audit) {
+            side_table.flush(session)?;
+        }
+        Ok(())
+    }
+
+    fn flush_if_full(&mut self) -> Result<()> {
+        let records: usize = self.rejects.iter().chain(&self.audit).map(|table| table.waiting.len()).sum();
+        if records + self.to_delete.len() >= MOST_WAITING { self.flush() } else { Ok(()) }
+    }
+
+    fn create_rejects(&mut self) -> Result<()> {
+        if let Some(name) = self.table.rejects.filter(|_| self.rejects.is_none()) {
+            self.rejects = Some(SideTable::rejects(self.session, name)?);
+            if self.session.options.shard.is_some() {
+                self.session.commit()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Unlike TRUNCATE, this lets readers go on seeing the old rows until the commit.
+    fn delete_all(&mut self) -> Result<()> {
+        self.is_emptied = true;
+        if !self.exists {
+            return Ok(());
+        }
+        self.create_rejects()?;
+        self.session.begin()?;
+        for name in [self.table.name].into_iter().chain(self.table.rejects) {
+            self.session.run(&format!("DELETE FROM {}", self.session.table(name)))?;
+        }
+        if self.session.options.full_refresh {
+            state::start_afresh(self.session, self.table.name)?;
+        }
+        Ok(())
+    }
+
+    /// Makes or alters the table, and returns whether its records need casts.
+    fn make_fit(&mut self, definition: &Definition) -> Result<bool> {
+        let (session, name) = (self.session, self.table.name);
+        let forgets_types = self.copier.is_none() && self.is_emptied && session.options.full_refresh;
+        let commits_at_once = session.options.shard.is_some() && !session.is_in_transaction();
+        if self.exists
+            && let changes = definition.changes(session, forgets_types)?
+            && changes.is_empty()
+        {
+            return Ok(changes.needs_casts);
+        }
+        // Another shard may be doing the same.
+        ownership::lock_definition(session, name)?;
+        if !self.exists && !ownership::exists_and_can_go_on(session, name)? {
+            definition.create(session)?;
+            state::start_afresh(session, name)?;
+        }
+        self.exists = true;
+        let changes = definition.changes(session, forgets_types)?;
+        changes.apply(session)?;
+        if commits_at_once {
+            session.commit()?;
+        }
+        Ok(changes.needs_casts)
+    }
+
+    /// Keeps other shards from altering the table during the transaction, and sees what they have done before it.
+    fn hold_definition(&mut self) -> Result<()> {
+        let session = self.session;
+        if let Some(copier) = &mut self.copier
+            && session.options.shard.is_some()
+            && !session.is_in_transaction()
+        {
+            session.begin()?;
+            session.run(&format!("LOCK {} IN ROW EXCLUSIVE MODE", session.table(self.table.name)))?;
+            let changes = copier.definition.changes(session, false)?;
+            copier.needs_casts = changes.needs_casts || !changes.is_empty();
+        }
+        Ok(())
+    }
+
+    /// An emptied table keeps only the columns that its files now have, and those that a view needs.
+    fn drop_old_columns(&mut self) -> Result<()> {
+        let Some(copier) = self.copier.as_mut().filter(|_| self.is_emptied) else { return Ok(()) };
+        copier.flush(self.session)?;
+        let table = self.session.table(self.table.name);
+        for old in &self.old_columns {
+            if copier.definition.columns.iter().all(|column| column.name != *old) {
+                self.session.attempt(&format!("ALTER TABLE {table} DROP {}", quoted(old)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_back(&mut self) -> Result<()> {
+        // An open COPY ends with its sink.
+        self.copier = None;
+        self.session.roll_back()?;
+        if let Some(audit) = &mut self.audit {
+            audit.waiting = std::mem::take(&mut self.failures);
+            audit.flush(self.session)?;
+        }
+        self.session.commit()
+    }
+}
+
+impl TableWriter for PostgresWriter<'_> {
+    fn encoding(&self, _: &TableSchema) -> RecordForm {
+        Encoding::Copy.into()
+    }
+
+    fn define(&mut self, schema: &TableSchema) -> Result<()> {
+        self.flush()?;
+        self.create_rejects()?;
+        let definition = Definition::of(self.table.name, schema);
+        let needs_casts = self.make_fit(&definition)?;
+        self.copier = Some(RowCopier::new(definition, needs_casts));
+        Ok(())
+    }
+
+    fn write(&mut self, rows: Encoded) -> Result<()> {
+        self.hold_definition()?;
+        let (Some(copier), Block::Copy(records)) = (&mut self.copier, rows.block) else {
+            unreachable!("a table is defined before its records, which are asked for as COPY data");
+        };
+        self.since_checkpoint.rows += rows.records + rows.rejects.len() as u64;
+        if let Some(rejects) = &mut self.rejects {
+            rejects.waiting.extend(rows.rejects.iter().map(Reject::to_json));
+        }
+        self.session.begin()?;
+        copier.write(self.session, &records.0[rows.span])?;
+        self.flush_if_full()
+    }
+
+    fn remove(&mut self, removal: Removal) -> Result<()> {
+        match removal {
+            Removal::All => self.delete_all(),
+            Removal::Places(file, places) => {
+                let prefix = file.row_id_prefix();
+                for place in places {
+                    self.to_delete.push(format!("{prefix}{place}"));
+                    self.since_checkpoint.rows += 1;
+                    self.flush_if_full()?;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn audit(&mut self, record: AuditRecord) -> Result<()> {
+        if let Some(audit) = &mut self.audit {
+            let json = record.to_json(self.run_at);
+            self.failures.extend(matches!(record.action, Action::Failed).then(|| json.clone()));
+            audit.waiting.push(json);
+        }
+        self.flush_if_full()
+    }
+
+    fn is_checkpoint_due(&self, _: &TableState) -> bool {
+        self.since_checkpoint.calls_for_checkpoint(self.session.options.checkpoint_rows)
+    }
+
+    fn checkpoint(&mut self, state: &TableState) -> Result<()> {
+        self.flush()?;
+        if self.exists {
+            self.stored.write(self.session, self.table.name, state, self.table.entry_mark)?;
+        }
+        self.session.commit()?;
+        self.run_state.set_bookmark(self.table.name, state.bookmark.without_files(), self.table.entry_mark);
+        self.failures.clear();
+        self.since_checkpoint = SinceCheckpoint::nothing();
+        Ok(())
+    }
+
+    fn commit(mut self: Box<Self>, state: &TableState) -> Result<()> {
+        let committed = self
+            .session
+            .check_not_failed()
+            .and_then(|()| self.drop_old_columns())
+            .and_then(|()| self.checkpoint(state));
+        let released = if committed.is_ok() { ownership::unlock(self.session) } else { self.abort(None) };
+        committed.and(released)
+    }
+
+    fn abort(mut self: Box<Self>, _: Option<&TableState>) -> Result<()> {
+        let taken_back = self.take_back();
+        taken_back.and(ownership::unlock(self.session))
+    }
+}

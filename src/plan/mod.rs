@@ -1,0 +1,57 @@
+//! Compares a table's files with its ledger, and lists the [`Change`]s that make them agree.
+//!
+//! [`plan`] is pure: it opens no file and changes nothing. Where it needs a file's content it returns [`Question`]s,
+//! and is called again with the [`Evidence`]. Each step of it is a file here, and refines one [`Draft`].
+
+mod change;
+mod compare;
+mod copies;
+mod draft;
+mod evidence;
+mod expect;
+mod facts;
+mod late;
+mod missing;
+mod policy;
+mod reasons;
+mod rebuild;
+mod select;
+#[cfg(test)]
+mod tests;
+mod unreadable;
+mod upkeep;
+
+pub use self::change::{Change, Failure, FileIndex, Load, Plan, Rebuild, Removal, explain_failure};
+pub use self::copies::warning_of_loaded_copies;
+use self::draft::{Draft, Verdict};
+pub use self::evidence::{Comparison, Evidence, NeedsEvidence, Question};
+pub use self::expect::Expectations;
+pub use self::facts::{Facts, Listing, goes_by_date};
+pub use self::policy::{Atomic, Changed, Copies, Dates, Late, Missing, Policy, Refresh, Select, Shard, Start};
+pub use self::reasons::{LoadReason, SkipReason};
+pub use self::upkeep::{set_waiting, upkeep};
+use crate::state::TableState;
+
+pub fn plan(facts: &Facts, state: &TableState, evidence: &Evidence) -> Result<Plan, NeedsEvidence> {
+    let mut draft = Draft::new(facts, state, evidence);
+    draft.select_files();
+    draft.compare_with_ledger()?;
+    if facts.policy.rebuilds() {
+        draft.consider_rebuild();
+    }
+    draft.skip_copies()?;
+    draft.mind_late_files();
+    draft.remove_missing_files();
+    draft.hold_back_unreadable();
+    draft.warn_of_repeated_rows();
+    draft.warn_of_parts_left_out();
+    Ok(draft.into_plan())
+}
+
+/// Goes by the listing alone, as if nothing had loaded and no file were a copy. It is enough to sample by.
+pub fn plan_by_listing(facts: &Facts) -> Plan {
+    let (state, evidence) = (TableState::default(), Evidence::default());
+    let mut draft = Draft::new(facts, &state, &evidence);
+    draft.select_files();
+    draft.into_plan()
+}

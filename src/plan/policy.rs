@@ -1,0 +1,162 @@
+//! How a table follows its files. The config's presets, such as `sync` and `on_change`, become this once.
+
+use globset::GlobMatcher;
+
+use crate::base::file_error::FileError;
+use crate::value::Nanos;
+
+#[derive(Clone, Default)]
+pub struct Policy {
+    pub select: Select,
+    pub refresh: Refresh,
+    pub dates: Dates,
+    pub changed: Changed,
+    pub missing: Missing,
+    pub copies: Copies,
+    /// Only for a table with a key.
+    pub late: Late,
+    pub atomic: Atomic,
+    /// A run that loads anything first removes every row.
+    pub clears_table: bool,
+    /// The ledger keeps the path of every file, to name those that go.
+    pub keeps_paths: bool,
+    /// A file that is itself at fault is passed over, and does not end the run.
+    pub skips_unreadable: bool,
+    /// The files of a rebuilt table need not have the same columns.
+    pub takes_differing_columns: bool,
+    pub start: Option<Start>,
+    /// Files to load again, once for this token.
+    pub reload: Option<(GlobMatcher, String)>,
+    pub lookback_days: Option<u32>,
+    pub min_age_seconds: u32,
+    pub max_records: Option<u64>,
+    pub shard: Option<Shard>,
+}
+
+/// Which of its files a table is made of.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Select {
+    #[default]
+    All,
+    NewestFile,
+    /// All the files of the newest date, or without dates those of the newest archive.
+    NewestBatch,
+}
+
+/// Which of those files a run reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Refresh {
+    /// Those that are new or changed. A run goes on where the last one stopped.
+    #[default]
+    Changes,
+    /// All of them, every time.
+    Always,
+    /// All of them if anything has changed, and they replace the whole table.
+    Rebuild,
+}
+
+/// Whether files are ordered and aged by the dates in their names. If so, a file with none is left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Dates {
+    #[default]
+    Unused,
+    Needed,
+    NeededIfAnyFileHasOne,
+}
+
+/// What happens when a loaded file has other content.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Changed {
+    /// It loads again, and its old rows stay.
+    #[default]
+    AddAgain,
+    /// If it has only grown, its new rows load. Else it loads again.
+    AddTail,
+    Ignore,
+    /// It loads again, in the place of its old rows.
+    Replace,
+}
+
+/// What happens to the rows of a file that is gone.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Missing {
+    #[default]
+    Keep,
+    Delete,
+}
+
+/// What happens to a file with the content of another.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Copies {
+    #[default]
+    Load,
+    LoadAndWarn,
+    Skip,
+}
+
+/// What happens when a file loads after a newer one, and would put old values back.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Late {
+    #[default]
+    Ignore,
+    Warn,
+    /// The newer files load again after it.
+    ReloadNewer,
+}
+
+/// The most that must change all at once. No checkpoint falls inside it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Atomic {
+    #[default]
+    Chunk,
+    ReplacedFile,
+    Table,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    ModifiedAfter(Nanos),
+    DatedFrom(Nanos),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shard {
+    /// From 0.
+    pub index: u64,
+    pub count: u64,
+}
+
+impl Policy {
+    pub fn rebuilds(&self) -> bool {
+        self.refresh == Refresh::Rebuild
+    }
+
+    pub fn replaces_files(&self) -> bool {
+        self.changed == Changed::Replace
+    }
+
+    /// Whether a file that goes takes its rows with it.
+    pub fn follows_withdrawals(&self) -> bool {
+        self.rebuilds() || self.missing == Missing::Delete
+    }
+
+    /// Whether a file may grow while it is read: its new rows then load next run.
+    pub fn allows_growth(&self) -> bool {
+        self.changed == Changed::AddTail
+    }
+
+    /// Whether the content of a loaded file is ever compared with what it has become.
+    pub fn compares_content(&self) -> bool {
+        self.refresh != Refresh::Always && !self.replaces_files()
+    }
+
+    /// Whether a run can be planned without seeing the files that have loaded and are unchanged.
+    pub fn needs_only_new_files(&self, has_key: bool) -> bool {
+        self.refresh == Refresh::Changes && self.select == Select::All && !(has_key && self.late == Late::ReloadNewer)
+    }
+
+    /// Whether a file with this error is passed over. An outage or a bug is never the file's fault.
+    pub fn skips(&self, error: &FileError) -> bool {
+        self.skips_unreadable && error.kind.is_in_file()
+    }
+}
