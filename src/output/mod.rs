@@ -36,6 +36,7 @@ pub struct Capabilities {
 
 /// A table as its destination knows it.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
 pub struct OutputTable<'a> {
     pub name: &'a str,
     /// The name of its table of rejects, if it has one.

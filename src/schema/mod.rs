@@ -17,6 +17,8 @@ pub use self::columns::{Binding, Column, ColumnAction, Columns};
 pub use self::digits::{Digits, Storage};
 pub use self::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
 pub use self::metadata::Lineage;
-pub use self::naming::{ColumnNames, NameStyle, Naming, SYSTEM_COLUMNS};
+#[cfg(feature = "postgres")]
+pub use self::naming::SYSTEM_COLUMNS;
+pub use self::naming::{ColumnNames, NameStyle, Naming};
 pub use self::options::{NewColumns, Override, SchemaOptions, TypeChanges, Typing};
 pub use self::table::TableSchema;

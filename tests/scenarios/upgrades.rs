@@ -109,3 +109,13 @@ fn a_state_that_was_merged_into_one_of_version_2_opens() {
     merged["bookmarks"]["t"]["schema"]["raw_paths"] = false.into();
     assert_eq!(lake.run(json!({"on_change": "replace", "state": merged})).column("id"), json!([]));
 }
+
+/// It was stopped after three rows.
+#[test]
+fn a_state_of_version_3_opens_whole() {
+    let lake = Lake::with("a.csv", "id,v\n1,x\n2,x\n");
+    assert_eq!(
+        lake.put("b.csv", "id,v\n3,x\n4,x\n").sync(json!({"state": saved("state_v3.json")})).column("id"),
+        json!([4])
+    );
+}
