@@ -9,7 +9,6 @@ use crate::base::error::{describe, usage};
 use crate::base::{log, parallel};
 use crate::cli::flags::Inputs;
 use crate::engine::list::entries::check_fixed_settings;
-use crate::engine::prepare::folder_keys;
 use crate::engine::{Admission, Summary, TableContext, admit, sampling, survey};
 use crate::output::singer::catalog::{describe_audit, describe_rejects, describe_table};
 
@@ -67,12 +66,12 @@ fn discover_table(context: TableContext, selected: bool, readers: usize) -> Resu
         Err(error) if !table.files.is_empty() => drop(summary.warnings.insert(error.to_string())),
         _ => {}
     }
-    summary.warnings.extend(folder_keys::warnings(context, &sampled.schema, table.files.iter()));
     summary.note_schema(&mut sampled.schema);
     for (index, sample) in sampled.samples {
         summary.note_findings(table.files[index].file.path(), sample.findings);
     }
     let main = describe_table(&table.name, &source.entry.key, &table.source, &sampled.schema, selected);
-    let rejects = table.rejects.iter().map(|name| describe_rejects(name, &table.name, selected));
+    let has_ids = context.spec().schema.has_reject_ids;
+    let rejects = table.rejects.iter().map(|name| describe_rejects(name, &table.name, has_ids, selected));
     Ok(([main].into_iter().chain(rejects).collect(), summary))
 }

@@ -5,6 +5,7 @@
 mod compat;
 mod destination;
 mod entry;
+mod identity;
 pub mod load;
 mod location;
 mod policy;
@@ -23,7 +24,7 @@ use serde_json::Value;
 use self::compat::fork;
 use self::destination::RunOptions;
 pub use self::entry::Entry;
-pub use self::policy::REPLACE_TAKES_NO_KEYS;
+pub use self::identity::Standing;
 use self::raw::{RawConfig, RawEntry};
 pub use self::table::TableSpec;
 use crate::base::error::{describe, usage};

@@ -30,9 +30,12 @@ choices! {
         Rebuild = "rebuild",
         Snapshot = "snapshot"
     }
-    OnChange { Reload = "reload", Append = "append", Ignore = "ignore", Replace = "replace" }
+    OnChange { Detect = "detect", Reload = "reload", Append = "append", Ignore = "ignore", Replace = "replace" }
     OnMissing { Keep = "keep", Delete = "delete" }
-    DuplicateFiles { Load = "load", Skip = "skip" }
+    DuplicateFiles { Detect = "detect", Load = "load", Skip = "skip" }
+    WhichVersions { Detect = "detect", Newest = "newest", All = "all" }
+    OnOverlap { Detect = "detect", Keep = "keep", Merge = "merge" }
+    LateFiles { Detect = "detect", Load = "load" }
 }
 
 /// Settings of tap-lakefiles.
@@ -247,8 +250,11 @@ pub struct RawEntry {
     pub column_names: Option<ColumnNames>,
     /// Header to column name.
     pub rename: Option<BTreeMap<String, String>>,
-    /// A regular expression on the path; its named groups become columns.
-    pub path_columns: Option<String>,
+    /// A regular expression on the path; its named groups become columns. The default is the `key=value` folders, and
+    /// false is none.
+    pub path_columns: Option<RawPathColumns>,
+    /// False gives a new table no `_row_id`, unless on_change is replace.
+    pub row_ids: Option<bool>,
     /// False leaves out `_file_path`, `_file_row`, `_file_modified` and `_sheet`.
     pub lineage: Option<bool>,
     /// The format of the date in file names, such as `yyyyMMdd`, or `detect`.
@@ -289,13 +295,19 @@ pub struct RawEntry {
     pub reload: Option<RawReload>,
     /// What happens to a loaded file that changes.
     pub on_change: Option<OnChange>,
-    /// Under on_change: replace, what happens to the rows of a file that is gone.
+    /// What happens to the rows of a file that is gone.
     pub on_missing: Option<OnMissing>,
     /// A folder or bucket for the index with which a keyed rebuild or snapshot sends only differences.
     #[schemars(length(min = 1))]
     pub index_path: Option<String>,
-    /// What happens to a file whose bytes equal those of a loaded one.
+    /// What happens to a file whose content equals that of another.
     pub duplicate_files: Option<DuplicateFiles>,
+    /// What happens to files whose names differ only in a mark such as `v2`, `final` or `(1)`.
+    pub versions: Option<WhichVersions>,
+    /// What happens to rows that several files of a table with no key have.
+    pub overlap: Option<OnOverlap>,
+    /// In an incremental table with a key, `load` lets a file with an older date in its name overwrite newer rows.
+    pub late_files: Option<LateFiles>,
     /// Leave out, and forget, files this much older than the newest one loaded.
     pub lookback_days: Option<u32>,
     /// Leave out files modified less than this long ago.
@@ -336,6 +348,13 @@ pub struct RawOverride {
 pub enum RawSection {
     Number(#[schemars(range(min = 1))] usize),
     Title(String),
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum RawPathColumns {
+    Folders(bool),
+    Pattern(String),
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]

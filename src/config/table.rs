@@ -1,21 +1,23 @@
 //! The checked options of one table: its types, its names, its faults and its loads.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use chrono::{Datelike, Utc};
 use fancy_regex::Regex;
 use serde_json::Value;
 
+use super::identity::{Identity, Standing};
 use super::policy::{expectations, index_location, policy};
-use super::raw::{DateOrder, Decimal, FileDateFrom, RawEntry, RawOverride};
+use super::raw::{DateOrder, Decimal, FileDateFrom, RawEntry, RawOverride, RawPathColumns};
 use super::reading::read_options;
 use super::{Shared, fingerprint};
+use crate::base::parallel::lock;
 use crate::encode::RescueOptions;
 use crate::format::ReadOptions;
 use crate::plan::{Expectations, Policy, Select};
 use crate::schema::metadata::{DELETED_AT, ROW_ID};
-use crate::schema::{ColumnNames, NameStyle, Naming, Override, SchemaOptions, TypeChanges, Typing};
+use crate::schema::{ColumnNames, NameStyle, Naming, Override, RowIds, SchemaOptions, TypeChanges, Typing};
 use crate::store::Location;
 use crate::table::{FileDates, PathColumns};
 use crate::value::Type;
@@ -98,14 +100,38 @@ pub struct TableSpec {
     pub reading_hash: u64,
     /// Stands for those that say which rows a file has.
     pub counting_hash: u64,
+    /// What it was made from, and what has been made of that for tables of each standing.
+    keys: Value,
+    shared: Shared,
+    variants: Mutex<Vec<(Standing, Arc<Self>)>>,
 }
 
 impl TableSpec {
+    /// For a table that has not loaded, and that no catalog has changed.
     pub(super) fn new(keys: &Value, shared: Shared) -> Result<Self> {
+        Self::with_standing(keys, shared, Standing::default())
+    }
+
+    /// It fails where the settings cannot apply to the table as it stands.
+    pub fn for_table(self: &Arc<Self>, standing: Standing) -> Result<Arc<Self>> {
+        if standing == Standing::default() {
+            return Ok(Arc::clone(self));
+        }
+        let mut variants = lock(&self.variants);
+        if let Some((_, spec)) = variants.iter().find(|(other, _)| *other == standing) {
+            return Ok(Arc::clone(spec));
+        }
+        let spec = Arc::new(Self::with_standing(&self.keys, self.shared, standing)?);
+        variants.push((standing, Arc::clone(&spec)));
+        Ok(spec)
+    }
+
+    fn with_standing(keys: &Value, shared: Shared, standing: Standing) -> Result<Self> {
         let raw = shared.read_entry(keys)?;
-        let policy = policy(&raw, shared)?;
+        let identity = Identity::of(&raw, shared, standing)?;
+        let policy = policy(&raw, shared, identity)?;
         let index = index_location(&raw, shared).context("index_path")?;
-        let schema = schema_options(&raw, &policy, shared)?;
+        let schema = schema_options(&raw, &policy, identity, shared)?;
         // State has these hashes, so they must stay as they are for a config that does.
         let other_settings = u64::from(shared.compat) | u64::from(schema.read.shape.trailer.is_some()) << 1;
         let from_path = raw.file_date_from.unwrap_or_default() == FileDateFrom::Path;
@@ -124,15 +150,24 @@ impl TableSpec {
             expect: expectations(&raw),
             reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ other_settings,
             counting_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key)) ^ other_settings,
+            keys: keys.clone(),
+            shared,
+            variants: Mutex::default(),
         })
     }
 }
 
-fn schema_options(raw: &RawEntry, policy: &Policy, Shared { capabilities, .. }: Shared) -> Result<SchemaOptions> {
+fn schema_options(raw: &RawEntry, policy: &Policy, identity: Identity, shared: Shared) -> Result<SchemaOptions> {
+    let (Identity { has_key, row_ids, .. }, capabilities) = (identity, shared.capabilities);
     let typing = typing(raw)?;
-    let path_columns = raw.path_columns.as_deref().map(|text| PathColumns::new(Regex::new(text)?));
-    let path_columns = path_columns.transpose().context("path_columns")?;
-    let has_row_ids = policy.replaces_files();
+    let path_columns = match &raw.path_columns {
+        Some(RawPathColumns::Pattern(text)) => {
+            Some(Regex::new(text).map_err(Into::into).and_then(PathColumns::new).context("path_columns")?)
+        }
+        Some(RawPathColumns::Folders(_)) | None => None,
+    };
+    let has_row_ids = matches!(row_ids, RowIds::OfPath | RowIds::OfContent | RowIds::OfValues);
+    let is_merged_by_destination = row_ids == RowIds::OfValues && capabilities.merges_rows;
     let has_tombstones = capabilities.marks_removed_rows && (has_row_ids || raw.index_path.is_some());
     let mut reserved: Vec<&str> = path_columns.iter().flat_map(PathColumns::names).collect();
     if has_row_ids {
@@ -152,19 +187,24 @@ fn schema_options(raw: &RawEntry, policy: &Policy, Shared { capabilities, .. }: 
     naming.refused = capabilities.reserved_columns;
     Ok(SchemaOptions {
         label: raw.label.clone(),
-        key_properties: if has_row_ids {
-            vec![ROW_ID.to_owned()]
-        } else {
-            raw.key_properties.clone().unwrap_or_default()
+        key_properties: match has_key {
+            true => raw.key_properties.clone().unwrap_or_default(),
+            false if has_row_ids && !is_merged_by_destination => vec![ROW_ID.to_owned()],
+            false => Vec::new(),
         },
+        has_key,
         read: Arc::new(read_options(raw, &naming)?),
         typing,
         naming,
         path_columns,
+        takes_folder_keys: matches!(raw.path_columns, None | Some(RawPathColumns::Folders(true))),
         lineage: raw.lineage.unwrap_or(true).then_some(lineage),
         new_columns: raw.new_columns.unwrap_or_default(),
         type_changes: raw.type_changes.unwrap_or(usual_type_changes),
+        row_ids,
         has_row_ids,
+        has_reject_ids: matches!(row_ids, RowIds::OfContent | RowIds::OfRejects) && capabilities.marks_removed_rows,
+        is_merged_by_destination,
         has_tombstones,
         alters_tables: capabilities.alters_tables,
         drop_unnamed: raw.ignore_undefined_field_names.unwrap_or(false),

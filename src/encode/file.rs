@@ -9,9 +9,9 @@ use super::coerce::{Loss, coerce_cell};
 use super::metadata::MetadataValue;
 use crate::format::Sheets;
 use crate::input::Blob;
-use crate::schema::Column;
 use crate::schema::metadata::{MetadataColumn, MetadataSource};
 use crate::schema::sample::{Sample, Span};
+use crate::schema::{Column, RowIds, folder_keys};
 use crate::state::FileId;
 use crate::table::TableFile;
 use crate::value::Type;
@@ -20,7 +20,7 @@ use crate::value::spelling::{Evidence, Question, Spelling};
 
 pub struct FileContext {
     pub blob: Blob,
-    id: FileId,
+    pub id: FileId,
     sheets: Sheets,
     date: Option<NaiveDateTime>,
     /// The evidence for each question. Most files never raise one, and are spared the search.
@@ -68,6 +68,9 @@ impl FileContext {
         let mut values = Vec::with_capacity(layout.metadata.len());
         for column in &layout.metadata {
             values.push(match column.value {
+                MetadataSource::RowId if layout.options.row_ids == RowIds::OfValues => {
+                    MetadataValue::RowId(String::new())
+                }
                 MetadataSource::RowId => MetadataValue::RowId(self.id.row_id_prefix()),
                 MetadataSource::DeletedAt => MetadataValue::Null,
                 MetadataSource::Version(version) => MetadataValue::Integer(version as i64),
@@ -91,7 +94,10 @@ impl FileContext {
 
     fn captured(&self, layout: &Layout, column: &MetadataColumn, misfits: &mut Vec<PathMisfit>) -> MetadataValue {
         let (options, chosen) = (&layout.options, layout.options.typing.overrides.get(&column.name));
-        let text = options.path_columns.as_ref().and_then(|columns| columns.value(self.path(), &column.name));
+        let text = match &options.path_columns {
+            Some(columns) => columns.value(self.path(), &column.name),
+            None => folder_keys::value(&options.naming, self.path(), &column.name),
+        };
         let Some(text) = text else { return MetadataValue::Null };
         if column.kind == Type::String {
             return MetadataValue::Text(text.replace('\0', ""));

@@ -40,6 +40,8 @@ pub struct Layout {
     pub fields: Vec<OutputField>,
     /// For each column, its place in `fields`.
     pub field_of: Vec<Option<usize>>,
+    /// The fields that a folder such as `region=eu` fills in a file that lacks them.
+    pub folder_fields: Vec<usize>,
     /// They follow the fields.
     pub metadata: Vec<MetadataColumn>,
     pub keys: Vec<String>,
@@ -60,8 +62,9 @@ impl Layout {
                 fields.push(OutputField { column: index, is_key: schema.keys.contains(&column.name) });
             }
         }
-        Self {
+        let mut layout = Self {
             options: Arc::clone(&schema.options),
+            folder_fields: Vec::new(),
             rescue,
             columns: schema.columns.clone(),
             fields,
@@ -73,14 +76,21 @@ impl Layout {
             has_sections: schema.has_sections || schema.options.read.shape.section.is_some(),
             withholds: schema.withholds(),
             evidence: schema.evidence,
-        }
+        };
+        let is_folder_key = |name: &str| schema.folder_keys.iter().any(|key| key.eq_ignore_ascii_case(name));
+        layout.folder_fields = (0..layout.fields.len())
+            .filter(|&field| is_folder_key(&layout.column_of(&layout.fields[field]).name))
+            .collect();
+        layout
     }
 
     pub fn with_keys_first(mut self) -> Self {
+        let folder_columns: Vec<usize> = self.folder_fields.iter().map(|&field| self.fields[field].column).collect();
         self.fields.sort_by_key(|field| !field.is_key);
         for (place, field) in self.fields.iter().enumerate() {
             self.field_of[field.column] = Some(place);
         }
+        self.folder_fields = folder_columns.into_iter().filter_map(|column| self.field_of[column]).collect();
         self
     }
 

@@ -22,7 +22,7 @@ pub enum MetadataValue {
     Rescued,
     /// Each row's number, plus this.
     RowNumber(u64),
-    /// This text, and each row's place in its file.
+    /// This text, and each row's own id.
     RowId(String),
 }
 

@@ -230,7 +230,7 @@ impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
                 (MetadataValue::RowId(prefix), _) => {
                     scratch.clear();
                     scratch.extend_from_slice(prefix.as_bytes());
-                    scratch.extend_from_slice(itoa::Buffer::new().format(numbers.in_file).as_bytes());
+                    numbers.write_id(scratch);
                     sink.text(column, scratch, scratch.len());
                 }
                 _ => Self::write(sink, scratch, column, value.constant()),

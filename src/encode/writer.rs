@@ -35,11 +35,23 @@ pub enum Block {
     Digests(Digests),
 }
 
-/// Both count from 1.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct RowNumbers {
+    /// Both count from 1.
     pub in_sheet: u64,
     pub in_file: u64,
+    /// What ends its `_row_id`: its place in the file, unless rows are merged.
+    pub id: u128,
+}
+
+impl RowNumbers {
+    #[inline(always)]
+    pub fn write_id(self, out: &mut Vec<u8>) {
+        match u64::try_from(self.id) {
+            Ok(id) => out.extend_from_slice(itoa::Buffer::new().format(id).as_bytes()),
+            Err(_) => out.extend_from_slice(format!("{:032x}", self.id).as_bytes()),
+        }
+    }
 }
 
 /// Runs on a worker. A record is `begin_record`, a value for each field in order, and `end_record`.

@@ -27,7 +27,7 @@ pub struct TableContext<'a> {
 
 impl<'a> TableContext<'a> {
     pub fn spec(&self) -> &'a Arc<TableSpec> {
-        self.source.entry.spec_for(&self.table.name)
+        self.source.spec_for(&self.table.name)
     }
 
     pub fn policy(&self) -> &'a Policy {
@@ -38,9 +38,11 @@ impl<'a> TableContext<'a> {
         self.table.files[file].file.path()
     }
 
-    /// As the catalog or the config has them.
+    /// The user's own, as the catalog or the config has them.
     pub(super) fn keys(&self) -> &'a [String] {
-        self.listed.and_then(|listed| listed.keys.as_deref()).unwrap_or(&self.spec().schema.key_properties)
+        let options = &self.spec().schema;
+        let keys = self.listed.and_then(|listed| listed.keys.as_deref()).unwrap_or(&options.key_properties);
+        if options.has_key { keys } else { &[] }
     }
 
     /// What the table is planned from, as of now.
@@ -50,8 +52,9 @@ impl<'a> TableContext<'a> {
             policy: &spec.policy,
             files,
             listing: self.source,
+            path_columns: spec.schema.path_columns.as_ref(),
             now: Nanos::now(),
-            has_key: !self.keys().is_empty(),
+            has_key: spec.schema.has_key,
             goes_by_date: goes_by_date(&spec.policy, files),
             reload: &self.config.reload,
             reading_options: spec.reading_hash ^ self.listed.map_or(0, ListedTable::choices_hash),
@@ -63,6 +66,7 @@ impl<'a> TableContext<'a> {
     pub fn output_table(&self, entry_mark: &'a EntryMark) -> OutputTable<'a> {
         OutputTable {
             name: &self.table.name,
+            keys: self.keys(),
             rejects: self.table.rejects.as_deref(),
             entry: &self.source.entry.key,
             entry_mark,
@@ -75,6 +79,7 @@ impl<'a> TableContext<'a> {
         let to_read = |load: &Load| FileToRead {
             file: self.table.files[load.file].clone(),
             id: load.id,
+            is_new: load.is_new,
             from_row: load.from_row,
             is_unfinished: load.why == LoadReason::Unfinished,
         };
@@ -92,6 +97,8 @@ impl<'a> TableContext<'a> {
             start,
             may_grow: self.policy().allows_growth(),
             unchanged: Arc::default(),
+            taken_ids: Arc::default(),
+            sketching: None,
             needs_digests: false,
             most_rows: None,
             threads: self.config.threads,

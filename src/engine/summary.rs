@@ -31,6 +31,8 @@ pub struct Summary {
     /// For each column that files lack: how many, and the first.
     lacking: BTreeMap<String, (u64, String)>,
     pub deleted: u64,
+    /// The files that are gone, and whose rows were removed.
+    pub removed: Vec<String>,
     pub has_hit_limit: bool,
     pub is_rolled_back: bool,
 }
@@ -121,6 +123,9 @@ impl Summary {
         for (column, (count, first)) in self.lacking.iter().take(MOST_WARNINGS) {
             all.push(format!("{count} file(s) lack the loaded column {column}, so it is null in their rows; if it has a new header, set rename. The first: {first}"));
         }
+        all.extend(
+            self.removed.chunks(20).map(|files| format!("gone, so their rows are removed: {}", files.join(", "))),
+        );
         all.extend(self.findings(true).chain(skipped.into_iter().flatten()).chain(self.tally.warnings()));
         all
     }

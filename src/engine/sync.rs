@@ -8,6 +8,7 @@ use super::identify::Planned;
 use super::list::entries::entry_mark;
 use super::prepare::{Prepared, prepare};
 use super::{Summary, TableContext};
+use crate::base::error::some_of;
 use crate::output::audit::AuditRecord;
 use crate::output::{Destination, OpenTable, TableWriter};
 use crate::plan::{Facts, Plan, SkipReason};
@@ -88,8 +89,11 @@ fn plan_and_prepare(
 
 /// A run that has done all it can may still have to fail.
 fn check_ending(context: TableContext, facts: &Facts, plan: &Plan, state: &TableState) -> Result<()> {
-    if let Some(stop) = plan.stop() {
-        bail!(*stop.error.clone());
+    let stops: Vec<String> = plan.stops().map(|stop| stop.error.to_string()).collect();
+    if let [first, others @ ..] = &stops[..] {
+        let paths = plan.stops().skip(1).map(|stop| context.path(stop.file));
+        let more = if others.is_empty() { String::new() } else { format!(". Also stopped: {}", some_of(paths, 10)) };
+        bail!("{first}{more}");
     }
     let expect = &context.spec().expect;
     if expect.fresh_hours.is_none() {

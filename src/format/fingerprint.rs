@@ -9,13 +9,14 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{ReadOptions, ReadRequest, Reader, Sheets, detect};
 use crate::base::interrupt;
-use crate::input::{Blob, ContentHasher, Input};
+use crate::input::{Blob, ContentHasher, Digest, Input, Stream};
 use crate::value::row::{Header, Row, RowSink};
 
 #[derive(Clone, Copy)]
 pub struct Fingerprint {
-    pub hash: u64,
-    /// The byte after those that were hashed.
+    /// Its `len` counts bytes of content, whatever the format.
+    pub content: Digest,
+    /// The byte after those that were hashed, if there is more.
     pub next_byte: Option<u8>,
 }
 
@@ -23,27 +24,26 @@ pub struct Fingerprint {
 pub fn fingerprint(blob: &Blob, len: u64, options: &ReadOptions, request: &ReadRequest) -> Result<Fingerprint> {
     let blob = blob.clone().hold_if_small()?;
     let mut input = Input::new(blob.clone(), options.limits);
-    match detect::binary_format(&mut input, options.format)? {
-        Some(format) => {
-            if let Some(print) = format.fingerprint(input, options, request, len)? {
-                return Ok(print);
-            }
+    if let Some(format) = detect::binary_format(&mut input, options.format)? {
+        let unwrapped = input.started().map(|content| content.hasher.clone());
+        if let Some(hash) = format.fingerprint(input, options, request, len)? {
+            let len = unwrapped.map_or(blob.size(), |hasher| hasher.digest().len);
+            return Ok(Fingerprint { content: Digest { len, hash }, next_byte: None });
         }
-        // Some servers allow only one download at a time.
-        None => drop(input),
+        input = Input::new(blob, options.limits);
     }
-    hash_start(&blob, len)
+    hash_start(input.into_stream()?, len)
 }
 
-/// The hash of a file's first `len` bytes as they are stored, whatever its format.
-fn hash_start(blob: &Blob, len: u64) -> Result<Fingerprint> {
-    let (mut stream, hasher) = ContentHasher::follow(blob.stream()?);
+/// The hash of a stream's first `len` bytes.
+pub fn hash_start(stream: Stream, len: u64) -> Result<Fingerprint> {
+    let (mut stream, hasher) = ContentHasher::follow(stream);
     let mut start = std::io::BufReader::with_capacity(256 << 10, stream.by_ref().take(len));
     std::io::copy(&mut start, &mut std::io::sink())?;
-    let (hash, mut after) = (hasher.digest().hash, [0; 2]);
+    let (content, mut after) = (hasher.digest(), Vec::new());
     // Two bytes, since big-endian UTF-16 puts a zero first.
-    let count = stream.read(&mut after)?;
-    Ok(Fingerprint { hash, next_byte: after[..count].iter().copied().find(|&byte| byte != 0) })
+    stream.take(2).read_to_end(&mut after)?;
+    Ok(Fingerprint { content, next_byte: after.iter().find(|&&byte| byte != 0).or(after.first()).copied() })
 }
 
 #[derive(Default)]

@@ -19,7 +19,7 @@ pub fn starts_as_before(blob: &Blob, old_size: u64, options: &Arc<ReadOptions>) 
         return Ok(true);
     }
     let mut bytes = Vec::new();
-    blob.stream()?.take(old_size).read_to_end(&mut bytes)?;
+    Input::new(blob.clone(), options.limits).into_stream()?.take(old_size).read_to_end(&mut bytes)?;
     let old = File::new(FileMeta { size: old_size, ..blob.file.meta.clone() });
     let old = Blob::new(&blob.store, &Arc::new(old), &blob.keys).holding(bytes.into());
     Ok(first_row(&old, options)? == first_row(blob, options)?)

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::detect::sheet_names;
-pub use self::fingerprint::{Fingerprint, fingerprint, hash_rows};
+pub use self::fingerprint::{Fingerprint, fingerprint, hash_rows, hash_start};
 pub use self::growth::starts_as_before;
 pub use self::options::{FormatName, ReadOptions, ReadRequest, Sheets};
 pub use self::reader::Reader;
@@ -62,7 +62,7 @@ trait BinaryFormat: Sync {
     }
 
     /// The hash that [`Cutter::own_digest`] gives with this `len`, without decoding any row.
-    fn fingerprint(&self, _: Input, _: &ReadOptions, _: &ReadRequest, _len: u64) -> Result<Option<Fingerprint>> {
+    fn fingerprint(&self, _: Input, _: &ReadOptions, _: &ReadRequest, _len: u64) -> Result<Option<u64>> {
         Ok(None)
     }
 }

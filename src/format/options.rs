@@ -85,6 +85,8 @@ pub struct ReadRequest {
     pub waits_from_row: Option<u64>,
     /// The reader's digest will be used.
     pub needs_digest: bool,
+    /// So will the hash of the file's first bytes.
+    pub needs_hash_of_start: bool,
     pub threads: usize,
 }
 
@@ -104,6 +106,7 @@ impl ReadRequest {
             skip: 0,
             waits_from_row: None,
             needs_digest: false,
+            needs_hash_of_start: false,
             threads: 1,
         }
     }

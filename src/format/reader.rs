@@ -20,6 +20,9 @@ pub struct Reader {
     /// Absent where the format reads in place.
     hasher: Option<ContentHasher>,
     wrappers: Vec<&'static str>,
+    stored_size: u64,
+    /// It is 0 unless the request asks for it.
+    pub hash_of_start: u64,
 }
 
 impl Reader {
@@ -42,6 +45,8 @@ impl Reader {
         let reopen = move || Self::unshaped(&blob, &sheets, &same_options);
         let shaper = Shaper::new(&options.shape, options.limits, Box::new(reopen));
         let binary = detect::binary_format(&mut input, options.format)?;
+        let hash_of_start = if request.needs_hash_of_start { input.hash_of_start(binary.is_some())? } else { 0 };
+        let stored_size = input.blob.size();
         let wrappers = input.started().map(|content| content.wrappers.clone()).unwrap_or_default();
         let hasher = input.started().map(|content| content.hasher.clone());
         let (format, cutter) = match binary {
@@ -52,7 +57,8 @@ impl Reader {
             None => open_text(input, options, request)?,
         };
         let lead = if cutter.drops_leading_rows() { 0 } else { options.shape.skip_data_rows };
-        Ok(Self { format, cutter, chunker: Chunker::new(lead, &options.shape), shaper, hasher, wrappers })
+        let chunker = Chunker::new(lead, &options.shape);
+        Ok(Self { format, cutter, chunker, shaper, hasher, wrappers, stored_size, hash_of_start })
     }
 
     fn unshaped(blob: &Blob, sheets: &Sheets, options: &Arc<ReadOptions>) -> Result<Chunks> {
@@ -77,6 +83,17 @@ impl Reader {
         self.cutter.own_digest().or_else(|| self.hasher.as_ref().map(ContentHasher::digest)).unwrap_or_default()
     }
 
+    pub fn is_wrapped(&self) -> bool {
+        !self.wrappers.is_empty()
+    }
+
+    /// Its hash, and its size without its wrappers. It is complete once `next` has given `None`.
+    pub fn whole_content(&self) -> Digest {
+        let Some(own) = self.cutter.own_digest() else { return self.digest() };
+        let unwrapped = self.hasher.as_ref().filter(|_| self.is_wrapped());
+        Digest { len: unwrapped.map_or(self.stored_size, |hasher| hasher.digest().len), ..own }
+    }
+
     /// How the file ends, or `None` if its last row was left for later.
     pub fn tail(&self) -> Option<Tail> {
         if self.cutter.is_waiting() {
@@ -84,8 +101,6 @@ impl Reader {
         }
         Some(match self.cutter.tail() {
             Tail::Open if self.chunker.has_footer() => Tail::Closed,
-            // The byte after a compressed file's old end does not tell whether its last row grew.
-            Tail::Open if !self.wrappers.is_empty() => Tail::Sealed,
             tail => tail,
         })
     }

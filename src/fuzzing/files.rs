@@ -192,7 +192,9 @@ pub fn records(data: &[u8]) {
     ];
     let Some((entry, blob, _)) = prepare(data, &choices) else { return };
     let sample = Sample::take(&blob, &Sheets::default(), &entry.spec.schema, Span::first(2));
-    let Ok(schema) = TableSchema::new(&entry.spec.schema, &Default::default(), None, &[&sample], false) else { return };
+    let Ok(schema) = TableSchema::new(&entry.spec.schema, &Default::default(), None, &[&sample], &[], false) else {
+        return;
+    };
     let layout = Layout::new(&schema, entry.spec.rescue, "");
     if let Block::Json(lines) = encode(&blob, &layout, JsonWriter::new(&layout, &Envelope::bare())) {
         for line in str::from_utf8(&lines.0).expect("records are UTF-8").lines() {
@@ -209,7 +211,7 @@ fn encode(blob: &Blob, layout: &Layout, mut writer: impl RecordWriter) -> Block 
         FileContext::new(blob.clone(), &TableFile::new(Arc::clone(&blob.file), Sheets::default()), Default::default());
     if let Ok(mut reader) = Reader::open(Input::new(blob.clone(), options.limits), options, &request) {
         while let Ok(Some(chunk)) = reader.next() {
-            RowEncoder::encode(layout, &context, &chunk, &[], &mut writer);
+            RowEncoder::encode(layout, &context, &chunk, Default::default(), &mut writer);
         }
     }
     writer.finish().expect("a whole block")

@@ -54,7 +54,11 @@ impl File {
 
     /// Whether reading it is likely to mean decoding it first.
     pub fn is_packed(&self) -> bool {
-        self.member.is_some() || self.name().rsplit_once('.').is_some_and(|(_, end)| wrapper::is_extension(end))
+        self.member.is_some() || self.is_named_as_wrapped()
+    }
+
+    pub fn is_named_as_wrapped(&self) -> bool {
+        self.name().rsplit_once('.').is_some_and(|(_, end)| wrapper::is_extension(end))
     }
 
     /// The extension in lower case, not counting those of wrappers.

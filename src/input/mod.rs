@@ -21,6 +21,7 @@ mod wrapper;
 use std::io::{self, Read};
 
 use anyhow::Result;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use self::blob::{Blob, SMALL_FILE};
 pub use self::charset::Charset;
@@ -53,7 +54,7 @@ pub struct Content {
     stream: Stream,
     /// The names of the wrappers, the outermost first.
     pub wrappers: Vec<&'static str>,
-    /// Follows the stored bytes that `stream` has used.
+    /// Follows the bytes that `stream` has given.
     pub hasher: ContentHasher,
 }
 
@@ -85,6 +86,24 @@ impl Input {
         }
     }
 
+    /// Stands for the file's first bytes. Two exports in a binary format often start alike, so there its size counts
+    /// too, and its end if that can be had.
+    pub fn hash_of_start(&mut self, is_binary: bool) -> Result<u64> {
+        const START_BYTES: u64 = 64 << 10;
+        let size = if is_binary { self.blob.size() } else { 0 };
+        let Some(content) = &mut self.content else {
+            let start = self.blob.range(0..size.min(START_BYTES))?;
+            let end = self.blob.range(size.saturating_sub(START_BYTES)..size)?;
+            return Ok(xxh3_64_with_seed(&end, xxh3_64_with_seed(&start, size)));
+        };
+        let (mut start, mut stream) = (Vec::new(), std::mem::replace(&mut content.stream, Box::new(io::empty())));
+        // Damage within these bytes is met again when the file is read, after the rows before it.
+        let damage = stream.by_ref().take(START_BYTES).read_to_end(&mut start).err();
+        let hash = xxh3_64_with_seed(&start, size);
+        content.stream = Box::new(io::Cursor::new(start).chain(Failing(damage)).chain(stream));
+        Ok(hash)
+    }
+
     pub fn into_stream(mut self) -> Result<Stream> {
         Ok(self.take_content()?.stream)
     }
@@ -95,6 +114,15 @@ impl Input {
             Some(content) => RandomAccess::copy(content.stream),
             None => RandomAccess::of_stored(self.blob),
         }
+    }
+}
+
+/// Gives its error once, and else nothing.
+struct Failing(Option<io::Error>);
+
+impl Read for Failing {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), Err)
     }
 }
 

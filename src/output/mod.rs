@@ -15,6 +15,7 @@ use anyhow::Result;
 use self::audit::AuditRecord;
 pub use self::preview::Preview;
 use crate::encode::{Block, Digests, Encoding, Reject, Unchanged};
+use crate::plan::HeldFile;
 use crate::schema::TableSchema;
 use crate::state::{EntryMark, FileId, State, TableState};
 use crate::store::Location;
@@ -28,6 +29,10 @@ pub struct Capabilities {
     pub alters_tables: bool,
     /// A removed row is a record with `_sdc_deleted_at`, so the table needs that column.
     pub marks_removed_rows: bool,
+    /// It can find a file's rows by `_file_path`, so a table needs no `_row_id`.
+    pub finds_rows_by_path: bool,
+    /// It can compare rows' values with those that the table has.
+    pub merges_rows: bool,
     /// The columns need their [`Digits`](crate::schema::Digits) before the first record.
     pub needs_digits: bool,
     /// The names that no column can have.
@@ -39,6 +44,8 @@ pub struct Capabilities {
 #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
 pub struct OutputTable<'a> {
     pub name: &'a str,
+    /// The key that the user has given it.
+    pub keys: &'a [String],
     /// The name of its table of rejects, if it has one.
     pub rejects: Option<&'a str>,
     /// The key of its entry, and what is to be kept of that entry with the table's state.
@@ -89,6 +96,9 @@ pub trait TableWriter {
 
     fn remove(&mut self, removal: Removal) -> Result<()>;
 
+    /// A file's rows are from now on those of this path. All the moves of a plan happen at once.
+    fn rename(&mut self, _file: &HeldFile, _to: &str) {}
+
     /// A record of a failure is kept even if the rest is taken back.
     fn audit(&mut self, record: AuditRecord) -> Result<()>;
 
@@ -130,13 +140,29 @@ pub struct Encoded<'a> {
     pub span: Range<usize>,
     pub records: u64,
     pub rejects: &'a [Reject],
+    /// Their file, and the number of the first among its rejects.
+    pub first_reject: (FileId, u64),
 }
 
-pub enum Removal {
+#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+pub enum Removal<'a> {
     /// Every row that is not written again before the commit. It comes before anything else.
     All,
     /// The rows at these places of a file, in a table that has `_row_id`.
     Places(FileId, RangeInclusive<u64>),
+    /// A file's rejects with these numbers, where they have a `_row_id`.
+    RejectsById(FileId, RangeInclusive<u64>),
+    /// Where rows are found by their path: those of a file whose `_file_row` is higher. Rows that come later stay.
+    Rows {
+        file: &'a HeldFile,
+        after_row: u64,
+    },
+    RejectsByPath {
+        file: &'a HeldFile,
+        after_row: u64,
+    },
+    /// Where the destination merges rows: all but those of the file that has them most.
+    Repeats,
 }
 
 /// Is shown every row of a keyed table's files, before any is written.

@@ -3,7 +3,7 @@
 use super::{LoadReason, SkipReason};
 use crate::base::file_error::FileError;
 use crate::input::Digest;
-use crate::state::{FileId, LedgerEdit, PathKey};
+use crate::state::{FileId, LedgerEdit, LoadedFile, NameKeys, PathKey, Role};
 
 /// A file's place in the list of its table's files.
 pub type FileIndex = usize;
@@ -31,26 +31,48 @@ pub enum Change {
     Clear,
     /// The same, for a table that is made of all its files as they are now.
     Rebuild(Rebuild),
+    /// Of the rows that several loaded files have, only those of the file that has them most stay.
+    MergeLoaded,
     Load(Load),
-    /// A file is skipped as a copy. The ledger notes it once its original has loaded.
-    SkipCopy {
-        file: FileIndex,
-        content: Digest,
-    },
-    Remove(Removal),
-    /// The table's run ends with this error.
+    /// A loaded file is at another path.
+    Move(Box<Move>),
+    Skip(Box<Skipped>),
+    Remove(Box<HeldFile>),
+    /// Nothing of the file loads, and the table's run ends with this error.
     Stop(Failure),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Load {
     pub file: FileIndex,
+    /// Its id; or, if it `is_new` to the table, what its id is derived from.
     pub id: FileId,
+    pub is_new: bool,
     /// The rows before it have loaded already.
     pub from_row: u64,
     /// The rows of its older version, whose place it takes.
     pub replaces: Option<u64>,
     pub why: LoadReason,
+    /// For the ledger.
+    pub moment: u32,
+    pub names: Option<NameKeys>,
+}
+
+#[derive(Debug)]
+pub struct Move {
+    pub from: HeldFile,
+    pub to: FileIndex,
+}
+
+/// A copy or an older version.
+#[derive(Debug)]
+pub struct Skipped {
+    pub file: FileIndex,
+    pub role: Role,
+    pub content: Option<Digest>,
+    pub names: NameKeys,
+    /// The ledger notes it only once this other file has loaded.
+    pub waits_for: Option<FileIndex>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,13 +83,23 @@ pub struct Rebuild {
     pub files_dropped: usize,
 }
 
-/// A file whose rows leave the table.
-#[derive(Debug)]
-pub struct Removal {
+/// A loaded file, with all that it takes to find its rows.
+#[derive(Clone, Debug)]
+pub struct HeldFile {
     pub key: PathKey,
     pub id: FileId,
-    pub path: Box<str>,
-    pub rows: u64,
+    /// State has the paths of only the newest files.
+    pub path: Option<Box<str>>,
+    pub times: Option<[u32; 2]>,
+    pub places: u64,
+    pub rejects: u32,
+}
+
+impl HeldFile {
+    pub fn of(key: PathKey, record: &LoadedFile) -> Self {
+        let LoadedFile { id, times, places, rejects, .. } = *record;
+        Self { key, id, path: record.path().map(Box::from), times, places, rejects }
+    }
 }
 
 #[derive(Debug)]
@@ -85,9 +117,9 @@ impl Plan {
         })
     }
 
-    pub fn removals(&self) -> impl Iterator<Item = &Removal> {
+    pub fn removals(&self) -> impl Iterator<Item = &HeldFile> {
         self.changes.iter().filter_map(|change| match change {
-            Change::Remove(removal) => Some(removal),
+            Change::Remove(removal) => Some(&**removal),
             _ => None,
         })
     }
@@ -99,14 +131,14 @@ impl Plan {
         })
     }
 
-    pub fn stop(&self) -> Option<&Failure> {
-        match self.changes.last() {
-            Some(Change::Stop(failure)) => Some(failure),
+    pub fn stops(&self) -> impl Iterator<Item = &Failure> {
+        self.changes.iter().filter_map(|change| match change {
+            Change::Stop(failure) => Some(failure),
             _ => None,
-        }
+        })
     }
 
-    /// The files that are passed over, and then the one that stops the run.
+    /// The files that are passed over, and then those that stop the run.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
         self.changes.iter().filter_map(|change| match change {
             Change::PassOver(failure) | Change::Stop(failure) => Some(failure),

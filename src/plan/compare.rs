@@ -2,18 +2,23 @@
 
 use globset::GlobMatcher;
 
+use super::doubts::Doubt;
 use super::evidence::ask;
 use super::{
-    Change, Changed, Comparison, Draft, FileIndex, LoadReason, NeedsEvidence, Question, Refresh, SkipReason, Verdict,
+    Change, Changed, Comparison, Copies, Draft, FileIndex, LoadReason, NeedsEvidence, Older, Question, Refresh,
+    SkipReason, TakesBack, Verdict, Versions,
 };
 use crate::base::error::some_of;
-use crate::state::{Extent, LedgerEdit, LoadedFile, Stamp};
+use crate::state::sketch::Likeness;
+use crate::state::{Details, Extent, LedgerEdit, LoadedFile, Role, Stamp};
 use crate::store::Delivery;
 use crate::value::cut::Tail;
 
+/// A ledger of up to this many files has room for all their paths.
+const FEW_FILES: usize = 4000;
+
 impl<'a> Draft<'a> {
     pub fn compare_with_ledger(&mut self) -> Result<(), NeedsEvidence> {
-        let row_options_changed = self.facts.row_options_changed(self.state);
         let reloads = self.take_reloads();
         if self.facts.policy.refresh == Refresh::Always {
             self.note(LedgerEdit::ForgetAll);
@@ -22,28 +27,24 @@ impl<'a> Draft<'a> {
             }
             return Ok(());
         }
-        let mut questions = Vec::new();
+        let (state, mut questions) = (self.state, Vec::new());
         for index in 0..self.verdicts.len() {
             let is_selected = self.verdicts[index].loads();
             let is_reloaded = reloads.iter().any(|glob| glob.is_match(self.path(index)));
             if !is_selected && !is_reloaded {
                 continue;
             }
-            let Some(record) = self.known_record(index) else { continue };
-            if is_reloaded {
-                self.forget_content(index);
-                if is_selected {
-                    self.verdicts[index] = Verdict::whole(LoadReason::Reload);
+            let Some(record) = state.ledger.by_key(self.key(index)) else { continue };
+            if record.role == Role::Held && (is_reloaded || record.extent == Extent::Unknown) {
+                self.reload(index, is_selected);
+            } else if is_selected && record.extent != Extent::Unknown && self.still_counts(record.role, is_reloaded) {
+                match self.verdict_of_loaded(index, record) {
+                    Ok(verdict) => self.verdicts[index] = verdict,
+                    Err(question) => questions.push(question),
                 }
-                continue;
-            }
-            let has_stale_count = record.has_stale_count || row_options_changed;
-            match self.verdict_of_loaded(index, record, has_stale_count) {
-                Some(verdict) => self.verdicts[index] = verdict,
-                None => questions.push(Question::Compare(index)),
             }
         }
-        if row_options_changed {
+        if self.row_options_changed {
             self.note(LedgerEdit::MarkCountsStale);
         }
         ask(questions)
@@ -61,44 +62,107 @@ impl<'a> Draft<'a> {
         globs
     }
 
-    /// `None` if that depends on a comparison that has not been made.
-    fn verdict_of_loaded(&mut self, index: FileIndex, record: &LoadedFile, has_stale_count: bool) -> Option<Verdict> {
-        let (file, changed) = (&self.facts.files[index].file, self.facts.policy.changed);
-        let has_same_stamp = record.stamp == Stamp::of(file) && !self.was_uploaded_again(index, record);
-        let comparison = match record.extent {
-            Extent::Whole(_) if has_same_stamp => return Some(Verdict::Skip(SkipReason::Loaded)),
-            // The rows that were sent show whether new options have moved them.
-            _ if has_same_stamp && has_stale_count && record.is_known_by_rows => self.comparison(index)?,
-            _ if has_same_stamp => Comparison::Continues { from_row: record.rows },
-            // Equal content proves nothing here: a run whose STATE was lost may have sent or deleted other rows.
-            _ if changed == Changed::Replace => Comparison::Different,
-            Extent::Whole(_) if changed == Changed::Ignore => return Some(Verdict::Skip(SkipReason::ChangeIgnored)),
-            _ if self.may_start_as_loaded(index, record) => self.comparison(index)?,
-            _ => Comparison::Different,
-        };
-        Some(match comparison {
-            Comparison::Equal => {
-                let touched = LoadedFile { stamp: Stamp::of(file), ..record.clone() };
-                self.note(LedgerEdit::set(self.key(index), touched));
-                Verdict::Skip(SkipReason::Touched)
-            }
-            Comparison::Continues { .. } if record.is_whole() && changed != Changed::AddTail => {
-                Verdict::whole(LoadReason::Changed)
-            }
-            Comparison::Continues { from_row: 1.. } if has_stale_count && !record.is_known_by_rows => {
-                Verdict::whole(LoadReason::Recounted)
-            }
-            Comparison::Continues { from_row } => Verdict::Load {
-                from_row,
-                why: if record.is_whole() { LoadReason::Appended } else { LoadReason::Unfinished },
-            },
-            Comparison::Different => Verdict::whole(LoadReason::Changed),
-        })
+    fn reload(&mut self, index: FileIndex, is_selected: bool) {
+        if self.cannot_replace(index) {
+            self.notes.retain(|change| !matches!(change, Change::UseToken(_)));
+            return self.stop_for(index, Doubt::CannotReplace("reload asks for it"));
+        }
+        self.forget_content(index);
+        if is_selected {
+            self.verdicts[index] = Verdict::whole(LoadReason::Reload);
+        }
     }
 
-    fn comparison(&self, index: FileIndex) -> Option<Comparison> {
-        let of_unreadable = self.evidence.unreadable.contains_key(&index).then_some(Comparison::Different);
-        self.evidence.comparisons.get(&index).copied().or(of_unreadable)
+    fn cannot_replace(&self, index: FileIndex) -> bool {
+        let policy = self.facts.policy;
+        policy.changed == Changed::Detect
+            && policy.takes_back == TakesBack::No
+            && self.held_record(index).is_some_and(LoadedFile::has_rows_in_table)
+    }
+
+    /// A file that was skipped loads after all, once the settings say so. But `versions: all` is the answer to a doubt
+    /// about one file, and must not bring back the rows that corrections of others have replaced.
+    fn still_counts(&self, role: Role, is_reloaded: bool) -> bool {
+        let policy = self.facts.policy;
+        match role {
+            Role::Copy => policy.copies != Copies::Load,
+            Role::Superseded => policy.versions != Versions::All || !policy.rebuilds() && !is_reloaded,
+            Role::Held | Role::Waiting => true,
+        }
+    }
+
+    pub fn has_stale_count(&self, record: &LoadedFile) -> bool {
+        record.has_stale_count || self.row_options_changed
+    }
+
+    fn verdict_of_loaded(&mut self, index: FileIndex, record: &LoadedFile) -> Result<Verdict, Question> {
+        let (file, is_held) = (&self.facts.files[index].file, record.role == Role::Held);
+        let changed = if is_held { self.facts.policy.changed } else { Changed::AddAgain };
+        let has_stale_count = self.has_stale_count(record);
+        let has_same_stamp = record.stamp == Stamp::of(file) && !self.was_uploaded_again(index, record);
+        let unchanged = |why| match record.role {
+            Role::Copy => Verdict::Skip(SkipReason::Duplicate),
+            Role::Superseded => Verdict::Skip(SkipReason::Superseded),
+            Role::Held | Role::Waiting => Verdict::Skip(why),
+        };
+        let compared = |draft: &Self| {
+            let older =
+                if changed == Changed::Detect { Older::Rows(draft.key(index)) } else { Older::Bytes(draft.key(index)) };
+            draft.evidence.comparison(index, older).ok_or(Question::Compare(index, older))
+        };
+        let comparison = match record.extent {
+            Extent::Whole(_) if has_same_stamp => {
+                self.note_what_is_lacking(index, record);
+                return Ok(unchanged(SkipReason::Loaded));
+            }
+            // The rows that were sent show whether new options have moved them.
+            _ if has_same_stamp && has_stale_count && record.is_known_by_rows => compared(self)?,
+            _ if has_same_stamp => Comparison::Continues { from_row: record.rows, mends_last_row: false },
+            // Equal content proves nothing here: a run whose STATE was lost may have sent or deleted other rows.
+            _ if changed == Changed::Replace => Comparison::Different,
+            Extent::Whole(_) if changed == Changed::Ignore => return Ok(Verdict::Skip(SkipReason::ChangeIgnored)),
+            _ if changed == Changed::Detect || self.may_start_as_loaded(index, record) => compared(self)?,
+            _ => Comparison::Different,
+        };
+        if let Comparison::Equal(content) = comparison {
+            let details = record.details.as_ref().map(|details| Details::of(file, details.sketch.clone()));
+            let touched = LoadedFile { stamp: Stamp::of(file), details, ..record.saved_again(content) };
+            self.note(LedgerEdit::set(self.key(index), touched.clone()));
+            self.note_what_is_lacking(index, &touched);
+            return Ok(unchanged(SkipReason::Touched));
+        }
+        Ok(if is_held { self.verdict_by(comparison, record, has_stale_count) } else { Verdict::whole(LoadReason::New) })
+    }
+
+    /// For a file whose record that is, or is to become.
+    pub fn verdict_by(&self, comparison: Comparison, record: &LoadedFile, has_stale_count: bool) -> Verdict {
+        let adds_tail = matches!(self.facts.policy.changed, Changed::AddTail | Changed::Detect);
+        match comparison {
+            Comparison::Equal(_) => Verdict::Skip(SkipReason::Moved),
+            Comparison::Continues { .. } if record.is_whole() && !adds_tail => Verdict::whole(LoadReason::Changed),
+            Comparison::Continues { from_row: 1.., .. } if has_stale_count && !record.is_known_by_rows => {
+                Verdict::whole(LoadReason::Recounted)
+            }
+            Comparison::Continues { from_row, .. } if record.is_whole() => {
+                Verdict::Load { from_row, why: LoadReason::Appended }
+            }
+            Comparison::Continues { from_row, .. } => Verdict::Load { from_row, why: LoadReason::Unfinished },
+            Comparison::Changed(_) | Comparison::Different => Verdict::whole(LoadReason::Changed),
+        }
+    }
+
+    /// An earlier release, or other settings, may have kept less of a file than this policy needs.
+    fn note_what_is_lacking(&mut self, index: FileIndex, record: &LoadedFile) {
+        let policy = self.facts.policy;
+        let lacks_names = record.names.is_none() && policy.keeps_names();
+        let wants_path = policy.keeps_paths || lacks_names && self.ledger.len() <= FEW_FILES;
+        if lacks_names || wants_path && record.details.is_none() && record.role == Role::Held {
+            let file = &self.facts.files[index];
+            let details = record.details.clone().or_else(|| wants_path.then(|| Details::of(&file.file, None)));
+            let moment = if policy.keeps_paths { self.moment_to_keep(index) } else { record.moment };
+            let names = Some(self.arrival(index).names);
+            self.edit(LedgerEdit::set(self.key(index), LoadedFile { names, details, moment, ..record.clone() }));
+        }
     }
 
     /// An object that was deleted and uploaded again has its old stamp, and a run whose STATE was lost may have
@@ -112,35 +176,65 @@ impl<'a> Draft<'a> {
 
     /// Whether its listed size allows that.
     fn may_start_as_loaded(&self, index: FileIndex, record: &LoadedFile) -> bool {
-        let meta = &self.facts.files[index].file.meta;
-        let is_estimate = meta.delivery != Delivery::Ranges;
-        meta.size == record.size
-            || is_estimate
-            || match record.extent {
-                Extent::Part => meta.size >= record.content.len,
-                Extent::Whole(Tail::Closed | Tail::Open) => {
-                    meta.size > record.size && self.facts.policy.allows_growth()
-                }
-                Extent::Whole(Tail::Sealed) | Extent::Unknown => false,
+        let file = &self.facts.files[index].file;
+        let size = file.meta.size;
+        if size == record.size
+            || record.is_wrapped
+            || file.is_named_as_wrapped()
+            || file.meta.delivery != Delivery::Ranges
+        {
+            return true;
+        }
+        match record.extent {
+            Extent::Part => size >= record.content.len,
+            Extent::Whole(Tail::Closed | Tail::Open) => size > record.size && self.facts.policy.allows_growth(),
+            Extent::Whole(Tail::Sealed) | Extent::Unknown => false,
+        }
+    }
+
+    /// With no setting to go by, a changed file replaces its rows only if it is a correction.
+    pub fn judge_changes(&mut self) {
+        if self.facts.policy.changed != Changed::Detect {
+            return;
+        }
+        for index in self.files_where(Verdict::loads) {
+            let has_rows = self.held_record(index).is_some_and(LoadedFile::has_rows_in_table);
+            if let Some(doubt) =
+                self.doubt_about(index).filter(|_| has_rows && !self.evidence.unreadable.contains_key(&index))
+            {
+                self.stop_for(index, doubt);
             }
+        }
+    }
+
+    fn doubt_about(&self, index: FileIndex) -> Option<Doubt> {
+        let Verdict::Load { from_row, why } = self.verdicts[index] else { return None };
+        let why_rows_go = match why {
+            LoadReason::Changed => match self.evidence.comparison(index, Older::Rows(self.key(index)))? {
+                Comparison::Changed(Likeness::Slid { rows_left }) => return Some(Doubt::Slid { rows_left }),
+                Comparison::Changed(Likeness::Overwritten) => return Some(Doubt::Overwritten),
+                Comparison::Changed(Likeness::SheetGone) => return Some(Doubt::SheetGone),
+                Comparison::Changed(Likeness::CutOff) => return Some(Doubt::CutOff),
+                Comparison::Different => return Some(Doubt::Untested),
+                _ => "it was corrected",
+            },
+            LoadReason::Recounted => "an option that moves its rows has changed",
+            LoadReason::Appended if self.held_record(index)?.goes_on_at_half_row(from_row) => {
+                "its last row loaded half written"
+            }
+            _ => return None,
+        };
+        self.cannot_replace(index).then_some(Doubt::CannotReplace(why_rows_go))
     }
 
     pub fn warn_of_repeated_rows(&mut self) {
-        let paths_of = |why: LoadReason| {
-            let files = self.files_where(|verdict| verdict == Verdict::whole(why));
-            some_of(files.into_iter().map(|index| self.path(index)), 5)
-        };
-        let (recounted, changed) = (paths_of(LoadReason::Recounted), paths_of(LoadReason::Changed));
+        let mut recounted = self.files_where(|verdict| verdict == Verdict::whole(LoadReason::Recounted));
+        recounted.retain(|&index| self.rows_to_replace(index).is_none());
         if !recounted.is_empty() {
             self.warnings.push(format!(
                 "read whole, since an option that moves rows has changed or the header is now found elsewhere, so some \
-                 rows come again: {recounted}"
-            ));
-        }
-        if !changed.is_empty() && !self.facts.has_key {
-            self.warnings.push(format!(
-                "changed and loaded again, while the old rows stay in the target: {changed}. on_change: replace or \
-                 sync: rebuild would remove them, and on_change: append is for files that only grow"
+                 rows come again: {}",
+                some_of(recounted.into_iter().map(|index| self.path(index)), 5)
             ));
         }
     }

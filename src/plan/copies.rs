@@ -1,87 +1,101 @@
-//! Files with the content of another.
+//! A file with the content of another is skipped, unless their paths tell them apart.
 
-use foldhash::{HashMap, HashSet};
+use std::cmp::Reverse;
 
-use super::evidence::ask;
-use super::{Copies, Draft, Facts, FileIndex, LoadReason, NeedsEvidence, Plan, Question, Refresh, SkipReason, Verdict};
-use crate::input::Digest;
-use crate::state::{Ledger, LoadedFile};
+use super::arrivals::{Arrival, Loaded, Standing};
+use super::doubts::Doubt;
+use super::relatives::{Member, Relatives};
+use super::{Changed, Copies, Draft, FileIndex, NeedsEvidence, Refresh, SkipReason, Skipped, Verdict};
+use crate::state::Role;
 
-impl<'a> Draft<'a> {
+impl Draft<'_> {
     pub fn skip_copies(&mut self) -> Result<(), NeedsEvidence> {
-        if self.facts.policy.copies != Copies::Skip || !self.verdicts.iter().any(|verdict| verdict.loads()) {
+        let policy = self.facts.policy;
+        if policy.copies == Copies::Load {
             return Ok(());
         }
-        let originals = self.contents_that_stay();
-        let candidates = self.possible_copies(&originals);
-        let is_answered = |index: &FileIndex| {
-            self.evidence.hashes.contains_key(index) || self.evidence.unreadable.contains_key(index)
-        };
-        ask(candidates.iter().filter(|index| !is_answered(index)).map(|&index| Question::Hash(index)).collect())?;
+        let mut arrivals = self.arrivals();
+        // A changed file that is skipped would keep the rows of its old version.
+        if self.rebuild.is_none() && matches!(policy.changed, Changed::Detect | Changed::Replace) {
+            arrivals.retain(|arrival| self.held_record(arrival.file).is_none());
+        }
+        if arrivals.is_empty() {
+            return Ok(());
+        }
+        let mut loaded = Vec::new();
+        if policy.refresh == Refresh::Changes && self.ledger.len() > 0 {
+            let may_equal = self.screen_for(&arrivals);
+            loaded = self.loaded_files(|record, standing| {
+                (standing != Standing::Vacated || record.role != Role::Held) && may_equal(record)
+            });
+        }
+        self.hash_likely_equals(&arrivals, &loaded)?;
+        let originals = self.other_loads(&arrivals);
+        let all = [&originals[..], &arrivals].concat();
+        self.hash_likely_twins(&all)?;
+        arrivals.retain(|arrival| self.evidence.contents.contains_key(&arrival.file));
+        self.put_originals_first(&mut arrivals);
 
-        let mut seen = originals;
-        for index in candidates {
-            let Some(&hash) = self.evidence.hashes.get(&index) else { continue };
-            let content = Digest { len: self.facts.files[index].file.meta.size, hash };
-            if !seen.insert(content) {
-                self.verdicts[index] = Verdict::Skip(SkipReason::Duplicate);
-                self.copies.push((index, content));
+        let counts = self.counts_of(&arrivals);
+        let [mut among_loaded, mut among_arrivals] = [(); 2].map(|()| Relatives::new(self.facts, counts));
+        for (index, loaded) in loaded.iter().enumerate() {
+            let member = self.member_of(index, loaded);
+            among_loaded
+                .add(loaded.record.content.hash, Member { is_there: loaded.standing == Standing::Stays, ..member });
+        }
+        for original in originals {
+            if let Some(content) = self.evidence.contents.get(&original.file) {
+                among_arrivals.add(content.hash, self.member_at(original));
+            }
+        }
+        for arrival in arrivals {
+            let Arrival { file, names, .. } = arrival;
+            let (content, path) = (self.evidence.contents[&file], self.lasting_path(file));
+            if let Some(&index) = among_loaded.find(content.hash, &path, names).first() {
+                self.skip_copy_of_loaded(arrival, &loaded[index]);
+            } else if let Some(&original) = among_arrivals.find(content.hash, &path, names).first() {
+                self.skip(file, Role::Copy, Some(original));
+            } else {
+                among_arrivals.add(content.hash, self.member_at(arrival));
             }
         }
         Ok(())
     }
 
-    /// Of the loaded files that a new one may be a copy of.
-    fn contents_that_stay(&self) -> HashSet<Digest> {
-        if self.rebuild.is_some() || self.facts.policy.refresh == Refresh::Always {
-            return HashSet::default();
-        }
-        let reloaded = self.files_where(|verdict| verdict == Verdict::whole(LoadReason::Reload));
-        let reloaded: HashSet<_> = reloaded.into_iter().map(|index| self.key(index)).collect();
-        let staying = self.ledger().iter().filter(|(key, record)| record.is_whole() && !reloaded.contains(key));
-        staying.map(|(_, record)| record.content).collect()
+    /// Those that have grown, were corrected or have only partly loaded. A copy may have what they hold now.
+    fn other_loads(&mut self, arrivals: &[Arrival]) -> Vec<Arrival> {
+        let mut files = self.files_where(Verdict::loads);
+        files.retain(|file| arrivals.binary_search_by_key(file, |arrival| arrival.file).is_err());
+        files.into_iter().map(|file| self.arrival(file)).collect()
     }
 
-    /// The files about to load whole that share their size with another. Of equal ones, the first is the original.
-    fn possible_copies(&self, originals: &HashSet<Digest>) -> Vec<FileIndex> {
-        let size_of = |index: FileIndex| self.facts.files[index].file.meta.size;
-        let mut candidates = self.order();
-        let mut counts: HashMap<u64, usize> = HashMap::default();
-        for size in originals.iter().map(|content| content.len).chain(candidates.iter().map(|&index| size_of(index))) {
-            *counts.entry(size).or_default() += 1;
-        }
-        candidates.retain(|&index| {
-            // A file that is skipped would keep the rows of its old version.
-            let must_replace = self.rebuild.is_none() && self.rows_to_replace(index).is_some();
-            let is_whole = matches!(self.verdicts[index], Verdict::Load { from_row: 0, .. });
-            is_whole && !must_replace && counts[&size_of(index)] > 1
-        });
+    fn put_originals_first(&self, arrivals: &mut [Arrival]) {
         // The last row of a key wins, so in a keyed table it is the last of the copies that counts.
         if self.rebuild.is_some() && self.facts.has_key {
-            candidates.reverse();
+            return arrivals.sort_by_cached_key(|arrival| Reverse(self.place(arrival.file)));
         }
-        candidates
+        let looks_copied = |arrival: &Arrival| arrival.marks.is_copy || arrival.marks.is_backup;
+        arrivals.sort_by_cached_key(|arrival| (looks_copied(arrival), self.place(arrival.file)));
     }
-}
 
-/// A warning if the run has loaded a file whose bytes another loaded file has too. `ledger` is as the run left it.
-pub fn warning_of_loaded_copies(facts: &Facts, plan: &Plan, ledger: &Ledger) -> Option<String> {
-    if facts.policy.copies != Copies::LoadAndWarn || plan.loads().next().is_none() {
-        return None;
+    fn skip_copy_of_loaded(&mut self, arrival: Arrival, loaded: &Loaded) {
+        let is_named_as_copy = arrival.marks.is_copy || arrival.marks.is_backup;
+        let is_in_doubt = loaded.standing == Standing::Corrected && self.facts.policy.copies == Copies::Detect;
+        match loaded.file {
+            Some(changed) if is_in_doubt && !is_named_as_copy => {
+                self.stop_for(changed, Doubt::CorrectedOrNext { old_content_at: arrival.file });
+                self.verdicts[arrival.file] = Verdict::Skip(SkipReason::HeldBack);
+            }
+            _ if loaded.record.role == Role::Superseded => self.skip(arrival.file, Role::Superseded, None),
+            _ => self.skip(arrival.file, Role::Copy, None),
+        }
     }
-    let has_rows = |record: &&LoadedFile| record.is_whole() && record.rows > 0;
-    let mut hashes: Vec<u64> = ledger.records().filter(has_rows).map(|record| record.content.hash).collect();
-    hashes.sort_unstable();
-    let repeated: HashSet<u64> = hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-    if repeated.is_empty() {
-        return None;
+
+    /// If the file that makes it needless has yet to load, the ledger notes it only once that one has.
+    pub fn skip(&mut self, file: FileIndex, role: Role, waits_for: Option<FileIndex>) {
+        let why = if role == Role::Copy { SkipReason::Duplicate } else { SkipReason::Superseded };
+        let (content, names) = (self.evidence.contents.get(&file).copied(), self.arrival(file).names);
+        self.verdicts[file] = Verdict::Skip(why);
+        self.skipped.push(Skipped { file, role, content, names, waits_for });
     }
-    let copies = plan.loads().map(|load| &facts.files[load.file].file).filter(|file| {
-        ledger.get(file).is_some_and(|record| record.is_current(file) && repeated.contains(&record.content.hash))
-    });
-    Some(format!(
-        "{} has the same bytes as another loaded file, so their rows were sent twice; duplicate_files: skip \
-         leaves copies out, and duplicate_files: load ends this warning",
-        copies.last()?.path()
-    ))
 }

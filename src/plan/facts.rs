@@ -2,9 +2,9 @@
 
 use globset::GlobMatcher;
 
-use super::{Dates, FileIndex, Late, Policy, Refresh};
-use crate::state::{Bookmark, TableState};
-use crate::table::TableFile;
+use super::{Dates, FileIndex, Overlap, Policy, Refresh};
+use crate::state::{Bookmark, Stamp, TableState, hex};
+use crate::table::{PathColumns, TableFile};
 use crate::value::Nanos;
 
 /// What the listing shows beyond a table's files.
@@ -13,7 +13,7 @@ pub trait Listing: Sync {
     fn would_show(&self, path: &str) -> bool;
 
     /// Whether the record with this stamp is of a member of an archive that is there, and was not opened.
-    fn hides(&self, stamp: crate::state::Stamp) -> bool;
+    fn hides(&self, stamp: Stamp) -> bool;
 
     /// The paths of the archives and workbooks that could not be opened to find their files.
     fn unreadable(&self) -> Vec<&str>;
@@ -27,8 +27,9 @@ pub struct Facts<'a> {
     pub policy: &'a Policy,
     pub files: &'a [TableFile],
     pub listing: &'a dyn Listing,
+    pub path_columns: Option<&'a PathColumns>,
     pub now: Nanos,
-    /// The destination keeps one row for each key.
+    /// The user has given the table a key, so its rows are updates.
     pub has_key: bool,
     /// The files are ordered and aged by the dates in their names.
     pub goes_by_date: bool,
@@ -51,19 +52,14 @@ pub fn goes_by_date(policy: &Policy, files: &[TableFile]) -> bool {
 }
 
 impl<'a> Facts<'a> {
+    /// With a key rows are updates, and in a table that merges they belong to no one file.
+    pub(super) fn never_doubles_rows(&self) -> bool {
+        self.has_key || self.policy.overlap == Overlap::Merge
+    }
+
     /// The moment by which a file is ordered and aged.
     pub fn moment(&self, file: &TableFile) -> Nanos {
         file.date.filter(|_| self.goes_by_date).map_or(file.file.meta.modified, Nanos::from_utc)
-    }
-
-    /// The same as the ledger keeps it, or 0 where the policy has no use for it.
-    pub fn moment_to_keep(&self, file: &TableFile) -> u32 {
-        let is_needed = self.policy.keeps_paths || self.reloads_newer_files();
-        if is_needed { self.moment(file).seconds().clamp(0, u32::MAX.into()) as u32 } else { 0 }
-    }
-
-    pub fn reloads_newer_files(&self) -> bool {
-        self.has_key && self.policy.late == Late::ReloadNewer
     }
 
     /// A file's place in the order of loading: oldest first, then by path.
@@ -95,6 +91,6 @@ impl<'a> Facts<'a> {
     /// Whether the options now give other rows, and perhaps other columns, than they did in the last run.
     pub fn row_options_changed(&self, state: &TableState) -> bool {
         let counted_with = &state.bookmark.counted_with;
-        !counted_with.is_empty() && *counted_with != crate::state::hex(self.row_options)
+        !counted_with.is_empty() && *counted_with != hex(self.row_options)
     }
 }

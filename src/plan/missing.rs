@@ -1,34 +1,57 @@
 //! Under `on_missing: delete`, the loaded files that are gone.
 
-use super::{Draft, Missing, Removal};
-use crate::state::{Ledger, PathKey, Role};
-use crate::table::TableFile;
-use crate::value::Nanos;
+use foldhash::HashSet;
 
-/// For each record of the ledger, in its order, whether the listing has its path.
-pub(super) fn listed_records(files: &[TableFile], ledger: &Ledger) -> Vec<bool> {
-    let mut is_listed = vec![false; ledger.len()];
-    for position in files.iter().filter_map(|file| ledger.position(PathKey::of(&file.file))) {
-        is_listed[position] = true;
-    }
-    is_listed
-}
+use super::{Draft, HeldFile, LoadReason, Missing, SkipReason, Verdict};
+use crate::state::{LedgerEdit, NameKeys, Role};
+use crate::value::Nanos;
 
 impl Draft<'_> {
     pub fn remove_missing_files(&mut self) {
         let facts = self.facts;
-        if facts.policy.missing == Missing::Keep {
+        if facts.policy.missing == Missing::Keep || facts.policy.rebuilds() {
             return;
         }
-        let is_listed = listed_records(facts.files, self.ledger());
-        for ((key, record), is_listed) in self.ledger().iter().zip(is_listed) {
-            let Some(path) = record.path().filter(|_| !is_listed && record.role == Role::Held) else { continue };
+        let (mut removals, mut families, mut nameless) = (Vec::new(), HashSet::default(), 0);
+        let mut skipped_and_gone = Vec::new();
+        for ((key, record), file) in self.ledger.iter().zip(self.files_of_records()) {
             // People clear away what is past `lookback_days`, and do not mean its rows to go.
             let is_old = facts.is_past_horizon(Nanos::new(record.moment.into(), 0), &self.state.bookmark);
-            if !is_old && facts.listing.would_show(path) {
-                self.removals.push(Removal { key, id: record.id, path: path.into(), rows: record.places });
+            if file.is_some() || record.role == Role::Waiting || is_old || facts.listing.hides(record.stamp) {
+                continue;
+            }
+            match record.path() {
+                _ if record.role != Role::Held => skipped_and_gone.push(key),
+                Some(path) if facts.listing.would_show(path) => {
+                    removals.push(HeldFile::of(key, record));
+                    families.extend(record.names);
+                }
+                Some(_) => {}
+                None => nameless += 1,
             }
         }
-        self.removals.sort_by(|a, b| a.path.cmp(&b.path));
+        removals.sort_by(|a, b| a.path.cmp(&b.path));
+        self.removals = removals;
+        if nameless > 0 {
+            self.warnings.push(format!(
+                "{nameless} loaded file(s) went before on_missing: delete was set, and state no longer has their paths, so \
+                 their rows stay"
+            ));
+        }
+        if !self.removals.is_empty() {
+            skipped_and_gone.into_iter().for_each(|key| self.edit(LedgerEdit::Forget(key)));
+            self.revive_skipped_files(&families);
+        }
+    }
+
+    /// What was skipped in favour of a removed file is needed after all.
+    fn revive_skipped_files(&mut self, families: &HashSet<NameKeys>) {
+        let is_needless = |verdict| matches!(verdict, Verdict::Skip(SkipReason::Duplicate | SkipReason::Superseded));
+        for index in self.files_where(is_needless) {
+            if self.record(index).and_then(|record| record.names).is_some_and(|names| families.contains(&names)) {
+                self.edit(LedgerEdit::Forget(self.key(index)));
+                self.verdicts[index] = Verdict::whole(LoadReason::New);
+            }
+        }
     }
 }

@@ -3,33 +3,40 @@
 //! [`plan`] is pure: it opens no file and changes nothing. Where it needs a file's content it returns [`Question`]s,
 //! and is called again with the [`Evidence`]. Each step of it is a file here, and refines one [`Draft`].
 
+mod arrivals;
 mod change;
 mod compare;
 mod copies;
+mod doubts;
 mod draft;
 mod evidence;
 mod expect;
 mod facts;
 mod late;
 mod missing;
+mod moves;
 mod policy;
 mod reasons;
 mod rebuild;
+mod relatives;
 mod select;
 #[cfg(test)]
 mod tests;
 mod unreadable;
 mod upkeep;
+mod versions;
 
-pub use self::change::{Change, Failure, FileIndex, Load, Plan, Rebuild, Removal, explain_failure};
-pub use self::copies::warning_of_loaded_copies;
+pub use self::change::{Change, Failure, FileIndex, HeldFile, Load, Move, Plan, Rebuild, Skipped, explain_failure};
 use self::draft::{Draft, Verdict};
-pub use self::evidence::{Comparison, Evidence, NeedsEvidence, Question};
+pub use self::evidence::{Comparison, Evidence, NeedsEvidence, Older, Question};
 pub use self::expect::Expectations;
 pub use self::facts::{Facts, Listing, goes_by_date};
-pub use self::policy::{Atomic, Changed, Copies, Dates, Late, Missing, Policy, Refresh, Select, Shard, Start};
+pub use self::late::may_come_late;
+pub use self::policy::{
+    Atomic, Changed, Copies, Dates, Late, Missing, Overlap, Policy, Refresh, Select, Shard, Start, TakesBack, Versions,
+};
 pub use self::reasons::{LoadReason, SkipReason};
-pub use self::upkeep::{set_waiting, upkeep};
+pub use self::upkeep::{MOST_FILES_IN_DETAIL, drop_oldest_details, set_waiting, upkeep};
 use crate::state::TableState;
 
 pub fn plan(facts: &Facts, state: &TableState, evidence: &Evidence) -> Result<Plan, NeedsEvidence> {
@@ -37,11 +44,18 @@ pub fn plan(facts: &Facts, state: &TableState, evidence: &Evidence) -> Result<Pl
     draft.select_files();
     draft.compare_with_ledger()?;
     if facts.policy.rebuilds() {
+        draft.revive_older_versions();
+        draft.choose_versions()?;
         draft.consider_rebuild();
+        draft.skip_copies()?;
+    } else {
+        draft.follow_moves()?;
+        draft.remove_missing_files();
+        draft.skip_copies()?;
+        draft.judge_changes();
+        draft.choose_versions()?;
+        draft.mind_late_files();
     }
-    draft.skip_copies()?;
-    draft.mind_late_files();
-    draft.remove_missing_files();
     draft.hold_back_unreadable();
     draft.warn_of_repeated_rows();
     draft.warn_of_parts_left_out();

@@ -3,6 +3,8 @@
 use globset::GlobMatcher;
 
 use crate::base::file_error::FileError;
+use crate::schema::RowIds;
+use crate::state::TableState;
 use crate::value::Nanos;
 
 #[derive(Clone, Default)]
@@ -13,6 +15,11 @@ pub struct Policy {
     pub changed: Changed,
     pub missing: Missing,
     pub copies: Copies,
+    pub versions: Versions,
+    pub overlap: Overlap,
+    pub takes_back: TakesBack,
+    /// The destination can start to merge the rows of a table that has loaded.
+    pub can_start_merging: bool,
     /// Only for a table with a key.
     pub late: Late,
     pub atomic: Atomic,
@@ -24,6 +31,8 @@ pub struct Policy {
     pub skips_unreadable: bool,
     /// The files of a rebuilt table need not have the same columns.
     pub takes_differing_columns: bool,
+    /// A newest batch with no rows fails, and does not empty the table.
+    pub refuses_no_rows: bool,
     pub start: Option<Start>,
     /// Files to load again, once for this token.
     pub reload: Option<(GlobMatcher, String)>,
@@ -75,6 +84,8 @@ pub enum Changed {
     Ignore,
     /// It loads again, in the place of its old rows.
     Replace,
+    /// Its rows show whether it has grown or was corrected. Anything else stops the run.
+    Detect,
 }
 
 /// What happens to the rows of a file that is gone.
@@ -90,8 +101,40 @@ pub enum Missing {
 pub enum Copies {
     #[default]
     Load,
-    LoadAndWarn,
     Skip,
+    /// It is skipped, unless the paths tell the two apart.
+    Detect,
+}
+
+/// What happens to files whose names differ only in a mark such as `v2` or `(1)`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Versions {
+    #[default]
+    All,
+    Newest,
+    /// The newer replaces the older if it is a correction.
+    Detect,
+}
+
+/// What happens to rows that several files have.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Overlap {
+    #[default]
+    Keep,
+    KeepAndWarn,
+    /// A row is in the table as often as in the file that has it most.
+    Merge,
+}
+
+/// How the destination finds the rows of one file, to remove them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum TakesBack {
+    #[default]
+    No,
+    /// By `_row_id`. A row overwrites the one at its place, so only the surplus is removed.
+    ById,
+    /// By `_file_path`, `_file_modified` and `_file_row`. The old rows go before the new ones come.
+    ByPath,
 }
 
 /// What happens when a file loads after a newer one, and would put old values back.
@@ -99,7 +142,6 @@ pub enum Copies {
 pub enum Late {
     #[default]
     Ignore,
-    Warn,
     /// The newer files load again after it.
     ReloadNewer,
 }
@@ -135,6 +177,22 @@ impl Policy {
         self.changed == Changed::Replace
     }
 
+    /// Whether the ledger keeps what it needs of each file's name to find its moves, copies and versions.
+    pub fn keeps_names(&self) -> bool {
+        self.refresh != Refresh::Always && (self.copies != Copies::Load || self.versions != Versions::All)
+    }
+
+    /// Whether it remembers a few rows of each of the newest files.
+    pub fn keeps_sketches(&self) -> bool {
+        let has_use =
+            self.changed == Changed::Detect || self.versions == Versions::Detect || self.takes_back != TakesBack::No;
+        self.refresh == Refresh::Changes && (has_use || self.overlap == Overlap::KeepAndWarn)
+    }
+
+    pub fn starts_merging(&self, state: &TableState) -> bool {
+        self.overlap == Overlap::Merge && state.has_loaded && state.bookmark.row_ids != RowIds::OfValues
+    }
+
     /// Whether a file that goes takes its rows with it.
     pub fn follows_withdrawals(&self) -> bool {
         self.rebuilds() || self.missing == Missing::Delete
@@ -152,7 +210,7 @@ impl Policy {
 
     /// Whether a run can be planned without seeing the files that have loaded and are unchanged.
     pub fn needs_only_new_files(&self, has_key: bool) -> bool {
-        self.refresh == Refresh::Changes && self.select == Select::All && !(has_key && self.late == Late::ReloadNewer)
+        self.refresh == Refresh::Changes && self.select == Select::All && !(has_key && self.dates == Dates::Needed)
     }
 
     /// Whether a file with this error is passed over. An outage or a bug is never the file's fault.

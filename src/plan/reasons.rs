@@ -11,6 +11,7 @@ pub enum LoadReason {
     Rebuild,
     Recounted,
     FollowsLateFile,
+    NewVersion,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +31,9 @@ pub enum SkipReason {
     Unreadable,
     NoMarker,
     HeldBack,
+    Moved,
+    Superseded,
+    InDoubt,
 }
 
 impl LoadReason {
@@ -43,6 +47,7 @@ impl LoadReason {
             Self::EveryRun => "sync is full",
             Self::FollowsLateFile => "follows a late file",
             Self::Recounted => "its rows are counted otherwise now",
+            Self::NewVersion => "a newer version of a loaded file",
             Self::Rebuild => "the table is rebuilt",
         }
     }
@@ -65,17 +70,23 @@ impl SkipReason {
             Self::RebuildWaits => "the rebuild waits for another file",
             Self::NoMarker => "waits for its ready_marker",
             Self::HeldBack => "held back behind a failed file",
+            Self::Moved => "moved, with the same content",
+            Self::Superseded => "an older version of another file",
+            Self::InDoubt => "in doubt",
             Self::Unreadable => "unreadable",
         }
     }
 
     /// Whether the file is passed over only for now.
     pub fn is_for_now(self) -> bool {
-        matches!(self, Self::TooYoung | Self::NoMarker | Self::Unreadable | Self::HeldBack)
+        matches!(self, Self::TooYoung | Self::NoMarker | Self::Unreadable | Self::HeldBack | Self::InDoubt)
     }
 
     /// Whether the file is still one of those that the table is made of.
     pub fn keeps_it_in_table(self) -> bool {
-        matches!(self, Self::Loaded | Self::Touched | Self::ChangeIgnored | Self::Duplicate)
+        matches!(
+            self,
+            Self::Loaded | Self::Touched | Self::ChangeIgnored | Self::Duplicate | Self::Moved | Self::Superseded
+        )
     }
 }

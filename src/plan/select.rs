@@ -28,7 +28,7 @@ impl Draft<'_> {
             Some(Start::DatedFrom(start)) if facts.moment(file) < start => return Some(SkipReason::BeforeStart),
             _ => {}
         }
-        if facts.is_past_horizon(facts.moment(file), &self.state.bookmark) && !self.ledger().is_due(&file.file) {
+        if facts.is_past_horizon(facts.moment(file), &self.state.bookmark) && !self.ledger.is_due(&file.file) {
             return Some(SkipReason::PastLookback);
         }
         let has_age = policy.min_age_seconds > 0 && !meta.has_no_time;

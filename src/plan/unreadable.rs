@@ -6,7 +6,7 @@ impl Draft<'_> {
     /// The first file that may not be skipped stops the run, and holds back all after it.
     pub fn hold_back_unreadable(&mut self) {
         let has_unreadable = !self.evidence.unreadable.is_empty() && self.take_out_unreadable();
-        if self.stop.is_some() && self.rebuild.is_none() {
+        if !self.stops.is_empty() && self.rebuild.is_none() {
             self.removals.clear();
         }
         let policy = self.facts.policy;
@@ -24,9 +24,9 @@ impl Draft<'_> {
 
     /// Returns whether there was any.
     fn take_out_unreadable(&mut self) -> bool {
-        let mut has_found = false;
+        let (mut has_found, mut has_stopped) = (false, false);
         for file in self.order() {
-            if self.stop.is_some() {
+            if has_stopped {
                 self.verdicts[file] = Verdict::Skip(SkipReason::HeldBack);
                 continue;
             }
@@ -36,7 +36,8 @@ impl Draft<'_> {
             if self.facts.policy.skips(&error) {
                 self.notes.push(Change::PassOver(Failure { file, error: Box::new(error) }));
             } else {
-                self.stop = Some(Failure { file, error: Box::new(explain_failure(self.path(file), error, 0)) });
+                has_stopped = true;
+                self.stops.push(Failure { file, error: Box::new(explain_failure(self.path(file), error, 0)) });
             }
         }
         has_found

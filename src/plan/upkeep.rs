@@ -1,44 +1,80 @@
 //! The ledger's last changes in a run. They depend on how far the run came, so they are no part of its plan.
 
-use foldhash::HashMap;
+use std::cmp::Reverse;
 
-use super::missing::listed_records;
-use super::{Change, Facts, Plan, Refresh};
-use crate::state::{Ledger, LedgerEdit, LoadedFile, PathKey, Role, TableState};
+use super::{Change, Copies, Facts, Plan, Refresh};
+use crate::input::Digest;
+use crate::state::{Details, Extent, Ledger, LedgerEdit, LoadedFile, PathKey, Role, TableState};
+use crate::value::cut::Tail;
 
-/// A file that no listing has shown for this long is forgotten.
+/// A file that no listing has shown for this long is forgotten, unless it may have to be known again.
 const DAYS_REMEMBERED: u16 = 30;
+/// The room for the paths and sketches of the newest files. As base64 it stays under 1 MB.
+const DETAIL_BYTES: usize = 700_000;
+/// More than this many files of one run would hardly fit into it.
+pub const MOST_FILES_IN_DETAIL: usize = 4000;
 
 /// Each step sees the ledger as the one before left it.
 pub fn upkeep(facts: &Facts, plan: &Plan, state: &mut TableState) {
-    let steps = [note_copies, note_waiting_files, forget_old_files, forget_missing_files];
+    let steps = [note_skipped_files, note_waiting_files, forget_old_files, forget_missing_files];
     let steps = if facts.policy.rebuilds() { &steps[..1] } else { &steps[..] };
     for step in steps {
         for edit in step(facts, plan, state) {
             state.ledger.apply(&edit);
         }
     }
+    if state.ledger.has_changed() {
+        drop_oldest_details(facts, &mut state.ledger);
+    }
     state.bookmark.horizon = facts.horizon(&state.bookmark);
 }
 
-/// A copy counts as loaded only once its original has.
-fn note_copies(facts: &Facts, plan: &Plan, state: &TableState) -> Vec<LedgerEdit> {
-    let mut originals: Option<HashMap<u64, &LoadedFile>> = None;
+fn note_skipped_files(facts: &Facts, plan: &Plan, state: &TableState) -> Vec<LedgerEdit> {
+    let skipped: Vec<_> = plan
+        .changes
+        .iter()
+        .filter_map(|change| if let Change::Skip(skipped) = change { Some(skipped) } else { None })
+        .collect();
+    let skipped_files: foldhash::HashSet<_> = skipped.iter().map(|skipped| skipped.file).collect();
     let mut edits = Vec::new();
-    for change in &plan.changes {
-        let Change::SkipCopy { file, content } = *change else { continue };
-        let originals = originals.get_or_insert_with(|| {
-            let whole = state.ledger.records().filter(|record| record.is_whole());
-            whole.map(|record| (record.content.hash, record)).collect()
-        });
-        if let Some(original) = originals.get(&content.hash) {
-            let file = &facts.files[file].file;
-            let key = PathKey::of(file);
-            let copy = LoadedFile::held(file, key.into(), content, original.rows, original.extent);
-            edits.push(LedgerEdit::set(key, LoadedFile { role: Role::Copy, places: 0, ..copy }));
+    for skipped in skipped {
+        let has_loaded = |other: usize| state.ledger.holds(&facts.files[other].file) || skipped_files.contains(&other);
+        if skipped.waits_for.is_none_or(has_loaded) {
+            let file = &facts.files[skipped.file].file;
+            let (key, content) =
+                (PathKey::of(file), skipped.content.unwrap_or(Digest { len: file.meta.size, hash: 0 }));
+            let record = LoadedFile::held(file, key.into(), content, 0, Extent::Whole(Tail::Sealed));
+            let (role, names, is_wrapped) = (skipped.role, Some(skipped.names), content.len != file.meta.size);
+            edits.push(LedgerEdit::set(key, LoadedFile { role, names, is_wrapped, ..record }));
         }
     }
     edits
+}
+
+/// Keeps the details of as many of the newest files as there is room for. Paths that the policy needs all stay.
+pub fn drop_oldest_details(facts: &Facts, ledger: &mut Ledger) {
+    let keeps_paths = facts.policy.keeps_paths;
+    let bytes_of = |details: &Details| {
+        let path = if keeps_paths { 0 } else { details.path.len() + 10 };
+        path + details.sketch.as_ref().map_or(0, |sketch| sketch.bytes())
+    };
+    let mut sizes = Vec::new();
+    for (position, (key, record)) in ledger.iter().enumerate() {
+        if let Some((details, bytes @ 1..)) = record.details.as_ref().map(|details| (details, bytes_of(details))) {
+            sizes.push((Reverse((details.modified, position)), key, bytes));
+        }
+    }
+    sizes.sort_unstable();
+    let mut room = DETAIL_BYTES;
+    for (_, key, bytes) in sizes {
+        if let Some(left) = room.checked_sub(bytes) {
+            room = left;
+        } else if let Some(mut record) = ledger.by_key(key).cloned() {
+            record.details =
+                record.details.filter(|_| keeps_paths).map(|details| Box::new(Details { sketch: None, ..*details }));
+            ledger.set(key, record);
+        }
+    }
 }
 
 /// Keeps the files that were passed over, and the archives that could not be opened, from falling behind
@@ -71,9 +107,11 @@ pub fn set_waiting(ledger: &Ledger, key: PathKey, has_waited: bool) -> Option<Le
     }
 }
 
-/// Its rows may have to be replaced or removed at any time.
+/// Its rows may have to be replaced or removed at any time, and it must not load twice if it comes back.
 fn is_kept_for_good(facts: &Facts, record: &LoadedFile) -> bool {
-    facts.policy.replaces_files() && record.role == Role::Held
+    let policy = facts.policy;
+    record.role == Role::Held
+        && (policy.replaces_files() || policy.copies == Copies::Detect && policy.lookback_days.is_none())
 }
 
 fn forget_old_files(facts: &Facts, _: &Plan, state: &TableState) -> Vec<LedgerEdit> {
@@ -90,13 +128,21 @@ fn forget_old_files(facts: &Facts, _: &Plan, state: &TableState) -> Vec<LedgerEd
 fn forget_missing_files(facts: &Facts, _: &Plan, state: &TableState) -> Vec<LedgerEdit> {
     let today = facts.now.day();
     let mut edits = Vec::new();
-    for ((key, record), is_listed) in state.ledger.iter().zip(listed_records(facts.files, &state.ledger)) {
+    let mut is_listed = vec![false; state.ledger.len()];
+    for position in facts.files.iter().filter_map(|file| state.ledger.position(PathKey::of(&file.file))) {
+        is_listed[position] = true;
+    }
+    for ((key, record), is_listed) in state.ledger.iter().zip(is_listed) {
         let missing_since = match record.missing_since {
-            _ if is_listed || facts.listing.hides(record.stamp) || is_kept_for_good(facts, record) => 0,
+            _ if is_listed || facts.listing.hides(record.stamp) => 0,
+            0 if is_kept_for_good(facts, record) && record.names.is_some() => 0,
             0 => today,
             since => since,
         };
-        if missing_since > 0 && today.saturating_sub(missing_since) >= DAYS_REMEMBERED {
+        if missing_since > 0
+            && today.saturating_sub(missing_since) >= DAYS_REMEMBERED
+            && !is_kept_for_good(facts, record)
+        {
             edits.push(LedgerEdit::Forget(key));
         } else if missing_since != record.missing_since {
             edits.push(LedgerEdit::set(key, LoadedFile { missing_since, ..record.clone() }));

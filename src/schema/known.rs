@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Digits;
+use super::metadata::{FILE_MODIFIED, FILE_PATH, FILE_ROW, ROW_ID};
 use crate::value::Type;
 use crate::value::spelling::Evidence;
 use crate::value::unit::Unit;
@@ -18,6 +19,9 @@ pub struct SavedSchema {
     pub sheets: bool,
     #[serde(default)]
     pub sections: bool,
+    /// The columns that folders such as `region=eu` have given.
+    #[serde(default)]
+    pub folders: Vec<String>,
     /// The decimal marks and date orders that its files have shown.
     pub spelling: Evidence,
 }
@@ -73,6 +77,16 @@ pub struct ListedTable {
 }
 
 impl ListedTable {
+    /// Whether it has a key of the user's choice, if the user has changed that.
+    pub fn has_key(&self) -> Option<bool> {
+        self.keys.as_ref().map(|keys| keys.iter().any(|key| key != ROW_ID))
+    }
+
+    pub fn lacks_lineage(&self) -> bool {
+        let lineage = [FILE_PATH, FILE_ROW, FILE_MODIFIED];
+        self.columns.iter().any(|column| !column.selected && lineage.contains(&column.name.as_str()))
+    }
+
     /// Stands for what the user has chosen in the catalog; 0 if nothing.
     pub fn choices_hash(&self) -> u64 {
         let chosen = self.columns.iter().filter(|column| column.changed || !column.selected);
@@ -92,5 +106,7 @@ pub struct ListedColumn {
     pub kind: Option<Type>,
     /// The type is not the one that discovery wrote.
     pub changed: bool,
+    /// Discovery wrote it as one of the tap's own.
+    pub is_metadata: bool,
     pub selected: bool,
 }

@@ -5,6 +5,8 @@ use crate::value::Type;
 
 pub const RESCUED_DATA: &str = "_rescued_data";
 pub const FILE_PATH: &str = "_file_path";
+pub const FILE_ROW: &str = "_file_row";
+pub const FILE_MODIFIED: &str = "_file_modified";
 pub const ROW_ID: &str = "_row_id";
 pub const DELETED_AT: &str = "_sdc_deleted_at";
 pub const TABLE_VERSION: &str = "_sdc_table_version";
@@ -14,7 +16,7 @@ pub const SECTION: &str = "_section";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MetadataSource {
-    /// A named group of `path_columns`.
+    /// A named group of `path_columns`, or a folder such as `region=eu`.
     Captured,
     FileDate,
     Rescued,
@@ -61,8 +63,8 @@ const ALWAYS: [Definition; 2] =
     [("_file_date", Type::DateTime, MetadataSource::FileDate), (RESCUED_DATA, Type::String, MetadataSource::Rescued)];
 const FILE_LINEAGE: [Definition; 4] = [
     (FILE_PATH, Type::String, MetadataSource::FilePath),
-    ("_file_row", Type::Integer, MetadataSource::Row(0)),
-    ("_file_modified", Type::DateTime, MetadataSource::Modified),
+    (FILE_ROW, Type::Integer, MetadataSource::Row(0)),
+    (FILE_MODIFIED, Type::DateTime, MetadataSource::Modified),
     (SHEET, Type::String, MetadataSource::Sheet),
 ];
 const SMART_SOURCE_LINEAGE: [Definition; 3] = [
@@ -87,13 +89,19 @@ fn captured_type(options: &SchemaOptions, name: &str) -> Type {
     chosen.filter(|kind| !matches!(kind, Type::Object | Type::Array)).unwrap_or(Type::String)
 }
 
-pub fn metadata_columns(options: &SchemaOptions, has_sheets: bool, has_sections: bool) -> Vec<MetadataColumn> {
+pub fn metadata_columns(
+    options: &SchemaOptions,
+    folder_keys: &[&str],
+    has_sheets: bool,
+    has_sections: bool,
+) -> Vec<MetadataColumn> {
     let lineage = options.lineage.map_or(&[][..], Lineage::columns);
     let lineage = lineage.iter().filter(|(.., value)| has_sheets || *value != MetadataSource::Sheet);
     let captured = options
         .path_columns
         .iter()
         .flat_map(|columns| columns.names())
+        .chain(folder_keys.iter().copied())
         .map(|name| (name, captured_type(options, name), MetadataSource::Captured));
     let mut all: Vec<_> = captured.chain(ALWAYS.iter().chain(lineage).copied()).collect();
     if has_sections && options.lineage.is_some() {

@@ -4,6 +4,7 @@
 
 mod columns;
 mod digits;
+pub mod folder_keys;
 mod inference;
 mod known;
 pub mod metadata;
@@ -20,5 +21,5 @@ pub use self::metadata::Lineage;
 #[cfg(feature = "postgres")]
 pub use self::naming::SYSTEM_COLUMNS;
 pub use self::naming::{ColumnNames, NameStyle, Naming};
-pub use self::options::{NewColumns, Override, SchemaOptions, TypeChanges, Typing};
+pub use self::options::{NewColumns, Override, RowIds, SchemaOptions, TypeChanges, Typing};
 pub use self::table::TableSchema;

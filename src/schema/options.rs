@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
 
 use super::{Lineage, Naming};
 use crate::base::choice::choices;
@@ -18,19 +19,43 @@ choices! {
     TypeChanges { Send = "send", Hold = "hold" }
 }
 
+/// What `_row_id` stands for. It is settled when a table first loads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RowIds {
+    #[default]
+    None,
+    /// A row's place in its file, and the path at which that first loaded.
+    OfPath,
+    /// The same, and the bytes with which it then began.
+    OfContent,
+    /// As that, but only rejects have one: the table has a key of its own.
+    OfRejects,
+    /// A row's values, and how many rows of its file up to it have them.
+    OfValues,
+}
+
 pub struct SchemaOptions {
     pub label: Option<String>,
     pub key_properties: Vec<String>,
+    /// The user has given the table a key, here or in the catalog.
+    pub has_key: bool,
     pub read: Arc<ReadOptions>,
     pub typing: Typing,
     pub naming: Naming,
     pub path_columns: Option<PathColumns>,
+    /// Folders such as `region=eu` give columns.
+    pub takes_folder_keys: bool,
     /// `None` leaves those columns out.
     pub lineage: Option<Lineage>,
     pub new_columns: NewColumns,
     pub type_changes: TypeChanges,
-    /// Records carry `_row_id`.
+    pub row_ids: RowIds,
+    /// Records carry `_row_id`, and so do rejects.
     pub has_row_ids: bool,
+    pub has_reject_ids: bool,
+    /// The destination compares the rows' values itself. `_row_id` then only counts a file's equal rows, and is not stored.
+    pub is_merged_by_destination: bool,
     /// Rows can be deleted by tombstones, so records carry `_sdc_deleted_at`.
     pub has_tombstones: bool,
     /// The tap writes the table itself, so a column can widen at any row.
@@ -90,14 +115,19 @@ impl SchemaOptions {
         Self {
             label: None,
             key_properties: Vec::new(),
+            has_key: false,
             read: Arc::default(),
             typing,
             naming: Naming::new(Default::default(), Lineage::File, BTreeMap::new(), std::iter::empty()).unwrap(),
             path_columns: None,
+            takes_folder_keys: false,
             lineage: Some(Lineage::File),
             new_columns: NewColumns::Add,
             type_changes: TypeChanges::Send,
+            row_ids: RowIds::None,
             has_row_ids: false,
+            has_reject_ids: false,
+            is_merged_by_destination: false,
             has_tombstones: false,
             alters_tables: false,
             drop_unnamed: false,

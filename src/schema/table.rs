@@ -8,11 +8,14 @@ use serde_json::{Map, Value, json};
 
 use super::columns::{Binding, Claim};
 use super::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
-use super::metadata::{DELETED_AT, MetadataColumn, MetadataSource, RESCUED_DATA, SECTION, SHEET, metadata_columns};
+use super::metadata::{
+    DELETED_AT, MetadataColumn, MetadataSource, RESCUED_DATA, ROW_ID, SECTION, SHEET, metadata_columns,
+};
 use super::sample::Sample;
 use super::type_changes::type_for_rebuild;
-use super::{Column, ColumnAction, Columns, NewColumns, SchemaOptions};
+use super::{Column, ColumnAction, Columns, NewColumns, SchemaOptions, folder_keys};
 use crate::base::error::some_of;
+use crate::table::TableFile;
 use crate::value::Type;
 use crate::value::spelling::{Evidence, Spelling};
 use crate::value::unit::Unit;
@@ -23,6 +26,8 @@ pub struct TableSchema {
     pub keys: Vec<String>,
     pub has_sheets: bool,
     pub has_sections: bool,
+    /// The columns that folders such as `region=eu` give, whether or not some file has them too.
+    pub folder_keys: Vec<String>,
     pub evidence: Evidence,
     /// What loaded files showed. It counts from the next run, so that no row depends on timing.
     pub evidence_for_later: Evidence,
@@ -44,6 +49,7 @@ impl TableSchema {
         saved: &SavedSchema,
         listed: Option<&ListedTable>,
         samples: &[&Sample],
+        files: &[TableFile],
         rebuilds: bool,
     ) -> Result<Self> {
         let has_loaded = !rebuilds && saved.columns.iter().any(|column| column.kind.is_some());
@@ -53,16 +59,18 @@ impl TableSchema {
             keys: Vec::new(),
             has_sheets: saved.sheets && !rebuilds,
             has_sections: saved.sections && !rebuilds,
+            folder_keys: if rebuilds || !options.takes_folder_keys { Vec::new() } else { saved.folders.clone() },
             evidence: if rebuilds { Evidence::NONE } else { saved.spelling },
             evidence_for_later: Evidence::NONE,
             warnings: BTreeSet::new(),
             listed: BTreeMap::new(),
             deselected_metadata: Vec::new(),
-            catalog_keys: listed.and_then(|listed| listed.keys.clone()),
+            catalog_keys: listed.and_then(|listed| listed.keys.clone()).filter(|_| options.has_key),
             is_fixed: has_loaded || !rebuilds && listed.is_some_and(|listed| !listed.columns.is_empty()),
             has_loaded,
             rebuilds,
         };
+        folder_keys::add_names(&mut schema.folder_keys, options, files.iter().map(|file| file.file.path()));
         for column in &saved.columns {
             schema.restore(column, rebuilds);
         }
@@ -105,7 +113,8 @@ impl TableSchema {
         let options = Arc::clone(&self.options);
         let (metadata, source): (Vec<_>, Vec<_>) = listed.columns.iter().partition(|column| {
             options.naming.reserved().contains(&column.name.to_lowercase())
-                || column.name == SECTION && column.headers.is_empty()
+                || column.is_metadata
+                || column.headers.is_empty() && [SECTION, ROW_ID, DELETED_AT].contains(&column.name.as_str())
         });
         self.has_sections |= metadata.iter().any(|column| column.name == SECTION);
         self.has_sheets |= metadata.iter().any(|column| column.name == SHEET);
@@ -193,7 +202,7 @@ impl TableSchema {
     fn decide(&mut self) {
         let options = Arc::clone(&self.options);
         let find = |name: &str| self.columns.find(&options.naming, name);
-        let metadata = metadata_columns(&options, true, true);
+        let metadata = metadata_columns(&options, &[], true, true);
         let source_keys: Vec<usize> = self
             .wanted_keys()
             .iter()
@@ -339,7 +348,10 @@ impl TableSchema {
 
     fn all_metadata(&self) -> Vec<MetadataColumn> {
         let has_sections = self.has_sections && self.columns.list.iter().all(|column| column.name != SECTION);
-        metadata_columns(&self.options, self.has_sheets, has_sections)
+        let is_in_no_file =
+            |name: &&str| !self.columns.list.iter().any(|column| column.name.eq_ignore_ascii_case(name));
+        let folder_keys: Vec<&str> = self.folder_keys.iter().map(String::as_str).filter(is_in_no_file).collect();
+        metadata_columns(&self.options, &folder_keys, self.has_sheets, has_sections)
     }
 
     pub fn metadata(&self) -> Vec<MetadataColumn> {
@@ -350,6 +362,7 @@ impl TableSchema {
 
     pub fn is_automatic(&self, name: &str) -> bool {
         name == RESCUED_DATA
+            || name == ROW_ID && self.options.has_row_ids
             || name == DELETED_AT && self.options.has_tombstones
             || self.keys.iter().any(|key| key == name)
     }
@@ -396,6 +409,7 @@ impl TableSchema {
             columns: columns.collect(),
             sheets: self.has_sheets,
             sections: self.has_sections,
+            folders: self.folder_keys.clone(),
             spelling: self.evidence | self.evidence_for_later,
         }
     }

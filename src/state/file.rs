@@ -1,8 +1,9 @@
 //! What the ledger knows of one file.
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::migrate::Inherited;
+use super::{NameKeys, Sketch};
 use crate::input::{Digest, File};
 use crate::value::cut::Tail;
 
@@ -28,6 +29,21 @@ impl FileId {
     /// What comes before a row's place in its `_row_id`.
     pub fn row_id_prefix(self) -> String {
         format!("{:016x}-", self.0)
+    }
+
+    /// What the id of the next file at this one's path is derived from.
+    pub fn followed_at(self, key: PathKey) -> Self {
+        self.derive(Some(key.0), |_| false)
+    }
+
+    /// The id of a file that has none yet. `start` is the hash of its first bytes, if that is to count.
+    pub fn derive(self, start: Option<u64>, is_taken: impl Fn(Self) -> bool) -> Self {
+        let mixed = |id: Self, with: u64| Self(xxh3_64_with_seed(&id.0.to_le_bytes(), with));
+        let mut id = start.map_or(self, |start| mixed(self, start));
+        while is_taken(id) {
+            id = mixed(id, 0);
+        }
+        id
     }
 }
 
@@ -69,14 +85,23 @@ pub enum Role {
     Held,
     /// It was skipped, since another file has the same content.
     Copy,
+    /// It was skipped, or its rows were replaced, since another file is a newer version of it.
+    Superseded,
 }
 
-/// What is kept only of some files, since it takes much room.
+/// What is kept only of the newest files, since it takes much room.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Details {
     pub path: Box<str>,
     /// In seconds since 1970.
     pub modified: i64,
+    pub sketch: Option<Sketch>,
+}
+
+impl Details {
+    pub fn of(file: &File, sketch: Option<Sketch>) -> Box<Self> {
+        Box::new(Self { path: file.lasting_path().into(), modified: file.meta.modified.seconds(), sketch })
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -85,8 +110,10 @@ pub struct LoadedFile {
     pub role: Role,
     pub extent: Extent,
     pub stamp: Stamp,
-    /// As listed.
+    /// Once it is whole, that of its content. Until then, as listed.
     pub size: u64,
+    /// Its listed size is that of a packed file, and says little of its content.
+    pub is_wrapped: bool,
     /// Covers at least the bytes that the loaded rows came from.
     pub content: Digest,
     /// The hash in `content` is that of the loaded rows, and not of bytes.
@@ -97,6 +124,12 @@ pub struct LoadedFile {
     pub has_stale_count: bool,
     /// The table may hold a row for each place up to this one. It exceeds `rows` while a longer version is replaced.
     pub places: u64,
+    /// How many of its rows were rejected, where each reject has an id.
+    pub rejects: u32,
+    /// Where rows are found by their path: the first and the last `_file_modified` of its own, in seconds since 1970.
+    /// They tell them from those of an earlier file at that path.
+    pub times: Option<[u32; 2]>,
+    pub names: Option<NameKeys>,
     /// It had to wait, so `lookback_days` does not apply to it.
     pub has_waited: bool,
     /// The day on which a listing first lacked it, or 0.
@@ -113,11 +146,9 @@ impl LoadedFile {
         Self { id: key.into(), ..Self::default() }
     }
 
-    /// For a file whose first `rows` rows the table holds.
+    /// For a file whose first `rows` rows the table holds. If they are all, `content` has the length of them all.
     pub fn held(file: &File, id: FileId, content: Digest, rows: u64, extent: Extent) -> Self {
-        let size = file.meta.size;
-        let len = if extent == Extent::Part { content.len } else { size };
-        let content = Digest { len, ..content };
+        let size = if extent == Extent::Part { file.meta.size } else { content.len };
         Self {
             id,
             role: Role::Held,
@@ -133,8 +164,32 @@ impl LoadedFile {
 
     /// The same file, to be loaded from its first row. Its rows can still be replaced or removed.
     pub fn with_content_forgotten(&self) -> Self {
-        let Self { id, role, places, moment, .. } = *self;
-        Self { id, role, places, moment, details: self.details.clone(), ..Self::default() }
+        let Self { id, role, places, rejects, times, names, moment, .. } = *self;
+        let details =
+            self.details.as_ref().map(|details| Box::new(Details { sketch: None, ..Details::clone(details) }));
+        Self { id, role, places, rejects, times, names, moment, details, ..Self::default() }
+    }
+
+    /// The same rows, which may now be other bytes.
+    pub fn saved_again(&self, content: Digest) -> Self {
+        if content == self.content {
+            return self.clone();
+        }
+        let extent = Extent::Whole(Tail::Sealed);
+        Self { content, size: content.len, extent, is_known_by_rows: false, inherited: Inherited::No, ..self.clone() }
+    }
+
+    pub fn sketch(&self) -> Option<&Sketch> {
+        self.details.as_ref()?.sketch.as_ref()
+    }
+
+    pub fn has_rows_in_table(&self) -> bool {
+        self.role == Role::Held && self.places > 0 && self.sketch().is_none_or(Sketch::has_rows)
+    }
+
+    /// Whether to load it from this row mends a last row that was half written.
+    pub fn goes_on_at_half_row(&self, from_row: u64) -> bool {
+        self.extent == Extent::Whole(Tail::Open) && from_row + 1 == self.rows
     }
 
     pub fn is_whole(&self) -> bool {

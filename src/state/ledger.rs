@@ -154,7 +154,7 @@ impl Ledger {
         let mut ledger = Self::default();
         for piece in text.split(PIECE_SEPARATOR) {
             let mut reader = RecordReader::new(piece)?;
-            ledger.reserve_for(reader.records_at_most());
+            ledger.reserve_for(reader.estimated_records());
             while let Some((key, record)) = reader.next()? {
                 match record {
                     Some(record) => ledger.records.insert(key, record),
@@ -178,12 +178,12 @@ mod tests {
 
     use super::*;
     use crate::input::Digest;
-    use crate::state::{Details, Extent, FileId, Stamp};
+    use crate::state::{Details, Extent, FileId, NameKeys, NumbersKey, Stamp};
     use crate::value::cut::Tail;
 
-    /// A loaded file of up to 30 GiB, as most are.
+    /// A loaded file of up to 256 MiB, as most are.
     fn plain_record(random: &mut Rng, key: PathKey) -> LoadedFile {
-        let (size, rows) = (random.u64(..30 << 30), random.u64(..1 << 28));
+        let (size, rows) = (random.u64(..1 << 28), random.u64(..1 << 21));
         LoadedFile {
             role: Role::Held,
             extent: Extent::Whole(Tail::Closed),
@@ -192,6 +192,8 @@ mod tests {
             content: Digest { len: size, hash: random.u64(..) },
             rows,
             places: rows,
+            id: FileId(random.u64(..)),
+            names: Some(NameKeys { family: random.u32(..), numbers: NumbersKey(random.u32(..)) }),
             ..LoadedFile::waiting(key)
         }
     }
@@ -200,15 +202,19 @@ mod tests {
         // Two of the paths share half a character.
         let path = *random.choice(&["2025/é.csv", "2025/è.csv", "2025", "z"]).unwrap();
         let record = LoadedFile {
-            id: FileId(random.u64(..)),
-            role: random.choice([Role::Waiting, Role::Held, Role::Copy]).unwrap(),
+            times: random.bool().then(|| [random.u32(..), random.u32(..)]),
+            rejects: random.u32(..3),
+            is_wrapped: random.bool(),
+            role: random.choice([Role::Waiting, Role::Held, Role::Copy, Role::Superseded]).unwrap(),
             is_known_by_rows: random.bool(),
             has_stale_count: random.bool(),
             has_waited: random.bool(),
             places: random.u64(..9),
             missing_since: random.u16(..2) * 20_000,
             moment: random.u32(..2) * 1_767_225_600,
-            details: random.bool().then(|| Box::new(Details { path: path.into(), modified: random.i64(..) })),
+            details: random
+                .bool()
+                .then(|| Box::new(Details { path: path.into(), modified: random.i64(..), sketch: None })),
             ..plain_record(random, key)
         };
         match random.u8(..4) {
@@ -219,7 +225,7 @@ mod tests {
     }
 
     #[test]
-    fn a_file_takes_at_most_48_characters() {
+    fn a_file_takes_at_most_64_characters() {
         let (mut random, mut ledger) = (Rng::with_seed(3), Ledger::default());
         for _ in 0..500 {
             let key = PathKey(random.u64(..));
@@ -227,7 +233,7 @@ mod tests {
         }
         let text = ledger.encode();
         assert_eq!(Ledger::decode(&text).unwrap(), ledger);
-        assert!(text.len() <= 48 * 500);
+        assert!(text.len() <= 64 * 500);
         assert!(Ledger::decode(&text[..text.len() - 40]).is_err());
     }
 

@@ -8,8 +8,10 @@ mod bookmarks;
 mod file;
 mod ledger;
 pub mod migrate;
+mod names;
 pub mod packing;
 mod records;
+pub mod sketch;
 
 use std::collections::BTreeMap;
 
@@ -21,9 +23,11 @@ use self::bookmarks::Bookmarks;
 pub use self::file::{Details, Extent, FileId, LoadedFile, PathKey, Role, Stamp};
 pub use self::ledger::{Ledger, LedgerEdit, PIECE_SEPARATOR};
 use self::migrate::{ForeignBookmarks, Unmigrated};
+pub use self::names::{NameKeys, NumbersKey};
 pub use self::records::{decode_stamps, encode_stamps};
+pub use self::sketch::Sketch;
 use crate::base::error::{describe, usage};
-use crate::schema::SavedSchema;
+use crate::schema::{RowIds, SavedSchema};
 use crate::table::{ExcelLayout, Mode};
 
 pub const VERSION: u64 = 3;
@@ -58,8 +62,7 @@ pub struct Bookmark {
     pub rows: Option<u64>,
     /// Stands for the options under which the ledger's rows were counted, or is empty if they are not known.
     pub counted_with: String,
-    /// The table was made under `on_change: replace`.
-    pub replaces: bool,
+    pub row_ids: RowIds,
     /// The Singer output's: the last version that it sent records under.
     pub generation: u64,
     /// The Singer output's: the index that describes the table in the target, or 0.

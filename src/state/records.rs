@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use super::file::{Details, Extent, FileId, LoadedFile, PathKey, Role, Stamp};
 use super::migrate::Inherited;
 use super::packing::{Bytes, seal, unseal, write_varint};
+use super::{NameKeys, NumbersKey, Sketch};
 use crate::input::Digest;
 use crate::value::cut::Tail;
 
@@ -19,22 +20,27 @@ const EXTENTS: [Extent; 5] = [
 const EXTENT_BITS: u64 = 7;
 /// In the place of an extent: the ledger has no record of this path any more.
 const FORGOTTEN: u64 = 7;
-const ROLES: [Role; 3] = [Role::Held, Role::Waiting, Role::Copy];
+const ROLES: [Role; 4] = [Role::Held, Role::Waiting, Role::Copy, Role::Superseded];
 const ROLE_SHIFT: u32 = 7;
 const INHERITED_SHIFT: u32 = 9;
 
-// The other flags each say that a field follows, or that something is so. The usual ones fit the first byte.
+// The other flags each say that a field follows, or that something is so. The usual ones fit two bytes.
 const HAS_OWN_ID: u64 = 1 << 3;
 const HAS_DETAILS: u64 = 1 << 4;
 const HAS_MOMENT: u64 = 1 << 5;
-const IS_MISSING: u64 = 1 << 6;
-const HAS_OTHER_PLACES: u64 = 1 << 11;
-const IS_KNOWN_BY_ROWS: u64 = 1 << 12;
-const HAS_STALE_COUNT: u64 = 1 << 13;
-const HAS_WAITED: u64 = 1 << 14;
+const HAS_NAMES: u64 = 1 << 6;
+const HAS_TIMES: u64 = 1 << 11;
+const IS_WRAPPED: u64 = 1 << 12;
+const IS_MISSING: u64 = 1 << 13;
+const HAS_SKETCH: u64 = 1 << 14;
+const HAS_OTHER_PLACES: u64 = 1 << 15;
+const HAS_REJECTS: u64 = 1 << 16;
+const IS_KNOWN_BY_ROWS: u64 = 1 << 17;
+const HAS_STALE_COUNT: u64 = 1 << 18;
+const HAS_WAITED: u64 = 1 << 19;
 
-/// The length of a loaded file's record with no optional field.
-const USUAL_RECORD_BYTES: usize = 25;
+/// About the least that a loaded file's record takes.
+const USUAL_RECORD_BYTES: usize = 34;
 
 fn place_in<T: PartialEq>(list: &[T], item: T) -> u64 {
     list.iter().take_while(|other| **other != item).count() as u64
@@ -47,6 +53,11 @@ fn flags_of(key: PathKey, record: &LoadedFile) -> u64 {
     for (flag, is_set) in [
         (HAS_OWN_ID, record.id != key.into()),
         (HAS_DETAILS, record.details.is_some()),
+        (HAS_SKETCH, record.sketch().is_some()),
+        (HAS_NAMES, record.names.is_some()),
+        (HAS_TIMES, record.times.is_some()),
+        (HAS_REJECTS, record.rejects > 0),
+        (IS_WRAPPED, record.is_wrapped),
         (HAS_MOMENT, record.moment > 0),
         (IS_MISSING, record.missing_since > 0),
         (HAS_OTHER_PLACES, record.places != record.rows),
@@ -69,7 +80,7 @@ pub struct RecordWriter<'a> {
 
 impl<'a> RecordWriter<'a> {
     pub fn for_records(count: usize) -> Self {
-        Self { out: Vec::with_capacity(count * (USUAL_RECORD_BYTES + 3) + 8), last_path: "" }
+        Self { out: Vec::with_capacity(count * (USUAL_RECORD_BYTES + 12) + 8), last_path: "" }
     }
 
     /// `None` says that the key is forgotten.
@@ -93,12 +104,20 @@ impl<'a> RecordWriter<'a> {
         }
         for (flag, number) in [
             (HAS_OTHER_PLACES, record.places),
+            (HAS_REJECTS, record.rejects.into()),
             (HAS_MOMENT, record.moment.into()),
             (IS_MISSING, record.missing_since.into()),
         ] {
             if flags & flag != 0 {
                 write_varint(out, number);
             }
+        }
+        if let Some([first, last]) = record.times {
+            out.extend_from_slice(&first.to_le_bytes());
+            write_varint(out, last.wrapping_sub(first).into());
+        }
+        if let Some(names) = record.names {
+            out.extend_from_slice([names.family, names.numbers.0].map(u32::to_le_bytes).as_flattened());
         }
         if let Some(details) = &record.details {
             self.write_details(details);
@@ -113,6 +132,9 @@ impl<'a> RecordWriter<'a> {
         }
         self.out.extend_from_slice(&path[shared..]);
         self.last_path = &details.path;
+        if let Some(sketch) = &details.sketch {
+            sketch.write(&mut self.out);
+        }
     }
 
     pub fn finish(self) -> String {
@@ -131,7 +153,7 @@ impl RecordReader {
     }
 
     /// Good enough to reserve room by.
-    pub fn records_at_most(&self) -> usize {
+    pub fn estimated_records(&self) -> usize {
         self.bytes.len() / USUAL_RECORD_BYTES
     }
 
@@ -157,6 +179,7 @@ impl RecordReader {
             is_known_by_rows: has(IS_KNOWN_BY_ROWS),
             has_stale_count: has(HAS_STALE_COUNT),
             has_waited: has(HAS_WAITED),
+            is_wrapped: has(IS_WRAPPED),
             ..LoadedFile::waiting(key)
         };
         if record.extent != Extent::Unknown {
@@ -170,15 +193,27 @@ impl RecordReader {
             record.id = FileId(bytes.fixed(8)?);
         }
         record.places = if has(HAS_OTHER_PLACES) { bytes.varint()? } else { record.rows };
+        if has(HAS_REJECTS) {
+            record.rejects = bytes.varint()?.try_into().ok()?;
+        }
         if has(HAS_MOMENT) {
             record.moment = bytes.varint()?.try_into().ok()?;
         }
         if has(IS_MISSING) {
             record.missing_since = bytes.varint()?.try_into().ok()?;
         }
+        if has(HAS_TIMES) {
+            let first = bytes.fixed(4)? as u32;
+            record.times = Some([first, first.wrapping_add(bytes.varint()?.try_into().ok()?)]);
+        }
+        if has(HAS_NAMES) {
+            record.names =
+                Some(NameKeys { family: bytes.fixed(4)? as u32, numbers: NumbersKey(bytes.fixed(4)? as u32) });
+        }
         if has(HAS_DETAILS) {
-            let modified = bytes.varint()? as i64;
-            record.details = Some(Box::new(Details { path: bytes.path(&mut self.last_path)?, modified }));
+            let (modified, path) = (bytes.varint()? as i64, bytes.path(&mut self.last_path)?);
+            let sketch = if has(HAS_SKETCH) { Some(Sketch::read(bytes)?) } else { None };
+            record.details = Some(Box::new(Details { path, modified, sketch }));
         }
         Some((key, Some(record)))
     }

@@ -28,14 +28,6 @@ impl FileDates {
         Ok(Self { source, from_path })
     }
 
-    pub fn is_set(&self) -> bool {
-        !matches!(self.source, Source::None)
-    }
-
-    pub fn reads_folders(&self) -> bool {
-        self.is_set() && self.from_path
-    }
-
     fn subject<'a>(&self, file: &'a TableFile) -> &'a str {
         if self.from_path { file.file.path() } else { file.file.name() }
     }

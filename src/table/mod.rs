@@ -5,6 +5,7 @@ mod file_date;
 mod litter;
 mod mapping;
 mod marker;
+mod name_parts;
 pub mod names;
 mod selector;
 
@@ -18,6 +19,7 @@ pub use self::file_date::{FileDates, detect_format};
 pub use self::litter::{LoggedTables, is_litter};
 pub use self::mapping::{ExcelLayout, Mapping, Matched, Mode, by_layout};
 pub use self::marker::ReadyMarker;
+pub use self::name_parts::{Marks, NameParts, differ_only_by_additions, hash_of_parts};
 pub use self::selector::{Selector, SelectorOptions, glob};
 use crate::format::Sheets;
 use crate::input::File;
@@ -55,6 +57,13 @@ pub struct Table {
     pub files: Vec<TableFile>,
 }
 
+/// Hive and Spark escape a folder's value as in a URL, and have a word for null.
+pub fn folder_value(raw: &str) -> Option<String> {
+    let decoded = percent_encoding::percent_decode_str(raw).decode_utf8().unwrap_or(raw.into());
+    (raw != "__HIVE_DEFAULT_PARTITION__").then(|| decoded.into_owned())
+}
+
+#[derive(Clone)]
 pub struct PathColumns(Regex);
 
 impl PathColumns {
@@ -70,20 +79,8 @@ impl PathColumns {
         self.0.capture_names().flatten()
     }
 
-    /// Hive and Spark escape a folder's value as in a URL, and have a word for null.
     pub fn value(&self, path: &str, name: &str) -> Option<String> {
-        let raw = self.raw_value(path, name).filter(|raw| raw != "__HIVE_DEFAULT_PARTITION__")?;
-        let decoded = percent_encoding::percent_decode_str(&raw).decode_utf8().map(String::from);
-        Some(decoded.unwrap_or(raw))
-    }
-
-    /// Whether some group takes its value from these bytes of the path.
-    pub fn captures_within(&self, path: &str, span: std::ops::Range<usize>) -> bool {
-        let subject = selector::subject(&self.0, path);
-        let Ok(Some(captures)) = self.0.captures(&*subject) else { return false };
-        let added = subject.len() - path.len();
-        let mut groups = self.names().filter_map(|name| captures.name(name));
-        groups.any(|group| group.start() < span.end + added && span.start + added < group.end())
+        folder_value(&self.raw_value(path, name)?)
     }
 
     pub fn raw_value(&self, path: &str, name: &str) -> Option<String> {

@@ -150,7 +150,7 @@ impl Selector {
             && (!is_whole || segments().count() <= folders.len())
     }
 
-    fn is_excluded(&self, path: &str) -> Result<bool> {
+    pub fn is_excluded(&self, path: &str) -> Result<bool> {
         self.exclude.as_ref().map_or(Ok(false), |exclude| matches(exclude, path))
     }
 

@@ -7,7 +7,7 @@ mod column_type;
 pub mod cut;
 pub mod date_format;
 mod date_grammar;
-mod months;
+pub mod months;
 mod nanos;
 pub mod number;
 pub mod row;

@@ -90,10 +90,20 @@ fn the_batches_of_a_rebuild_hold_its_version_and_come_before_it_is_activated() {
 }
 
 #[test]
-fn a_stream_that_may_hold_tombstones_has_no_batches() {
-    let lake = Lake::with("a.csv", "id,v\n1,x\n2,y\n");
-    let run = lake.run(json!({"on_change": "replace", "top": {"batch_config": batch_config(&lake, "jsonl", 10)}}));
-    assert_eq!((run.counts(), run.messages("BATCH").len()), (json!({"t": 2}), 0));
+fn tombstones_go_in_the_batches() {
+    let lake = Lake::with("a.csv", "id,v\n1,x\n2,y\n3,z\n");
+    let keys = |format, state| json!({"state": state, "top": {"batch_config": batch_config(&lake, format, 10)}});
+    let state = lake.run(keys("jsonl", json!(null))).state();
+    lake.put("a.csv", "id,v\n1,x\n3,z\n");
+    let [lines, parquet] = ["jsonl", "parquet"].map(|format| lake.run(keys(format, state.clone())));
+    let rows = lines_of(&lines).into_iter().map(|row| (row["id"].as_i64(), row["_sdc_deleted_at"].is_string()));
+    assert_eq!(rows.collect::<Vec<_>>(), [(Some(1), false), (Some(3), false), (None, true)]);
+    let rows = read_back(&parquet);
+    assert_eq!(
+        rows.as_array().unwrap().iter().map(|row| row["id"].as_i64()).collect::<Vec<_>>(),
+        [Some(1), Some(3), None]
+    );
+    assert_eq!([lines.counts(), parquet.counts()], [json!({}), json!({})]);
 }
 
 #[test]

@@ -276,7 +276,7 @@ fn a_wrong_checksum_fails_a_large_sheet_even_if_only_its_top_is_read() {
 }
 
 #[test]
-fn each_sheet_of_a_changed_workbook_loads_again_and_of_a_touched_one_does_not() {
+fn only_the_changed_sheet_of_a_workbook_loads_again() {
     let book = |second: &str| crate::init::workbook_of_sheets(&[("A", "id\n1"), ("B", second)]);
     let lake = Lake::new();
     let keys = |state| json!({"excel_layout": "union_by_sheet", "state": state});
@@ -284,6 +284,6 @@ fn each_sheet_of_a_changed_workbook_loads_again_and_of_a_touched_one_does_not() 
     assert_eq!(first.counts(), json!({"a": 1, "b": 1}));
     let touched = lake.put_at("a.xlsx", book("id\n2"), 2_000_000).sync(keys(first.state()));
     assert_eq!(touched.exits(0, &[]).rows(), json!([]));
-    let changed = lake.put_at("a.xlsx", book("id\n3"), 3_000_000).sync(keys(touched.state()));
-    assert_eq!(changed.column("id"), json!([1, 3]));
+    let changed = lake.put_at("a.xlsx", book("id\n2\n3"), 3_000_000).sync(keys(touched.state()));
+    assert_eq!(changed.column("id"), json!([3]));
 }

@@ -19,10 +19,15 @@ fn a_folder_gives_typed_values_and_a_misfit_is_rescued() {
 }
 
 #[test]
-fn only_a_key_that_no_column_holds_is_warned_of() {
-    let lake = Lake::with("region=eu/shop=7/land=de/a.csv", "id,shop\n1,7\n");
-    let run = lake.sync(json!({"path_columns": "region=(?<area>[^/]+)"}));
-    assert_eq!(run.exits(0, &["land=de", "path_columns"]).err.matches("no column holds").count(), 1);
+fn a_folder_gives_a_column_unless_the_file_has_it_or_path_columns_is_set() {
+    let lake = Lake::with("region=eu/shop=8/land=d%20e/a.csv", "id,shop\n1,7\n");
+    for (path_columns, row) in [
+        (json!(null), json!({"id": 1, "shop": 7, "region": "eu", "land": "d e"})),
+        (json!("region=(?<area>[^/]+)"), json!({"id": 1, "shop": 7, "area": "eu"})),
+        (json!(false), json!({"id": 1, "shop": 7})),
+    ] {
+        assert_eq!(lake.sync(json!({"path_columns": path_columns})).rows(), json!([row]));
+    }
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_cover_sheet_with_its_period_is_left_out() {
         put("January", 1);
         put("February", 2);
         let made = init(&lake);
-        made.exits(0, &["\"Sheet1\"", "cover sheet", "on_change"]);
+        made.exits(0, &["\"Sheet1\"", "cover sheet"]);
         put("March", 3);
         let run = sync(&lake, &made.json());
         assert_eq!((run.counts(), run.column("id")), (json!({"sales": 3}), json!([1, 2, 3])));
@@ -80,16 +80,13 @@ fn each_sheet_but_the_cover_is_a_table_with_its_own_overrides() {
 }
 
 #[test]
-fn copies_are_left_out_and_named() {
+fn a_backup_is_left_out_and_named_and_a_sync_sorts_out_other_copies() {
     let lake = Lake::with("shops/north.csv", "id,v\n1,x\n");
     lake.put("shops/south.csv", "id,v\n2,x\n")
         .put("shops/north (1).csv", "id,v\n1,x\n")
-        .put("shops/Copy of south.csv", "id,v\n2,yy\n");
+        .put("shops/south_old.csv", "id,v\n2,yy\n");
     let made = init(lake.put("shops/south_final.csv", "id,v\n2,x\n").put("notes.pdf", "%PDF-"));
-    made.exits(
-        0,
-        &["north (1).csv (it is named as a copy", "though it differs", "same bytes as shops/south.csv", "notes.pdf ("],
-    );
+    made.exits(0, &["south_old.csv (it is named as a copy", "though it differs", "notes.pdf ("]);
     lake.put("shops/east.csv", "id,v\n3,x\n").put("shops/east - Copy.csv", "id,v\n3,x\n");
     assert_eq!(sync(&lake, &made.json()).column("id"), json!([1, 2, 3]));
 }
@@ -105,12 +102,20 @@ fn a_suffix_that_looks_like_a_word_joins_its_random_siblings() {
 }
 
 #[test]
-fn it_suggests_a_snapshot_for_extracts_and_rebuilds_a_lone_file() {
-    let lake = Lake::with("customers_20260101.csv", "Customer ID,v\n7,x\n8,x\n9,x\n");
-    let made =
-        init(lake.put("customers_20260102.csv", "Customer ID,v\n7,x\n9,y\n").put("rates.csv", "day,rate\n1,2\n"));
-    let rates = &made.exits(0, &[r#""sync": "snapshot" and "key_properties": ["customer_id"]"#]).json()["tables"][1];
-    assert_eq!([&rates["sync"], &rates["type_changes"]], ["rebuild", "hold"]);
+fn it_writes_snapshot_and_merge_only_where_the_files_show_them() {
+    let lake = Lake::with("customers_20260101.csv", "Customer ID,v\n6,x\n7,x\n8,x\n9,x\n");
+    lake.put("customers_20260102.csv", "Customer ID,v\n6,x\n7,x\n9,y\n")
+        .put("bank_2026-01.csv", "day,what\n2026-01-05,rent\n2026-01-29,tea\n2026-01-30,bus\n")
+        .put("bank_2026-02.csv", "day,what\n2026-01-29,tea\n2026-01-30,bus\n2026-02-05,rent\n")
+        .put("payroll_2026-01.csv", "person,pay\nAda,10\nBo,20\nCy,30\n")
+        .put("payroll_2026-02.csv", "person,pay\nAda,10\nBo,25\nCy,30\n");
+    let config = init(&lake).json();
+    let settings = |name: &str| {
+        let table = config["tables"].as_array().unwrap().iter().find(|table| table["name"] == name).unwrap();
+        json!([table["sync"], table["overlap"]])
+    };
+    let found = ["customers", "bank", "payroll"].map(settings);
+    assert_eq!(found, [json!(["snapshot", null]), json!([null, "merge"]), json!([null, null])]);
 }
 
 #[test]

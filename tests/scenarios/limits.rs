@@ -63,7 +63,7 @@ fn a_file_that_changes_while_it_is_read_is_never_spliced() {
         lake.put("a.csv", many_rows("b"));
     });
     assert!(!run.exits(1, &["a.csv", "changed while"]).out.contains("bbbbbbbb"));
-    assert_eq!(lake.run(json!({"state": run.state()})).counts(), json!({"t": 50_000}));
+    assert_eq!(lake.run(json!({"on_change": "replace", "state": run.state()})).counts(), json!({"t": 50_000}));
 }
 
 #[test]

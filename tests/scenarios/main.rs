@@ -8,6 +8,7 @@ mod dates;
 mod documents;
 mod excel;
 mod folders;
+mod following;
 mod formats;
 mod guards;
 mod history;

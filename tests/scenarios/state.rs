@@ -7,8 +7,9 @@ use crate::support::{Lake, START, fixture, gzip, zip};
 #[test]
 fn a_rewrite_that_keeps_size_and_time_is_seen() {
     let lake = Lake::new();
-    let state = lake.put_at("a.csv", "id,v\n1,x\n", START).sync(json!({})).state();
-    assert_eq!(lake.put_at("a.csv", "id,v\n2,x\n", START).sync(json!({"state": state})).column("id"), json!([2]));
+    let state = lake.put_at("a.csv", "id,v\n1,x\n2,x\n", START).sync(json!({})).state();
+    let run = lake.put_at("a.csv", "id,v\n1,x\n3,x\n", START).sync(json!({"state": state}));
+    assert_eq!(run.column("id"), json!([1, 3]));
 }
 
 #[test]

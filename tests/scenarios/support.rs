@@ -193,7 +193,11 @@ impl Run {
         let source_columns = |message: &Value| {
             let pairs = message["record"].as_object().unwrap().clone().into_iter();
             pairs
-                .filter(|(name, _)| !["_file_", "_rescued", "_sheet", "_smart"].iter().any(|own| name.starts_with(own)))
+                .filter(|(name, _)| {
+                    !["_file_", "_rescued", "_sheet", "_smart", "_row_id", "_sdc"]
+                        .iter()
+                        .any(|own| name.starts_with(own))
+                })
                 .collect::<Value>()
         };
         self.exits(0, &[]).messages("RECORD").iter().map(source_columns).collect()

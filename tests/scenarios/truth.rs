@@ -27,8 +27,7 @@ fn a_tombstone_has_the_id_of_its_row_and_the_log_says_what_the_target_needs() {
     let lake = Lake::with("a.csv", "id,v\n1,x\n2,x\n");
     let first = lake.run(replacing(json!({})));
     assert_eq!(first.column("_sdc_deleted_at"), json!([null, null]));
-    let batches = json!({"batch_config": {"storage": {"root": lake.home.path().join("batches")}}});
-    let second = lake.put("a.csv", "id,v\n9,x\n").run(replacing(json!({"state": first.state(), "top": batches})));
+    let second = lake.put("a.csv", "id,v\n9,x\n").run(replacing(json!({"state": first.state()})));
     assert_eq!(second.exits(0, &["tombstones", "add_record_metadata"]).column("_row_id"), first.column("_row_id"));
     assert_eq!(tombstones(&second)[0].as_object().unwrap().len(), 2);
 }
@@ -102,13 +101,14 @@ fn no_catalog_takes_away_the_key_or_the_mark_of_deletion() {
 fn settings_that_cannot_go_together_exit_2() {
     let lake = Lake::with("a.csv", "id,v\n1,x\n");
     for (keys, word) in [
-        (json!({"on_missing": "delete"}), "needs on_change: replace"),
-        (replacing(json!({"duplicate_files": "skip"})), "duplicate_files"),
+        (json!({"on_missing": "delete", "on_change": "append"}), "needs on_change: replace"),
+        (json!({"overlap": "merge", "key_properties": ["id"]}), "overlap: merge"),
         (json!({"on_change": "replace", "sync": "latest"}), "sync: latest"),
         (json!({"sync": "snapshot", "top": {"shard": "1/2"}}), "shard"),
         (json!({"sync": "snapshot", "index_path": "i"}), "key_properties"),
         (json!({"key_properties": ["id"], "index_path": "i"}), "snapshot or rebuild"),
-        (json!({"state": lake.run(replacing(json!({}))).state()}), "start afresh"),
+        (replacing(json!({"state": lake.run(json!({"lineage": false})).state()})), "Start afresh"),
+        (json!({"overlap": "merge", "state": lake.run(json!({})).state()}), "keep the old table"),
     ] {
         lake.run(keys).exits(2, &[word]);
     }
@@ -220,10 +220,11 @@ fn a_late_file_is_told_of_where_the_newest_value_cannot_win() {
     let lake = Lake::with("o_20260103.csv", "id,v\n1,shipped\n");
     let keys = |sync: &str, state: Value| json!({"sync": sync, "key_properties": ["id"], "file_date_format": "yyyyMMdd", "state": state});
     let state = lake.put("o_20260105.csv", "id,v\n2,paid\n").run(keys("file_date", Value::Null)).state();
-    lake.put("o_20260102.csv", "id,v\n1,paid\n")
-        .run(keys("incremental", state.clone()))
-        .exits(0, &["o_20260102.csv loads after", "file_date"]);
-    assert!(!lake.run(keys("file_date", state.clone())).err.contains("WARNING"));
+    lake.put("o_20260102.csv", "id,v\n1,paid\n");
+    for sync in ["incremental", "file_date"] {
+        let run = lake.run(keys(sync, state.clone()));
+        assert_eq!((run.column("v"), run.err.contains("WARNING")), (json!(["paid", "shipped", "paid"]), false));
+    }
     lake.remove("o_20260103.csv").run(keys("file_date", state)).exits(0, &["are gone"]);
 }
 

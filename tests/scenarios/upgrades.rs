@@ -47,8 +47,13 @@ fn a_state_of_version_2_opens_whole() {
 fn a_file_that_version_1_left_part_way_resumes_only_below_the_same_header() {
     let lake = Lake::with("a.csv", "A-1001,1\nA-1002,2\nA-1003,3\n");
     for (name, ids) in [("same_header", json!([2, 3])), ("other_header", json!([1, 2, 3]))] {
-        assert_eq!(lake.sync(json!({"name": name, "state": saved("state_v1_grids.json")})).column("column_2"), ids);
+        assert_eq!(
+            lake.sync(json!({"name": name, "on_change": "reload", "state": saved("state_v1_grids.json")}))
+                .column("column_2"),
+            ids
+        );
     }
+    lake.run(json!({"name": "other_header", "state": saved("state_v1_grids.json")})).exits(1, &["on_change: reload"]);
 }
 
 #[test]
@@ -88,6 +93,25 @@ fn version_2_goes_on_inside_a_file() {
     assert_eq!(lake.sync(json!({"name": "part_way", "state": run.state()})).column("id"), json!([]));
 }
 
+#[test]
+fn a_table_of_version_2_gains_no_key_follows_a_move_and_stops_at_a_correction() {
+    let lake = Lake::with("a.csv.gz", fixture("two_ids.csv.gz"));
+    let run = |state| lake.run(json!({"name": "part_way", "state": state}));
+    lake.put("b.csv", "id,v\n3,x\n4,x\n5,x\n");
+    let rest = run(saved("state_v2_more.json"));
+    assert_eq!(rest.messages("SCHEMA")[0]["key_properties"], json!([]));
+    assert!(!rest.out.contains("\"_row_id\""));
+
+    lake.remove("a.csv.gz").put("archive/a.csv.gz", fixture("two_ids.csv.gz"));
+    assert_eq!(run(saved("state_v2_more.json")).column("id"), json!([4, 5]));
+    let moved = run(rest.state());
+    assert_eq!(moved.column("id"), json!([]));
+
+    lake.put("b.csv", "id,v\n3,x\n9,x\n5,x\n");
+    let stopped = run(moved.state());
+    assert!(stopped.exits(1, &["b.csv", "Start afresh", "keep the old table"]).messages("RECORD").is_empty());
+}
+
 /// The index has the ids 1, 2 and 3, each with the value x.
 #[test]
 fn an_index_of_format_1_gives_only_the_differences() {
@@ -114,8 +138,8 @@ fn a_state_that_was_merged_into_one_of_version_2_opens() {
 #[test]
 fn a_state_of_version_3_opens_whole() {
     let lake = Lake::with("a.csv", "id,v\n1,x\n2,x\n");
-    assert_eq!(
-        lake.put("b.csv", "id,v\n3,x\n4,x\n").sync(json!({"state": saved("state_v3.json")})).column("id"),
-        json!([4])
-    );
+    let run = lake.put("b.csv", "id,v\n3,x\n4,x\n").sync(json!({"state": saved("state_v3.json")}));
+    assert_eq!(run.column("id"), json!([4]));
+    let corrected = lake.put("a.csv", "id,v\n1,x\n7,x\n").sync(json!({"state": saved("state_v3.json")}));
+    assert_eq!(corrected.column("id"), json!([4, 1, 7]));
 }

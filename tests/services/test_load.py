@@ -242,9 +242,10 @@ class ExactlyOnce(Loading):
 
     def test_random_histories_with_kills(self):
         variables = {"MODEL_PORT": str(self.db.port), "PATH": f"{self.db.programs}:{os.environ['PATH']}"}
-        command = ["cargo", "test", "--locked", "--test", "scenarios", "model::postgres", "--", "--ignored"]
+        command = ["cargo", "test", "--locked", "--test", "scenarios", "in_postgres", "--"]
+        command += ["--ignored", "--test-threads=1"]
         done = subprocess.run(command, cwd=PROJECT, env=os.environ | variables, capture_output=True, text=True)
-        self.assertIn("test result: ok. 1 passed", done.stdout, done.stdout[-3000:] + done.stderr[-1000:])
+        self.assertIn("test result: ok. 2 passed", done.stdout, done.stdout[-3000:] + done.stderr[-1000:])
 
 
 class Shards(Loading):

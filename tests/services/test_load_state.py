@@ -21,6 +21,17 @@ class State(Loading):
             self.holds_ids(3, 4, 5, table="replaced")
             self.holds_ids(3, 4, 5, table="rebuilt")
 
+    def test_a_table_of_state_version_2_follows_its_files(self):
+        self.db.sql((PROJECT / "tests/fixtures/postgres_v2.sql").read_text())
+        self.lake.ids(a=[1, 2], b=[3, 4])
+        self.lake.move("a.csv", "archive/a.csv")
+        self.load(name="part_way").ok()
+        self.holds("SELECT _file_path FROM part_way ORDER BY id", "archive/a.csv", "archive/a.csv", "b.csv", "b.csv")
+        self.lake.ids(**{"archive/a": [1, 7]})
+        self.load(name="part_way").fails(1, "archive/a.csv", "on_change: replace")
+        self.load(name="part_way", on_change="replace").ok()
+        self.holds_ids(1, 3, 4, 7, table="part_way")
+
     def test_a_commit_writes_only_what_changed(self):
         pieces = "SELECT length(records) FROM _lakefiles_files ORDER BY piece"
         self.lake.ids(**{f"part_{number}": [number] for number in range(500)})

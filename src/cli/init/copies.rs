@@ -11,8 +11,8 @@ use crate::format::{ReadRequest, fingerprint};
 use crate::input::Blob;
 use crate::table::TableFile;
 
-/// What file managers, browsers and people add to the name of a copy.
-pub const COPY_MARK: &str = r"(?i)(?:^|/)Copy of |(?: ?\(\d+\)|(?: - |[ _-])(?:copy|kopie|copie|backup|old)(?: \d+| \(\d+\))?)\.|\.(?:bak|old|orig)$";
+/// What people add to the name of an older state that they keep. A sync sorts out `(1)` and `copy` by itself.
+pub const COPY_MARK: &str = r"(?i)(?: - |[ _-])(?:backup|old)(?: \d+| \(\d+\))?\.|\.(?:bak|old|orig)$";
 static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(COPY_MARK).expect("a valid pattern"));
 
 /// More than this is not fetched only to look for copies.
@@ -24,8 +24,7 @@ pub fn is_named_as_copy(path: &str) -> bool {
 }
 
 fn without_mark(path: &str) -> String {
-    let keep_separator =
-        |mark: &regex::Captures| mark[0].matches('/').chain(mark[0].ends_with('.').then_some(".")).collect::<String>();
+    let keep_separator = |mark: &regex::Captures| if mark[0].ends_with('.') { "." } else { "" };
     MARK.replace_all(path, keep_separator).into_owned()
 }
 
@@ -59,13 +58,13 @@ pub fn find<'a>(context: TableContext, files: &[&'a TableFile]) -> HashMap<&'a s
             let request = ReadRequest { types_only: false, ..ReadRequest::sample(file.sheets.clone()) };
             let Ok(print) = fingerprint(
                 &Blob::new(context.store, &file.file, &context.spec().read.keys),
-                size,
+                u64::MAX,
                 &context.spec().read,
                 &request,
             ) else {
                 continue;
             };
-            let (path, original) = (file.file.path(), *originals.entry(print.hash).or_insert(file.file.path()));
+            let (path, original) = (file.file.path(), *originals.entry(print.content.hash).or_insert(file.file.path()));
             // Two days of one series may well be the same, and so may two small tables.
             if path_template(path) != path_template(original)
                 && is_derived(file.file.name(), by_path[original].file.name())

@@ -4,17 +4,15 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::grouping::Group;
-use super::names::escape;
 use super::sheets::Workbook;
 use crate::base::log;
 use crate::config::Config;
 use crate::engine::{TableContext, sampling};
 use crate::format::FormatName;
 use crate::input::{Blob, File};
-use crate::schema::metadata::{Lineage, reserved_names};
 use crate::schema::sample::{Sample, Span};
 use crate::store::Address;
-use crate::table::{TableFile, detect_format, names};
+use crate::table::{TableFile, detect_format};
 use crate::value::row::LITERAL_KEY_MARK;
 
 /// How deep in a JSON document a list of records is looked for.
@@ -29,7 +27,6 @@ pub fn entry(context: TableContext, group: &Group, name: &str, left_out: &mut Ve
     }
     let mut account = vec![format!("{} file(s)", group.files.len())];
     account.extend(add_dates(&mut entry, group, name));
-    account.extend(add_path_columns(&mut entry, group));
     if let Some(book) = Workbook::open(context, newest) {
         account.push(book.choose_sheets(&mut entry));
         left_out.extend(
@@ -64,27 +61,6 @@ fn add_dates(entry: &mut Value, group: &Group, name: &str) -> Option<String> {
         }
     }
     None
-}
-
-/// Makes a column of each `key=value` folder, unless the files have that column themselves.
-fn add_path_columns(entry: &mut Value, group: &Group) -> Option<String> {
-    let folders = group.newest().file.path().rsplit_once('/')?.0;
-    let (mut parts, mut columns) = (Vec::new(), Vec::new());
-    for (key, _) in folders.split('/').filter_map(|folder| folder.split_once('=')) {
-        let column = names::slug(key);
-        let is_taken = group.columns.contains(&column)
-            || columns.contains(&column)
-            || reserved_names(Lineage::File).any(|name| name == column);
-        if !is_taken && column.starts_with(|c: char| c.is_ascii_alphabetic()) {
-            parts.push(format!("{}=(?<{column}>[^/]+)/", escape(key)));
-            columns.push(column);
-        }
-    }
-    if columns.is_empty() {
-        return None;
-    }
-    entry["path_columns"] = format!("(?:^|/){}", parts.join("(?:.*/)?")).into();
-    Some(format!("{} from the path", columns.join(" and ")))
 }
 
 /// The path to the one list of objects in a JSON document that is not a list itself.

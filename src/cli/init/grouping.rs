@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use regex::Regex;
 
-use super::names::{RANDOM, allow_other_months, escape, is_numbered, path_template, steady_words};
+use super::names::{
+    RANDOM, allow_other_months, escape, is_numbered, path_template, steady_words, strict_template, with_leeway,
+    without_marks,
+};
 use crate::input::split_name;
 use crate::table::TableFile;
 
@@ -20,6 +23,8 @@ pub struct Group<'a> {
     pub name: String,
     pub files: Vec<&'a TableFile>,
     patterns: BTreeSet<String>,
+    /// Another group's names differ from its own only in their case.
+    minds_case: bool,
     folder: String,
     pub columns: Columns,
 }
@@ -28,16 +33,17 @@ impl<'a> Group<'a> {
     pub fn pattern(&self) -> String {
         let alternatives = self.patterns.iter().map(String::as_str).collect::<Vec<_>>().join("|");
         let alternatives = allow_other_months(alternatives, self.files.iter().map(|file| file.file.path()));
-        if self.patterns.len() == 1 { format!("^{alternatives}$") } else { format!("^(?:{alternatives})$") }
+        let alternatives = with_leeway(&alternatives);
+        let flags = if self.minds_case { "" } else { "(?i)" };
+        if self.patterns.len() == 1 {
+            format!("{flags}^{alternatives}$")
+        } else {
+            format!("{flags}^(?:{alternatives})$")
+        }
     }
 
     pub fn newest(&self) -> &'a TableFile {
         self.files.iter().copied().max_by_key(|file| file.age()).expect("a group has a file")
-    }
-
-    /// Whether its pattern can match no other file.
-    pub fn is_one_fixed_file(&self) -> bool {
-        matches!(self.files.as_slice(), [only] if self.patterns.iter().eq([&escape(only.file.path())]))
     }
 
     /// Its names carry a date or a long number, so it is a series of its own.
@@ -55,8 +61,8 @@ fn describe<'a>(pattern: String, files: Vec<&'a TableFile>, columns: Columns, to
     let file = &files.iter().min_by_key(|file| steady_words(file.file.name()).len()).unwrap_or(&files[0]).file;
     let folders = file.path()[..file.path().len() - file.name().len()].replace(".zip/", "/");
     let folder = steady_words(&folders);
-    let mut stem = steady_words(split_name(file.name()).0);
-    if files.iter().any(|other| steady_words(split_name(other.file.name()).0) != stem) {
+    let mut stem = steady_words(&without_marks(split_name(file.name()).0));
+    if files.iter().any(|other| steady_words(&without_marks(split_name(other.file.name()).0)) != stem) {
         stem.retain(|c| !c.is_ascii_digit());
     }
     let name = match GENERIC_NAMES.contains(&stem.as_str()) {
@@ -64,7 +70,7 @@ fn describe<'a>(pattern: String, files: Vec<&'a TableFile>, columns: Columns, to
         true if stem.is_empty() || stem.starts_with("part") => top.to_owned(),
         _ => stem,
     };
-    Group { name, files, patterns: BTreeSet::from([pattern]), folder, columns }
+    Group { name, files, patterns: BTreeSet::from([pattern]), minds_case: false, folder, columns }
 }
 
 fn by_template<'a>(files: &[&'a TableFile]) -> BTreeMap<String, Vec<&'a TableFile>> {
@@ -75,7 +81,7 @@ fn by_template<'a>(files: &[&'a TableFile]) -> BTreeMap<String, Vec<&'a TableFil
     // A random suffix may look like a word or a number by chance. Its siblings show what it is.
     let random: Vec<String> = series.keys().filter(|template| template.contains(RANDOM)).take(100).cloned().collect();
     for template in random {
-        let Ok(pattern) = Regex::new(&format!("^{template}$")) else { continue };
+        let Ok(pattern) = Regex::new(&format!("^{}$", with_leeway(&template))) else { continue };
         let fits = |other: &String, files: &mut Vec<&TableFile>| {
             !other.contains(RANDOM) && files.iter().all(|file| pattern.is_match(file.file.path()))
         };
@@ -118,7 +124,22 @@ pub fn group<'a>(
         found.into_iter().for_each(|group| merge_or_add(&mut groups, group));
     }
     widen_to_folders(&mut groups);
+    keep_apart(&mut groups);
     groups
+}
+
+/// A group whose pattern would take another's files takes only names as they are now.
+fn keep_apart(groups: &mut [Group]) {
+    for index in 0..groups.len() {
+        let Ok(pattern) = Regex::new(&groups[index].pattern()) else { continue };
+        let others = groups.iter().enumerate().filter(|(other, _)| *other != index);
+        if others.flat_map(|(_, other)| &other.files).any(|file| pattern.is_match(file.file.path())) {
+            let group = &mut groups[index];
+            group.patterns =
+                group.files.iter().map(|file| strict_template(file.file.path(), &group.patterns)).collect();
+            group.minds_case = true;
+        }
+    }
 }
 
 /// A group of differently named files that has a folder to itself also takes the files that come later.

@@ -5,6 +5,7 @@ mod copies;
 mod entry;
 mod grouping;
 mod names;
+mod series;
 mod sheets;
 mod storage;
 
@@ -12,6 +13,7 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use self::grouping::{Columns, Group};
+use self::series::{Series, series_of};
 use self::sheets::Workbook;
 use crate::base::error::{describe, some_of};
 use crate::base::log;
@@ -53,7 +55,7 @@ pub fn init(path: &str, storage: &Value) -> Result<()> {
         entries.push(entry);
     }
     let written_storage = storage::without_secrets(storage, &source.entry.location.address);
-    add_advice(&mut entries, &groups, path, storage)?;
+    add_advice(&mut entries, path, storage)?;
     for reason in left_out.iter().take(MOST_LEFT_OUT_SHOWN) {
         log::warn(format!("left out: {reason}"));
     }
@@ -121,13 +123,13 @@ fn exclude_copies(entry: &mut Value, group: &Group, copies: &[&str], source: &So
 }
 
 /// Reads the files as the entries will, with the path as it was given, and adds what that shows.
-fn add_advice(entries: &mut [Value], groups: &[Group], path: &str, storage: &Value) -> Result<()> {
+fn add_advice(entries: &mut [Value], path: &str, storage: &Value) -> Result<()> {
     let mut trial = json!({"tables": entries, "defaults": {"storage": storage}});
     for entry in trial["tables"].as_array_mut().into_iter().flatten() {
         entry["path"] = path.into();
     }
     let config = Config::new(&trial)?;
-    for ((source, entry), group) in survey(&config, &State::default(), None, true)?.iter().zip(entries).zip(groups) {
+    for (source, entry) in survey(&config, &State::default(), None, true)?.iter().zip(entries) {
         let (Ok(store), name) = (&source.store, &source.entry.key) else { continue };
         let context_of = |table| TableContext { config: &config, source, store, table, listed: None };
         for table in &source.tables {
@@ -144,14 +146,25 @@ fn add_advice(entries: &mut [Value], groups: &[Group], path: &str, storage: &Val
                 if source.entry.mapping.makes_one_table() { &mut *entry } else { &mut entry["per_table"][&table.name] };
             keys["schema_overrides"] = overrides.into();
         }
-        if group.is_one_fixed_file() {
-            entry["sync"] = "rebuild".into();
-            entry["type_changes"] = "hold".into();
-            log::info(format!(
-                "{name}: its one file is likely to be saved over, so sync is rebuild; the target must act on ACTIVATE_VERSION"
-            ));
-        } else if let Some(table) = source.tables.first() {
-            log::info(format!("{name}: {}", advice::suggestion(context_of(table))));
+        let found: Vec<_> = source.tables.iter().map(|table| series_of(context_of(table))).collect();
+        match found.first().filter(|first| found.iter().all(|other| other == *first)) {
+            Some(Some(Series::Snapshots)) => {
+                entry["sync"] = "snapshot".into();
+                log::info(format!(
+                    "{name}: its newest files have mostly the same rows, so sync is snapshot and only the newest counts. \
+                     Remove that if each file's rows are to be kept"
+                ));
+            }
+            Some(Some(Series::Overlapping)) => {
+                entry["overlap"] = "merge".into();
+                log::info(format!("{name}: its newest files overlap, so overlap is merge and each row loads once"));
+            }
+            Some(Some(Series::SameKeys(key))) => log::info(format!(
+                "{name}: its newest files repeat the same {key}. If each is a full extract, add \"sync\": \"snapshot\" \
+                 and \"key_properties\": [{}]",
+                json!(key)
+            )),
+            Some(None) | None => {}
         }
     }
     Ok(())

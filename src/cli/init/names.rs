@@ -1,5 +1,6 @@
 //! What varies from one name of a series to the next: numbers, months, identifiers and `key=value` folders.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -87,11 +88,49 @@ pub fn template(text: &str) -> String {
     pattern + &escape(&text[from..])
 }
 
-/// As [`template`], and the extension stays as it is.
+/// What people add to a name when they send a file again.
+const MARKS: &str = r"(?:[ _.-]*(?:v\d+|final|corrected|revised|copy(?: \d+)?|\(\d+\)))*";
+/// Where they put it once it has loaded, and what a copy's name may start with.
+const PLACES: &str = r"(?:(?:archived?|processed|done)/(?:[\d/-]+/)?)?(?:copy of )?";
+const WRAPPER: &str = r"(?:\.gz)?";
+/// Each stands for one of those in a template. The braces of a path are escaped, so they cannot be mistaken.
+const LEEWAY: [(&str, &str); 3] = [("{places}", PLACES), ("{marks}", MARKS), ("{wrapper}", WRAPPER)];
+
+static MARKED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^copy of |(?<=.)(?:[ _.-]+(?:v\d+|final|corrected|revised|copy(?: \d+)?)| *\(\d+\))+$")
+        .expect("a valid pattern")
+});
+
+pub fn without_marks(stem: &str) -> String {
+    MARKED.try_replacen(stem, 0, "").unwrap_or(stem.into()).into_owned()
+}
+
+/// A path's folders with their last slash, the stem of its name, and the rest.
+fn parts_of(path: &str) -> (&str, &str, &str) {
+    let (folders, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    let stem = split_name(name).0;
+    (folders, stem, &name[stem.len()..])
+}
+
+/// As [`template`], with the places at which [`with_leeway`] lets a name differ. The extension stays as it is.
 pub fn path_template(path: &str) -> String {
-    let ending = path.rsplit('/').next().map_or(0, |name| name.len() - split_name(name).0.len());
-    let (start, end) = path.split_at(path.len() - ending);
-    template(start) + &escape(end)
+    let (folders, stem, ending) = parts_of(path);
+    let ending = escape(ending.strip_suffix(".gz").unwrap_or(ending));
+    format!("{}{{places}}{}{{marks}}{ending}{{wrapper}}", template(folders), template(&without_marks(stem)))
+}
+
+/// A pattern with no leeway. A path that is among `patterns` by itself stays so.
+pub fn strict_template(path: &str, patterns: &BTreeSet<String>) -> String {
+    let (folders, stem, ending) = parts_of(path);
+    if patterns.contains(&escape(path)) {
+        escape(path)
+    } else {
+        template(&format!("{folders}{stem}")) + &escape(ending)
+    }
+}
+
+pub fn with_leeway(template: &str) -> String {
+    LEEWAY.iter().fold(template.to_owned(), |pattern, (stand_in, part)| pattern.replace(stand_in, part))
 }
 
 /// Where some month of a series is not English, any word will do for a month.

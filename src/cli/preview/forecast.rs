@@ -52,7 +52,7 @@ impl Forecast {
         let mut planned = Planned::new(context, facts, &mut state)?;
         let checked = heads::check(context, &mut planned, &state);
         summary.note_plan(&planned);
-        summary.warnings.extend(planned.plan.stop().map(|stop| stop.error.to_string()));
+        summary.warnings.extend(planned.plan.stops().map(|stop| stop.error.to_string()));
         checked?;
         self.note_plan(name, &planned.plan);
         match view {
@@ -66,13 +66,13 @@ impl Forecast {
         for change in &plan.changes {
             match change {
                 Change::Load(load) => self.fates[load.file] = Fate::Load(*load),
-                Change::Remove(removal) => self.removed.push(FileView {
-                    path: removal.path.to_string(),
+                Change::Remove(removal) => self.removed.extend(removal.path.iter().map(|path| FileView {
+                    path: path.to_string(),
                     date: None,
                     tables: vec![table.to_owned()],
                     action: "remove",
-                    reason: format!("its {} row(s) leave the table", removal.rows),
-                }),
+                    reason: format!("its {} row(s) leave the table", removal.places),
+                })),
                 Change::Rebuild(rebuild) if rebuild.rows_before > 0 => self.notes.push(format!(
                     "a rebuild would replace its {} row(s); {} loaded file(s) are no part of it",
                     rebuild.rows_before, rebuild.files_dropped
@@ -129,8 +129,17 @@ fn only_loads(context: TableContext, mut plan: Plan) -> Plan {
     let newest =
         (0..files.len()).filter(|&index| files[index].file.meta.size > 0).max_by_key(|&index| files[index].age());
     if let Some(file) = newest.filter(|_| plan.loads().next().is_none()) {
-        let id = PathKey::of(&files[file].file).into();
-        plan.changes.push(Change::Load(Load { file, id, from_row: 0, replaces: None, why: LoadReason::Reload }));
+        let (id, why) = (PathKey::of(&files[file].file).into(), LoadReason::Reload);
+        plan.changes.push(Change::Load(Load {
+            file,
+            id,
+            is_new: true,
+            from_row: 0,
+            replaces: None,
+            why,
+            moment: 0,
+            names: None,
+        }));
     }
     plan
 }

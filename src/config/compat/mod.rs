@@ -6,7 +6,10 @@ pub mod fork;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::raw::{RawEntry, SkipOrKeep};
+use super::raw::{
+    DuplicateFiles, LateFiles, OnChange, OnMissing, OnOverlap, RawEntry, RawPathColumns, SkipOrKeep, SyncMode,
+    WhichVersions,
+};
 use crate::schema::{Lineage, NameStyle};
 
 /// The options that no key of an entry sets.
@@ -19,6 +22,7 @@ pub struct Conventions {
     pub name_style: NameStyle,
     pub lineage: Lineage,
     pub skip_data_rows: u64,
+    pub takes_empty_snapshots: bool,
     // See `ShapeOptions`, `ReadOptions` and `Typing` for these.
     pub takes_grid_as_it_is: bool,
     pub keeps_guards: bool,
@@ -33,7 +37,9 @@ pub fn apply(entry: &mut RawEntry) {
     entry.header = entry.header.or(Some(entry.field_names.is_none()));
     entry.totals = entry.totals.or(Some(SkipOrKeep::Keep));
     entry.notes = entry.notes.or(Some(SkipOrKeep::Keep));
+    take_each_file_as_it_comes(entry);
     entry.conventions = Conventions {
+        takes_empty_snapshots: true,
         takes_any_table_name: true,
         lists_one_folder: true,
         name_style: NameStyle::WordsOnly,
@@ -47,6 +53,21 @@ pub fn apply(entry: &mut RawEntry) {
         takes_longest_sheet: true,
         has_basic_types: true,
     };
+}
+
+fn take_each_file_as_it_comes(entry: &mut RawEntry) {
+    if matches!(entry.sync, Some(SyncMode::Rebuild | SyncMode::Snapshot)) {
+        entry.duplicate_files.get_or_insert(DuplicateFiles::Skip);
+    } else {
+        entry.on_change.get_or_insert(OnChange::Reload);
+        entry.duplicate_files.get_or_insert(DuplicateFiles::Load);
+    }
+    entry.on_missing.get_or_insert(OnMissing::Keep);
+    entry.versions.get_or_insert(WhichVersions::All);
+    entry.overlap.get_or_insert(OnOverlap::Keep);
+    entry.late_files.get_or_insert(LateFiles::Load);
+    entry.path_columns.get_or_insert(RawPathColumns::Folders(false));
+    entry.row_ids.get_or_insert(false);
 }
 
 /// Without `compat`, none of the other tap's own keys may be set.

@@ -220,7 +220,7 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
 
     #[cold]
     pub(super) fn note_skipped(&mut self, header: &Header, row: &Row, why: Skip, is_counted: bool) {
-        let mut numbers = RowNumbers { in_sheet: 0, in_file: 0 };
+        let mut numbers = RowNumbers::default();
         if is_counted {
             numbers = self.row_numbers(row);
             self.outcome.empty_places.push(numbers.in_file);

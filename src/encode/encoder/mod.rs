@@ -1,27 +1,30 @@
 //! Makes a record of each row of a chunk. This file is the way of the usual row; [`misfits`] has the rest.
 
+mod folder_cells;
 mod misfits;
 
 use std::ops::ControlFlow;
 
 use anyhow::Result;
 
+use self::folder_cells::FolderCells;
 use super::coerce::{Coerced, Loss, Value, coerce_cell};
 use super::file::PathMisfit;
 use super::metadata::MetadataValue;
 use super::writer::NO_CELL;
-use super::{FileContext, Layout, RecordWriter, RowNumbers, Tally};
+use super::{ChunkIds, FileContext, Layout, RecordWriter, RowNumbers, Tally};
 use crate::base::file_error::FileError;
 use crate::base::json_text::{write_key, write_string};
-use crate::schema::metadata::FILE_PATH;
+use crate::schema::metadata::{FILE_PATH, FILE_ROW};
 use crate::schema::{Binding, ColumnAction, Digits};
 use crate::shape::Chunk;
+use crate::state::sketch::{ChunkSketch, Gatherer};
 use crate::value::Type;
 use crate::value::row::{Cell, Flaw, Header, Kind, Row, RowSink, Skip};
 use crate::value::spelling::{Question, Spelling};
 
 pub const REJECT_COLUMNS: [(&str, Type); 4] =
-    [(FILE_PATH, Type::String), ("_file_row", Type::Integer), ("reason", Type::String), ("raw", Type::String)];
+    [(FILE_PATH, Type::String), (FILE_ROW, Type::Integer), ("reason", Type::String), ("raw", Type::String)];
 
 /// A row that cannot be a record, for the stream of rejects.
 pub struct Reject {
@@ -64,6 +67,23 @@ pub struct ChunkOutcome {
     pub absent_columns: Vec<usize>,
     /// The columns with a value that fits only their wider type.
     pub narrow_columns: Vec<usize>,
+    pub sketch: Option<ChunkSketch>,
+}
+
+/// What only some tables need with a chunk.
+#[derive(Default)]
+pub struct Extras<'a> {
+    /// For each row of the file, whether the target has it already. Rows past its end are sent.
+    pub unchanged: &'a [bool],
+    /// Where a row's id is not its place.
+    pub ids: Option<&'a ChunkIds>,
+    pub gatherer: Option<Gatherer>,
+}
+
+/// The text of `_rescued_data` up to its last member, which is the file's path.
+pub fn without_path(rescued: &[u8]) -> &[u8] {
+    let path = memchr::memmem::rfind(rescued, format!("\"{FILE_PATH}\":").as_bytes());
+    &rescued[..path.unwrap_or(rescued.len())]
 }
 
 /// Why a row makes no record.
@@ -79,8 +99,8 @@ pub struct RowEncoder<'a, W> {
     outcome: ChunkOutcome,
     /// The numbers of the last row before the chunk.
     before: RowNumbers,
-    /// For each row of the file, whether the target has it already. Rows past its end are sent.
-    unchanged: &'a [bool],
+    extras: Extras<'a>,
+    folder_cells: FolderCells,
     /// For each field, whether any header has had a cell for it.
     has_had_cell: Vec<bool>,
     has_set_metadata: bool,
@@ -108,7 +128,7 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         layout: &'a Layout,
         file: &'a FileContext,
         chunk: &Chunk,
-        unchanged: &'a [bool],
+        extras: Extras<'a>,
         writer: &'a mut W,
     ) -> ChunkOutcome {
         let mut encoder = Self {
@@ -116,8 +136,9 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             file,
             writer,
             outcome: ChunkOutcome::default(),
-            before: RowNumbers { in_sheet: chunk.first_in_sheet, in_file: chunk.first_row },
-            unchanged,
+            before: RowNumbers { in_sheet: chunk.first_in_sheet, in_file: chunk.first_row, id: 0 },
+            extras,
+            folder_cells: FolderCells::default(),
             has_had_cell: vec![false; layout.fields.len()],
             has_set_metadata: false,
             needs_lineage: false,
@@ -138,6 +159,7 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         }
         let absent = layout.fields.iter().zip(&encoder.has_had_cell).filter(|(_, has_had_cell)| !**has_had_cell);
         encoder.outcome.absent_columns = absent.map(|(field, _)| field.column).collect();
+        encoder.outcome.sketch = encoder.extras.gatherer.map(Gatherer::finish);
         encoder.outcome
     }
 
@@ -177,14 +199,21 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
                 _ => self.loose_cells.push(cell),
             }
         }
+        self.folder_cells.bind(layout, self.file, width, &mut self.cell_of_field);
+        for &field in &layout.folder_fields {
+            self.has_had_cell[field] |= self.cell_of_field[field] != NO_CELL;
+        }
         self.writer.bind(&self.cell_of_field);
     }
 
     fn row_numbers(&self, row: &Row) -> RowNumbers {
         let in_chunk = self.outcome.rows_read + 1;
+        let in_file = self.before.in_file + in_chunk;
+        let id_among = |found: &ChunkIds| found.ids.get((in_file - found.rows_before - 1) as usize).copied();
         RowNumbers {
             in_sheet: if row.number > 0 { row.number } else { self.before.in_sheet + in_chunk },
-            in_file: self.before.in_file + in_chunk,
+            in_file,
+            id: self.extras.ids.and_then(id_among).unwrap_or(in_file.into()),
         }
     }
 
@@ -199,10 +228,10 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             self.check_row(header, row)?;
         }
         self.writer.begin_record();
-        let mut next = 0;
-        while let Some(field) = self.writer.shortcut(next, row) {
-            self.coerce_field(header, row, field)?;
-            next = field + 1;
+        if self.folder_cells.is_empty() {
+            self.write_fields(header, row)?;
+        } else {
+            self.write_fields_with_folders(header, row)?;
         }
         if !self.path_misfits.is_empty() {
             self.rescue_path_values(header, row)?;
@@ -218,6 +247,24 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             self.writer.end_record(Some(&self.rescued), numbers);
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn write_fields(&mut self, header: &Header, row: &Row) -> Result<(), NoRecord> {
+        let mut next = 0;
+        while let Some(field) = self.writer.shortcut(next, row) {
+            self.coerce_field(header, row, field)?;
+            next = field + 1;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn write_fields_with_folders(&mut self, header: &Header, row: &Row) -> Result<(), NoRecord> {
+        let mut folder_cells = std::mem::take(&mut self.folder_cells);
+        let outcome = self.write_fields(header, &folder_cells.added_to(row));
+        self.folder_cells = folder_cells;
+        outcome
     }
 
     #[inline(never)]
@@ -273,6 +320,9 @@ impl<W: RecordWriter> RowSink for RowEncoder<'_, W> {
             self.set_metadata(header);
         }
         self.bind(header, header.len());
+        if let Some(gatherer) = &mut self.extras.gatherer {
+            gatherer.header(header);
+        }
     }
 
     fn skipped(&mut self, header: &Header, row: &Row, why: Skip, is_counted: bool) {
@@ -281,7 +331,7 @@ impl<W: RecordWriter> RowSink for RowEncoder<'_, W> {
     }
 
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {
-        if self.unchanged.get((self.before.in_file + self.outcome.rows_read) as usize) == Some(&true) {
+        if self.extras.unchanged.get((self.before.in_file + self.outcome.rows_read) as usize) == Some(&true) {
             self.outcome.rows_read += 1;
             return ControlFlow::Continue(());
         }
@@ -302,6 +352,9 @@ impl<W: RecordWriter> RowSink for RowEncoder<'_, W> {
             }
         }
         self.outcome.rows_read += 1;
+        if let Some(gatherer) = &mut self.extras.gatherer {
+            gatherer.row(header, row, self.outcome.rows_read);
+        }
         ControlFlow::Continue(())
     }
 }

@@ -7,8 +7,7 @@ use super::{Envelope, JsonWriter, write_value};
 use crate::base::json_text::write_key;
 use crate::encode::coerce::Value;
 use crate::encode::metadata::MetadataValue;
-use crate::encode::{Block, Layout, RecordWriter, RowNumbers};
-use crate::schema::metadata::FILE_PATH;
+use crate::encode::{Block, Layout, RecordWriter, RowNumbers, without_path};
 use crate::value::row::Row;
 
 #[derive(Default)]
@@ -115,11 +114,7 @@ impl RecordWriter for DigestWriter<'_> {
                 },
             );
         }
-        if let Some(rescued) = rescued {
-            // Its last member is the file's path, which each snapshot has another of.
-            let path = memchr::memmem::rfind(rescued, format!("\"{FILE_PATH}\":").as_bytes());
-            record.extend_from_slice(&rescued[..path.unwrap_or(rescued.len())]);
-        }
+        record.extend_from_slice(rescued.map(without_path).unwrap_or_default());
         self.block.rows.push(RowDigest {
             key_hash: xxh3_128(&keys[start..]),
             row_hash: xxh3_64_with_seed(record, self.metadata_hash),

@@ -44,7 +44,7 @@ struct Template {
 enum Gap {
     Rescued,
     RowNumber(u64),
-    RowInFile,
+    RowId,
 }
 
 pub struct JsonWriter<'a> {
@@ -85,7 +85,7 @@ impl<'a> JsonWriter<'a> {
                 MetadataValue::RowNumber(added) => parts.push((std::mem::take(&mut bytes), Gap::RowNumber(added))),
                 MetadataValue::RowId(ref prefix) => {
                     bytes.extend_from_slice(format!("\"{prefix}").as_bytes());
-                    parts.push((std::mem::replace(&mut bytes, b"\"".to_vec()), Gap::RowInFile));
+                    parts.push((std::mem::replace(&mut bytes, b"\"".to_vec()), Gap::RowId));
                 }
                 _ => write_value(&mut bytes, value.constant()),
             }
@@ -181,7 +181,7 @@ impl RecordWriter for JsonWriter<'_> {
         for (before, gap) in &template.parts {
             self.out.extend_from_slice(before);
             match gap {
-                Gap::RowInFile => self.out.extend_from_slice(itoa::Buffer::new().format(numbers.in_file).as_bytes()),
+                Gap::RowId => numbers.write_id(&mut self.out),
                 Gap::Rescued => write_string(&mut self.out, rescued.unwrap_or_default()),
                 Gap::RowNumber(added) => {
                     self.out.extend_from_slice(itoa::Buffer::new().format(numbers.in_sheet + added).as_bytes())

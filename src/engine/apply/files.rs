@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::report::FileInHand;
+use super::in_hand::FileInHand;
 use super::{Loader, Run};
 use crate::base::error::describe;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::encode::Block;
 use crate::engine::identify::hash_of_rows;
-use crate::engine::read::{Consumer, EncodedChunk, FileEnd, Job, Resampled, Start, drive, drive_from};
+use crate::engine::read::{Consumer, EncodedChunk, FileEnd, Job, Resampled, Sketching, Start, drive, drive_from};
 use crate::output::{Encoded, RecordForm};
-use crate::plan::{Changed, Refresh, SkipReason, explain_failure};
+use crate::plan::{Changed, Refresh, SkipReason, TakesBack, explain_failure};
 use crate::schema::Digits;
+use crate::state::FileId;
 use crate::store::Delivery;
 use crate::table::TableFile;
 
@@ -42,8 +43,28 @@ impl<'a> Run<'a, '_> {
         &self.loader.facts.files[self.loads[load].file]
     }
 
-    fn take_file_in_hand(&mut self, load: usize) -> FileInHand {
-        self.in_hand.take().unwrap_or_else(|| FileInHand::new(load))
+    /// Before the first row of a file, or else its end, the rows that give way to it are removed.
+    fn take_file_in_hand(&mut self, load: usize, id: FileId) -> Result<FileInHand> {
+        if let Some(sent) = self.in_hand.take() {
+            return Ok(sent);
+        }
+        let sent = self.begin_file(load, id);
+        self.with_file_in_hand(sent, Self::make_room_for)
+    }
+
+    /// If the step fails, the file stays in hand, as one that is half done.
+    fn with_file_in_hand(
+        &mut self,
+        sent: FileInHand,
+        step: impl FnOnce(&mut Self, &FileInHand) -> Result<()>,
+    ) -> Result<FileInHand> {
+        match step(self, &sent) {
+            Ok(()) => Ok(sent),
+            Err(error) => {
+                self.in_hand = Some(sent);
+                Err(error)
+            }
+        }
     }
 
     /// For a file whose bytes will not show what has become of it.
@@ -73,7 +94,7 @@ impl<'a> Run<'a, '_> {
 
 impl Consumer for Run<'_, '_> {
     fn job(&self, start: Start) -> Job {
-        let Loader { context, live, writer, .. } = &self.loader;
+        let Loader { context, facts, live, writer, .. } = &self.loader;
         let RecordForm { encoding, version } = writer.encoding(&live.schema);
         let job = context.job(&live.schema, encoding, &self.files, start);
         Job {
@@ -83,6 +104,11 @@ impl Consumer for Run<'_, '_> {
                 .as_ref()
                 .map(|differences| Arc::clone(&differences.unchanged))
                 .unwrap_or_default(),
+            taken_ids: Arc::clone(&self.taken_ids),
+            sketching: facts.policy.keeps_sketches().then(|| Sketching {
+                from_load: self.first_load_in_detail(),
+                watches_dates: facts.policy.takes_back != TakesBack::No,
+            }),
             needs_digests: !self.is_trial,
             most_rows: self.rows_left,
             ..job
@@ -90,24 +116,28 @@ impl Consumer for Run<'_, '_> {
     }
 
     fn rows(&mut self, load: usize, block: &Block, chunk: EncodedChunk) -> Result<()> {
-        let EncodedChunk { span, first_row, content, mut outcome, ends_file } = chunk;
+        let EncodedChunk { id, span, first_row, content, mut outcome, ends_file } = chunk;
         if outcome.rows_read == 0 {
             return Ok(());
         }
-        let (file, id) = (self.file(load), self.loads[load].id);
+        let file = self.file(load);
         // Should the rest of a replaced file fail, the files before it need not be taken back too.
         if self.in_hand.is_none() && self.loads[load].replaces.is_some() && !ends_file {
             self.end_transaction()?;
         }
-        let sent = self.take_file_in_hand(load);
-        self.in_hand.insert(sent).add(&mut outcome);
-        self.define_once()?;
-        self.loader.writer.write(Encoded { block, span, records: outcome.tally.records, rejects: &outcome.rejects })?;
-        // A row with no record overwrites nothing, so an older version's row would stay in its place.
-        for &place in &outcome.empty_places {
-            self.remove_places(load, place..=place)?;
-        }
-        self.loader.progress.note_rows(file, id, content, first_row + outcome.rows_read, None);
+        let mut sent = self.take_file_in_hand(load, id)?;
+        let first_reject = (id, u64::from(sent.rejects) + 1);
+        self.remark_on_overlap(load, outcome.sketch.as_ref());
+        sent.add(&mut outcome);
+        let sent = self.with_file_in_hand(sent, |run, sent| {
+            run.define_once()?;
+            let (records, rejects) = (outcome.tally.records, &outcome.rejects);
+            run.loader.writer.write(Encoded { block, span, records, rejects, first_reject })?;
+            // A row with no record overwrites nothing, so an older version's row would stay in its place.
+            outcome.empty_places.iter().try_for_each(|&place| run.remove_places(sent, place..=place))
+        })?;
+        self.loader.progress.note_rows(file, self.record_of_part(&sent, content, first_row + outcome.rows_read));
+        self.in_hand = Some(sent);
         self.records += outcome.tally.records;
         self.loader.summary.tally.add(outcome.tally);
         self.rows_left = self.rows_left.map(|left| left - outcome.rows_read);
@@ -118,11 +148,14 @@ impl Consumer for Run<'_, '_> {
     }
 
     fn end(&mut self, load: usize, end: FileEnd) -> Result<ControlFlow<()>> {
-        let (file, sent) = (self.file(load), self.take_file_in_hand(load));
-        self.remove_places(load, end.rows.all + 1..=u64::MAX)?;
+        let (file, sent) = (self.file(load), self.take_file_in_hand(load, end.id)?);
+        let sent = self.with_file_in_hand(sent, |run, sent| run.remove_surplus(sent, end.rows.all))?;
+        self.loader.progress.note_rows(file, self.record_at_end(&sent, &end));
         self.audit_file(&sent, None)?;
         self.remark_on_columns(&sent, end.rows.all);
-        self.loader.progress.note_rows(file, self.loads[load].id, end.content, end.rows.all, end.tail);
+        if let Some((overlaps, sketch)) = self.overlaps.as_mut().zip(sent.sketch.as_ref()) {
+            overlaps.add(file.file.path(), sketch);
+        }
         self.know_by_rows_if_needed(file, &end);
         let (path, summary) = (file.file.path(), &mut self.loader.summary);
         self.loader.live.schema.evidence_for_later |= end.evidence;
@@ -145,7 +178,7 @@ impl Consumer for Run<'_, '_> {
             bail!(explain_failure(path, error, 0));
         }
         let has_sent_rows = self.in_hand.is_some();
-        let sent = self.take_file_in_hand(load);
+        let sent = self.in_hand.take().unwrap_or(FileInHand { load, ..FileInHand::default() });
         self.audit_file(&sent, Some(&error.to_string()))?;
         // Mending a file changes the bytes that were read with its last good rows.
         let may_be_mended = error.kind.is_in_file() || error.kind == ErrorKind::Refused;

@@ -1,6 +1,7 @@
 //! Carries out a plan's changes on a writer, in order.
 
 mod files;
+mod in_hand;
 mod removals;
 mod report;
 
@@ -8,16 +9,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use self::report::FileInHand;
+use self::in_hand::FileInHand;
 use super::commit::Progress;
-use super::prepare::folder_keys;
 use super::prepare::live_schema::LiveSchema;
 use super::read::FileToRead;
 use super::{Summary, TableContext};
 use crate::base::error::describe;
 use crate::base::log::ProgressBar;
 use crate::output::{Differences, Removal, TableWriter};
-use crate::plan::{Atomic, Change, Facts, Load, Plan, warning_of_loaded_copies};
+use crate::plan::{Atomic, Change, Facts, Load, Overlap, Plan, Refresh};
+use crate::schema::RowIds;
+use crate::state::sketch::Overlaps;
+use crate::state::{FileId, Role};
 
 /// All that a load works with.
 pub struct Loader<'a, 'r> {
@@ -43,6 +46,10 @@ struct Run<'a, 'r> {
     loads: Vec<&'r Load>,
     files: Arc<[FileToRead]>,
     differences: Option<Differences>,
+    taken_ids: Arc<foldhash::HashSet<FileId>>,
+    /// The rows that the ledger remembers, where a new file that repeats them is warned of.
+    overlaps: Option<Overlaps>,
+    last_overlapping: Option<usize>,
     /// Its state will not be kept, so no file need be hashed.
     is_trial: bool,
     rows_left: Option<u64>,
@@ -80,6 +87,9 @@ impl<'a, 'r> Run<'a, 'r> {
             plan,
             loads: plan.loads().collect(),
             differences: None,
+            taken_ids: Arc::default(),
+            overlaps: None,
+            last_overlapping: None,
             is_trial: false,
             rows_left: None,
             in_hand: None,
@@ -102,11 +112,9 @@ impl<'a, 'r> Run<'a, 'r> {
             let error = outcome.as_ref().err().map(describe);
             outcome = outcome.and(self.audit_file(&sent, error.as_deref()));
         }
-        let Loader { context, facts, progress, live, summary, .. } = self.loader;
+        let Loader { live, summary, .. } = self.loader;
         summary.note_schema(&mut live.schema);
         summary.warnings.extend(live.schema.type_change_warnings());
-        summary.warnings.extend(folder_keys::warnings(context, &live.schema, self.files.iter().map(|read| &read.file)));
-        summary.warnings.extend(warning_of_loaded_copies(&facts, self.plan, &progress.state.ledger));
         Applied { outcome, is_whole }
     }
 
@@ -121,7 +129,13 @@ impl<'a, 'r> Run<'a, 'r> {
                     self.loader.progress.note_rebuild_begun(rebuild.rows_before);
                     self.begin_replacing_all()?;
                 }
+                Change::MergeLoaded => {
+                    self.remove(Removal::Repeats)?;
+                    self.loader.progress.state.bookmark.row_ids = RowIds::OfValues;
+                }
+                Change::Move(moved) => self.loader.writer.rename(&moved.from, self.loader.context.path(moved.to)),
                 Change::Load(_) => {
+                    self.recall_loaded_files();
                     self.define_if_possible()?;
                     self.load_files()?;
                     if self.must_stop_after_loads() {
@@ -130,7 +144,7 @@ impl<'a, 'r> Run<'a, 'r> {
                 }
                 Change::Remove(removal) => self.remove_file(removal)?,
                 // These are reported before the first change, noted at the commit, and raised after it.
-                Change::PassOver(_) | Change::SkipCopy { .. } | Change::Stop(_) => {}
+                Change::PassOver(_) | Change::Skip(_) | Change::Stop(_) => {}
             }
         }
         self.define_if_possible()?;
@@ -139,6 +153,21 @@ impl<'a, 'r> Run<'a, 'r> {
         }
         self.is_replacing_all = false;
         Ok(())
+    }
+
+    /// What the files that load must be told from.
+    fn recall_loaded_files(&mut self) {
+        let (policy, ledger) = (self.loader.facts.policy, &self.loader.progress.state.ledger);
+        let held = || ledger.records().filter(|record| record.role == Role::Held);
+        if policy.refresh == Refresh::Changes && self.loads.iter().any(|load| load.is_new) {
+            self.taken_ids = Arc::new(held().map(|record| record.id).collect());
+        }
+        if policy.overlap == Overlap::KeepAndWarn {
+            let overlaps = self.overlaps.insert(Overlaps::default());
+            for (path, sketch) in held().filter_map(|record| record.path().zip(record.sketch())) {
+                overlaps.add(path, sketch);
+            }
+        }
     }
 
     fn begin_replacing_all(&mut self) -> Result<()> {
@@ -184,7 +213,7 @@ impl<'a, 'r> Run<'a, 'r> {
     fn define_if_possible(&mut self) -> Result<()> {
         let schema = &self.loader.live.schema;
         let is_possible =
-            !schema.columns.list.is_empty() || schema.wanted_keys().is_empty() && !self.loader.facts.files.is_empty();
+            !schema.columns.list.is_empty() || !schema.options.has_key && !self.loader.facts.files.is_empty();
         if is_possible { self.define_once() } else { Ok(()) }
     }
 

@@ -3,34 +3,12 @@
 use anyhow::Result;
 
 use super::Run;
-use crate::encode::ChunkOutcome;
+use super::in_hand::FileInHand;
+use crate::base::finding::Finding;
 use crate::engine::sampling;
 use crate::output::audit::{Action, AuditRecord};
 use crate::schema::sample::Span;
-
-/// What has been sent of the file that is being loaded.
-pub(super) struct FileInHand {
-    pub load: usize,
-    pub records: u64,
-    rescued: u64,
-    /// The columns that no chunk so far has had. `None` before its first row.
-    absent_columns: Option<Vec<usize>>,
-}
-
-impl FileInHand {
-    pub fn new(load: usize) -> Self {
-        Self { load, records: 0, rescued: 0, absent_columns: None }
-    }
-
-    pub fn add(&mut self, outcome: &mut ChunkOutcome) {
-        self.records += outcome.tally.records;
-        self.rescued += outcome.tally.rescued.count;
-        match &mut self.absent_columns {
-            Some(absent) => absent.retain(|column| outcome.absent_columns.binary_search(column).is_ok()),
-            None => self.absent_columns = Some(std::mem::take(&mut outcome.absent_columns)),
-        }
-    }
-}
+use crate::state::sketch::ChunkSketch;
 
 impl Run<'_, '_> {
     pub(super) fn audit(&mut self, record: AuditRecord) -> Result<()> {
@@ -55,6 +33,20 @@ impl Run<'_, '_> {
             rescued: sent.rescued,
         };
         self.audit(record)
+    }
+
+    pub(super) fn remark_on_overlap(&mut self, load: usize, sketch: Option<&ChunkSketch>) {
+        let Some((overlaps, sketch)) = self.overlaps.as_ref().zip(sketch) else { return };
+        if self.is_new_file(load)
+            && self.last_overlapping != Some(load)
+            && let Some(other) = overlaps.repeated_by(&sketch.sheet.rows)
+        {
+            let text = "a new file repeats a run of a loaded file's rows, so the table has them twice. If the exports \
+                 overlap, set overlap: merge; if each is the whole table, sync: snapshot; if this is right, overlap: keep";
+            let finding = Finding::warning(text, Some(format!("the other is {other}")));
+            self.loader.summary.note_findings(self.file(load).file.path(), vec![finding]);
+            self.last_overlapping = Some(load);
+        }
     }
 
     /// Warns of a file that lacks a column which earlier files had, or that has nothing in common with them.

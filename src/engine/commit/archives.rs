@@ -17,13 +17,13 @@ pub fn archives_of(source: &Source, table: &Table) -> Vec<Stamp> {
 /// Those with a member that has yet to load or to go. `ledger` is as the run committed it.
 pub fn unfinished_archives(source: &Source, table: &Table, plan: &Plan, ledger: &Ledger) -> Vec<Stamp> {
     // Behind a file that stops the run, the plan leaves the removals out.
-    if plan.stop().is_some() || plan.removals().any(|removal| ledger.by_key(removal.key).is_some()) {
+    if plan.stops().next().is_some() || plan.removals().any(|removal| ledger.by_key(removal.key).is_some()) {
         return archives_of(source, table);
     }
     let mut unfinished = Vec::new();
     for (file, skip) in table.files.iter().zip(&plan.skips).filter(|(file, _)| file.file.member.is_some()) {
         let is_finished = match skip {
-            None | Some(SkipReason::Duplicate) => ledger.holds(&file.file),
+            None | Some(SkipReason::Duplicate | SkipReason::Superseded | SkipReason::Moved) => ledger.holds(&file.file),
             Some(why) => !why.is_for_now(),
         };
         if !is_finished {

@@ -8,9 +8,9 @@ pub use self::archives::{archives_of, unfinished_archives};
 use super::TableContext;
 use crate::input::Digest;
 use crate::output::TableWriter;
-use crate::plan::{Atomic, Facts, Plan, Refresh, set_waiting, upkeep};
+use crate::plan::{Atomic, Facts, Plan, Refresh, drop_oldest_details, set_waiting, upkeep};
 use crate::schema::TableSchema;
-use crate::state::{Details, Extent, FileId, LoadedFile, PathKey, TableState, hex};
+use crate::state::{Extent, LoadedFile, PathKey, TableState, hex};
 use crate::table::TableFile;
 use crate::value::cut::Tail;
 
@@ -18,10 +18,15 @@ use crate::value::cut::Tail;
 pub struct Progress<'a> {
     facts: Facts<'a>,
     pub state: TableState,
+    /// Since the last checkpoint.
+    has_new_details: bool,
 }
 
 impl<'a> Progress<'a> {
     pub fn begin(context: TableContext, facts: Facts<'a>, mut state: TableState) -> Self {
+        if !facts.policy.starts_merging(&state) {
+            state.bookmark.row_ids = context.spec().schema.row_ids;
+        }
         let bookmark = &mut state.bookmark;
         bookmark.entry.clone_from(&context.source.entry.key);
         bookmark.source.clone_from(&context.table.source);
@@ -29,30 +34,21 @@ impl<'a> Progress<'a> {
             bookmark.rejects.clone_from(rejects);
         }
         bookmark.counted_with = hex(facts.row_options);
-        bookmark.replaces = facts.policy.replaces_files();
         bookmark.horizon = facts.horizon(bookmark);
-        Self { facts, state }
+        Self { facts, state, has_new_details: false }
     }
 
     pub fn record(&self, file: &TableFile) -> Option<&LoadedFile> {
         self.state.ledger.get(&file.file)
     }
 
-    /// The file's first `rows` rows have been written. With a `tail` they are all, and no other is left of it.
-    pub fn note_rows(&mut self, file: &TableFile, id: FileId, content: Digest, rows: u64, tail: Option<Tail>) {
-        let (facts, key) = (&self.facts, PathKey::of(&file.file));
-        let mut record = LoadedFile::held(&file.file, id, content, rows, tail.map_or(Extent::Part, Extent::Whole));
-        record.moment = facts.moment_to_keep(file);
-        if facts.policy.keeps_paths {
-            let (path, modified) = (file.file.lasting_path().into(), file.file.meta.modified.seconds());
-            record.details = Some(Box::new(Details { path, modified }));
+    /// Notes what has been written of a file.
+    pub fn note_rows(&mut self, file: &TableFile, record: LoadedFile) {
+        if record.is_whole() {
+            self.state.bookmark.newest = self.state.bookmark.newest.max(Some(self.facts.moment(file).seconds()));
         }
-        if tail.is_some() {
-            self.state.bookmark.newest = self.state.bookmark.newest.max(Some(facts.moment(file).seconds()));
-        } else if facts.policy.replaces_files() {
-            record.places = rows.max(self.state.ledger.by_key(key).map_or(0, |older| older.places));
-        }
-        self.state.ledger.set(key, record);
+        self.has_new_details |= record.details.is_some();
+        self.state.ledger.set(PathKey::of(&file.file), record);
     }
 
     /// From now on the file is known by the hash of its first `rows` rows, and not by its bytes.
@@ -88,6 +84,9 @@ impl<'a> Progress<'a> {
     pub fn checkpoint(&mut self, writer: &mut dyn TableWriter, schema: &TableSchema) -> Result<()> {
         if self.facts.policy.atomic == Atomic::Table || !self.state.is_worth_saving() {
             return Ok(());
+        }
+        if std::mem::take(&mut self.has_new_details) {
+            drop_oldest_details(&self.facts, &mut self.state.ledger);
         }
         self.state.bookmark.schema = schema.save();
         writer.checkpoint(&self.state)?;

@@ -4,12 +4,15 @@ mod content;
 
 use anyhow::Result;
 
+use self::content::Examined;
 pub use self::content::hash_of_rows;
-use self::content::{compare, hash_of_content};
 use super::TableContext;
 use crate::base::file_error::FileError;
 use crate::base::{interrupt, parallel};
-use crate::plan::{Change, Comparison, Evidence, Facts, FileIndex, NeedsEvidence, Plan, Question, plan};
+use crate::input::Digest;
+use crate::plan::{
+    Change, Comparison, Evidence, Facts, FileIndex, NeedsEvidence, Older, Plan, Question, TakesBack, plan,
+};
 use crate::state::{TableState, migrate};
 
 /// A table's plan, with what it rests on.
@@ -22,8 +25,8 @@ pub struct Planned<'a> {
 }
 
 enum Answer {
-    Compared(Comparison),
-    Hashed(u64),
+    Compared(Older, Comparison),
+    Hashed(Digest),
 }
 
 impl<'a> Planned<'a> {
@@ -34,6 +37,7 @@ impl<'a> Planned<'a> {
         let mut planned = Self { facts, plan: Plan::default(), warnings, evidence: Evidence::default() };
         planned.make_plan(context, state)?;
         planned.warn_of_idle_settings(context);
+        planned.warnings.extend(context.source.passed_over.warning(facts.files, &state.ledger));
         Ok(planned)
     }
 
@@ -67,17 +71,20 @@ impl<'a> Planned<'a> {
         let files = self.facts.files;
         let answers = parallel::map(questions, context.store.capabilities().fetches, |question| {
             interrupt::check()?;
+            let examined = |index: FileIndex| Examined { context, state, file: &files[index] };
             match *question {
-                Question::Compare(index) => compare(context, state, &files[index]).map(Answer::Compared),
-                Question::Hash(index) => hash_of_content(context, state, &files[index]).map(Answer::Hashed),
+                Question::Compare(index, older) => Ok(Answer::Compared(older, examined(index).compare(older)?)),
+                Question::Hash(index) => examined(index).content().map(Answer::Hashed),
             }
         });
         interrupt::check()?;
-        for (&(Question::Compare(index) | Question::Hash(index)), answer) in questions.iter().zip(answers) {
+        for (&(Question::Compare(index, _) | Question::Hash(index)), answer) in questions.iter().zip(answers) {
             match answer {
-                Ok(Answer::Compared(comparison)) => drop(self.evidence.comparisons.insert(index, comparison)),
-                Ok(Answer::Hashed(hash)) => drop(self.evidence.hashes.insert(index, hash)),
-                Err(error) => drop(self.evidence.unreadable.insert(index, FileError::from(error))),
+                Ok(Answer::Compared(older, comparison)) => {
+                    _ = self.evidence.comparisons.insert((index, older), comparison)
+                }
+                Ok(Answer::Hashed(content)) => _ = self.evidence.contents.insert(index, content),
+                Err(error) => _ = self.evidence.unreadable.insert(index, FileError::from(error)),
             }
         }
         Ok(())
@@ -93,7 +100,8 @@ impl<'a> Planned<'a> {
             self.warnings
                 .push(format!("reload: the glob {} matches no file, and its token is now used up", glob.glob()));
         }
-        if context.spec().expect.max_deleted_share.is_some() && !policy.rebuilds() && !policy.replaces_files() {
+        if context.spec().expect.max_deleted_share.is_some() && !policy.rebuilds() && policy.takes_back == TakesBack::No
+        {
             self.warnings
                 .push("expect.max_deleted_share guards nothing, since this table never deletes rows".to_owned());
         }

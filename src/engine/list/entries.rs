@@ -7,6 +7,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::Source;
 use crate::base::error::usage;
 use crate::config::{Config, Entry};
+use crate::plan::{Overlap, TakesBack};
+use crate::schema::RowIds;
 use crate::state::{EntryMark, START_AFRESH, Stamp, State, decode_stamps, encode_stamps, hex};
 
 /// Returns a warning for each entry that has loaded and is no longer in the config.
@@ -16,7 +18,9 @@ pub fn check_fixed_settings(config: &Config, state: &State) -> Result<Vec<String
         state.entries.iter().filter(|(key, _)| !keys.contains(key.as_str()) && state.has_loaded(key)).collect();
     for entry in &config.entries {
         let key = &entry.key;
-        check_row_ids(entry, state)?;
+        for (table, _) in state.tables_of(key) {
+            super::spec_as_it_stands(entry, table, None, state)?;
+        }
         match state.entries.get(key).filter(|_| state.has_loaded(key)) {
             Some(mark) if mark.mode != entry.mapping.mode || mark.layout != entry.mapping.layout => {
                 let (what, was) = match mark.layout {
@@ -28,9 +32,18 @@ pub fn check_fixed_settings(config: &Config, state: &State) -> Result<Vec<String
                 ));
             }
             Some(_) => {}
+            // To begin merging is to start afresh under a new name.
+            None if entry.spec.policy.overlap == Overlap::Merge => {}
             None => {
                 let selection = hex(entry.selection_hash);
-                if let Some((old, _)) = removed.iter().find(|(_, mark)| mark.selection == selection) {
+                // So it is to take over from a table that cannot take rows back.
+                let gains_ids = |old: &str| {
+                    entry.spec.policy.takes_back == TakesBack::ById
+                        && state.tables_of(old).all(|(_, bookmark)| bookmark.row_ids == RowIds::None)
+                };
+                if let Some((old, _)) =
+                    removed.iter().find(|(old, mark)| mark.selection == selection && !gains_ids(old))
+                {
                     return Err(usage!(
                         "{key}: Imported tables keep their name; only the label can change (it was {old}). {START_AFRESH}"
                     ));
@@ -42,20 +55,6 @@ pub fn check_fixed_settings(config: &Config, state: &State) -> Result<Vec<String
         .iter()
         .map(|(key, _)| format!("{key}: this entry is no longer in the config; its state is kept"))
         .collect())
-}
-
-/// `on_change: replace` gives a table its key, which the target cannot gain or lose.
-fn check_row_ids(entry: &Entry, state: &State) -> Result<()> {
-    let loaded = state.tables_of(&entry.key).map(|(table, bookmark)| (table, bookmark.replaces));
-    for (table, replaced) in loaded.chain(state.foreign.has(&entry.key).then_some((&entry.key, false))) {
-        if entry.spec_for(table).policy.replaces_files() != replaced {
-            let (was, cannot) = if replaced { ("with", "off") } else { ("without", "on") };
-            return Err(usage!(
-                "{table}: it was loaded {was} on_change: replace, which cannot be turned {cannot} now. {START_AFRESH}"
-            ));
-        }
-    }
-    Ok(())
 }
 
 pub fn entry_mark(entry: &Entry) -> EntryMark {
@@ -76,8 +75,7 @@ fn archive_cache_key(entry: &Entry, state: &State) -> String {
 }
 
 pub fn settled_archives(entry: &Entry, state: &State) -> Result<HashSet<Stamp>> {
-    let needs_only_new_files =
-        entry.specs().all(|spec| spec.policy.needs_only_new_files(!spec.schema.key_properties.is_empty()));
+    let needs_only_new_files = entry.specs().all(|spec| spec.policy.needs_only_new_files(spec.schema.has_key));
     let mark = state
         .entries
         .get(&entry.key)

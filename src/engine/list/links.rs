@@ -39,7 +39,8 @@ pub fn keep_one_path(files: &mut Vec<Arc<File>>, entry: &Entry, store: &dyn Stor
         ledgers.iter().any(|(policy, ledger)| {
             let has_grown = |size| policy.allows_growth() && file.meta.size > size;
             ledger.get(file).is_some_and(|record| {
-                policy.replaces_files() || file.meta.size == record.size || has_grown(record.size)
+                let is_as_loaded = record.is_current(file) || file.meta.size == record.size;
+                policy.replaces_files() || is_as_loaded || has_grown(record.size)
             })
         })
     };

@@ -109,6 +109,8 @@ fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
 #[derive(Default)]
 pub struct Selection {
     pub files: Vec<Arc<File>>,
+    /// The files that the selectors do not take, but for those that `exclude` names.
+    pub passed_over: Vec<Arc<File>>,
     pub archives: Archives,
     /// The archives that could not be opened.
     pub unreadable: Vec<FileError>,
@@ -149,6 +151,8 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
         if !is_archive || file.meta.size == 0 {
             if entry.selector.takes(path)? {
                 selection.files.push(Arc::clone(file));
+            } else if !entry.selector.is_excluded(path)? {
+                selection.passed_over.push(Arc::clone(file));
             }
         } else if settled.contains(&Stamp::of(file)) {
             selection.archives.closed.insert(Stamp::of(file));

@@ -4,23 +4,26 @@ pub mod admission;
 pub mod entries;
 mod links;
 pub mod listing;
+mod near_misses;
 mod table_names;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use self::entries::settled_archives;
 use self::listing::{Archives, Listed, list_all, select, sheets_of};
+use self::near_misses::PassedOver;
 use self::table_names::name_tables;
-use crate::base::error::{some_of, usage};
+use crate::base::error::{describe, some_of, usage};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
-use crate::config::{Config, Entry, REPLACE_TAKES_NO_KEYS};
+use crate::config::{Config, Entry, Standing, TableSpec};
 use crate::input::{File, archive};
 use crate::output::singer::catalog::Catalog;
-use crate::plan::{Listing, Missing};
+use crate::plan::{Late, Listing, Missing, may_come_late};
+use crate::schema::{ListedTable, RowIds};
 use crate::state::{Ledger, PathKey, Stamp, State};
 use crate::store::Store;
 use crate::table::Table;
@@ -32,7 +35,10 @@ pub struct Source {
     pub store: Result<Arc<dyn Store>>,
     pub files: Vec<Arc<File>>,
     pub tables: Vec<Table>,
+    /// The entry's settings as they apply to each table, by its name.
+    specs: HashMap<String, Arc<TableSpec>>,
     pub archives: Archives,
+    pub passed_over: PassedOver,
     /// Files that could not be opened to tell which tables they belong to.
     pub unreadable: Vec<FileError>,
     pub findings: Vec<Finding>,
@@ -63,6 +69,27 @@ impl Listing for Source {
 }
 
 impl Source {
+    fn unlisted(entry: &Arc<Entry>) -> Self {
+        Self {
+            entry: Arc::clone(entry),
+            store: Err(anyhow::anyhow!("not listed")),
+            files: Vec::new(),
+            tables: Vec::new(),
+            specs: HashMap::new(),
+            archives: Archives::default(),
+            passed_over: PassedOver::default(),
+            unreadable: Vec::new(),
+            findings: Vec::new(),
+            seen: Vec::new(),
+            unopened: Default::default(),
+            has_data_files: false,
+        }
+    }
+
+    pub fn spec_for(&self, table: &str) -> &Arc<TableSpec> {
+        self.specs.get(table).unwrap_or_else(|| self.entry.spec_for(table))
+    }
+
     /// Whether the selectors take the path, and every archive on the way to it was opened.
     fn selects(&self, path: &str) -> Result<bool> {
         let selector = &self.entry.selector;
@@ -115,27 +142,26 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
     for (entry, listed) in config.entries.iter().zip(list_all(config, state)) {
         let settled =
             if open_all || !config.reload.is_empty() { Default::default() } else { settled_archives(entry, state)? };
-        let mut source = Source {
-            entry: Arc::clone(entry),
-            store: Err(anyhow::anyhow!("not listed")),
-            files: Vec::new(),
-            tables: Vec::new(),
-            archives: Archives::default(),
-            unreadable: Vec::new(),
-            findings: Vec::new(),
-            seen: Vec::new(),
-            unopened: Default::default(),
-            has_data_files: false,
-        };
-        source.store = listed.and_then(|listed| find_tables(&mut source, &listed, &settled, state));
+        let mut source = Source::unlisted(entry);
+        source.store = listed.and_then(|listed| {
+            let store = find_tables(&mut source, &listed, &settled, state)?;
+            if !needs_closed_archives(&mut source, state, catalog) {
+                return Ok(store);
+            }
+            source = Source::unlisted(entry);
+            find_tables(&mut source, &listed, &Default::default(), state)
+        });
         sources.push(source);
     }
+    near_misses::keep_only_untaken(&mut sources);
     note_overlap(&mut sources);
     name_tables(&mut sources, config, state, catalog)?;
     for source in &mut sources {
         let mut remarks = std::collections::BTreeSet::new();
         for table in &mut source.tables {
-            check_catalog_keys(&source.entry, table, catalog)?;
+            let listed = catalog.and_then(|catalog| catalog.find(&source.entry.key, &table.source, &table.name));
+            let spec = spec_as_it_stands(&source.entry, &table.name, listed.map(|listed| &listed.table), state)?;
+            source.specs.insert(table.name.clone(), spec);
             let dated = source.entry.spec_for(&table.name).file_dates.apply(&mut table.files);
             remarks.extend(dated.map_err(|error| error.context(table.name.clone()))?);
         }
@@ -161,6 +187,7 @@ fn find_tables(
     links::keep_one_path(&mut selection.files, entry, listed.store.as_ref(), state)?;
     source.findings.extend(selection.warnings.into_iter().map(|warning| Finding::warning(warning, None)));
     source.files = selection.files;
+    source.passed_over = PassedOver::new(selection.passed_over);
     source.archives = selection.archives;
     source.unreadable = selection.unreadable;
     source.unopened = selection.unopened;
@@ -205,17 +232,42 @@ fn add_emptied_tables(source: &mut Source, state: &State) {
     }
 }
 
-fn check_catalog_keys(entry: &Entry, table: &Table, catalog: Option<&Catalog>) -> Result<()> {
-    let listed = catalog.and_then(|catalog| catalog.find(&entry.key, &table.source, &table.name));
-    let Some(keys) = listed.and_then(|listed| listed.table.keys.as_ref()) else { return Ok(()) };
-    let (name, spec) = (&table.name, entry.spec_for(&table.name));
-    if spec.policy.replaces_files() && *keys != spec.schema.key_properties {
-        return Err(usage!("{name}: the catalog sets a key, but {REPLACE_TAKES_NO_KEYS}"));
+/// The files that are newer than a late one load again after it, and may lie in archives that were left closed.
+fn needs_closed_archives(source: &mut Source, state: &State, catalog: Option<&Catalog>) -> bool {
+    let Source { entry, tables, archives, .. } = source;
+    for (name, bookmark) in state.tables_of(&entry.key).filter(|_| !archives.closed.is_empty()) {
+        let listed = catalog.and_then(|catalog| catalog.find(&entry.key, &bookmark.source, name));
+        let spec = entry.spec_for(name);
+        let has_key = listed.and_then(|listed| listed.table.has_key()).unwrap_or(spec.schema.has_key);
+        if has_key
+            && spec.policy.late == Late::ReloadNewer
+            && let Some(table) = tables.iter_mut().find(|table| table.source == bookmark.source)
+            && spec.file_dates.apply(&mut table.files).is_ok()
+            && Ledger::decode(&bookmark.files).is_ok_and(|ledger| may_come_late(&table.files, &ledger))
+        {
+            return true;
+        }
     }
-    if spec.index.is_some() && keys.is_empty() {
-        return Err(usage!("{name}: the catalog takes away the key that index_path needs"));
-    }
-    Ok(())
+    false
+}
+
+/// A setting that cannot apply to the table as it stands is a usage error.
+pub fn spec_as_it_stands(
+    entry: &Entry,
+    table: &str,
+    listed: Option<&ListedTable>,
+    state: &State,
+) -> Result<Arc<TableSpec>> {
+    let of_other_tap = state.foreign.has(table).then_some(RowIds::None);
+    let standing = Standing {
+        loaded_with: state.bookmarks.get(table).map(|bookmark| bookmark.row_ids).or(of_other_tap),
+        has_catalog_key: listed.and_then(ListedTable::has_key),
+        lacks_lineage: listed.is_some_and(ListedTable::lacks_lineage),
+    };
+    entry.spec_for(table).for_table(standing).map_err(|error| {
+        let origin = if standing.has_catalog_key.is_some() { ", with the key that the catalog sets" } else { "" };
+        usage!("{table}{origin}: {}", describe(&error))
+    })
 }
 
 fn note_overlap(sources: &mut [Source]) {

@@ -45,7 +45,7 @@ pub fn check(context: TableContext, planned: &mut Planned, state: &TableState) -
     let rows_at_stake = match rebuild {
         Some(rebuild) => rebuild.rows_before,
         None if spec.policy.replaces_files() => state.ledger.places(),
-        None => 0,
+        None => planned.plan.loads().filter_map(|load| load.replaces).sum(),
     };
     let mut loaded = BTreeSet::new();
     if rows_at_stake > 0 && !planned.facts.row_options_changed(state) {
@@ -54,11 +54,16 @@ pub fn check(context: TableContext, planned: &mut Planned, state: &TableState) -
     if rebuild.is_none() && loaded.is_empty() && spec.expect.columns.is_empty() {
         return Ok(());
     }
-    let order: Vec<FileIndex> = planned.plan.loads().map(|load| load.file).collect();
-    let (mut unreadable, mut groups, mut place) = (Vec::new(), BTreeMap::new(), 0);
-    for indexes in order.chunks(FILES_AT_A_TIME) {
-        let heads = parallel::map(indexes, context.readers(), |&index| checked_head(context, &files[index], &loaded));
-        for (&index, head) in indexes.iter().zip(heads) {
+    let may_replace = |load: &Load| rebuild.is_some() || spec.policy.replaces_files() || load.replaces.is_some();
+    let loads: Vec<&Load> =
+        planned.plan.loads().filter(|load| may_replace(load) || !spec.expect.columns.is_empty()).collect();
+    let (mut unreadable, mut groups, mut place, mut has_rows) = (Vec::new(), BTreeMap::new(), 0, false);
+    for loads in loads.chunks(FILES_AT_A_TIME) {
+        let heads = parallel::map(loads, context.readers(), |load| {
+            checked_head(context, &files[load.file], Some(&loaded).filter(|_| may_replace(load)))
+        });
+        for (index, head) in loads.iter().map(|load| load.file).zip(heads) {
+            has_rows |= head.as_ref().is_ok_and(Sample::has_rows);
             match head {
                 Err(error) => unreadable.push((index, error)),
                 Ok(head) if rebuild.is_some() => {
@@ -77,11 +82,23 @@ pub fn check(context: TableContext, planned: &mut Planned, state: &TableState) -
     }
     if unreadable.is_empty() {
         check_alike(context, groups)?;
+        if let Some(load) = loads.first().filter(|_| spec.policy.refuses_no_rows && !has_rows) {
+            bail!(
+                "{}: this snapshot has no rows, and would empty the table. If that is meant, set \
+                 expect.max_deleted_share to 1",
+                context.path(load.file)
+            );
+        }
     }
     planned.without_unreadable(context, state, unreadable)
 }
 
-fn checked_head(context: TableContext, file: &TableFile, loaded: &BTreeSet<String>) -> Result<Sample, FileError> {
+/// `loaded` are the columns of the rows that it would replace.
+fn checked_head(
+    context: TableContext,
+    file: &TableFile,
+    loaded: Option<&BTreeSet<String>>,
+) -> Result<Sample, FileError> {
     let spec = context.spec();
     let naming = &spec.schema.naming;
     let first = |rows| {
@@ -105,8 +122,10 @@ fn checked_head(context: TableContext, file: &TableFile, loaded: &BTreeSet<Strin
     // An empty JSON list is a table with no rows. A rebuild has other files to go by.
     let may_be_blank = has_free_records || spec.policy.rebuilds() && spec.policy.select == Select::All;
     let is_blank = head.headers().next().is_none();
-    let shares_a_column = head.headers().any(|header| loaded.contains(&naming.likeness(header)));
-    if !(loaded.is_empty() || shares_a_column || is_blank && may_be_blank) {
+    let fits = |loaded: &BTreeSet<String>| {
+        loaded.is_empty() || head.headers().any(|header| loaded.contains(&naming.likeness(header)))
+    };
+    if !(loaded.is_none_or(fits) || is_blank && may_be_blank) {
         let message = "it shares no column with the loaded table, so it is probably an error page and replaces nothing";
         return Err(FileError::new(ErrorKind::Data, message));
     }

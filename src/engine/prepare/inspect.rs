@@ -19,7 +19,7 @@ use crate::schema::Digits;
 #[derive(Default)]
 pub struct Inspection {
     /// Each file that was read to its end, with its rows.
-    pub rows: Vec<(usize, u64)>,
+    pub rows: Vec<(Load, u64)>,
     pub records: u64,
     pub unreadable: Vec<(usize, FileError)>,
 }
@@ -121,7 +121,7 @@ impl Consumer for Inspector<'_, '_, '_> {
         if let Some(comparison) = &mut self.comparison {
             comparison.end_file(end.rows.all)?;
         }
-        self.found.rows.push((self.loads[load].file, end.rows.all));
+        self.found.rows.push((self.loads[load], end.rows.all));
         self.rows_left = self.rows_left.map(|left| left.saturating_sub(self.read));
         self.read = 0;
         self.rescued = 0;

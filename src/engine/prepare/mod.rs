@@ -1,6 +1,5 @@
 //! What has to be known of a table's files before its first row is written. Most often that is only a sample.
 
-pub mod folder_keys;
 pub mod heads;
 mod inspect;
 pub mod live_schema;
@@ -14,7 +13,8 @@ use self::live_schema::LiveSchema;
 use super::TableContext;
 use super::identify::Planned;
 use crate::output::{Differences, RowComparison, TableWriter};
-use crate::plan::{Load, LoadReason, Plan};
+use crate::plan::{Load, LoadReason, Plan, TakesBack};
+use crate::schema::RowIds;
 use crate::state::TableState;
 
 pub struct Prepared {
@@ -76,7 +76,8 @@ fn read_first(
         return inspect(context, &all_loads(), Purpose::Verdicts, live, comparison);
     }
     // After a second SCHEMA, targets may write a key's old row over its new one.
-    if !context.keys().is_empty() && !context.config.capabilities.alters_tables {
+    let may_send_key_twice = spec.schema.has_key || matches!(spec.schema.row_ids, RowIds::OfPath | RowIds::OfValues);
+    if may_send_key_twice && !context.config.capabilities.alters_tables {
         let unsure =
             if policy.max_records.is_some() { all_loads() } else { heads::learn(context, &all_loads(), live)? };
         inspect(context, &unsure, Purpose::Columns, live, &mut None)?;
@@ -97,14 +98,14 @@ fn rows_before_and_after(
             None => (rebuild.rows_before, inspection.records),
         };
     }
-    if !context.policy().replaces_files() {
+    if context.policy().takes_back == TakesBack::No {
         return (0, 0);
     }
     let before = state.ledger.places();
-    let (mut added, mut removed) = (0, plan.removals().map(|removal| removal.rows).sum::<u64>());
-    for &(file, rows) in &inspection.rows {
+    let (mut added, mut removed) = (0, plan.removals().map(|removal| removal.places).sum::<u64>());
+    for &(load, rows) in &inspection.rows {
         added += rows;
-        removed += state.ledger.get(&context.table.files[file].file).map_or(0, |record| record.places);
+        removed += if load.is_new { 0 } else { load.replaces.unwrap_or(load.from_row) };
     }
     (before, (before + added).saturating_sub(removed))
 }

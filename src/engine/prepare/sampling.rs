@@ -8,7 +8,7 @@ use super::unrelated_files;
 use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::parallel;
-use crate::encode::{BadValues, FileContext, Layout, Measurer, RescueOptions, RowEncoder};
+use crate::encode::{BadValues, Extras, FileContext, Layout, Measurer, RescueOptions, RowEncoder};
 use crate::engine::TableContext;
 use crate::format::{ReadRequest, Reader};
 use crate::input::Input;
@@ -31,7 +31,7 @@ impl Sampled {
     /// Only the tap's own columns.
     pub fn empty(context: TableContext) -> Result<Self> {
         Ok(Self {
-            schema: TableSchema::new(&context.spec().schema, &Default::default(), None, &[], false)?,
+            schema: TableSchema::new(&context.spec().schema, &Default::default(), None, &[], &[], false)?,
             samples: Vec::new(),
         })
     }
@@ -68,7 +68,8 @@ fn candidates(context: TableContext, plan: &Plan, saved: &SavedSchema) -> Vec<Fi
             .filter(|&index| plan.skips[index].is_none_or(is_wanted) && files[index].file.meta.size > 0)
             .collect()
     };
-    let mut chosen = with(|why| why.keeps_it_in_table() || why == SkipReason::OtherShard);
+    let mut chosen =
+        with(|why| why.keeps_it_in_table() && why != SkipReason::Superseded || why == SkipReason::OtherShard);
     if chosen.is_empty() {
         chosen = with(|why| why != SkipReason::Unreadable);
     }
@@ -91,7 +92,7 @@ impl Sampled {
                 .filter(|_| !measurer.fields.is_empty())
                 .and_then(|input| Reader::open(input, &spec.read, &request).ok());
             while let Some(chunk) = reader.as_mut().and_then(|reader| reader.next().ok()?) {
-                let halt = RowEncoder::encode(&layout, &shared, &chunk, &[], &mut measurer).halt;
+                let halt = RowEncoder::encode(&layout, &shared, &chunk, Extras::default(), &mut measurer).halt;
                 if halt.is_some() || chunk.first_row + chunk.rows() >= spec.schema.typing.sample_span {
                     break;
                 }
@@ -135,8 +136,12 @@ pub fn schema(context: TableContext, plan: &Plan, saved: &SavedSchema, readers: 
     crate::base::interrupt::check()?;
     unrelated_files::set_aside(context, saved, &mut samples);
     let gathered: Vec<&Sample> = samples.iter().map(|(_, sample)| sample).collect();
-    let is_rebuilt = plan.rebuild().is_some() || saved.columns.is_empty() && spec.policy.rebuilds();
+    let files = &context.table.files;
+    // A table that has lost its last file keeps its columns.
+    let is_rebuilt =
+        plan.rebuild().is_some() && !files.is_empty() || saved.columns.is_empty() && spec.policy.rebuilds();
     let paths = || some_of(samples.iter().map(|(index, _)| context.table.files[*index].file.path()), 5);
-    let schema = TableSchema::new(&spec.schema, saved, context.listed, &gathered, is_rebuilt).with_context(paths)?;
+    let schema =
+        TableSchema::new(&spec.schema, saved, context.listed, &gathered, files, is_rebuilt).with_context(paths)?;
     Ok(Sampled { schema, samples })
 }

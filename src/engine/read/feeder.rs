@@ -72,7 +72,7 @@ impl Feeder {
                 }
             },
         };
-        let mut step = file.step();
+        let mut step = file.step(&self.job.layout);
         match (&mut step, &mut self.rows_left) {
             (Step::End(_), _) => self.index += 1,
             (Step::Chunk(_), Some(0)) => return None,

@@ -35,7 +35,9 @@ use crate::value::spelling::Evidence;
 #[derive(Clone)]
 pub struct FileToRead {
     pub file: TableFile,
+    /// Its id; or, if it `is_new` to the table, what its id is derived from.
     pub id: FileId,
+    pub is_new: bool,
     pub from_row: u64,
     /// An earlier run stopped before that row.
     pub is_unfinished: bool,
@@ -54,6 +56,13 @@ pub struct Start {
     pub row: u64,
 }
 
+#[derive(Clone, Copy)]
+pub struct Sketching {
+    /// The loads before this one get no sketch.
+    pub from_load: usize,
+    pub watches_dates: bool,
+}
+
 pub struct Job {
     pub store: Arc<dyn Store>,
     pub layout: Layout,
@@ -63,6 +72,9 @@ pub struct Job {
     /// Files may grow while they are read.
     pub may_grow: bool,
     pub unchanged: Arc<Unchanged>,
+    /// The ids that a new file must not get.
+    pub taken_ids: Arc<foldhash::HashSet<FileId>>,
+    pub sketching: Option<Sketching>,
     pub needs_digests: bool,
     pub most_rows: Option<u64>,
     pub threads: usize,
@@ -111,6 +123,7 @@ pub enum Event {
 }
 
 pub struct EncodedChunk {
+    pub id: FileId,
     /// Its part of the delivery's block.
     pub span: Range<usize>,
     /// How many rows of the file come before it.
@@ -123,6 +136,8 @@ pub struct EncodedChunk {
 }
 
 pub struct FileEnd {
+    pub id: FileId,
+    pub is_wrapped: bool,
     pub rows: RowCounts,
     pub content: Digest,
     /// `None` if its last row was left for a later run.

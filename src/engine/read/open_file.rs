@@ -5,10 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Event, FileEnd, Job};
-use crate::base::file_error::FileError;
-use crate::encode::{Encoding, FileContext};
+use crate::base::file_error::{ErrorKind, FileError};
+use crate::encode::{ChunkIds, Encoding, FileContext, Layout, Twins};
 use crate::format::{ReadRequest, Reader, Sheets};
 use crate::input::{Digest, Input};
+use crate::schema::RowIds;
 use crate::shape::Chunk;
 use crate::value::cut::CutSize;
 
@@ -25,6 +26,7 @@ pub struct CutChunk {
     pub chunk: Chunk,
     pub context: Arc<FileContext>,
     pub content: Digest,
+    pub ids: Option<ChunkIds>,
     /// Text for the end of an error.
     pub how_it_is_read: Arc<str>,
 }
@@ -33,6 +35,7 @@ pub struct OpenFile {
     reader: Reader,
     context: Arc<FileContext>,
     from_row: u64,
+    twins: Option<Twins>,
     how_it_is_read: Arc<str>,
 }
 
@@ -47,6 +50,7 @@ pub fn request_for(job: &Job) -> ReadRequest {
         skip: 0,
         waits_from_row: None,
         needs_digest: job.needs_digests,
+        needs_hash_of_start: false,
         threads: job.threads,
     }
 }
@@ -67,16 +71,27 @@ impl OpenFile {
     pub fn new(job: &Job, request: &ReadRequest, index: usize, input: Result<Input>) -> Result<Self, FileError> {
         let (load, input) = (&job.loads[index], input?);
         let from_row = if index == job.start.load { job.start.row } else { load.from_row };
-        let context = Arc::new(FileContext::new(input.blob.clone(), &load.file, load.id));
-        // A row waits for its writer only once.
-        let waits_from_row = job.may_grow.then_some(load.from_row + u64::from(load.is_unfinished));
-        let request =
-            ReadRequest { sheets: load.file.sheets.clone(), skip: from_row, waits_from_row, ..request.clone() };
-        let reader = Reader::open(input, &job.layout.options.read, &request)?;
-        Ok(Self { how_it_is_read: reader.how_it_is_read().into(), reader, context, from_row })
+        let (options, blob) = (&job.layout.options, input.blob.clone());
+        // A row's twins are counted from the first row on.
+        let twins = (options.row_ids == RowIds::OfValues).then(Twins::default);
+        let has_ids_of_content =
+            options.row_ids == RowIds::OfContent || options.has_reject_ids && job.layout.rescue.rejects;
+        let request = ReadRequest {
+            sheets: load.file.sheets.clone(),
+            skip: if twins.is_some() { 0 } else { from_row },
+            // A row waits for its writer only once.
+            waits_from_row: job.may_grow.then_some(load.from_row + u64::from(load.is_unfinished)),
+            needs_hash_of_start: load.is_new && has_ids_of_content,
+            ..request.clone()
+        };
+        let reader = Reader::open(input, &options.read, &request)?;
+        let start = request.needs_hash_of_start.then_some(reader.hash_of_start);
+        let id = if load.is_new { load.id.derive(start, |id| job.taken_ids.contains(&id)) } else { load.id };
+        let context = Arc::new(FileContext::new(blob, &load.file, id));
+        Ok(Self { how_it_is_read: reader.how_it_is_read().into(), reader, context, from_row, twins })
     }
 
-    pub fn step(&mut self) -> Step {
+    pub fn step(&mut self, layout: &Layout) -> Step {
         let reader = &mut self.reader;
         loop {
             let mut chunk = match reader.next() {
@@ -84,15 +99,24 @@ impl OpenFile {
                 Ok(None) => break,
                 Err(error) => return Step::End(Event::Unreadable(error)),
             };
+            let ids = self.twins.as_mut().map(|twins| twins.ids_of(layout, &self.context, &chunk));
+            let loaded_rows = chunk.rows().min(self.from_row.saturating_sub(chunk.first_row));
+            if ids.as_ref().is_some_and(|found| (found.ids.len() as u64) < loaded_rows) {
+                let message = "its loaded rows no longer fit the settings, so overlap: merge cannot go on in it; \
+                     --reload reads it from the start";
+                return Step::End(Event::Unreadable(FileError::new(ErrorKind::Refused, message)));
+            }
             chunk.start_at(self.from_row);
             if chunk.rows() > 0 {
                 let (context, how_it_is_read) = (Arc::clone(&self.context), Arc::clone(&self.how_it_is_read));
-                return Step::Chunk(CutChunk { chunk, context, content: reader.digest(), how_it_is_read });
+                return Step::Chunk(CutChunk { chunk, context, content: reader.digest(), ids, how_it_is_read });
             }
         }
         Step::End(Event::Done(FileEnd {
+            id: self.context.id,
+            is_wrapped: reader.is_wrapped(),
             rows: reader.rows(),
-            content: reader.digest(),
+            content: if reader.tail().is_some() { reader.whole_content() } else { reader.digest() },
             tail: reader.tail(),
             findings: reader.findings(),
             evidence: self.context.evidence(),

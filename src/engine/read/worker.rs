@@ -10,8 +10,9 @@ use super::open_file::{CutChunk, OpenFile, Step};
 use super::upcoming::Pending;
 use super::{Delivery, EncodedChunk, Event, Job};
 use crate::base::parallel::lock;
-use crate::encode::{Halt, RecordWriter, RowEncoder};
+use crate::encode::{Extras, Halt, RecordWriter, RowEncoder};
 use crate::format::ReadRequest;
+use crate::state::sketch::Gatherer;
 
 /// A task of small files that inflate sends its output on at this size.
 const DELIVERY_BYTES: usize = 1 << 20;
@@ -67,7 +68,7 @@ impl<W: RecordWriter> Worker<'_, W> {
             };
             let mut next = Next::Chunk;
             while next == Next::Chunk {
-                next = self.take(index, file.step());
+                next = self.take(index, file.step(&self.job.layout));
                 if self.writer.bytes() >= DELIVERY_BYTES && answer.send(self.delivery()).is_err() {
                     return Next::Nothing;
                 }
@@ -80,7 +81,7 @@ impl<W: RecordWriter> Worker<'_, W> {
     }
 
     fn take(&mut self, index: usize, step: Step) -> Next {
-        let CutChunk { chunk, context, content, how_it_is_read } = match step {
+        let CutChunk { chunk, context, content, ids, how_it_is_read } = match step {
             Step::Chunk(cut) => cut,
             Step::End(event) => {
                 if let (Event::Done(_), Some((load, Event::Rows(last)))) = (&event, self.events.last_mut()) {
@@ -92,7 +93,10 @@ impl<W: RecordWriter> Worker<'_, W> {
         };
         let start = self.writer.end();
         let unchanged = self.job.unchanged.rows.get(self.job.unchanged.span_of(index)).unwrap_or_default();
-        let mut outcome = RowEncoder::encode(&self.job.layout, &context, &chunk, unchanged, &mut self.writer);
+        let sketching = self.job.sketching.filter(|sketching| index >= sketching.from_load);
+        let gatherer = sketching.map(|sketching| Gatherer::new(&chunk, sketching.watches_dates));
+        let extras = Extras { unchanged, ids: ids.as_ref(), gatherer };
+        let mut outcome = RowEncoder::encode(&self.job.layout, &context, &chunk, extras, &mut self.writer);
         if let Some(Halt::Failed(error)) = &mut outcome.halt {
             error.message += &how_it_is_read;
         }
@@ -102,6 +106,7 @@ impl<W: RecordWriter> Worker<'_, W> {
             Some(Halt::Unknown | Halt::Narrow(..)) => Next::Nothing,
         };
         let encoded = EncodedChunk {
+            id: context.id,
             span: start..self.writer.end(),
             first_row: chunk.first_row,
             content,

@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::messages::{CONTINUATION, END_OF_STREAM, FILE_MARK, Messages, Opened, Stored};
 use super::columnar::{BatchRows, DAMAGED, FileColumns};
-use super::{BinaryFormat, Cutter, Fingerprint, FormatName, ReadOptions, ReadRequest};
+use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest};
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
 use crate::input::{Blob, Digest, Input};
@@ -39,16 +39,10 @@ impl BinaryFormat for Arrow {
         Ok(Box::new(open(input, options, request)?))
     }
 
-    fn fingerprint(
-        &self,
-        input: Input,
-        options: &ReadOptions,
-        request: &ReadRequest,
-        len: u64,
-    ) -> Result<Option<Fingerprint>> {
+    fn fingerprint(&self, input: Input, options: &ReadOptions, request: &ReadRequest, len: u64) -> Result<Option<u64>> {
         let mut cutter = open(input, options, request)?;
         while cutter.digest.len < len && cutter.next_message()?.is_some() {}
-        Ok(Some(Fingerprint { hash: cutter.digest.hash, next_byte: None }))
+        Ok(Some(cutter.digest.hash))
     }
 }
 

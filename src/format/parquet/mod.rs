@@ -25,7 +25,7 @@ use self::fetching::{Fetch, Fetcher, fetch};
 use self::group::GroupBytes;
 use self::source::GroupSource;
 use super::columnar::{BatchRows, DAMAGED, FileColumns};
-use super::{BinaryFormat, Cutter, Fingerprint, FormatName, ReadOptions, ReadRequest};
+use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest};
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
 use crate::base::parallel;
@@ -59,16 +59,10 @@ impl BinaryFormat for Parquet {
         Ok(Box::new(open(input.into_random_access()?, options, request)?))
     }
 
-    fn fingerprint(
-        &self,
-        input: Input,
-        options: &ReadOptions,
-        request: &ReadRequest,
-        len: u64,
-    ) -> Result<Option<Fingerprint>> {
+    fn fingerprint(&self, input: Input, options: &ReadOptions, request: &ReadRequest, len: u64) -> Result<Option<u64>> {
         let mut cutter = open(input.into_random_access()?, options, request)?;
         cutter.hash_groups(cutter.groups.end.min(len.try_into().unwrap_or(usize::MAX)))?;
-        Ok(Some(Fingerprint { hash: cutter.digest.hash, next_byte: None }))
+        Ok(Some(cutter.digest.hash))
     }
 }
 

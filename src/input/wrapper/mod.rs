@@ -50,11 +50,7 @@ pub fn is_signed(wrappers: &[&str]) -> bool {
 
 /// Takes off one wrapper after another, each behind the limit on inflation.
 pub fn unwrap(blob: &Blob, limits: Limits) -> Result<Content> {
-    let (stored, hasher) = match blob.held() {
-        Some(bytes) => (blob.stream()?, ContentHasher::of(bytes)),
-        None => ContentHasher::follow(blob.stream()?),
-    };
-    let (mut magic, mut stream) = peek(stored)?;
+    let (mut magic, mut stream) = peek(blob.stream()?)?;
     let mut guard = InflationGuard::new(blob, limits);
     let mut wrappers = Vec::new();
     while let Some(&wrapper) = WRAPPERS.iter().find(|wrapper| wrapper.matches(&magic)) {
@@ -62,6 +58,10 @@ pub fn unwrap(blob: &Blob, limits: Limits) -> Result<Content> {
         wrappers.push(wrapper.name());
         (magic, stream) = peek(guard.open(wrapper, stream)?)?;
     }
+    let (stream, hasher) = match blob.held().filter(|_| wrappers.is_empty()) {
+        Some(bytes) => (stream, ContentHasher::of(bytes)),
+        None => ContentHasher::follow(stream),
+    };
     Ok(Content { magic, stream, wrappers, hasher })
 }
 

@@ -6,6 +6,7 @@ use chrono_tz::Tz;
 use super::ownership::MARK;
 use super::session::{Session, quoted, quoted_list};
 use crate::schema::TableSchema;
+use crate::schema::metadata::{MetadataColumn, MetadataSource};
 use crate::value::Type;
 
 const TYPES: [(Type, &str); 7] = [
@@ -33,7 +34,9 @@ fn sql_type(kind: Type) -> &'static str {
 #[derive(Clone)]
 pub struct WantedColumn {
     pub name: String,
-    kind: Type,
+    pub kind: Type,
+    /// It holds a value of the row, and does not only say where that was found.
+    pub is_compared: bool,
     /// The config has given it another type, so the table must follow even if that is a narrower one.
     is_changed: bool,
 }
@@ -44,6 +47,8 @@ pub struct Definition {
     pub name: String,
     pub columns: Vec<WantedColumn>,
     pub keys: Vec<String>,
+    /// Records end with a `_row_id` that counts a file's equal rows, and that the table does not store.
+    pub merges: bool,
     zone: Tz,
 }
 
@@ -74,18 +79,39 @@ impl Definition {
         for column in schema.output() {
             let before = column.loaded.or(column.before_rebuild);
             let is_changed = before.map_or(column.forced, |before| before.widen(column.kind) != column.kind);
-            columns.push(WantedColumn { name: column.name.clone(), kind: stored_type(column.kind), is_changed });
+            columns.push(WantedColumn {
+                name: column.name.clone(),
+                kind: stored_type(column.kind),
+                is_compared: true,
+                is_changed,
+            });
         }
-        let own = schema.metadata().into_iter();
-        columns.extend(own.map(|column| WantedColumn { name: column.name, kind: column.kind, is_changed: false }));
-        Self { name: name.to_owned(), columns, keys: schema.keys.clone(), zone: schema.options.typing.zone }
+        let merges = schema.options.is_merged_by_destination;
+        for MetadataColumn { name, kind, value } in schema.metadata() {
+            let is_compared = matches!(value, MetadataSource::Captured | MetadataSource::Rescued);
+            if !merges || value != MetadataSource::RowId {
+                columns.push(WantedColumn { name, kind, is_compared, is_changed: false });
+            }
+        }
+        Self { name: name.to_owned(), columns, keys: schema.keys.clone(), merges, zone: schema.options.typing.zone }
     }
 
     /// For the tap's own tables.
     pub fn fixed(name: &str, columns: &[(&str, Type)], keys: &[&str]) -> Self {
-        let column = |&(name, kind): &(&str, Type)| WantedColumn { name: name.to_owned(), kind, is_changed: false };
+        let column = |&(name, kind): &(&str, Type)| WantedColumn {
+            name: name.to_owned(),
+            kind,
+            is_compared: false,
+            is_changed: false,
+        };
         let keys = keys.iter().map(|&key| key.to_owned()).collect();
-        Self { name: name.to_owned(), columns: columns.iter().map(column).collect(), keys, zone: Tz::UTC }
+        Self {
+            name: name.to_owned(),
+            columns: columns.iter().map(column).collect(),
+            keys,
+            merges: false,
+            zone: Tz::UTC,
+        }
     }
 
     pub fn column_names(&self) -> String {

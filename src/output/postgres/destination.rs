@@ -44,6 +44,8 @@ impl Destination for Postgres {
         Capabilities {
             has_transactions: true,
             alters_tables: true,
+            finds_rows_by_path: true,
+            merges_rows: true,
             reserved_columns: &SYSTEM_COLUMNS,
             ..Capabilities::default()
         }

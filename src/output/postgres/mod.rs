@@ -4,12 +4,14 @@
 //! records into it, and [`state`] keeps its state in the same transaction. [`ownership`] keeps runs and owners apart.
 
 #[cfg(feature = "postgres")]
+mod by_path;
 mod connect;
 #[cfg(feature = "postgres")]
 mod definition;
 #[cfg(feature = "postgres")]
 mod destination;
 #[cfg(feature = "postgres")]
+mod merging;
 mod ownership;
 #[cfg(feature = "postgres")]
 mod rows;

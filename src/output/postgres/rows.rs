@@ -12,7 +12,9 @@ use tokio_postgres::CopyInSink;
 use tokio_postgres::error::SqlState;
 
 use super::definition::Definition;
+use super::merging;
 use super::session::{Session, quoted, quoted_list};
+use crate::schema::metadata::ROW_ID;
 use crate::store::runtime::block_on;
 
 const HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
@@ -78,7 +80,7 @@ impl RowCopier {
     fn send(&mut self, session: &Session) -> Result<()> {
         let mut segment = match self.segment.take() {
             Some(segment) => segment,
-            None => self.open(session, self.needs_casts || self.to_stage > 0)?,
+            None => self.open(session, self.needs_casts || self.definition.merges || self.to_stage > 0)?,
         };
         let piece = Bytes::from(std::mem::take(&mut self.buffer));
         segment.bytes += piece.len();
@@ -101,17 +103,21 @@ impl RowCopier {
 
     fn open(&self, session: &Session, is_staged: bool) -> Result<Segment> {
         session.begin()?;
-        let mut table = session.table(&self.definition.name);
+        let (mut table, mut names) = (session.table(&self.definition.name), self.definition.column_names());
         if is_staged {
             table = Self::staging_table(session);
-            let columns = self.definition.column_list();
+            let mut columns = self.definition.column_list();
+            if self.definition.merges {
+                columns += &format!(", {ROW_ID} text");
+                names += &format!(", {ROW_ID}");
+            }
             session.run(&format!(
                 "CREATE UNLOGGED TABLE {table} ({columns}, {ORDER} bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000))"
             ))?;
         } else if !self.definition.keys.is_empty() {
             session.run("SAVEPOINT segment")?;
         }
-        let statement = format!("COPY {table} ({}) FROM STDIN (FORMAT binary)", self.definition.column_names());
+        let statement = format!("COPY {table} ({names}) FROM STDIN (FORMAT binary)");
         let mut sink = Box::pin(session.checked(block_on(session.client.copy_in(&statement)))?);
         session.checked(block_on(sink.send(Bytes::from_static(HEADER))))?;
         Ok(Segment { sink, is_staged, bytes: 0, kept: Vec::new() })
@@ -154,6 +160,10 @@ impl RowCopier {
         let Definition { name, columns, keys, .. } = &self.definition;
         let (table, staged, names) =
             (session.table(name), Self::staging_table(session), self.definition.column_names());
+        if self.definition.merges {
+            let insert = merging::insert_missing(&self.definition, &table, &staged, ORDER);
+            return session.run(&format!("ANALYZE {staged}; {insert}; DROP TABLE {staged}"));
+        }
         if keys.is_empty() {
             return session
                 .run(&format!("INSERT INTO {table} ({names}) SELECT {names} FROM {staged}; DROP TABLE {staged}"));

@@ -139,6 +139,12 @@ impl Session {
         if self.in_transaction.replace(true) { Ok(()) } else { self.run("BEGIN") }
     }
 
+    /// A step of the transaction could not be done, so it must not be committed.
+    pub fn failing<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.has_failed.set(self.has_failed.get() || outcome.is_err());
+        outcome
+    }
+
     pub fn check_not_failed(&self) -> Result<()> {
         anyhow::ensure!(!self.has_failed.get(), "the transaction has failed");
         Ok(())

@@ -3,23 +3,27 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use super::by_path::ByPath;
 use super::definition::Definition;
-use super::ownership;
 use super::rows::RowCopier;
 use super::session::{Session, quoted};
 use super::side_table::SideTable;
 use super::state::{self, Stored};
+use super::{merging, ownership};
 use crate::base::error::usage;
 use crate::encode::{Block, Encoding, Reject};
 use crate::output::audit::{Action, AuditRecord};
 use crate::output::since_checkpoint::SinceCheckpoint;
 use crate::output::{Encoded, OpenTable, OutputTable, RecordForm, Removal, TableWriter};
+use crate::plan::HeldFile;
 use crate::schema::TableSchema;
-use crate::schema::metadata::ROW_ID;
+use crate::schema::metadata::{FILE_PATH, ROW_ID};
 use crate::state::{State, TableState};
 
 /// Rejects, audit records and deletes are sent once this many wait.
 const MOST_WAITING: usize = 5000;
+/// Records wait for the removal of the rows that they replace, until they are this many bytes.
+const MOST_HELD_BYTES: usize = 16 << 20;
 
 /// It holds the table's lock until it commits or aborts.
 pub struct PostgresWriter<'a> {
@@ -39,6 +43,9 @@ pub struct PostgresWriter<'a> {
     failures: Vec<Value>,
     /// Values of `_row_id`.
     to_delete: Vec<String>,
+    rows_by_path: ByPath,
+    rejects_by_path: ByPath,
+    held_records: Vec<u8>,
     since_checkpoint: SinceCheckpoint,
 }
 
@@ -83,6 +90,9 @@ impl<'a> PostgresWriter<'a> {
             audit,
             failures: Vec::new(),
             to_delete: Vec::new(),
+            rows_by_path: ByPath::default(),
+            rejects_by_path: ByPath::default(),
+            held_records: Vec::new(),
             since_checkpoint: SinceCheckpoint::nothing(),
         };
         Ok(OpenTable { writer: Box::new(writer), state })
@@ -91,6 +101,7 @@ impl<'a> PostgresWriter<'a> {
     /// Sends all that waits, within the open transaction.
     fn flush(&mut self) -> Result<()> {
         let session = self.session;
+        session.failing(self.flush_by_path())?;
         if let Some(copier) = &mut self.copier {
             copier.flush(session)?;
         }
@@ -106,9 +117,37 @@ impl<'a> PostgresWriter<'a> {
         Ok(())
     }
 
+    fn flush_by_path(&mut self) -> Result<()> {
+        let session = self.session;
+        if self.rows_by_path.is_empty() && self.rejects_by_path.is_empty() {
+            return Ok(());
+        }
+        if let Some(copier) = &mut self.copier {
+            copier.flush(session)?;
+        }
+        self.rows_by_path.flush(session, self.table.name, true)?;
+        if let Some(name) = self.table.rejects {
+            self.rejects_by_path.flush(session, name, false)?;
+        }
+        match &mut self.copier {
+            Some(copier) => copier.write(session, &std::mem::take(&mut self.held_records)),
+            None => Ok(()),
+        }
+    }
+
+    fn delete_repeats(&mut self) -> Result<()> {
+        self.flush()?;
+        let definition = self.copier.as_ref().map(|copier| &copier.definition);
+        let has_paths = |definition: &&Definition| definition.columns.iter().any(|column| column.name == FILE_PATH);
+        let Some(definition) = definition.filter(has_paths) else { return Ok(()) };
+        self.session.begin()?;
+        self.session.run(&merging::delete_repeats(definition, &self.session.table(self.table.name)))
+    }
+
     fn flush_if_full(&mut self) -> Result<()> {
         let records: usize = self.rejects.iter().chain(&self.audit).map(|table| table.waiting.len()).sum();
-        if records + self.to_delete.len() >= MOST_WAITING { self.flush() } else { Ok(()) }
+        let is_full = records + self.to_delete.len() >= MOST_WAITING || self.held_records.len() >= MOST_HELD_BYTES;
+        if is_full { self.flush() } else { Ok(()) }
     }
 
     fn create_rejects(&mut self) -> Result<()> {
@@ -228,13 +267,27 @@ impl TableWriter for PostgresWriter<'_> {
             rejects.waiting.extend(rows.rejects.iter().map(Reject::to_json));
         }
         self.session.begin()?;
-        copier.write(self.session, &records.0[rows.span])?;
+        if self.rows_by_path.is_empty() {
+            copier.write(self.session, &records.0[rows.span])?;
+        } else {
+            self.held_records.extend_from_slice(&records.0[rows.span]);
+        }
         self.flush_if_full()
     }
 
     fn remove(&mut self, removal: Removal) -> Result<()> {
         match removal {
             Removal::All => self.delete_all(),
+            Removal::Repeats => self.delete_repeats(),
+            Removal::Rows { file, after_row } => {
+                self.rows_by_path.remove(file, after_row);
+                Ok(())
+            }
+            Removal::RejectsByPath { file, after_row } => {
+                self.rejects_by_path.remove(file, after_row);
+                Ok(())
+            }
+            Removal::RejectsById(..) => unreachable!("its rejects have no ids"),
             Removal::Places(file, places) => {
                 let prefix = file.row_id_prefix();
                 for place in places {
@@ -244,6 +297,16 @@ impl TableWriter for PostgresWriter<'_> {
                 }
                 Ok(())
             }
+        }
+    }
+
+    fn rename(&mut self, file: &HeldFile, to: &str) {
+        // A key must stay as it is.
+        if !self.table.keys.iter().any(|key| key == FILE_PATH) {
+            self.rows_by_path.rename(file, to);
+        }
+        if self.table.rejects.is_some() {
+            self.rejects_by_path.rename(file, to);
         }
     }
 

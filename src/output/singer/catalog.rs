@@ -5,9 +5,8 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::fixed_schema;
+use super::{fixed_schema, reject_columns};
 use crate::base::error::usage;
-use crate::encode::REJECT_COLUMNS;
 use crate::output::audit;
 use crate::schema::{ListedColumn, ListedTable, TableSchema};
 use crate::value::Type;
@@ -52,9 +51,11 @@ pub fn describe_table(name: &str, entry: &str, source: &str, schema: &TableSchem
     )
 }
 
-pub fn describe_rejects(name: &str, table: &str, selected: bool) -> Value {
-    let columns = REJECT_COLUMNS.iter().map(|(name, _)| column_metadata(name, true));
-    stream(name, &[], &fixed_schema(&REJECT_COLUMNS, &[]), selected, json!({REJECTS_OF: table}), columns.collect())
+pub fn describe_rejects(name: &str, table: &str, has_ids: bool, selected: bool) -> Value {
+    let (columns, keys) = reject_columns(has_ids);
+    let (schema, keys) = (fixed_schema(&columns, keys), Vec::from_iter(keys.iter().map(|&key| key.to_owned())));
+    let columns = columns.iter().map(|(name, _)| column_metadata(name, true));
+    stream(name, &keys, &schema, selected, json!({REJECTS_OF: table}), columns.collect())
 }
 
 pub fn describe_audit() -> Value {
@@ -109,6 +110,7 @@ fn read_column(name: &str, schema: &Value, metadata: &Value) -> ListedColumn {
         name: name.to_owned(),
         headers: strings(&metadata[HEADERS]),
         kind,
+        is_metadata: metadata[HEADERS].is_null() && !metadata[TYPE].is_null(),
         changed: kind.is_some() && json!(kind) != metadata[TYPE],
         selected,
     }

@@ -23,6 +23,8 @@ use self::writer::SingerWriter;
 use super::audit::AuditRecord;
 use super::{Broken, Capabilities, Destination, OpenTable, OutputTable};
 use crate::base::log;
+use crate::encode::REJECT_COLUMNS;
+use crate::schema::metadata::{DELETED_AT, ROW_ID};
 use crate::state::{State, TableState};
 use crate::value::Type;
 
@@ -92,6 +94,14 @@ impl Destination for Singer {
         }
         Ok(())
     }
+}
+
+/// The columns of a stream of rejects, and its key.
+fn reject_columns(has_ids: bool) -> (Vec<(&'static str, Type)>, &'static [&'static str]) {
+    if !has_ids {
+        return (REJECT_COLUMNS.to_vec(), &[]);
+    }
+    ([&REJECT_COLUMNS[..], &[(ROW_ID, Type::String), (DELETED_AT, Type::DateTime)]].concat(), &[ROW_ID])
 }
 
 /// The JSON Schema of one of the tap's own streams.

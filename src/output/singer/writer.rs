@@ -1,22 +1,22 @@
 //! One table's changes as messages. A removed row is a tombstone. To replace all rows, the new ones are sent under a
 //! version that the commit activates; or, with an index, only those that differ are sent.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::batch::Batches;
-use super::fixed_schema;
 use super::index::{Index, IndexStore};
 use super::messages::Messages;
+use super::{fixed_schema, reject_columns};
 use crate::base::{interrupt, log};
-use crate::encode::{Block, Encoding, Envelope, REJECT_COLUMNS};
+use crate::encode::{BadValues, Block, Encoding, Envelope, Layout, RescueOptions, tombstones};
 use crate::output::audit::AuditRecord;
 use crate::output::{Encoded, OutputTable, RecordForm, Removal, RowComparison, TableWriter};
 use crate::schema::TableSchema;
 use crate::schema::metadata::{DELETED_AT, ROW_ID};
-use crate::state::{Bookmark, State, TableState};
+use crate::state::{Bookmark, FileId, State, TableState};
 
 /// About what a file adds to the state.
 const STATE_BYTES_A_FILE: u64 = 36;
@@ -33,7 +33,9 @@ pub struct SingerWriter<'a> {
     /// The version that the records carry.
     version: Option<u64>,
     is_defined: bool,
-    sends_batches: bool,
+    /// How its records are written, if they go into batches.
+    batched: Option<(Layout, Encoding)>,
+    has_reject_ids: bool,
     tombstones: u64,
 }
 
@@ -57,14 +59,15 @@ impl<'a> SingerWriter<'a> {
             is_replacing_all: false,
             version: None,
             is_defined: false,
-            sends_batches: false,
+            batched: None,
+            has_reject_ids: false,
             tombstones: 0,
         }
     }
 
-    /// Targets do not keep batches in order with tombstones.
+    /// Targets do not keep batches in order with other records, and an index has its keys only as JSON.
     fn batches_for(&self, schema: &TableSchema) -> Option<&Batches> {
-        self.messages.batches.as_ref().filter(|_| !schema.options.has_tombstones)
+        self.messages.batches.as_ref().filter(|_| !schema.options.has_tombstones || schema.options.has_row_ids)
     }
 
     /// A RECORD message up to the members of its record.
@@ -75,7 +78,7 @@ impl<'a> SingerWriter<'a> {
 
     fn send_span(&mut self, block: &Block, span: Range<usize>) -> Result<()> {
         match block {
-            _ if self.sends_batches => self.messages.add_to_batch(block, span),
+            _ if self.batched.is_some() => self.messages.add_to_batch(block, span),
             Block::Json(lines) => self.messages.send_records(&lines.0[span]),
             _ => unreachable!("messages are asked for as JSON"),
         }
@@ -92,6 +95,31 @@ impl<'a> SingerWriter<'a> {
             self.tombstones += 1;
         }
         Ok(())
+    }
+
+    fn add_tombstones_to_batch(&mut self, file: FileId, places: RangeInclusive<u64>) -> Result<()> {
+        const ROWS_IN_A_BLOCK: u64 = 4096;
+        let Some((layout, encoding)) = &self.batched else { return Ok(()) };
+        let deleted_at = chrono::DateTime::parse_from_rfc3339(&self.messages.run_at)?.naive_utc();
+        for first in places.clone().step_by(ROWS_IN_A_BLOCK as usize) {
+            interrupt::check()?;
+            let last = (first + ROWS_IN_A_BLOCK - 1).min(*places.end());
+            let (block, end) = tombstones(layout, encoding, (file, first..=last), deleted_at)?;
+            self.messages.add_to_batch(&block, 0..end)?;
+            self.messages.since_checkpoint.rows += last - first + 1;
+            self.tombstones += last - first + 1;
+        }
+        Ok(())
+    }
+
+    fn send_reject(&mut self, mut record: Value, file: FileId, number: u64, deleted_at: Value) -> Result<()> {
+        let Some(stream) = self.table.rejects else { return Ok(()) };
+        if self.has_reject_ids {
+            record[ROW_ID] = format!("{}{number}", file.row_id_prefix()).into();
+            record[DELETED_AT] = deleted_at;
+        }
+        self.messages
+            .send_records(format!("{}\n", json!({"type": "RECORD", "stream": stream, "record": record})).as_bytes())
     }
 
     fn begin_replacing_all(&mut self) -> Result<()> {
@@ -166,17 +194,20 @@ impl TableWriter for SingerWriter<'_> {
         self.messages.send_after_batches(
             &json!({"type": "SCHEMA", "stream": name, "schema": described, "key_properties": schema.keys}),
         )?;
-        self.sends_batches = self.batches_for(schema).is_some();
-        if let Some(batches) = self.messages.batches.as_mut().filter(|_| self.sends_batches) {
+        let layout = || Layout::new(schema, RescueOptions { bad_values: BadValues::Rescue, rejects: false }, "");
+        self.batched = self.batches_for(schema).map(|batches| (layout(), batches.encoding(&schema.properties())));
+        self.has_reject_ids = schema.options.has_reject_ids;
+        if let Some(batches) = self.messages.batches.as_mut().filter(|_| self.batched.is_some()) {
             batches.begin(name, &schema.properties());
         }
         if std::mem::replace(&mut self.is_defined, true) {
             return Ok(());
         }
         if let Some(rejects) = self.table.rejects {
-            let described = fixed_schema(&REJECT_COLUMNS, &[]);
+            let (columns, keys) = reject_columns(self.has_reject_ids);
+            let described = fixed_schema(&columns, keys);
             self.messages.send_after_batches(
-                &json!({"type": "SCHEMA", "stream": rejects, "schema": described, "key_properties": []}),
+                &json!({"type": "SCHEMA", "stream": rejects, "schema": described, "key_properties": keys}),
             )?;
         }
         // These go before the records, in case the target takes two spellings of a key, such as 1.5 and 1.50, for one.
@@ -189,10 +220,10 @@ impl TableWriter for SingerWriter<'_> {
     fn write(&mut self, rows: Encoded) -> Result<()> {
         self.messages.since_checkpoint.rows += rows.records + rows.rejects.len() as u64;
         let mut from = rows.span.start;
-        for reject in rows.rejects {
+        let (file, first) = rows.first_reject;
+        for (number, reject) in (first..).zip(rows.rejects) {
             self.send_span(rows.block, from..reject.at)?;
-            let message = json!({"type": "RECORD", "stream": self.table.rejects, "record": reject.to_json()});
-            self.messages.send_records(format!("{message}\n").as_bytes())?;
+            self.send_reject(reject.to_json(), file, number, Value::Null)?;
             from = reject.at;
         }
         self.send_span(rows.block, from..rows.span.end)
@@ -201,6 +232,14 @@ impl TableWriter for SingerWriter<'_> {
     fn remove(&mut self, removal: Removal) -> Result<()> {
         match removal {
             Removal::All => self.begin_replacing_all(),
+            Removal::Places(file, places) if self.batched.is_some() => self.add_tombstones_to_batch(file, places),
+            Removal::RejectsById(file, mut numbers) => {
+                let deleted_at = json!(self.messages.run_at);
+                numbers.try_for_each(|number| self.send_reject(json!({}), file, number, deleted_at.clone()))
+            }
+            Removal::Rows { .. } | Removal::RejectsByPath { .. } | Removal::Repeats => {
+                unreachable!("its capabilities rule these out")
+            }
             Removal::Places(file, places) => {
                 let prefix = file.row_id_prefix();
                 self.send_tombstones(places.map(|place| Ok(format!(r#""{ROW_ID}":"{prefix}{place}""#).into_bytes())))

@@ -90,7 +90,7 @@ fn play(policy: Policy, has_key: bool, edits: &[Edit], what_the_files_say: fn(&W
                 let before = world.rows();
                 let (plan, _) = world.run(ALL_ROWS);
                 assert!(!plan.is_called_off || world.rows() == before);
-                assert!(plan.stop().is_none() || plan.removals().count() == 0, "seed {seed}");
+                assert!(plan.stops().next().is_none() || plan.removals().count() == 0, "seed {seed}");
                 world.folder.values_mut().for_each(|file| file.is_damaged = false);
             }
             world.run(ALL_ROWS);
@@ -113,7 +113,8 @@ fn files_that_grow_give_each_row_once() {
 
 #[test]
 fn replaced_and_withdrawn_files_take_their_rows_along() {
-    let policy = Policy { changed: Changed::Replace, missing: Missing::Delete, keeps_paths: true, ..Policy::default() };
+    let (changed, missing, takes_back) = (Changed::Replace, Missing::Delete, TakesBack::ById);
+    let policy = Policy { changed, missing, takes_back, keeps_paths: true, ..Policy::default() };
     play(policy, false, &[Grow, Touch, Correct, Shrink, Withdraw, Damage], all_rows);
 }
 
@@ -162,7 +163,7 @@ fn an_unreadable_file_holds_back_the_later_ones_unless_it_may_be_skipped() {
         world.folder.get_mut("b").unwrap().is_damaged = true;
         let (plan, _) = world.run(ALL_ROWS);
         assert_eq!(plan.skips, [None, Some(SkipReason::Unreadable), last]);
-        assert_eq!(plan.stop().is_none(), skips_unreadable);
+        assert_eq!(plan.stops().next().is_none(), skips_unreadable);
     }
 }
 

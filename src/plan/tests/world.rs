@@ -98,6 +98,7 @@ impl World {
             policy: &policy,
             files: &files,
             listing: &WholeListing,
+            path_columns: None,
             now: Nanos::new(self.now, 0),
             has_key: self.has_key,
             goes_by_date: goes_by_date(&policy, &files),
@@ -128,20 +129,20 @@ impl World {
     }
 
     fn answer(&self, question: Question, files: &[TableFile], evidence: &mut Evidence) {
-        let (Question::Compare(index) | Question::Hash(index)) = question;
+        let (Question::Compare(index, _) | Question::Hash(index)) = question;
         let rows = &self.folder[files[index].file.path()].rows;
-        if question == Question::Hash(index) {
-            assert!(evidence.hashes.insert(index, digest(rows).hash).is_none(), "it was asked twice");
-            return;
-        }
-        let record = self.state.ledger.get(&files[index].file).unwrap();
+        let Question::Compare(_, older @ (Older::Bytes(key) | Older::Rows(key))) = question else {
+            assert_eq!(question, Question::Hash(index));
+            return assert!(evidence.contents.insert(index, digest(rows)).is_none(), "it was asked twice");
+        };
+        let record = self.state.ledger.by_key(key).unwrap();
         let comparison = match rows.get(..record.rows as usize) {
             Some(start) if digest(start).hash != record.content.hash => Comparison::Different,
-            Some(start) if start.len() == rows.len() && record.is_whole() => Comparison::Equal,
-            Some(_) => Comparison::Continues { from_row: record.rows },
+            Some(start) if start.len() == rows.len() && record.is_whole() => Comparison::Equal(record.content),
+            Some(_) => Comparison::Continues { from_row: record.rows, mends_last_row: false },
             None => Comparison::Different,
         };
-        assert!(evidence.comparisons.insert(index, comparison).is_none(), "it was asked twice");
+        assert!(evidence.comparisons.insert((index, older), comparison).is_none(), "it was asked twice");
     }
 
     fn apply(&mut self, facts: &Facts, plan: &Plan, mut rows_left: usize) {
@@ -155,10 +156,10 @@ impl World {
                 }
                 Change::Load(load) if !self.load(facts, load, &mut rows_left) => return,
                 Change::Remove(removal) => {
-                    self.table.retain(|(id, place, _)| *id != removal.id || *place > removal.rows);
+                    self.table.retain(|(id, place, _)| *id != removal.id || *place > removal.places);
                     self.state.ledger.apply(&LedgerEdit::Forget(removal.key));
                 }
-                Change::Load(_) | Change::PassOver(_) | Change::SkipCopy { .. } | Change::Stop(_) => {}
+                _ => {}
             }
         }
         if plan.rebuild().is_some() {
@@ -186,9 +187,9 @@ impl World {
         let extent = if is_whole { Extent::Whole(Tail::Closed) } else { Extent::Part };
         let mut record = LoadedFile::held(&file.file, load.id, digest(&rows[..until]), until as u64, extent);
         record.places = record.places.max(if is_whole { 0 } else { older_places });
-        record.moment = facts.moment_to_keep(file);
-        let details = Details { path: file.file.path().into(), modified: file.file.meta.modified.seconds() };
-        record.details = self.policy.keeps_paths.then(|| Box::new(details));
+        (record.moment, record.names) = (load.moment, load.names);
+        let details = Details::of(&file.file, None);
+        record.details = self.policy.keeps_paths.then_some(details);
         self.state.ledger.set(PathKey::of(&file.file), record);
         self.state.bookmark.newest = self.state.bookmark.newest.max(Some(facts.moment(file).seconds()));
         is_whole

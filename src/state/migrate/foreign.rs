@@ -58,9 +58,16 @@ impl ForeignBookmarks {
         let mut state = TableState::default();
         for file in files.iter().map(|file| &file.file).filter(|file| file.meta.modified.to_utc() <= until.to_utc()) {
             let key = PathKey::of(file);
-            state
-                .ledger
-                .set(key, LoadedFile::held(file, key.into(), Digest::default(), 0, Extent::Whole(Tail::Sealed)));
+            state.ledger.set(
+                key,
+                LoadedFile::held(
+                    file,
+                    key.into(),
+                    Digest { len: file.meta.size, hash: 0 },
+                    0,
+                    Extent::Whole(Tail::Sealed),
+                ),
+            );
         }
         Ok(Some(state))
     }

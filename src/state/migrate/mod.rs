@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub use self::foreign::ForeignBookmarks;
 use super::{Ledger, Role, TableState, VERSION};
 use crate::input::Blob;
-use crate::schema::SchemaOptions;
+use crate::schema::{RowIds, SchemaOptions};
 use crate::table::TableFile;
 use crate::value::spelling::{Evidence, Question};
 use crate::value::temporal::{DateShape, Order};
@@ -27,10 +27,12 @@ pub enum Inherited {
     No,
     /// Version 1 knew a Parquet file by its end, and may have found another header in a grid.
     FromVersion1,
+    /// Both it and version 2 hashed a packed file as it is stored.
+    FromVersion2,
 }
 
 impl Inherited {
-    pub(super) const ALL: [Self; 2] = [Self::No, Self::FromVersion1];
+    pub(super) const ALL: [Self; 3] = [Self::No, Self::FromVersion1, Self::FromVersion2];
 }
 
 /// What loaded under version 1, which wrote some values otherwise, and has not been checked against the files yet.
@@ -53,7 +55,7 @@ pub struct Files<'a> {
 pub(super) fn bookmark(mut json: Value, version: u64) -> Result<Value> {
     let keys = json.as_object_mut().context("it is not a JSON object")?;
     // Where Meltano has merged a new state into an old one, the new one has these too.
-    let paths = keys.remove("paths");
+    let (paths, replaces) = (keys.remove("paths"), keys.remove("replaces"));
     if let Some(schema) = keys.get_mut("schema").and_then(Value::as_object_mut) {
         schema.remove("raw_paths");
     }
@@ -62,9 +64,10 @@ pub(super) fn bookmark(mut json: Value, version: u64) -> Result<Value> {
     }
     let files = keys.get("files").and_then(Value::as_str).context("it has no list of files")?;
     let ledger = old_ledger::read(files, paths.as_ref().and_then(Value::as_str).unwrap_or_default())?;
+    let row_ids = if replaces == Some(json!(true)) { RowIds::OfPath } else { RowIds::None };
+    keys.insert("row_ids".to_owned(), json!(row_ids));
     keys.insert("files".to_owned(), ledger.encode().into());
-    let added_in_2 =
-        [("rows", Value::Null), ("index", json!(0)), ("counted_with", json!("")), ("replaces", json!(false))];
+    let added_in_2 = [("rows", Value::Null), ("index", json!(0)), ("counted_with", json!(""))];
     for (key, value) in added_in_2 {
         keys.entry(key).or_insert(value);
     }

@@ -60,7 +60,9 @@ fn read_file(bytes: &mut Bytes) -> Option<(PathKey, LoadedFile)> {
         is_known_by_rows: has(IS_KNOWN_BY_ROWS),
         has_stale_count: has(HAS_STALE_COUNT),
         has_waited: has(HAS_WAITED),
-        inherited: if has(IS_FROM_VERSION_2) { Inherited::No } else { Inherited::FromVersion1 },
+        // It is not known, and this has the file opened to find out.
+        is_wrapped: true,
+        inherited: if has(IS_FROM_VERSION_2) { Inherited::FromVersion2 } else { Inherited::FromVersion1 },
         ..waiting
     };
     Some((key, record))
@@ -71,7 +73,8 @@ fn add_path(ledger: &mut Ledger, bytes: &mut Bytes, last_path: &mut Vec<u8>) -> 
     let path = bytes.path(last_path)?;
     let key = PathKey::of_path(&path);
     let known = ledger.by_key(key).cloned().unwrap_or_else(|| LoadedFile::waiting(key));
-    let (moment, details) = (moment.clamp(0, u32::MAX.into()) as u32, Some(Box::new(Details { path, modified })));
+    let (moment, details) =
+        (moment.clamp(0, u32::MAX.into()) as u32, Some(Box::new(Details { path, modified, sketch: None })));
     ledger.set(key, LoadedFile { role: Role::Held, places, moment, details, ..known });
     Some(())
 }

@@ -2,20 +2,21 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
-use serde_json::json;
+use fastrand::Rng;
+use serde_json::{Value, json};
 
-use super::Mode::*;
-use super::{Row, Warehouse, World, play};
-use crate::support::Run;
+use super::{Row, Warehouse};
+use crate::support::{Lake, Run};
 
-struct Database {
+pub struct Database {
     port: u16,
     schema: String,
     /// How many packets the last clean run sent.
     usual_packets: usize,
-    last_rows: Vec<Row>,
 }
 
 fn url(port: u16) -> String {
@@ -44,7 +45,26 @@ fn relay(mut client: TcpStream, port: u16, most_packets: usize, at_the_end: impl
     packets
 }
 
+/// `None` once the tap has ended.
+fn next_connection(listener: &TcpListener, tap: &mut Child) -> Option<TcpStream> {
+    listener.set_nonblocking(true).unwrap();
+    while tap.try_wait().unwrap().is_none() {
+        if let Ok((client, _)) = listener.accept() {
+            client.set_nonblocking(false).unwrap();
+            return Some(client);
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    None
+}
+
 impl Database {
+    pub fn with_new_schema() -> Self {
+        static SCHEMAS: AtomicU32 = AtomicU32::new(0);
+        let schema = format!("model_{}", SCHEMAS.fetch_add(1, Ordering::Relaxed));
+        Self { port: std::env::var("MODEL_PORT").unwrap().parse().unwrap(), schema, usual_packets: 100 }
+    }
+
     fn query(&self, statement: &str) -> Option<String> {
         let done = Command::new("psql").args(["-qAtX", &url(self.port), "-c", statement]).output().unwrap();
         done.status.success().then(|| String::from_utf8(done.stdout).unwrap())
@@ -58,35 +78,37 @@ impl Database {
 }
 
 impl Warehouse for Database {
-    fn sync(&mut self, world: &mut World, crashes: bool) {
+    fn run(&mut self, lake: &Lake, mut keys: Value, crash: Option<&mut Rng>) -> Option<Run> {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut keys = world.keys(crashes);
         keys["flags"].as_array_mut().unwrap().push("--load".into());
         keys["top"]["destination"] = json!({"url": url(listener.local_addr().unwrap().port()), "schema": self.schema});
-        let mut tap = world.lake.command(keys).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut tap = lake.command(keys).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let crash = crash.map(|random| (random.usize(1..=self.usual_packets), random.bool()));
+        let (most_packets, is_killed) = crash.unwrap_or((usize::MAX, false));
         // The first connection only reads the state.
-        relay(listener.accept().unwrap().0, self.port, usize::MAX, || {});
-        let most_packets = if crashes { world.random.usize(1..self.usual_packets) } else { usize::MAX };
-        let is_killed = crashes && world.random.bool();
-        let kill = || {
-            if is_killed {
-                tap.kill().unwrap();
+        if let Some(client) = next_connection(&listener, &mut tap) {
+            relay(client, self.port, usize::MAX, || {});
+        }
+        if let Some(client) = next_connection(&listener, &mut tap) {
+            let kill = || {
+                if is_killed {
+                    tap.kill().unwrap();
+                }
+            };
+            let packets = relay(client, self.port, most_packets, kill);
+            if crash.is_none() {
+                self.usual_packets = packets;
             }
-        };
-        let packets = relay(listener.accept().unwrap().0, self.port, most_packets, kill);
+        }
+        drop(listener);
         let done = tap.wait_with_output().unwrap();
-        if done.status.code().is_some() {
-            let run = Run::ended(done);
-            assert!(run.out.is_empty() && (run.code == 0 || crashes && run.code == 1), "{}", run.err);
-        }
         self.wait_until_idle();
-        let rows = self.rows();
-        if !crashes {
-            self.usual_packets = packets;
-        } else if matches!(world.mode, Rebuild | Snapshot | Full) {
-            assert!(rows == self.last_rows || rows == world.what_the_files_say(), "the table changed in part");
-        }
-        self.last_rows = rows;
+        assert!(done.stdout.is_empty());
+        done.status.code().is_some().then(|| Run::ended(done))
+    }
+
+    fn start_afresh(&mut self) {
+        *self = Self::with_new_schema();
     }
 
     fn rows(&self) -> Vec<Row> {
@@ -94,14 +116,4 @@ impl Warehouse for Database {
         let pairs = text.lines().map(|line| line.split_once('|').unwrap());
         pairs.map(|(id, v)| (id.parse().unwrap(), v.parse().unwrap())).collect()
     }
-}
-
-#[test]
-#[ignore = "tests/services/test_load.py starts a server and runs it"]
-fn after_a_clean_load_the_table_is_what_the_files_say() {
-    let (port, mut schemas) = (std::env::var("MODEL_PORT").unwrap().parse().unwrap(), 0);
-    play(&[ReplaceAndDelete, ReplaceAndKeep, Rebuild, Snapshot, FileDate, Full, Latest], 9, || {
-        schemas += 1;
-        Database { port, schema: format!("model_{schemas}"), usual_packets: 100, last_rows: Vec::new() }
-    });
 }

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fastrand::Rng;
 use serde_json::Value;
 
-use super::Mode::*;
-use super::{Row, Warehouse, World, play};
+use super::{Row, Warehouse};
+use crate::support::{Lake, Run};
 
 /// A target that upserts. It acts on versions only in the modes that need it to.
 #[derive(Default)]
-struct Target {
+pub struct Target {
     key: Vec<String>,
     /// By key: the row and its version.
     rows: BTreeMap<String, (Row, Value)>,
@@ -38,40 +39,34 @@ impl Target {
 }
 
 #[derive(Default)]
-struct Pipeline {
-    state: Value,
-    target: Target,
+pub struct Pipeline {
+    pub uses_versions: bool,
+    /// For histories that change a file between a crash and the next run. See `surplus`.
+    pub hides_surplus: bool,
+    pub state: Value,
+    pub target: Target,
     /// What the target would hold had it taken nothing but what a STATE confirms.
-    confirmed: Target,
+    pub confirmed: Target,
     /// The one limit: the keys that reached the target beyond what any confirmed STATE knows of.
-    surplus: BTreeSet<String>,
-    /// The table at the last clean run, and whether a run has crashed since.
-    last_true: Vec<Row>,
-    has_crashed: bool,
+    pub surplus: BTreeSet<String>,
 }
 
 impl Warehouse for Pipeline {
-    fn sync(&mut self, world: &mut World, crashes: bool) {
-        let (wanted, uses_versions) = (world.what_the_files_say(), world.mode.uses_versions());
-        let mut keys = world.keys(crashes);
-        // Without an index, nothing shows that a change has reached the target and has then been undone.
-        if uses_versions && self.has_crashed && wanted == self.last_true {
-            keys["flags"].as_array_mut().unwrap().extend(["--reload".into(), "**".into()]);
-        }
+    fn run(&mut self, lake: &Lake, mut keys: Value, crash: Option<&mut Rng>) -> Option<Run> {
         keys["state"] = self.state.clone();
-        let run = world.lake.run(keys);
-        let messages: Vec<Value> =
-            run.exits(0, &[]).out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        assert!(!world.mode.is_keyed() || run.messages("SCHEMA").len() <= 1);
-
-        let taken = if crashes { world.random.usize(messages.len() / 2..=messages.len()) } else { messages.len() };
-        let confirms = if crashes { world.random.usize(..=taken) } else { taken };
+        let run = lake.run(keys);
+        let messages: Vec<Value> = run.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let (mut taken, mut confirms) = (messages.len(), messages.len());
+        if let Some(random) = crash {
+            taken = random.usize(taken / 2..=taken);
+            confirms = random.usize(..=taken);
+        }
         let last_state = messages[..confirms].iter().rposition(|message| message["type"] == "STATE");
         for (place, message) in messages[..taken].iter().enumerate() {
-            self.target.take(message, uses_versions);
+            self.target.take(message, self.uses_versions);
             let row_id = message["record"].get("_row_id").map(Value::to_string);
             if Some(place) <= last_state {
-                self.confirmed.take(message, uses_versions);
+                self.confirmed.take(message, self.uses_versions);
                 self.surplus.retain(|id| Some(id) != row_id.as_ref());
             } else {
                 self.surplus.extend(row_id.filter(|id| !self.confirmed.rows.contains_key(id)));
@@ -80,20 +75,17 @@ impl Warehouse for Pipeline {
         if let Some(place) = last_state {
             self.state = messages[place]["value"].clone();
         }
-        self.has_crashed = crashes;
-        if !crashes {
-            self.last_true = wanted;
-        }
+        Some(run)
     }
 
     fn rows(&self) -> Vec<Row> {
-        self.target.rows.iter().filter(|(key, _)| !self.surplus.contains(*key)).map(|(_, (row, _))| *row).collect()
+        let shown = self.target.rows.iter().filter(|(key, _)| !self.hides_surplus || !self.surplus.contains(*key));
+        let mut rows: Vec<Row> = shown.map(|(_, (row, _))| *row).collect();
+        rows.sort_unstable();
+        rows
     }
-}
 
-#[test]
-fn after_a_clean_run_the_table_is_what_the_files_say() {
-    let modes =
-        [ReplaceAndDelete, ReplaceAndKeep, Rebuild, RebuildByIndex, Snapshot, SnapshotByIndex, FileDate, Full, Latest];
-    play(&modes, 14, Pipeline::default);
+    fn start_afresh(&mut self) {
+        *self = Self { uses_versions: self.uses_versions, hides_surplus: self.hides_surplus, ..Self::default() };
+    }
 }

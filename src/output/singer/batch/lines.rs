@@ -30,6 +30,7 @@ impl LinesFile {
         self.unbroken_until = self.unbroken_until.filter(|&end| end == span.start).map(|_| span.end);
         if self.unbroken_until == Some(lines.len()) {
             self.taken.clear();
+            self.unbroken_until = None;
             return Ok(self.out.write_all(packed)?);
         }
         self.taken.extend_from_slice(&lines[span]);

@@ -1,0 +1,204 @@
+"""With no settings, a table follows its files. tests/services plays the stories with a `house` into real ones."""
+
+import gzip
+import json
+from urllib.parse import unquote, urlparse
+
+from harness import Warehouse, same
+
+
+def a_correction_replaces_its_rows(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(a=[1, 2, 3, 4], b=[9])
+    table.sync().ok()
+    lake.ids(a=[1, 5, 4])
+    table.sync().ok()
+    same(table.holds("id"), [1, 4, 5, 9])
+
+
+def a_file_grows_past_a_half_written_row(lake, house=Warehouse):
+    table = house(lake)
+    lake.put("a.csv", "id,n\n1,10\n2,20")
+    table.sync().ok()
+    lake.put("a.csv", "id,n\n1,10\n2,2045\n3,7\n")
+    table.sync().ok()
+    same(table.holds("id", "n"), [(1, 10), (2, 2045), (3, 7)])
+
+
+def a_file_is_moved_packed_and_then_corrected(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(jan=[1, 2, 3])
+    table.sync().ok()
+    lake.move("jan.csv", "archive/2026/jan.csv")
+    table.sync().ok()
+    plain = lake.root / "archive/2026/jan.csv"
+    lake.put("archive/2026/jan.csv.gz", gzip.compress(plain.read_bytes()))
+    plain.unlink()
+    table.sync().ok()
+    same(table.holds("id"), [1, 2, 3])
+    lake.put("archive/2026/jan.csv.gz", gzip.compress(b"id,v\n1,x\n3,x\n"))
+    table.sync().ok()
+    same(table.holds("id"), [1, 3])
+
+
+def a_moved_file_is_not_withdrawn(lake, house=Warehouse):
+    table = house(lake, on_missing="delete")
+    lake.ids(a=[1], b=[2], c=[3])
+    table.sync().ok()
+    lake.move("a.csv", "done/a.csv")
+    (lake.root / "b.csv").unlink()
+    assert table.sync().ok().warns("b.csv")
+    same(table.holds("id"), [1, 3])
+
+
+def copies_load_once_unless_their_paths_differ_in_meaning(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(**{"store_12": [1]})
+    table.sync().ok()
+    lake.ids(**{"store_12 (1)": [1], "store_13": [1]})
+    table.sync().ok()
+    same(table.holds("_file_path"), ["store_12.csv", "store_13.csv"])
+
+
+def a_file_that_is_written_over_is_a_question(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(today=[1, 2])
+    table.sync().ok()
+    lake.ids(today=[3, 4])
+    table.sync().fails(1, "today.csv", "on_change")
+    same(table.holds("id"), [1, 2])
+    table.sync(on_change="reload").ok()
+    same(table.holds("id"), [1, 2, 3, 4])
+
+
+def the_answer_may_be_replace(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(a=[1, 2])
+    table.sync().ok()
+    lake.ids(a=[3])
+    table.sync(on_change="replace").ok()
+    same(table.holds("id"), [3])
+
+
+def a_sliding_window_loses_nothing(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(last_30_days=range(1, 31))
+    table.sync().ok()
+    lake.ids(last_30_days=range(2, 32))
+    table.sync().fails(1, "overlap")
+    same(table.holds("id"), list(range(1, 31)))
+
+
+def a_second_version_under_another_name(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(**{"sales_2026-02": [1, 2, 3, 4]})
+    table.sync().ok()
+    lake.ids(**{"sales_2026-02 v2": [1, 2, 7, 4]})
+    for _ in range(2):
+        table.sync().ok()
+        same(table.holds("id"), [1, 2, 4, 7])
+    lake.ids(**{"sales_2026-02 FINAL": [8]})
+    table.sync().fails(1, "FINAL", "versions")
+    table.sync(versions="newest").ok()
+    same(table.holds("id"), [8])
+
+
+def a_browsers_number_may_be_another_month(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(**{"report": [1, 2], "report (1)": [3, 4]})
+    table.sync().ok()
+    same(table.holds("id"), [1, 2, 3, 4])
+
+
+def overlapping_exports_keep_their_twins(lake, house=Warehouse):
+    table = house(lake, overlap="merge")
+    lake.put("jan.csv", "day,what\n2026-01-05,rent\n2026-01-30,tea\n2026-01-30,tea\n")
+    table.sync().ok()
+    lake.put("feb.csv", "day,what\n2026-01-30,tea\n2026-01-30,tea\n2026-01-30,tea\n2026-02-02,bus\n")
+    table.sync().ok()
+    same(table.holds("what"), ["bus", "rent", "tea", "tea", "tea"])
+
+
+def a_late_file_does_not_win_by_default(lake, house=Warehouse):
+    table = house(lake, key_properties=["id"])
+    lake.put("o_2026-01-23.csv", "id,v\n1,shipped\n")
+    table.sync().ok()
+    lake.put("o_2026-01-22.csv", "id,v\n1,paid\n2,paid\n")
+    table.sync().ok()
+    same(table.holds("id", "v"), [(1, "shipped"), (2, "paid")])
+
+
+def an_empty_snapshot_empties_nothing(lake, house=Warehouse):
+    table = house(lake, sync="snapshot")
+    lake.ids(a=[1, 2])
+    table.sync().ok()
+    lake.ids(b=[])
+    table.sync().fails(1, "max_deleted_share")
+    same(table.holds("id"), [1, 2])
+
+
+def a_reload_does_not_double(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(a=[1], b=[2, 3])
+    table.sync().ok()
+    table.sync(reload={"glob": "b*", "token": "1"}).ok()
+    same(table.holds("id"), [1, 2, 3])
+
+
+def folders_give_columns(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(**{"region=eu/part": [1], "region=us/part": [1]})
+    table.sync().ok()
+    same(table.holds("region"), ["eu", "us"])
+
+
+def a_table_that_cannot_take_rows_back_stops(lake):
+    table = Warehouse(lake.ids(a=[1, 2, 3]), lineage=False)
+    table.sync().ok()
+    lake.ids(a=[1, 9, 3])
+    table.sync().fails(1, "a.csv", "on_change")
+    same(table.holds("id"), [1, 2, 3])
+
+
+def an_overlap_is_told(lake):
+    state = lake.ids(winter=range(1, 61)).sync().state
+    assert lake.ids(spring=range(31, 91)).sync(state=state).ok().warns("overlap")
+
+
+def tombstones_go_in_the_batches(lake):
+    top = {"batch_config": {"encoding": {"format": "jsonl", "compression": "gzip"}, "storage": {"root": (lake.home / "out").as_uri()}}}
+    state = lake.ids(a=[1, 2, 3, 4]).sync(top=top).state
+    run = lake.ids(a=[1, 2, 4]).sync(top=top, state=state).ok()
+    rows = [json.loads(line) for m in run.of("BATCH", "t") for url in m["manifest"] for line in gzip.open(unquote(urlparse(url).path))]
+    same((run.records(), sum(bool(row["_sdc_deleted_at"]) for row in rows)), ([], 1))
+
+
+def a_near_miss_of_the_selector_is_told(lake):
+    state = lake.ids(sales_01=[1]).sync(pattern=r"^sales_\d+\.csv$").state
+    assert lake.ids(**{"Sales_02 FINAL": [2]}).sync(pattern=r"^sales_\d+\.csv$", state=state).ok().warns("Sales_02 FINAL")
+
+
+def init_takes_names_as_people_type_them(lake):
+    lake.ids(**{"sales_2026-01": [1], "sales_2026-02": [2]})
+    (lake.home / "made.json").write_text(json.dumps(lake.call([lake.tap, "--init", str(lake.root)]).json()))
+    lake.ids(**{"sales_2026-03 FINAL": [3], "Sales_2026-04": [4]})
+    same(list(lake.call([lake.tap, "--config", "made.json"]).read_messages().tables().values()), [[1, 2, 3, 4]])
+
+
+def a_run_with_no_state_overwrites_no_other_batch(lake):
+    table = Warehouse(lake.ids(today=[1, 2]))
+    table.sync().ok()
+    lake.ids(today=[3, 4])
+    table.state = None
+    table.sync().ok()
+    same(table.holds("id"), [1, 2, 3, 4])
+
+
+def next_months_payroll_deletes_nothing(lake, house=Warehouse):
+    table = house(lake)
+    lake.ids(payroll=[1, 2, 3, 4])
+    table.sync().ok()
+    lake.ids(**{"payroll (1)": [1, 2, 7, 4]})
+    table.sync().fails(1, "versions")
+    table.sync(versions="all").ok()
+    same(table.holds("id"), [1, 1, 2, 2, 3, 4, 4, 7])
