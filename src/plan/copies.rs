@@ -69,7 +69,7 @@ impl Draft<'_> {
         files.into_iter().map(|file| self.arrival(file)).collect()
     }
 
-    fn put_originals_first(&self, arrivals: &mut [Arrival]) {
+    pub fn put_originals_first(&self, arrivals: &mut [Arrival]) {
         // The last row of a key wins, so in a keyed table it is the last of the copies that counts.
         if self.rebuild.is_some() && self.facts.has_key {
             return arrivals.sort_by_cached_key(|arrival| Reverse(self.place(arrival.file)));

@@ -15,6 +15,7 @@ pub enum Doubt {
     Untested,
     /// Its old rows would have to go, for the reason given.
     CannotReplace(&'static str),
+    MovedOntoAnother,
     CorrectedOrNext {
         old_content_at: FileIndex,
     },
@@ -79,6 +80,10 @@ impl Draft<'_> {
             Doubt::CannotReplace(why) => {
                 format!("{why}, so its old rows would have to go. {keep_both}. Else: {replace}")
             }
+            Doubt::MovedOntoAnother => format!(
+                "another loaded file has moved onto it, and has most of its rows. If that is another batch, \
+                 on_change: reload keeps the rows of both. If it is a correction: {replace}"
+            ),
             Doubt::CorrectedOrNext { old_content_at } => format!(
                 "it passes for a correction, but its old content is now at {}. If that was moved there and this is the \
                  next batch, {} keeps both. If that is only a copy, duplicate_files: skip leaves it out",

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::arrivals::{Arrival, Loaded, Standing};
+use super::doubts::Doubt;
 use super::evidence::ask;
 use super::relatives::{Member, Relatives, keys_without_additions};
 use super::{
@@ -41,8 +42,30 @@ impl Draft<'_> {
             claims.extend(self.grown_files(&arrivals, &claims)?);
         }
         claims.extend(self.copies_that_take_over(&copies, &claims));
+        self.stop_for_moves_onto_like_files(&mut claims);
         self.move_records(claims);
         Ok(())
+    }
+
+    /// Both have loaded, so the one that moved may be the other's correction, or the next period's.
+    fn stop_for_moves_onto_like_files(&mut self, claims: &mut Vec<Claim>) {
+        let left: HashSet<PathKey> = claims.iter().map(|claim| claim.key).collect();
+        let mut staying = HashSet::default();
+        let keeps_withdrawn_files = self.facts.policy.missing == Missing::Keep;
+        for claim in claims.iter().filter(|_| keeps_withdrawn_files) {
+            let key = self.key(claim.file);
+            let comparison = self.evidence.comparison(claim.file, Older::Rows(key)).filter(|_| !left.contains(&key));
+            if matches!(comparison, Some(Comparison::Changed(Likeness::Superset | Likeness::Corrected))) {
+                self.stop_for(claim.file, Doubt::MovedOntoAnother);
+                staying.insert(claim.key);
+            }
+        }
+        for index in self.files_where(|verdict| verdict.loads() && !staying.is_empty()) {
+            if staying.contains(&self.key(index)) {
+                self.verdicts[index] = Verdict::Skip(SkipReason::HeldBack);
+            }
+        }
+        claims.retain(|claim| !self.verdicts[claim.file].is_postponed());
     }
 
     fn equal_files(&self, arrivals: &[Arrival]) -> Result<Vec<Claim>, NeedsEvidence> {
@@ -60,10 +83,12 @@ impl Draft<'_> {
             let pool = if loaded.standing == Standing::Vacated { &mut vacated } else { &mut corrected };
             pool.add(loaded.record.content.hash, Member { is_there: false, ..self.member_of(index, loaded) });
         }
+        let mut hashed = arrivals.to_vec();
+        hashed.retain(|arrival| self.evidence.contents.contains_key(&arrival.file));
+        self.put_originals_first(&mut hashed);
         let mut claims = Vec::new();
-        for &Arrival { file, names, .. } in arrivals {
-            let Some(content) = self.evidence.contents.get(&file) else { continue };
-            let path = self.lasting_path(file);
+        for Arrival { file, names, .. } in hashed {
+            let (content, path) = (self.evidence.contents[&file], self.lasting_path(file));
             let mut found = vacated.take(content.hash, &path, names);
             // Two loaded files that are much alike have traded places.
             if found.is_none() && self.held_record(file).is_some() {
@@ -194,17 +219,11 @@ impl Draft<'_> {
         }
     }
 
-    /// Another loaded file has moved onto this one, which is thereby withdrawn, or else corrected.
+    /// Another loaded file has moved onto this one, which is thereby withdrawn.
     fn displace(&mut self, file: FileIndex) {
         let (policy, key) = (self.facts.policy, self.key(file));
         let Some(record) = self.held_record(file) else { return };
-        let is_corrected = matches!(
-            self.evidence.comparison(file, Older::Rows(key)),
-            Some(Comparison::Changed(Likeness::Superset | Likeness::Corrected))
-        );
-        if policy.takes_back != TakesBack::No
-            && (is_corrected || policy.replaces_files() || policy.missing == Missing::Delete)
-        {
+        if policy.takes_back != TakesBack::No && (policy.replaces_files() || policy.missing == Missing::Delete) {
             let removal = HeldFile { path: Some(self.path(file).into()), ..HeldFile::of(key, record) };
             self.notes.push(Change::Remove(Box::new(removal)));
         }

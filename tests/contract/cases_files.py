@@ -166,16 +166,28 @@ def an_overlap_is_told(lake):
 
 
 def tombstones_go_in_the_batches(lake):
-    top = {"batch_config": {"encoding": {"format": "jsonl", "compression": "gzip"}, "storage": {"root": (lake.home / "out").as_uri()}}}
+    top = {
+        "batch_config": {
+            "encoding": {"format": "jsonl", "compression": "gzip"},
+            "storage": {"root": (lake.home / "out").as_uri()},
+        }
+    }
     state = lake.ids(a=[1, 2, 3, 4]).sync(top=top).state
     run = lake.ids(a=[1, 2, 4]).sync(top=top, state=state).ok()
-    rows = [json.loads(line) for m in run.of("BATCH", "t") for url in m["manifest"] for line in gzip.open(unquote(urlparse(url).path))]
+    rows = [
+        json.loads(line)
+        for m in run.of("BATCH", "t")
+        for url in m["manifest"]
+        for line in gzip.open(unquote(urlparse(url).path))
+    ]
     same((run.records(), sum(bool(row["_sdc_deleted_at"]) for row in rows)), ([], 1))
 
 
 def a_near_miss_of_the_selector_is_told(lake):
     state = lake.ids(sales_01=[1]).sync(pattern=r"^sales_\d+\.csv$").state
-    assert lake.ids(**{"Sales_02 FINAL": [2]}).sync(pattern=r"^sales_\d+\.csv$", state=state).ok().warns("Sales_02 FINAL")
+    assert (
+        lake.ids(**{"Sales_02 FINAL": [2]}).sync(pattern=r"^sales_\d+\.csv$", state=state).ok().warns("Sales_02 FINAL")
+    )
 
 
 def init_takes_names_as_people_type_them(lake):

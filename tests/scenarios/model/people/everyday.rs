@@ -76,7 +76,9 @@ impl Office<'_> {
     fn relocate(&mut self) -> Option<()> {
         let mut document = self.pick(|document| document.is_there)?;
         self.delete(&self.path(&document));
-        match self.random.u8(..4) {
+        // One with a namesake must not land where that has been.
+        match self.random.u8(..if document.has_namesake { 1 } else { 4 }) {
+            0 if document.has_namesake => document.stem = format!("{} {}", self.next_number(), document.stem),
             0 => document.stem = format!("checked {}", document.stem),
             _ => document.folder = self.random.choice(["", "archive/", "done/2026/", "processed/"])?,
         }
