@@ -1,5 +1,7 @@
 //! What a path says of its file: the numbers and words that tell it from others, and the marks of a copy or a version.
 
+use std::borrow::Cow;
+
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::PathColumns;
@@ -174,7 +176,7 @@ impl NameParts {
 
     /// Takes the word at the start with what belongs to it, and returns how many runs that is.
     fn add_word(&mut self, runs: &[Run], may_have_marks: bool) -> usize {
-        let word = &*runs[0].text.to_lowercase();
+        let word = &*lower_case(runs[0].text);
         let number_at = |at: usize, gaps: &[&str]| {
             let run = runs.get(at).filter(|run| run.is_number && run.text.len() <= 3 && gaps.contains(&run.gap))?;
             run.text.parse::<u32>().ok()
@@ -211,6 +213,10 @@ impl NameParts {
     }
 }
 
+fn lower_case(word: &str) -> Cow<'_, str> {
+    if word.bytes().all(|byte| byte.is_ascii_lowercase()) { word.into() } else { word.to_lowercase().into() }
+}
+
 /// `app.log.1` gives `app.log`. After a digit, the number is part of a date.
 fn without_rotation_number(stem: &str) -> Option<&str> {
     let (rest, number) = stem.rsplit_once('.')?;
@@ -225,7 +231,7 @@ fn is_identifier(text: &str) -> bool {
 }
 
 fn runs_of(text: &str) -> Vec<Run<'_>> {
-    let (mut runs, mut rest) = (Vec::new(), text);
+    let (mut runs, mut rest) = (Vec::with_capacity(8), text);
     while let Some(start) = rest.find(char::is_alphanumeric) {
         let (gap, onward) = rest.split_at(start);
         let whole = &onward[..onward.find(|c: char| !c.is_alphanumeric()).unwrap_or(onward.len())];

@@ -40,11 +40,11 @@ class Recipes(unittest.TestCase):
         report("2026-03", North=30, South=40, West=50)
         warehouse.sync().ok()
         self.assertEqual(warehouse.holds("amount"), [10, 20, 30, 40, 50])
-        report("2026-03", North=30, South=45)
+        report("2026-03", North=30, South=45, West=50)
         (self.lake.root / "sales_2026-02.xlsx").unlink()
         warehouse.sync().ok()
         march = "2026-03-01T00:00:00Z"
-        self.assertEqual(warehouse.holds("amount", "_file_date"), [(30, march), (45, march)])
+        self.assertEqual(warehouse.holds("amount", "_file_date"), [(30, march), (45, march), (50, march)])
 
     def test_customers(self):
         def snapshot(day, *rows):

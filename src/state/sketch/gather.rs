@@ -41,8 +41,9 @@ pub struct Gatherer {
 
 impl Gatherer {
     pub fn new(chunk: &Chunk, watches_dates: bool) -> Self {
+        let rows = Vec::with_capacity(ROWS_REMEMBERED.min(chunk.rows() as usize));
         Self {
-            sketch: ChunkSketch { sum: Some(0), ..ChunkSketch::default() },
+            sketch: ChunkSketch { sheet: SheetSketch { rows, ..SheetSketch::default() }, last_place: 0, sum: Some(0) },
             before_in_file: chunk.first_row,
             before_in_sheet: chunk.first_in_sheet,
             rows: chunk.rows(),

@@ -72,7 +72,10 @@ impl Sketch {
                 sheet.rows.extend(chunk.sheet.rows);
                 sheet.earliest.merge(chunk.sheet.earliest);
             }
-            None => self.sheets.push(chunk.sheet),
+            None => {
+                self.sheets.reserve_exact(1);
+                self.sheets.push(chunk.sheet);
+            }
         }
         if let Some(sheet) = self.sheets.last_mut() {
             sheet.thin_out(most_rows);
@@ -92,9 +95,9 @@ impl Sketch {
         self.sheets.iter().any(|sheet| sheet.data_rows > 0)
     }
 
-    /// At most, as [`Self::write`] writes it.
+    /// As [`Self::write`] writes it.
     pub fn bytes(&self) -> usize {
-        let mut out = Vec::new();
+        let mut out = Vec::with_capacity(8 * ROWS_REMEMBERED);
         self.write(&mut out);
         out.len()
     }

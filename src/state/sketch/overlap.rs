@@ -8,10 +8,10 @@ use super::{RememberedRow, Sketch};
 const LEAST_RUN: usize = 3;
 
 struct Found {
-    file: usize,
-    /// Its place among the remembered rows of its sheet, and its number there.
-    place: usize,
-    number: u64,
+    file: u32,
+    /// Its place among the remembered rows of its sheet, and its number there. Only their differences count.
+    place: u8,
+    number: u32,
     is_at_sparse_end: bool,
 }
 
@@ -27,8 +27,8 @@ impl Overlaps {
         for sheet in &sketch.sheets {
             for (place, row) in sheet.rows.iter().enumerate() {
                 let is_at_sparse_end = !sheet.has_every_row() && (place == 1 || place + 1 == sheet.rows.len());
-                self.rows
-                    .insert(row.hash, Found { file: self.paths.len(), place, number: row.number, is_at_sparse_end });
+                let (file, place, number) = (self.paths.len() as u32, place as u8, row.number as u32);
+                self.rows.insert(row.hash, Found { file, place, number, is_at_sparse_end });
             }
         }
         self.paths.push(path.into());
@@ -39,10 +39,10 @@ impl Overlaps {
         let (mut last, mut run) = (None, 0);
         for row in rows {
             let Some(found) = self.rows.get(&row.hash) else { continue };
-            let shift = found.number.wrapping_sub(row.number);
+            let shift = found.number.wrapping_sub(row.number as u32);
             run = if last == Some((found.file, found.place.wrapping_sub(1), shift)) { run + 1 } else { 1 };
             if run + usize::from(found.is_at_sparse_end) >= LEAST_RUN {
-                return Some(&self.paths[found.file]);
+                return Some(&self.paths[found.file as usize]);
             }
             last = Some((found.file, found.place, shift));
         }
