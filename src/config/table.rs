@@ -28,6 +28,7 @@ use crate::value::temporal::{Order, USUAL_CENTURY_START};
 
 /// Due dates and expiry dates lie this far ahead. Beyond that, a two-digit year is as likely a birth.
 const LIKELY_YEARS_AHEAD: i32 = 10;
+const SAMPLE_BYTES: u64 = 16 << 20;
 
 /// A change to any other key changes what a `rebuild` table holds.
 const NO_BEARING_ON_ROWS: [&str; 26] = [
@@ -234,7 +235,10 @@ fn typing(raw: &RawEntry) -> Result<Typing> {
         raw.century_start.is_none_or(|year| (1000..=9900).contains(&year)),
         "century_start: it must be a year of four digits, such as 1930"
     );
+    let has_sampling_key =
+        raw.sample_rate.is_some() || raw.max_sampling_read.is_some() || raw.max_sampled_files.is_some();
     Ok(Typing {
+        sample_bytes: (!has_sampling_key).then_some(SAMPLE_BYTES),
         sample_span: maximum(raw.max_sampling_read, 1000, "max_sampling_read")?
             .saturating_mul(raw.sample_rate.unwrap_or(10)),
         sample_step: raw.sample_rate.unwrap_or(1),

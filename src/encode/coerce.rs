@@ -8,7 +8,7 @@ use crate::format::json;
 use crate::schema::{Column, SchemaOptions, Typing};
 use crate::value::amount::Amount;
 use crate::value::date_format::ColumnFormat;
-use crate::value::number::{Mark, Number};
+use crate::value::number::{Mark, Number, is_ipv4};
 use crate::value::row::{Cell, Kind};
 use crate::value::spelling::{Question, Spelling};
 use crate::value::temporal::{self, Clock, Day, Moment};
@@ -49,6 +49,10 @@ pub enum Loss {
     OtherUnit(Unit),
     /// The value is null, since among whole numbers it is more likely a code.
     Code,
+    /// The value is null, since among percentages it may be a fraction or points.
+    NoPercentSign,
+    /// The value is null, since its year of two digits would lie far ahead.
+    FarCentury,
     /// The value is the likelier of two readings. It is counted in a warning, and nothing is rescued.
     Guessed(Guess),
 }
@@ -195,11 +199,15 @@ fn spelled_number<'a>(
         return lost(Loss::OtherUnit(unit));
     }
     let is_among_whole_numbers = || column.kind == Type::Integer || column.sampled == Some(Type::Integer);
-    if read.looks_like_code() && !column.forced && is_among_whole_numbers() {
+    let may_be_code = read.looks_like_code() || read.is_whole() && read.separator == b" " && amount.unit.is_none();
+    if may_be_code && !column.forced && is_among_whole_numbers() {
         return lost(Loss::Code);
     }
     let mut coerced = number(column, Some(read), false);
     if amount.unit.is_none() && column.unit == Some(Unit::PERCENT) && read.to_integer() != Some(0) {
+        if !column.forced {
+            return lost(Loss::NoPercentSign);
+        }
         coerced.loss.get_or_insert(Loss::Guessed(Guess::Fraction));
     }
     coerced
@@ -225,6 +233,8 @@ fn under_its_mark<'a>(
     }
     let spelling = spelling(Question::Mark);
     let chosen = match (spelling.mark(), point, comma) {
+        (_, Some(point), Some(_)) if point.has_mark() && spelling.doubts_points => None,
+        (None, None, _) if is_ipv4(amount.digits) => None,
         (Some(Mark::Point), ..) => point,
         (Some(Mark::Comma), ..) => comma,
         (None, Some(point), Some(_)) => {
@@ -266,6 +276,9 @@ fn moment<'a>(
         }
     };
     let guess = (has_short_year && date.year() > typing.last_likely_year).then_some(Loss::Guessed(Guess::Century));
+    if guess.is_some() && !column.forced {
+        return lost(Loss::FarCentury);
+    }
     if column.kind == Type::Date {
         // A count since 1970 that stands for a day is that day's midnight, in UTC or in the table's zone.
         if let (Some(ColumnFormat::Epoch(_)), Some(utc)) = (format, clock.filter(|clock| !clock.is_midnight())) {

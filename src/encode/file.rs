@@ -17,6 +17,7 @@ use crate::table::TableFile;
 use crate::value::Type;
 use crate::value::row::{Cell, Header, Kind};
 use crate::value::spelling::{Evidence, Question, Spelling};
+use crate::value::votes::Votes;
 
 pub struct FileContext {
     pub blob: Blob,
@@ -25,6 +26,8 @@ pub struct FileContext {
     date: Option<NaiveDateTime>,
     /// The evidence for each question. Most files never raise one, and are spared the search.
     searches: [OnceLock<Box<Sample>>; Question::COUNT],
+    /// For a column whose own values may yet overrule its neighbours'.
+    whole_search: OnceLock<Box<Sample>>,
 }
 
 /// A value in the path that its column does not take as it stands.
@@ -36,7 +39,14 @@ pub struct PathMisfit {
 
 impl FileContext {
     pub fn new(blob: Blob, file: &TableFile, id: FileId) -> Self {
-        Self { blob, id, sheets: file.sheets.clone(), date: file.date, searches: Default::default() }
+        Self {
+            blob,
+            id,
+            sheets: file.sheets.clone(),
+            date: file.date,
+            searches: Default::default(),
+            whole_search: OnceLock::new(),
+        }
     }
 
     pub fn path(&self) -> &str {
@@ -44,16 +54,41 @@ impl FileContext {
     }
 
     /// An error in the search is left for the load itself to meet and report.
-    pub fn spelling(&self, layout: &Layout, question: Question, sheet: Option<&str>, header: &str) -> Spelling {
+    pub fn spelling(
+        &self,
+        layout: &Layout,
+        question: Question,
+        column: &Column,
+        header: &Header,
+        cell: usize,
+    ) -> Spelling {
         let typing = &layout.options.typing;
+        let known = Spelling {
+            given: typing.given,
+            column: column.votes.evidence,
+            table: layout.evidence,
+            ..Spelling::default()
+        };
         if typing.given.answers(question) {
-            return Spelling { given: typing.given, ..Spelling::default() };
+            return known;
         }
-        let span = Span { from: 0, rows: typing.sample_span, until: Some(question) };
-        let sample = self.searches[question.index()]
-            .get_or_init(|| Box::new(Sample::take(&self.blob, &self.sheets, &layout.options, span)));
-        let own = sample.evidence_of(sheet, header);
-        Spelling { given: typing.given, own, file: sample.evidence(), table: layout.evidence }
+        let name = header.name_of(cell);
+        let by = |search: &OnceLock<Box<Sample>>, rows: u64| {
+            let span = Span { from: 0, rows, until: Some(question) };
+            let sample = search.get_or_init(|| Box::new(Sample::take(&self.blob, &self.sheets, &layout.options, span)));
+            let votes = sample.votes_of(header.sheet.as_deref(), &name);
+            (Spelling { own: votes.evidence, file: sample.evidence(), ..known }, votes)
+        };
+        let (mut spelling, mut votes) = by(&self.searches[question.index()], typing.sample_span);
+        if spelling.is_split(question) {
+            (spelling, votes) = by(&self.whole_search, u64::MAX);
+        }
+        // A column of decimals that has loaded goes by any evidence, since state does not say which was its own.
+        let is_integer = column.kind == Type::Integer;
+        votes |= column.votes | if is_integer { Votes::WHOLE_NUMBERS } else { Votes::NONE };
+        spelling.doubts_points =
+            (is_integer || spelling.mark().is_none()) && votes.may_group_by_points(spelling, header.delimiter);
+        spelling
     }
 
     pub fn evidence(&self) -> Evidence {

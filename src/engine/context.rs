@@ -94,6 +94,7 @@ impl<'a> TableContext<'a> {
             layout: if matches!(encoding, Encoding::Digests) { layout.with_keys_first() } else { layout },
             encoding,
             loads: Arc::clone(loads),
+            begun: Arc::default(),
             start,
             may_grow: self.policy().allows_growth(),
             unchanged: Arc::default(),

@@ -49,13 +49,14 @@ fn run(
             return Err(error);
         }
     };
-    let Some(Prepared { mut live, differences }) = prepared else {
+    let Some(Prepared { mut live, begun, differences }) = prepared else {
         writer.abort(None)?;
         return check_ending(context, &facts, &plan, &state);
     };
 
     let mut progress = Progress::begin(context, facts, state);
-    let loader = Loader { context, facts, progress: &mut progress, live: &mut live, writer: writer.as_mut(), summary };
+    let loader =
+        Loader { context, facts, progress: &mut progress, live: &mut live, begun, writer: writer.as_mut(), summary };
     let Applied { outcome, is_whole } = loader.apply(&plan, differences);
     let ended = progress.end(writer, &plan, &live.schema, is_whole);
     summary.is_rolled_back = context.config.capabilities.has_transactions && (!is_whole || ended.is_err());

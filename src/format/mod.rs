@@ -134,8 +134,8 @@ trait Cutter: Send {
 fn describe_text(format: String, text: &Text) -> Vec<Finding> {
     let Some(encoding) = text.detected_encoding() else { return vec![Finding::note(format)] };
     let mut findings = vec![Finding::note(format!("{format}, encoding {encoding}"))];
-    if text.is_doubtful {
-        let doubt = format!("its accented letters barely show that it is {encoding}; if they are wrong, set encoding");
+    if text.is_guessed {
+        let doubt = format!("it is not UTF-8, and is taken for {encoding}; if its letters are wrong, set encoding");
         findings.push(Finding::warning(doubt, None));
     }
     findings

@@ -24,6 +24,11 @@ impl FormatName {
         matches!(self, Self::Json | Self::Xml)
     }
 
+    /// Whether the file states its columns' types, so that a sample reads less of it than a load.
+    pub fn declares_types(self) -> bool {
+        matches!(self, Self::Parquet | Self::Avro | Self::Arrow)
+    }
+
     /// Whether such a file is as often a manifest or an index page beside the data.
     pub fn may_be_unrelated(self) -> bool {
         matches!(self, Self::Xml | Self::Html | Self::Avro | Self::Arrow)

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use encoding_rs::Encoding;
 
 use super::charset::Decoder;
-use super::encoding::{Guess, guess, unmarked_utf16};
+use super::encoding::{guess, unmarked_utf16};
 use super::{Charset, Stream};
 use crate::base::file_error::{FileError, Position};
 use crate::base::scan::count_line_ends;
@@ -34,8 +34,8 @@ pub struct Text {
     /// What markup says of itself. Writers often get it wrong, so it counts only for bytes that are not UTF-8.
     declared: Option<Charset>,
     decoding: Decoding,
-    /// The detected encoding may well be the wrong one.
-    pub is_doubtful: bool,
+    /// Nothing in the file or the config names its encoding, and it is not UTF-8 or UTF-16.
+    pub is_guessed: bool,
     /// The start of a character whose end has not been read.
     carry: Vec<u8>,
     pending: Bytes,
@@ -52,7 +52,7 @@ impl Text {
             given,
             declared: None,
             decoding: Decoding::Unstarted,
-            is_doubtful: false,
+            is_guessed: false,
             carry: Vec::new(),
             pending: Bytes::new(),
             line: 1,
@@ -154,9 +154,9 @@ impl Text {
             // The letters just before the foreign byte help to tell its language.
             let evidence = foreign.saturating_sub(32)..buffer.len().min(foreign + EVIDENCE_BYTES);
             let is_all = self.exhausted && evidence.end == buffer.len();
-            let Guess { charset, is_doubtful } = guess(&buffer[evidence], is_all);
+            let charset = guess(&buffer[evidence], is_all);
             let declared = self.declared.filter(|_| charset != Charset::UTF_8);
-            self.is_doubtful = is_doubtful && declared.is_none();
+            self.is_guessed = charset != Charset::UTF_8 && declared.is_none();
             self.use_encoding(declared.unwrap_or(charset));
         }
         let (encoding, valid) = match &mut self.decoding {

@@ -9,7 +9,8 @@ use super::{Digits, Naming};
 use crate::base::names::{self, TakenNames};
 use crate::value::Type;
 use crate::value::date_format::ColumnFormat;
-use crate::value::unit::{Unit, Units};
+use crate::value::unit::Unit;
+use crate::value::votes::Votes;
 
 /// What happens to a column's values.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -50,7 +51,8 @@ pub struct Column {
     pub before_rebuild: Option<Type>,
     /// The type that this run's samples give.
     pub sampled: Option<Type>,
-    pub sampled_units: Units,
+    /// Those of all its sampled values.
+    pub votes: Votes,
     pub remarks: BTreeSet<Remark>,
 }
 

@@ -7,10 +7,12 @@ mod digits;
 pub mod folder_keys;
 mod inference;
 mod known;
+mod lent_headers;
 pub mod metadata;
 mod naming;
 mod options;
 pub mod sample;
+mod sampler;
 mod table;
 mod type_changes;
 
@@ -23,3 +25,4 @@ pub use self::naming::SYSTEM_COLUMNS;
 pub use self::naming::{ColumnNames, NameStyle, Naming};
 pub use self::options::{NewColumns, Override, RowIds, SchemaOptions, TypeChanges, Typing};
 pub use self::table::TableSchema;
+pub use self::type_changes::Room;

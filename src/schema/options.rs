@@ -64,7 +64,9 @@ pub struct SchemaOptions {
 }
 
 pub struct Typing {
-    /// Rows of a file that the sample spans.
+    /// Every row of every file votes, up to this many bytes. `None` where the next three say what is sampled.
+    pub sample_bytes: Option<u64>,
+    /// Rows of a file that a sample spans.
     pub sample_span: u64,
     /// Every Nth of them votes.
     pub sample_step: u64,
@@ -77,7 +79,7 @@ pub struct Typing {
     pub null_values: Vec<Vec<u8>>,
     pub given: Given,
     pub century_start: i32,
-    /// A two-digit year that lands after this one is warned of.
+    /// A two-digit year that lands after this one may belong to the century before.
     pub last_likely_year: i32,
     pub zone: Tz,
 }
@@ -99,6 +101,7 @@ impl Typing {
 impl SchemaOptions {
     pub fn for_tests() -> Self {
         let typing = Typing {
+            sample_bytes: None,
             sample_span: 1,
             sample_step: 1,
             sampled_files: 1,

@@ -142,37 +142,33 @@ impl TableSchema {
 
     /// Gives the samples' headers their columns and votes, and returns those columns.
     fn absorb(&mut self, samples: &[&Sample]) -> Result<BTreeSet<usize>> {
-        let (options, mut seen) = (Arc::clone(&self.options), BTreeSet::new());
+        let (options, mut found) = (Arc::clone(&self.options), Vec::new());
         self.evidence = samples.iter().fold(self.evidence, |evidence, sample| evidence | sample.evidence());
         for (sample, sheet) in samples.iter().flat_map(|sample| sample.sheets.iter().map(move |sheet| (sample, sheet)))
         {
             self.has_sheets |= sheet.sheet.is_some();
             self.has_sections |= sample.has_sections;
+            let starts_with_header = self.columns.lend_headers(&options.naming, sheet, samples);
             let sampled: Vec<_> =
                 sheet.real_columns().filter(|column| !(column.blank && options.drop_unnamed)).collect();
-            let claims: Vec<_> = sampled
-                .iter()
-                .map(|column| Claim {
-                    header: &column.header,
-                    blank: column.blank,
-                    position: column.position,
-                    name: None,
-                })
-                .collect();
-            let lent = Spelling {
-                given: options.typing.given,
-                own: Evidence::NONE,
-                file: sample.evidence(),
-                table: self.evidence,
-            };
+            let claims: Vec<_> = sampled.iter().map(|column| column.claim()).collect();
+            let file = sample.evidence();
             for (index, sampled) in self.columns.resolve(&options.naming, &claims).into_iter().zip(sampled) {
-                seen.insert(index);
-                let spelling = Spelling { own: sampled.votes.evidence, ..lent };
-                self.columns.list[index].absorb(sampled, spelling, sheet.delimiter);
+                let column = &mut self.columns.list[index];
+                let votes = column.as_it_counts(if starts_with_header { sampled.later_votes } else { sampled.votes });
+                column.votes |= votes;
+                found.push((index, sampled, votes, file, sheet.delimiter));
             }
             options.read.limits.check_columns(self.columns.list.len())?;
         }
-        Ok(seen)
+        let lent = Spelling { given: options.typing.given, table: self.evidence, ..Spelling::default() };
+        for &(index, sampled, votes, file, delimiter) in &found {
+            let column = &mut self.columns.list[index];
+            let spelling = Spelling { own: votes.evidence, file, column: column.votes.evidence, ..lent };
+            column.absorb(sampled, votes, spelling, delimiter);
+            column.doubt_century(options.typing.last_likely_year);
+        }
+        Ok(found.into_iter().map(|(index, ..)| index).collect())
     }
 
     /// A rebuilt table has the columns of today's files only.

@@ -12,7 +12,21 @@ pub(super) fn type_for_rebuild(column: &Column, policy: TypeChanges) -> Option<T
     }
 }
 
+/// What a column needs, to hold a value.
+#[derive(Clone, Copy)]
+pub enum Room {
+    WiderType,
+    Text,
+    /// In batch files.
+    Digits(Digits),
+}
+
 impl Column {
+    /// A code such as `01067` shows that the integers before it were codes too, and as text they lose nothing.
+    pub fn may_become_text(&self, options: &SchemaOptions) -> bool {
+        options.alters_tables && self.kind == Type::Integer && !self.forced && !options.typing.has_basic_types
+    }
+
     /// The type that it takes if any value in any file needs it: under `type_changes: send`, or where the tap can
     /// alter the table itself.
     pub fn wider_type(&self, options: &SchemaOptions) -> Option<Type> {
@@ -32,13 +46,16 @@ impl TableSchema {
         !self.options.alters_tables && self.output().any(|column| column.wider_type(&self.options).is_some())
     }
 
-    pub fn widen(&mut self, index: usize) {
+    pub fn make_room(&mut self, index: usize, room: Room) {
         let column = &mut self.columns.list[index];
-        column.kind = column.wider_type(&self.options).unwrap_or(column.kind);
+        match room {
+            Room::WiderType => column.kind = column.wider_type(&self.options).unwrap_or(column.kind),
+            Room::Text => column.kind = Type::String,
+            Room::Digits(digits) => self.make_room_for_digits(index, digits),
+        }
     }
 
-    /// Gives batch files room for more digits.
-    pub fn make_room(&mut self, index: usize, needed: Digits) {
+    fn make_room_for_digits(&mut self, index: usize, needed: Digits) {
         let column = &mut self.columns.list[index];
         let before = column.digits.replace(column.digits.unwrap_or_default().max(needed));
         let [old, new] =
@@ -48,7 +65,7 @@ impl TableSchema {
         {
             self.warnings.insert(format!(
                 "column {} is {new} in the batch files from here on, and {old} in those before, since a value needs that; \
-                 max_sampling_read and max_sampled_files say how much is sampled",
+                 max_sampling_read and max_sampled_files say how many rows are measured",
                 column.name
             ));
         }
@@ -59,7 +76,7 @@ impl TableSchema {
         for index in 0..self.columns.list.len() {
             let column = &self.columns.list[index];
             if column.sampled == column.wider_type(&self.options) {
-                self.widen(index);
+                self.make_room(index, Room::WiderType);
             }
         }
     }

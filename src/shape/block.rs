@@ -18,6 +18,14 @@ pub struct Block {
 }
 
 impl Rows for Block {
+    fn bytes(&self) -> usize {
+        self.rows.iter().map(|(line, _)| line.written_len()).sum()
+    }
+
+    fn memory(&self) -> usize {
+        self.rows.iter().map(|(line, _)| line.bytes()).sum::<usize>() + size_of_val(&self.rows[..])
+    }
+
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         sink.header(&self.header);
         for (line, why) in self.head.iter().filter(|_| window.start == 0) {

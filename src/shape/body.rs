@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 
@@ -10,38 +9,18 @@ use super::block::Block;
 use super::bounds::Bounds;
 use super::breaks::{Above, Break};
 use super::line::Line;
-use super::profile::{Profile, filled, is_lone};
-use super::reshape::Reshaper;
-use super::totals::{self, Sums};
+use super::profile::is_lone;
+use super::table::{Reread, Table};
+use super::totals::{self, Total};
 use super::{Frame, ShapeOptions};
 use crate::base::finding::Finding;
 use crate::input::Limits;
-use crate::value::row::{Header, Row, Skip};
+use crate::value::row::{Marked, Row, Skip};
 
 /// How many rows are looked at below one that may be no data. Notes are no longer than this.
 pub(super) const LOOKAHEAD: usize = 500;
 /// No more than this is held, however few rows it is.
 const LOOKAHEAD_BYTES: usize = 8 << 20;
-/// A table of more rows than this is no report made by hand, so its first "totals" that are none settle the matter.
-const LONG_TABLE: u64 = 10_000;
-const MOST_FALSE_TOTALS: u32 = 3;
-
-/// Gives a function the first rows of the grid once more.
-pub type Reread<'a> = dyn FnMut(u64, &mut dyn FnMut(&Row)) -> Result<()> + 'a;
-
-/// The table that the rows now belong to.
-pub(super) struct Table {
-    pub frame: Arc<Frame>,
-    pub reshaper: Reshaper,
-    /// That of the reshaped rows.
-    pub header: Arc<Header>,
-    /// `section` does not name another.
-    pub is_chosen: bool,
-    pub profile: Profile,
-    pub sums: Sums,
-    pub last_data: Option<Line>,
-    pub false_totals: u32,
-}
 
 pub(super) struct Body {
     pub options: Arc<ShapeOptions>,
@@ -97,12 +76,11 @@ impl Body {
     /// Whether rows that pass the screen may go to the workers unread.
     pub fn trusts_screen(&self) -> bool {
         let Some(table) = &self.table else { return false };
-        let needs_sums = table.sums.has_proof || table.false_totals > 0 && table.sums.rows < LONG_TABLE;
         Arc::ptr_eq(&table.frame, &self.frame)
             && self.waiting.is_empty()
             && self.head.is_empty()
             && !self.options.changes_rows()
-            && !(self.frame.is_judged && (needs_sums || self.frame.has_inner_labels))
+            && !(self.frame.is_judged && (table.needs_sums() || self.frame.has_inner_labels))
     }
 
     pub fn pass_over(&mut self, rows: u64) {
@@ -143,10 +121,10 @@ impl Body {
                     break;
                 }
                 self.start_marked_table(is_end)?;
-            } else if let Some(verdict) = self.judge_alone(reread)? {
+            } else if let Some(verdict) = self.judge_alone()? {
                 self.settle(1, verdict);
             } else if sees_enough {
-                self.judge_break(is_end)?;
+                self.judge_break(is_end, reread)?;
             } else {
                 break;
             }
@@ -155,16 +133,23 @@ impl Body {
     }
 
     /// What the first waiting row is, if the rows below cannot change that.
-    fn judge_alone(&mut self, reread: &mut Reread) -> Result<Option<Option<Skip>>> {
+    fn judge_alone(&mut self) -> Result<Option<Option<Skip>>> {
         let (Some(table), Some(line), options) = (&mut self.table, self.waiting.front(), &self.options) else {
             return Ok(None);
         };
-        let row = line.row();
+        let (row, frame) = (line.row(), &table.frame);
         if let Some(why) = options.skip_by_pattern(&row)?.filter(|&why| table.is_chosen || why != Skip::StopAt) {
             return Ok(Some(Some(why)));
         }
-        let frame = &table.frame;
-        if !frame.is_judged || frame.screen.passes(&row) && !(frame.has_inner_labels && totals::label(&row).is_some()) {
+        if !frame.is_judged {
+            return Ok(Some(None));
+        }
+        let passes = frame.screen.passes(&row);
+        let is_labelled = (!passes || frame.has_inner_labels) && totals::label(&row).is_some();
+        // A total with no label shows only at the table's end.
+        let is_last = self.waiting.get(1).is_none_or(|next| !frame.screen.passes(&next.row()));
+        let may_be_total = is_labelled || is_last && table.profile.is_sparser(&row);
+        if passes && !may_be_total {
             return Ok(Some(None));
         }
         if row.gap > 0 || is_lone(&row) {
@@ -173,30 +158,36 @@ impl Body {
         if table.repeats_header(&row) {
             return Ok(Some(Some(Skip::RepeatedHeader)));
         }
-        if totals::label(&row).is_some() {
-            // A total that is kept is no note either.
-            if table.is_total(&row, reread)? {
-                return Ok(Some((!options.keeps_totals).then_some(Skip::Total)));
-            }
+        if row.marked == Marked::Total {
+            return Ok(Some(Some(Skip::Total)));
         }
         let above = Above { profile: &table.profile, header: &table.frame.header, options };
-        Ok(above.is_surely_data(&row).then_some(None))
+        Ok((!may_be_total && above.is_surely_data(&row)).then_some(None))
     }
 
-    fn judge_break(&mut self, is_end: bool) -> Result<()> {
-        let (Some(table), own) = (&self.table, self.rows_before_next_table(LOOKAHEAD)) else { return Ok(()) };
+    fn judge_break(&mut self, is_end: bool, reread: &mut Reread) -> Result<()> {
+        let (own, Some(table)) = (self.rows_before_next_table(LOOKAHEAD), &mut self.table) else { return Ok(()) };
         let lines = self.waiting.make_contiguous();
         let mut seen = &lines[..own];
         let mut is_end = lines.get(own).map_or(is_end, |next| next.gap == Row::NEW_TABLE);
         if let Some(stop) = self.options.first_stop(seen) {
             (seen, is_end) = (&seen[..stop.max(1)], true);
         }
+        if let Some(total) = table.total_at(seen, reread)? {
+            let line = seen[0].row().position();
+            self.settle_total(total, &line.in_file(""));
+            return Ok(());
+        }
         match (Above { profile: &table.profile, header: &table.frame.header, options: &self.options })
             .judge(seen, is_end)
         {
             Break::Data(count) => {
                 // One of the others may yet be a total or be named by `drop_rows`.
-                let is_plain = |line: &Line| totals::label(&line.row()).is_none() && !table.repeats_header(&line.row());
+                let is_plain = |line: &Line| {
+                    line.marked == Marked::No
+                        && totals::label(&line.row()).is_none()
+                        && !table.repeats_header(&line.row())
+                };
                 let count = if self.options.drop_rows.is_some() {
                     1
                 } else {
@@ -211,6 +202,24 @@ impl Body {
             Break::Table(titles) => self.start_section(titles, is_end)?,
         }
         Ok(())
+    }
+
+    fn settle_total(&mut self, total: Total, place: &str) {
+        let doubt = match total {
+            Total::AddsUp => None,
+            Total::DoesNotAddUp => {
+                Some("a row is skipped as a total, though it does not add up (totals: keep loads it)")
+            }
+            Total::Unlabelled => {
+                Some("a last row is skipped as a total, since it adds up the others (totals: keep loads it)")
+            }
+        };
+        if let Some(text) =
+            doubt.filter(|text| !self.options.keeps_totals && self.findings.iter().all(|found| found.text != *text))
+        {
+            self.findings.push(Finding::warning(text, Some(place.to_owned())));
+        }
+        self.settle(1, Some(Skip::Total));
     }
 
     /// Gives the first waiting rows their fate.
@@ -243,6 +252,8 @@ impl Body {
     fn give(&mut self, mut line: Line, verdict: Option<Skip>) {
         let Some(table) = &mut self.table else { return };
         table.note(&line, verdict);
+        // A total that is kept is still no note, and no part of the next one's sum.
+        let verdict = verdict.filter(|&why| why != Skip::Total || !self.options.keeps_totals);
         if !table.is_chosen {
             return;
         }
@@ -261,72 +272,5 @@ impl Body {
             Some(_) => rows.push((line, verdict)),
             None => table.reshaper.apply(line, self.rows, |line| rows.push((line, None))),
         }
-    }
-}
-
-impl Table {
-    fn note(&mut self, line: &Line, verdict: Option<Skip>) {
-        if !self.frame.is_judged {
-            return;
-        }
-        let row = line.row();
-        self.sums.add(&row, verdict.is_none());
-        if verdict == Some(Skip::Total) || totals::label(&row).is_some() {
-            self.sums.start_group();
-        } else if verdict.is_none() {
-            if !self.profile.is_complete() {
-                self.profile.add(&row);
-            }
-            self.last_data = Some(line.clone());
-        }
-    }
-
-    pub(super) fn repeats_header(&self, row: &Row) -> bool {
-        // In a list of words, one may well be the column's name.
-        let is_telling = filled(row).count() > 1 || self.profile.names_in(row) > 0;
-        is_telling
-            && self.frame.head.iter().any(|(line, role)| *role != Skip::Title && filled(&line.row()).eq(filled(row)))
-    }
-
-    fn is_total(&mut self, row: &Row, reread: &mut Reread) -> Result<bool> {
-        let Some((column, _)) = totals::label(row) else { return Ok(false) };
-        if self.profile.is_strictly_typed(column) {
-            return Ok(true);
-        }
-        let is_long = self.sums.rows >= LONG_TABLE && !self.sums.has_proof;
-        if is_long && self.false_totals >= MOST_FALSE_TOTALS {
-            self.frame.screen.ignores_totals.store(true, Ordering::Relaxed);
-            return Ok(false);
-        }
-        if self.sums.rows_in_group() >= LONG_TABLE && !totals::may_sum_many(row, &self.profile) {
-            return Ok(false);
-        }
-        if self.sums.is_behind {
-            self.catch_up(reread)?;
-        }
-        let is_proven = self.sums.prove(row, self.last_data.as_ref());
-        self.false_totals += u32::from(!is_proven);
-        Ok(is_proven)
-    }
-
-    /// Reads the rows again that went to the workers unread.
-    fn catch_up(&mut self, reread: &mut Reread) -> Result<()> {
-        let rows = self.sums.rows;
-        let starts = self.sums.restart();
-        let mut starts = starts.into_iter().peekable();
-        reread(rows, &mut |row| {
-            if starts.next_if_eq(&self.sums.rows).is_some() {
-                self.sums.start_group();
-            }
-            let counts = !self.repeats_header(row);
-            self.sums.add(row, counts);
-            if self.sums.rows == rows {
-                self.last_data = Some(Line::new(row, 0));
-            }
-        })?;
-        if starts.next().is_some() {
-            self.sums.start_group();
-        }
-        Ok(())
     }
 }

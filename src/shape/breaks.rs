@@ -1,10 +1,13 @@
 //! What interrupts a table: notes below it, or another table. In doubt, the rows are data.
+//!
+//! Notes end a table. Each is sparser than its rows and has no value of theirs, and a mark or a gap sets the first apart.
+//! Another table is set apart too, and has a header that cannot be a row with words for its numbers.
 
 use super::line::Line;
-use super::profile::{Look, Profile, filled, has_value, is_lone, looks};
+use super::profile::{Look, Profile, filled, has_value, is_lone, is_split_sentence, looks};
 use super::words::{heads_notes, is_footnote, opens_a_note, word_count};
 use super::{Grid, ShapeOptions};
-use crate::value::row::{Header, Row};
+use crate::value::row::{Header, Marked, Row};
 
 /// The rows below a header that show whether it is one.
 const ROWS_OF_PROOF: usize = 40;
@@ -42,134 +45,102 @@ impl Above<'_> {
                 data => Break::Data(data),
             };
         }
-        // Below "Source:", a row with no value is a note whatever its shape.
-        let is_marked = |line: &Line| filled(&line.row()).next().is_some_and(|(_, text)| opens_a_note(text));
-        let marked = lines[..run].iter().position(is_marked).filter(|_| !self.is_text_table());
-        let last_data = lines[..marked.unwrap_or(run)].iter().rposition(|line| !self.may_be_note(&line.row()));
-        let notes =
-            self.first_note(&lines[..run]).filter(|_| is_end && run == lines.len() && !self.options.keeps_notes);
-        match (last_data, notes) {
-            (Some(last), _) => Break::Data(last + 1),
-            (None, Some(0)) => Break::Notes,
-            (None, first) => Break::Data(first.unwrap_or(run).max(1)),
+        if let Some(last_data) = lines[..run].iter().rposition(|line| !self.may_be_note(&line.row())) {
+            return Break::Data(last_data + 1);
+        }
+        let may_be_notes = is_end && run == lines.len() && !self.options.keeps_notes;
+        let starts = |index: &usize| {
+            let is_heading = lines[*index].gap > 0
+                && lines.get(index + 1).is_some_and(|next| next.gap == 0 && self.reads_as_note(&next.row()));
+            may_be_notes && (is_heading || self.starts_notes(&lines[*index].row()))
+        };
+        match (0..run).find(starts) {
+            // A table of text is no shorter than its notes.
+            Some(0) if !self.is_text_table() || run <= self.profile.rows + self.profile.lone_rows => Break::Notes,
+            first => Break::Data(first.unwrap_or(run).max(1)),
         }
     }
 
     /// A row with a value in a typed column, and no label such as `Printed:` before it.
     pub fn is_surely_data(&self, row: &Row) -> bool {
-        if is_lone(row) && !self.is_one_column() || self.is_labelled_value(row) {
-            return false;
-        }
-        let mut in_typed = looks(row).filter(|(column, _)| self.profile.family(*column).is_some());
-        in_typed.any(|(column, look)| {
-            let is_of_column = Some(look) == self.profile.family(column).map(Look::Value);
-            is_of_column || look == Look::Year && !self.profile.is_name(column, look)
-        })
-    }
-
-    fn is_one_column(&self) -> bool {
-        self.header.len() <= self.header.origin + 1
+        let is_of_column = |(column, look): (usize, Look)| {
+            let family = self.profile.family(column);
+            Some(look) == family.map(Look::Value)
+                || family.is_some() && look == Look::Year && !self.profile.is_name(column, look)
+        };
+        row.marked != Marked::Header
+            && looks(row).any(is_of_column)
+            && !(self.is_sparse(row) && (is_lone(row) || self.is_labelled(row)))
     }
 
     fn is_text_table(&self) -> bool {
         self.profile.typed_columns().next().is_none()
     }
 
-    fn is_labelled_value(&self, row: &Row) -> bool {
-        let Some((column, label)) = filled(row).next() else { return false };
-        let is_label = label.ends_with(b":") || opens_a_note(label) || self.is_prose_among_values(row, column, label);
-        let cells = filled(row).count();
-        is_label && cells == 2 && (row.gap > 0 || cells < self.profile.usual_filled())
+    /// Every row of a list is full.
+    fn is_sparse(&self, row: &Row) -> bool {
+        self.header.len() > self.header.origin + 1
+            && (is_lone(row)
+                || is_split_sentence(row)
+                || self.profile.is_sparser(row)
+                || self.profile.has_half_the_cells(row))
     }
 
-    /// One word is more likely an odd value, unless a gap sets it apart.
-    fn is_prose_among_values(&self, row: &Row, column: usize, text: &[u8]) -> bool {
-        let is_word = text.len() > 2 && text.iter().all(|byte| !byte.is_ascii_digit());
-        let is_prose = match word_count(text) {
-            count if self.is_one_column() => count > 2,
-            count => count > 1 || row.gap > 0 && is_word,
-        };
-        is_prose && self.profile.is_strictly_typed(column) && Look::of(row, row.cells[column]) == Look::Text
+    /// Its first cell is a label, a note's mark, or prose where the table has only values.
+    fn is_labelled(&self, row: &Row) -> bool {
+        let Some((column, first)) = filled(row).next() else { return false };
+        let is_prose = Look::of(row, row.cells[column]) == Look::Text && self.profile.is_strictly_typed(column);
+        first.ends_with(b":")
+            || opens_a_note(first)
+            || is_prose && filled(row).count() <= 2
+            || self.is_numbered_note(row)
     }
 
     /// A footnote's mark, and a sentence where the table has numbers.
     fn is_numbered_note(&self, row: &Row) -> bool {
         let [(_, mark), (column, text)] = filled(row).take(3).collect::<Vec<_>>()[..] else { return false };
-        mark.len() <= 2 && text.ends_with(b".") && self.is_prose_among_values(row, column, text)
+        mark.len() <= 2
+            && word_count(text) > 1
+            && self.profile.is_strictly_typed(column)
+            && Look::of(row, row.cells[column]) == Look::Text
     }
 
-    /// Prose, perhaps split by its commas, and no row of the table with its numbers missing.
     fn may_be_note(&self, row: &Row) -> bool {
-        let Some((column, first)) = filled(row).next() else { return true };
-        // Every row of a list is lone, so each note must show that it is one.
-        if self.is_one_column() && self.is_text_table() {
-            return opens_a_note(first);
-        }
-        let is_split_sentence =
-            row.cells.iter().skip(column + 1).all(|&cell| row.is_empty(cell) || row.text(cell).starts_with(b" "));
-        is_lone(row)
-            || opens_a_note(first)
-            || self.is_labelled_value(row)
-            || self.is_prose_among_values(row, column, first)
-            || self.is_numbered_note(row)
-            || is_split_sentence && first.contains(&b' ') && !self.is_text_table()
+        self.is_sparse(row) && (is_lone(row) || is_split_sentence(row) || self.is_labelled(row))
     }
 
-    fn starts_notes(&self, row: &Row) -> bool {
+    fn has_mark(&self, row: &Row) -> bool {
         let Some((column, text)) = filled(row).next() else { return false };
-        let (is_apart, is_longest) = (row.gap > 0, text.len() > self.profile.longest(column));
-        let words = word_count(text);
-        // In a table of text, any row may be prose.
-        if self.is_text_table() {
-            let is_sentence = words >= 3 && is_longest && self.profile.rows > 0;
-            return opens_a_note(text) && (is_apart || is_lone(row) && !self.is_one_column())
-                || is_apart && is_sentence && !self.is_one_column();
-        }
-        let ends_sentence = text.ends_with(b".");
-        let is_sentence = match is_apart {
-            true => words >= 4 && (is_longest || ends_sentence),
-            false => words >= 6 && is_longest && (ends_sentence || text.len() > 2 * self.profile.longest(column)),
-        };
-        let is_out_of_place = Some(column) != self.profile.used_columns().next() && words >= 4 && is_longest;
-        opens_a_note(text)
-            || is_sentence
-            || is_apart && (heads_notes(text) || is_out_of_place)
-            || (is_apart || is_longest) && is_footnote(text)
-            || is_longest && text.windows(2).any(|pair| pair == b": ")
-            || self.is_prose_among_values(row, column, text)
-            || self.is_labelled_value(row)
-            || self.is_numbered_note(row)
+        // A list's items are numbered too, but are no sentences.
+        let is_no_item = row.gap > 0 || text.ends_with(b".") || text.len() > self.profile.longest(column);
+        opens_a_note(text) || is_footnote(text) && is_no_item || self.is_numbered_note(row)
     }
 
-    /// Notes start at the first row that shows it, or with the prose just above that.
-    fn first_note(&self, lines: &[Line]) -> Option<usize> {
-        let shown = lines.iter().position(|line| self.starts_notes(&line.row()))?;
-        let is_prose = |line: &&Line| {
-            filled(&line.row()).any(|(_, text)| {
-                let fewest_words = if text.ends_with(b".") {
-                    2
-                } else if line.gap > 0 {
-                    3
-                } else {
-                    6
-                };
-                word_count(text) >= fewest_words || is_footnote(text)
-            })
-        };
-        let first = shown - lines[..shown].iter().rev().take_while(is_prose).count();
-        let outnumber_table = self.is_text_table() && lines.len() - first > self.profile.rows + self.profile.lone_rows;
-        (!outnumber_table).then_some(first)
+    fn reads_as_note(&self, row: &Row) -> bool {
+        let Some((column, text)) = filled(row).next() else { return false };
+        let (words, is_longest) = (word_count(text), text.len() > self.profile.longest(column));
+        let is_sentence = words > 5 || words > 3 && is_longest || words > 2 && text.ends_with(b".");
+        let is_code = words == 1 && (text.len() < 3 || text.iter().any(u8::is_ascii_digit));
+        self.has_mark(row)
+            || heads_notes(text)
+            || is_sentence && self.profile.rows > 0
+            || self.is_labelled(row) && !is_code
+    }
+
+    /// A mark in a later column is more likely part of a cell's text that runs on.
+    fn starts_notes(&self, row: &Row) -> bool {
+        let is_in_first_column =
+            filled(row).next().map(|(column, _)| column) <= self.profile.used_columns().next().or(Some(usize::MAX));
+        if row.gap > 0 { self.reads_as_note(row) } else { is_in_first_column && self.has_mark(row) }
     }
 
     /// The first row of another table's header, among the first `run` rows.
     fn next_header(&self, lines: &[Line], run: usize) -> Option<usize> {
-        let mut tries = 0;
-        for index in (0..run).filter(|&index| !is_lone(&lines[index].row())) {
+        for index in (0..run).filter(|&index| !is_lone(&lines[index].row())).take(MOST_TRIES) {
             if self.is_header(lines, index) {
                 return Some(index);
             }
-            tries += 1;
-            if tries == MOST_TRIES || !self.may_be_note(&lines[index].row()) {
+            if !self.may_be_note(&lines[index].row()) {
                 break;
             }
         }
@@ -177,7 +148,10 @@ impl Above<'_> {
     }
 
     fn is_header(&self, lines: &[Line], index: usize) -> bool {
-        let row = lines[index].row();
+        let (row, next) = (lines[index].row(), lines.get(index + 1));
+        if row.marked == Marked::Header {
+            return lines[index..].iter().any(|line| line.marked == Marked::No && !is_lone(&line.row()));
+        }
         let is_known =
             |text: &[u8]| self.header.fields().any(|field| field.name.trim().as_bytes().eq_ignore_ascii_case(text));
         let (known, cells) = (filled(&row).filter(|(_, text)| is_known(text)).count(), filled(&row).count());
@@ -185,9 +159,7 @@ impl Above<'_> {
         if known >= 2 && known * 2 > cells {
             // The first row of a table of text may have been data, whose values come again.
             let comes_again = |next: &Line| filled(&next.row()).any(|cell| filled(&row).any(|own| own == cell));
-            return lines
-                .get(index + 1)
-                .is_some_and(|next| self.profile.names_in(&row) > 0 || is_apart && !comes_again(next));
+            return next.is_some_and(|next| self.profile.names_in(&row) > 0 || is_apart && !comes_again(next));
         }
         let below = &lines[index..lines.len().min(index + ROWS_OF_PROOF)];
         let Some(data) = below.iter().take(8).skip(1).position(|line| has_value(&line.row())).map(|at| at + 1) else {
@@ -197,20 +169,15 @@ impl Above<'_> {
         let body = Profile::of(below[data..].iter().enumerate().take_while(is_in_table).map(|(_, line)| line.row()));
         let names = body.names_in(&row);
         // `Ruben,absent` is a row with a word for a number, so names alone prove nothing.
-        let is_other_table = !body.typed_columns().eq(self.profile.typed_columns())
-            && !body.used_columns().eq(self.profile.used_columns());
-        let has_several_names = names >= 2 && names == body.typed_columns().count();
-        let has_proof =
-            known > 0 || is_other_table && names == body.typed_columns().count() || has_several_names || index > 0;
+        let has_other_types = !body.typed_columns().eq(self.profile.typed_columns());
+        let has_other_columns = has_other_types && !body.used_columns().eq(self.profile.used_columns());
+        let names_all = names == body.typed_columns().count();
+        let has_proof = known > 0 || index > 0 || names_all && (has_other_columns || has_other_types && names > 1);
+        let headings = below[..data].iter().rev().take_while(|line| is_lone(&line.row())).count();
         let grid = Grid::of_lines(below.iter(), false);
         names > 0
-            && (is_apart || index > 0 && is_other_table)
+            && (is_apart || index > 0 && has_other_columns)
             && has_proof
-            && grid.header_end(0, grid.rows.len()) >= data - leading_headings(&below[..data])
+            && grid.header_end(0, grid.rows.len()) >= data - headings
     }
-}
-
-/// How many lone rows end these.
-fn leading_headings(lines: &[Line]) -> usize {
-    lines.iter().rev().take_while(|line| is_lone(&line.row())).count()
 }

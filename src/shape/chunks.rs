@@ -53,6 +53,23 @@ impl Chunk {
         self.window.end - self.window.start
     }
 
+    /// Of its whole cut.
+    pub fn bytes(&self) -> u64 {
+        self.body.bytes() as u64
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.body.memory() as u64
+    }
+
+    /// Keeps the first rows, and returns the others if there are any.
+    pub fn split_off(&mut self, rows: u64) -> Option<Self> {
+        let mut rest = (rows < self.rows()).then(|| self.clone())?;
+        rest.start_at(self.first_row + rows);
+        self.truncate(rows);
+        Some(rest)
+    }
+
     /// Drops the rows that come before row `row` of the file.
     pub fn start_at(&mut self, row: u64) {
         let count = row.saturating_sub(self.first_row).min(self.rows());

@@ -6,20 +6,6 @@ use super::words::word_count;
 
 /// A cover has no more filled cells than this.
 const MOST_CELLS: usize = 60;
-const NAMES: [&str; 12] = [
-    "cover",
-    "readme",
-    "read me",
-    "about",
-    "info",
-    "contents",
-    "instructions",
-    "title",
-    "notes",
-    "deckblatt",
-    "couverture",
-    "portada",
-];
 
 /// Takes a sheet's first cells.
 #[derive(Default)]
@@ -41,23 +27,26 @@ impl CoverTest {
         if self.cells > MOST_CELLS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    /// A few lines of prose, and perhaps labels with their values.
-    pub fn is_cover(&self, sheet: &str) -> bool {
-        let is_named_so = NAMES.iter().any(|name| sheet.to_lowercase().starts_with(name));
-        let (mut most_words, mut pairs, mut values) = (0, 0, 0);
-        for (_, cells) in &self.rows {
-            match &cells[..] {
-                [Some(text)] => most_words = most_words.max(word_count(text.as_bytes())),
-                [None] => values += 1,
-                [Some(label), _] if label.ends_with(':') => {}
-                [Some(_), _] => pairs += 1,
-                _ => return false,
-            }
-        }
-        let has_gap = self.rows.windows(2).any(|pair| pair[0].0 + 1 < pair[1].0);
-        // A list of one column has neither gaps nor sentences.
-        let is_prose = most_words > 1 && (has_gap || self.rows.len() <= 2) || most_words > 5;
-        let has_title = self.rows.first().is_some_and(|(_, cells)| cells.len() == 1);
-        self.cells <= MOST_CELLS && values < 2 && (is_named_so && (pairs == 0 || has_title) || is_prose && pairs == 0)
+    /// A cover has only a few lines of prose, and perhaps labels with their values. A list or a table makes it none.
+    pub fn is_cover(&self) -> bool {
+        let is_prose = |cells: &[Option<String>]| match cells {
+            [Some(text)] => text.ends_with(['.', '!', ':']),
+            [Some(label), _] => label.ends_with(':'),
+            _ => false,
+        };
+        let is_one_word = |cells: &[Option<String>]| matches!(cells, [Some(text)] if word_count(text.as_bytes()) == 1);
+        // Rows of one shape with no gap: a heading and two items, or one where the sheet has nothing else.
+        let is_list = |run: &[(u32, Vec<Option<String>>)]| {
+            let items = run[1..].iter().filter(|(_, cells)| !is_prose(cells)).count();
+            let is_all = run.len() == self.rows.len() && (run[0].1.len() > 1 || is_one_word(&run[0].1));
+            items > 1 || is_all && run.len() > 1 && !is_prose(&run[0].1)
+        };
+        let mut runs = self.rows.chunk_by(|above, below| above.0 + 1 == below.0 && above.1.len() == below.1.len());
+        let has_words =
+            self.rows.iter().any(|(_, cells)| !is_one_word(cells) && matches!(cells[..], [Some(_)]) || is_prose(cells));
+        self.cells <= MOST_CELLS
+            && self.rows.iter().all(|(_, cells)| cells.len() <= 2)
+            && has_words
+            && !runs.any(is_list)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::line::Line;
-use super::profile::filled;
+use super::profile::{filled, has_content};
 use super::screen::Screen;
 use super::words::{is_bare_total, is_total, may_be_a_label, opens_a_note};
 use super::{Grid, Head};
@@ -24,6 +24,8 @@ pub struct Frame {
     pub is_judged: bool,
     /// Some total has its label where the screen does not look.
     pub has_inner_labels: bool,
+    /// The last row is known, and lacks no cell that all the others have.
+    pub ends_in_full_row: bool,
 }
 
 impl Frame {
@@ -43,6 +45,13 @@ impl Frame {
             texts.any(|text| may_be_a_label(text) && is_total(text) && !is_bare_total(text))
         };
         let has_inner_labels = body.clone().any(has_inner_label);
+        let is_full = |last: usize| {
+            let is_always_filled =
+                |column: &usize| (body.start..last).all(|index| has_content(&grid.row(index), *column));
+            !(0..grid.width(body.start))
+                .any(|column| !has_content(&grid.row(last), column) && is_always_filled(&column))
+        };
+        let ends_in_full_row = grid.is_whole && body.clone().next_back().is_none_or(is_full);
         let screen = Screen {
             first_names: lines
                 .iter()
@@ -64,6 +73,7 @@ impl Frame {
             has_range: false,
             is_judged: head.is_judged,
             has_inner_labels,
+            ends_in_full_row,
         }
     }
 
@@ -88,6 +98,7 @@ impl Frame {
             has_range,
             is_judged: false,
             has_inner_labels: false,
+            ends_in_full_row: false,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::profile::{is_lone, is_year};
 use super::totals;
-use crate::value::row::{Cell, Kind, Row};
+use crate::value::row::{Cell, Kind, Marked, Row};
 use crate::value::votes::{Family, Votes};
 
 /// The first rows that are not blank.
@@ -22,6 +22,7 @@ pub struct GridRow {
     pub cells: Range<usize>,
     /// A blank row lies just above.
     pub after_gap: bool,
+    pub marked: Marked,
 }
 
 impl Grid<'_> {
@@ -63,37 +64,34 @@ impl Grid<'_> {
         rows.fold(Votes::NONE, |votes, index| votes | self.votes(index, column))
     }
 
-    pub(super) fn family(&self, rows: Range<usize>, column: usize) -> Option<Family> {
-        self.votes_of_rows(rows, column).family()
-    }
-
     pub(super) fn has_typed_cell(&self, index: usize) -> bool {
         (0..self.width(index)).any(|column| self.votes(index, column).is_typed())
     }
 
-    /// Whether the row fits every typed column of the rows in `body`; `None` if no column is typed.
+    /// Whether the row has values, more than names, in the typed columns of the rows in `body`. A year counts as
+    /// neither, and of as many the first decides. `None` if no column is typed.
     pub(super) fn fits(&self, index: usize, body: Range<usize>) -> Option<bool> {
-        let (mut typed_columns, mut evidence) = (false, false);
+        let (mut has_typed_column, mut surplus, mut starts_with_value) = (false, 0, None);
         for column in 0..self.width(index) {
             let body_votes = self.votes_of_rows(body.clone(), column);
-            let Some(family) = body_votes.family().filter(|&family| family != Family::Text) else {
-                continue;
-            };
-            typed_columns = true;
+            let Some(family) = body_votes.family().filter(|&family| family != Family::Text) else { continue };
+            has_typed_column = true;
             let own = self.votes(index, column);
-            match own.family() {
-                Some(own) if own != family => return Some(false),
-                // `25%` and `$10` above plain numbers are names.
-                Some(_) if own.units.first.is_some() && body_votes.units.first.is_none() => return Some(false),
-                Some(_) => evidence |= !is_year(self.text(index, column)),
-                None => {}
+            // `25%` and `$10` above plain numbers are names.
+            let is_value =
+                own.family() == Some(family) && (own.units.first.is_none() || body_votes.units.first.is_some());
+            if own.family().is_some() && !(is_value && is_year(self.text(index, column))) {
+                surplus += if is_value { 1 } else { -1 };
+                starts_with_value.get_or_insert(is_value);
             }
         }
-        typed_columns.then_some(evidence)
+        has_typed_column.then_some(surplus > 0 || surplus == 0 && starts_with_value == Some(true))
     }
 
     pub(super) fn is_data(&self, index: usize, end: usize) -> bool {
-        self.has_typed_cell(index) && self.fits_table(index, end) == Some(true)
+        self.rows[index].marked != Marked::Header
+            && self.has_typed_cell(index)
+            && self.fits_table(index, end) == Some(true)
     }
 
     /// Notes or another table further down can leave no column typed. Then the rows above those decide.
@@ -134,9 +132,9 @@ impl Grid<'_> {
             && !self.is_surely_header(index, end)
     }
 
-    /// Names above typed values.
+    /// Names above typed values, or what the format calls a header.
     pub(super) fn is_surely_header(&self, index: usize, end: usize) -> bool {
-        self.fits_table(index, end) == Some(false)
+        self.rows[index].marked == Marked::Header || self.fits_table(index, end) == Some(false)
     }
 }
 

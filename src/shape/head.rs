@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::profile::{Look, has_value, looks};
+use super::profile::{Look, has_value, looks, whole_number};
 use super::{Grid, ShapeOptions};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::input::Limits;
-use crate::value::row::{Header, Skip};
+use crate::value::row::{Header, Marked, Skip};
 
 /// How many rows are looked at.
 pub const HEAD_ROWS: usize = 200;
@@ -96,6 +96,7 @@ impl Grid<'_> {
         let is_grid_wanted =
             options.header == Some(false) && end > 0 && !self.is_data(0, end) && !self.has_codes_of_body(0, end);
         head.is_judged = options.asks_to_skip || !options.is_literal && !is_grid_wanted;
+        head.header.is_missing = !has_header && options.header.is_none() && options.field_names.is_none();
         head.findings = findings;
         Ok(head)
     }
@@ -109,6 +110,9 @@ impl Grid<'_> {
     fn has_header(&self, index: usize, end: usize, findings: &mut Vec<Finding>) -> bool {
         let row = self.row(index);
         let is_typed = self.has_typed_cell(index);
+        if self.rows[index].marked == Marked::Header || self.numbers_its_columns(index, end) {
+            return true;
+        }
         let is_only_row = end == index + 1 && has_value(&row);
         if is_typed && (is_only_row || self.is_data(index, end)) || self.has_codes_of_body(index, end) {
             findings
@@ -126,6 +130,14 @@ impl Grid<'_> {
             findings.push(Finding::warning(text, None));
         }
         true
+    }
+
+    /// `0,1,2`, as a data frame with no names is saved. Rows that count on from there are data.
+    fn numbers_its_columns(&self, index: usize, end: usize) -> bool {
+        let is_own_place = |column: usize| whole_number(self.text(index, column)) == Some(column as u64);
+        let counts_on = index + 1 < end
+            && whole_number(self.text(index + 1, 0)).is_some_and(|first| first <= self.width(index) as u64);
+        self.width(index) > 2 && (0..self.width(index)).all(is_own_place) && !counts_on
     }
 
     /// The header of `count` rows that is nearest to the one that was found.

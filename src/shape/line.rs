@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use super::{Grid, GridRow};
 use crate::base::scan::count_line_ends;
-use crate::value::row::{Cell, Flaw, Header, Kind, Row, RowSink};
+use crate::value::row::{Cell, Flaw, Header, Kind, Marked, Row, RowSink};
 
 #[derive(Clone, Default)]
 pub struct Line {
@@ -15,6 +15,7 @@ pub struct Line {
     /// Its line in a file of text, or its row in a sheet.
     first_line: u64,
     flaw: Flaw,
+    pub marked: Marked,
     pub gap: u32,
     pub number: u64,
 }
@@ -27,6 +28,7 @@ impl Line {
             cells: Vec::with_capacity(row.cells.len()),
             first_line,
             flaw: row.flaw,
+            marked: row.marked,
             gap: row.gap,
             number: row.number,
         };
@@ -64,12 +66,17 @@ impl Line {
         self.cells.drain(..self.cells.len().min(*columns.start()));
     }
 
+    /// With its line end. A row that was never text counts as in its sheet.
+    pub fn written_len(&self) -> usize {
+        if self.raw_len > 0 { self.raw_len + 1 } else { self.bytes() }
+    }
+
     pub fn bytes(&self) -> usize {
         self.text.len() + size_of_val(&self.cells[..])
     }
 
     pub fn row(&self) -> Row<'_> {
-        let Self { first_line, flaw, gap, number, .. } = *self;
+        let Self { first_line, flaw, marked, gap, number, .. } = *self;
         Row {
             source: &self.text,
             scratch: &[],
@@ -77,6 +84,7 @@ impl Line {
             raw: 0..self.raw_len,
             first_line,
             flaw,
+            marked,
             gap,
             number,
         }
@@ -93,7 +101,7 @@ impl Grid<'static> {
                 grid.scratch.extend_from_slice(row.text(cell));
                 grid.cells.push(Cell::scratch(cell.kind, start..grid.scratch.len(), false));
             }
-            grid.rows.push(GridRow { cells: first..grid.cells.len(), after_gap: line.gap > 0 });
+            grid.rows.push(GridRow { cells: first..grid.cells.len(), after_gap: line.gap > 0, marked: line.marked });
         }
         grid
     }

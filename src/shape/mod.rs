@@ -24,6 +24,8 @@ mod screen;
 mod sections;
 mod shaper;
 mod sheet;
+mod sums;
+mod table;
 mod tall;
 mod titles;
 mod totals;

@@ -1,6 +1,7 @@
 //! What a table's rows are like, as a measure for the rows around them.
 
 use super::words::is_placeholder;
+use crate::value::is_null_marker;
 use crate::value::row::{Cell, Kind, Row};
 use crate::value::votes::{Family, Votes};
 
@@ -25,8 +26,6 @@ impl Look {
         }
         match Votes::of(cell.kind, text).family() {
             _ if is_year(text) => Self::Year,
-            // It stands for thousands.
-            _ if text == b"(1,000)" => Self::Text,
             Some(Family::Text) if !is_placeholder(text) => Self::Text,
             Some(Family::Text) | None => Self::Placeholder,
             Some(family) => Self::Value(family),
@@ -42,11 +41,25 @@ pub fn is_year(text: &[u8]) -> bool {
     )
 }
 
+pub fn whole_number(text: &[u8]) -> Option<u64> {
+    str::from_utf8(text.trim_ascii()).ok()?.parse().ok()
+}
+
 /// The columns and the trimmed texts of a row's filled cells.
 pub fn filled<'a>(row: &Row<'a>) -> impl DoubleEndedIterator<Item = (usize, &'a [u8])> + Clone + use<'a> {
     let row = row.clone();
     let texts = row.cells.iter().enumerate().filter(|(_, cell)| cell.kind != Kind::Null);
     texts.map(move |(column, &cell)| (column, row.text(cell).trim_ascii())).filter(|(_, text)| !text.is_empty())
+}
+
+/// A mark with no vote, such as `--` or `N/A`, counts as empty.
+pub fn has_content(row: &Row, column: usize) -> bool {
+    let text = row
+        .cells
+        .get(column)
+        .filter(|cell| cell.kind != Kind::Null)
+        .map_or(&[][..], |&cell| row.text(cell).trim_ascii());
+    !is_null_marker(text) && text.iter().any(|byte| !b".-:*?=_ ".contains(byte))
 }
 
 pub fn looks(row: &Row) -> impl Iterator<Item = (usize, Look)> {
@@ -67,6 +80,14 @@ pub fn is_lone(row: &Row) -> bool {
             && Look::of(row, row.cells[column]) == Look::Text
 }
 
+/// A line of prose that its commas have split: each later cell starts with a space.
+pub fn is_split_sentence(row: &Row) -> bool {
+    let mut cells = filled(row);
+    cells.next().is_some_and(|(_, first)| first.contains(&b' ') || first.ends_with(b"."))
+        && cells.clone().next().is_some()
+        && cells.all(|(column, _)| row.text(row.cells[column]).starts_with(b" "))
+}
+
 /// Whether it has a number, a date or a boolean that is no year.
 pub fn has_value(row: &Row) -> bool {
     looks(row).any(|(_, look)| matches!(look, Look::Value(_)))
@@ -79,7 +100,12 @@ struct ColumnProfile {
     dates: usize,
     booleans: usize,
     texts: usize,
+    filled: usize,
     longest: usize,
+    /// The first and the last of its whole numbers, and how many have been above the one before.
+    first_whole: u64,
+    last_whole: Option<u64>,
+    rising: usize,
 }
 
 #[derive(Clone, Default)]
@@ -118,7 +144,13 @@ impl Profile {
         self.rows += 1;
         for (column, look) in looks(row) {
             self.cells += 1;
+            let (text, is_filled) = (row.text(row.cells[column]), has_content(row, column));
             let column = &mut self.columns[column];
+            column.filled += usize::from(is_filled);
+            if let Some(whole) = whole_number(text) {
+                column.first_whole = if column.last_whole.is_none() { whole } else { column.first_whole };
+                column.rising += usize::from(column.last_whole.replace(whole).is_none_or(|last| whole > last));
+            }
             match look {
                 Look::Year => column.years += 1,
                 Look::Value(Family::Numeric) => column.numbers += 1,
@@ -162,9 +194,23 @@ impl Profile {
         self.columns.get(column).map_or(0, |column| column.longest)
     }
 
-    /// How many cells a row fills, on average.
-    pub fn usual_filled(&self) -> usize {
-        (self.cells + self.rows / 2) / self.rows.max(1)
+    /// Whether the row leaves a column empty that all these rows fill.
+    pub fn is_sparser(&self, row: &Row) -> bool {
+        let is_always_filled = |column: &usize| self.rows > 0 && self.columns[*column].filled == self.rows;
+        !(0..self.columns.len()).filter(is_always_filled).all(|column| has_content(row, column))
+    }
+
+    pub fn has_half_the_cells(&self, row: &Row) -> bool {
+        self.rows > 0 && filled(row).count() * 2 * self.rows <= self.cells
+    }
+
+    /// Whether its values are whole numbers that rise in small steps, as ids do.
+    pub fn is_key(&self, column: usize) -> bool {
+        let Some(&ColumnProfile { first_whole, last_whole: Some(last), rising, filled, .. }) = self.columns.get(column)
+        else {
+            return false;
+        };
+        rising > 1 && rising == filled && last - first_whole < 2 * rising as u64
     }
 
     /// Whether a cell that looks so would name this typed column, and not be one of its values.
@@ -178,16 +224,16 @@ impl Profile {
         }
     }
 
-    /// How many typed columns the row names, or 0 if it has a value of any.
+    /// How many typed columns the row names, or 0 if it has a value of any. A row with an empty first column is no row
+    /// of the table, so it may have fewer values than names, as `(1,000)` beside `(dollars)`.
     pub fn names_in(&self, row: &Row) -> usize {
-        let mut names = 0;
-        for (column, look) in looks(row).filter(|(column, _)| self.family(*column).is_some()) {
-            match look {
-                _ if self.is_name(column, look) => names += 1,
-                Look::Placeholder => {}
-                _ => return 0,
-            }
+        let (mut names, mut values) = (0, 0);
+        for (column, look) in
+            looks(row).filter(|(column, look)| self.family(*column).is_some() && *look != Look::Placeholder)
+        {
+            *(if self.is_name(column, look) { &mut names } else { &mut values }) += 1;
         }
-        names
+        let lacks_first_column = filled(row).next().map(|(column, _)| column) > self.used_columns().next();
+        if values == 0 || lacks_first_column && names > values { names } else { 0 }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::profile::{filled, is_lone};
 use super::words::{is_total, may_be_a_label, opens_a_note};
-use crate::value::row::Row;
+use crate::value::row::{Marked, Row};
 
 #[derive(Default)]
 pub struct Screen {
@@ -23,6 +23,7 @@ impl Screen {
     /// Whether a row can only be data.
     pub fn passes(&self, row: &Row) -> bool {
         row.gap == 0
+            && row.marked == Marked::No
             && filled(row).next().is_some_and(|(_, first)| self.passes_first(first))
             && !(self.is_wide && is_lone(row))
     }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::body::{Body, Table};
+use super::body::Body;
 use super::bounds::strips;
 use super::line::Line;
 use super::options::SectionChoice;
 use super::profile::{filled, is_lone};
 use super::reshape::Reshaper;
+use super::table::Table;
 use super::{Frame, Grid, HEAD_ROWS};
 use crate::base::error::some_of;
 use crate::base::finding::Finding;
@@ -33,9 +34,7 @@ impl Body {
         } else {
             Arc::clone(&frame.header)
         };
-        let (profile, sums) = Default::default();
-        self.table =
-            Some(Table { frame, reshaper, header, is_chosen, profile, sums, last_data: None, false_totals: 0 });
+        self.table = Some(Table::new(frame, reshaper, header, is_chosen));
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::body::Body;
 use super::line::{EachRow, Line, LineCounter};
-use super::profile::PROFILE_ROWS;
+use super::profile::{PROFILE_ROWS, has_content};
 use super::{Chunk, ShapeOptions};
 use crate::base::finding::Finding;
 use crate::base::interrupt;
@@ -27,8 +27,14 @@ pub struct Shaper {
     body: Option<(usize, Body)>,
     /// The sheet's first chunks, if they went by unread. They show what its rows are like, should that be asked.
     unread: Vec<Chunk>,
+    /// The last chunk that passed. If the table ends there, its last row may be a total with no label.
+    held: Option<Chunk>,
     ready: VecDeque<Chunk>,
+    /// It comes after the chunks that are ready.
+    failure: Option<anyhow::Error>,
     has_ended: bool,
+    /// Those that have been given of the sheet in hand.
+    rows_in_sheet: u64,
     pub findings: Vec<Finding>,
     pub counts: RowCounts,
 }
@@ -50,8 +56,11 @@ impl Shaper {
             reopen,
             body: None,
             unread: Vec::new(),
+            held: None,
             ready: VecDeque::new(),
+            failure: None,
             has_ended: false,
+            rows_in_sheet: 0,
             findings: Vec::new(),
             counts: RowCounts::default(),
         }
@@ -59,10 +68,18 @@ impl Shaper {
 
     pub fn next(&mut self, mut next_chunk: impl FnMut() -> Result<Option<Chunk>>) -> Result<Option<Chunk>> {
         while self.ready.is_empty() && !self.has_ended {
-            let chunk = next_chunk()?;
+            let chunk = match next_chunk() {
+                Ok(chunk) => chunk,
+                Err(error) => {
+                    self.release_held(false)?;
+                    (self.failure, self.has_ended) = (Some(error), true);
+                    break;
+                }
+            };
             if self.body.as_ref().is_some_and(|(sheet, _)| chunk.as_ref().is_none_or(|chunk| chunk.sheet != *sheet)) {
+                self.release_held(self.body.as_ref().is_some_and(|(_, body)| !body.frame.ends_in_full_row))?;
                 self.judge(true)?;
-                self.body = None;
+                (self.body, self.rows_in_sheet) = (None, 0);
                 self.unread.clear();
             }
             match chunk {
@@ -73,15 +90,14 @@ impl Shaper {
                 interrupt::check()?;
             }
         }
-        Ok(self.ready.pop_front())
+        self.ready.pop_front().map_or_else(|| self.failure.take().map_or(Ok(None), Err), |chunk| Ok(Some(chunk)))
     }
 
-    fn take(&mut self, mut chunk: Chunk) -> Result<()> {
+    fn take(&mut self, chunk: Chunk) -> Result<()> {
         let Some(frame) = &chunk.frame else {
             if self.options.changes_rows() || self.options.section.is_some() {
                 self.note(Finding::warning("it is no grid, so the keys that shape a table do not apply to it", None));
             }
-            chunk.first_in_sheet = self.counts.all;
             self.give(chunk, 0, 0);
             return Ok(());
         };
@@ -89,31 +105,58 @@ impl Shaper {
             Some((_, body)) => body,
             None => &mut self.body.insert((chunk.sheet, Body::new(frame, &self.options, self.limits)?)).1,
         };
-        if body.trusts_screen() && (chunk.passes_screen || !frame.is_judged) {
-            chunk.first_in_sheet = body.rows;
-            if body.rows < PROFILE_ROWS as u64 {
-                self.unread.push(chunk.clone());
-            }
-            body.pass_over(chunk.rows());
-            self.give(chunk, 0, 0);
-            return Ok(());
+        let is_judged = frame.is_judged;
+        if !body.trusts_screen() || is_judged && !chunk.passes_screen {
+            self.release_held(true)?;
+            self.push_rows(&chunk)?;
+            return self.judge(false);
         }
+        if chunk.rows() > 0 || self.held.is_none() {
+            self.release_held(false)?;
+            self.held = Some(chunk);
+        }
+        if is_judged { Ok(()) } else { self.release_held(false) }
+    }
+
+    /// Sends it on unread, but for a last row with an empty cell if that is to be judged.
+    fn release_held(&mut self, judges_last_row: bool) -> Result<()> {
+        let (Some(mut chunk), Some((_, body))) = (self.held.take(), &mut self.body) else { return Ok(()) };
+        let (mut last, mut is_sparse) = (chunk.clone(), false);
+        if judges_last_row && chunk.rows() > 0 {
+            last.start_at(chunk.rows() - 1);
+            let width = body.frame.header.len();
+            last.read(&mut EachRow(|row: &Row| {
+                is_sparse =
+                    !(body.frame.header.origin..width.max(row.cells.len())).all(|column| has_content(row, column));
+                true
+            }))?;
+        }
+        chunk.truncate(chunk.rows() - u64::from(is_sparse));
+        if body.rows < PROFILE_ROWS as u64 {
+            self.unread.push(chunk.clone());
+        }
+        body.pass_over(chunk.rows());
+        self.give(chunk, 0, 0);
+        if is_sparse { self.push_rows(&last) } else { Ok(()) }
+    }
+
+    fn push_rows(&mut self, chunk: &Chunk) -> Result<()> {
+        let Some((_, body)) = self.body.as_mut().filter(|(_, body)| !body.is_over) else { return Ok(()) };
         if let Some(table) = &mut body.table {
             for unread in self.unread.drain(..) {
                 unread.read(&mut EachRow(|row: &Row| {
-                    table.profile.add(row);
+                    if !table.profile.is_complete() {
+                        table.profile.add(row);
+                    }
                     !table.profile.is_complete()
                 }))?;
             }
         }
         let mut counter = LineCounter::default();
-        if !body.is_over {
-            chunk.read(&mut EachRow(|row: &Row| {
-                body.push(Line::new(row, counter.line_of(row)));
-                true
-            }))?;
-        }
-        self.judge(false)
+        chunk.read(&mut EachRow(|row: &Row| {
+            body.push(Line::new(row, counter.line_of(row)));
+            true
+        }))
     }
 
     fn judge(&mut self, is_end: bool) -> Result<()> {
@@ -142,7 +185,8 @@ impl Shaper {
 
     fn give(&mut self, mut chunk: Chunk, skipped: u64, skipped_at_end: u64) {
         let counts = &mut self.counts;
-        chunk.first_row = counts.all;
+        (chunk.first_row, chunk.first_in_sheet) = (counts.all, self.rows_in_sheet);
+        self.rows_in_sheet += chunk.rows();
         counts.all += chunk.rows();
         counts.skipped += skipped;
         counts.skipped_at_end = skipped_at_end + if skipped_at_end == chunk.rows() { counts.skipped_at_end } else { 0 };

@@ -1,5 +1,6 @@
 //! Gathers a sheet's cells into rows, finds its header, and sends blocks of rows as cuts.
 
+use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use crate::base::finding::Finding;
 use crate::base::scan::find_json_special;
 use crate::input::Limits;
 use crate::value::cut::{CutSize, Rows};
-use crate::value::row::{Cell, Header, Kind, Row, RowSink};
+use crate::value::row::{Cell, Header, Kind, Marked, Row, RowSink};
 
 /// Twice Excel's own width; a column past it is damage.
 const WIDEST: u32 = 1 << 15;
@@ -28,6 +29,8 @@ struct Block {
     has_merges: bool,
     /// The format says that its first row starts another table.
     starts_table: bool,
+    /// By their numbers, in order.
+    marks: Vec<(u32, Marked)>,
 }
 
 impl Block {
@@ -42,7 +45,9 @@ impl Block {
         let (number, expected) =
             (self.rows[index].0, index.checked_sub(1).map_or(self.next_row, |above| self.rows[above].0 + 1));
         let gap = if self.starts_table && index == 0 { Row::NEW_TABLE } else { number - expected };
-        Row { cells, first_line: u64::from(number) + 1, gap, ..self.view() }
+        let marked =
+            self.marks.binary_search_by_key(&number, |(row, _)| *row).map_or(Marked::No, |at| self.marks[at].1);
+        Row { cells, first_line: u64::from(number) + 1, gap, marked, ..self.view() }
     }
 
     /// A row with a first cell that the screen passes, and some other text after it, needs no closer look.
@@ -56,6 +61,7 @@ impl Block {
             && !second.is_empty()
             && first != second
             && !self.has_merges
+            && self.marks.is_empty()
         {
             return screen.passes_first(first);
         }
@@ -86,6 +92,10 @@ struct SheetRows {
 }
 
 impl Rows for SheetRows {
+    fn bytes(&self) -> usize {
+        self.block.text.len() + size_of_val(&self.block.cells[..])
+    }
+
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let mut cells = Vec::new();
         sink.header(&self.header);
@@ -148,6 +158,8 @@ pub struct SheetGatherer<'a> {
     coming: Vec<Region>,
     /// Regions that cover the current row.
     merges: Vec<Merge>,
+    /// Of the rows that have not ended yet.
+    marks: BTreeMap<u32, Marked>,
 }
 
 impl<'a> SheetGatherer<'a> {
@@ -174,6 +186,7 @@ impl<'a> SheetGatherer<'a> {
             row_start: (0, 0),
             coming: merged,
             merges: Vec::new(),
+            marks: BTreeMap::new(),
         }
     }
 
@@ -186,6 +199,11 @@ impl<'a> SheetGatherer<'a> {
         self.block.cells.push((column, cell));
         let is_done = self.is_unwanted || row > *self.options.cell_range.rows.end();
         Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    /// Comes before the row's end.
+    pub fn mark(&mut self, row: u32, marked: Marked) {
+        self.marks.insert(row, marked);
     }
 
     /// Says that another table starts at this row. After `Break` it needs no more cells.
@@ -248,6 +266,7 @@ impl<'a> SheetGatherer<'a> {
         let (options, (first_cell, first_byte)) = (self.options, self.row_start);
         let range = &options.cell_range;
         self.limits.check_row(self.block.text.len() - first_byte)?;
+        self.block.marks.extend(self.marks.remove_entry(&self.row));
         if self.is_raw && self.block.cells[first_cell..].iter().any(|(_, cell)| !self.block.view().is_empty(*cell)) {
             self.block.rows.push((self.row, first_cell..self.block.cells.len()));
             return Ok(());
@@ -280,6 +299,7 @@ impl<'a> SheetGatherer<'a> {
             next_row: self.block.rows.last().map_or(self.block.next_row, |(row, _)| row.saturating_add(1)),
             has_merges: self.block.has_merges,
             starts_table: false,
+            marks: Vec::new(),
         };
         let mut block = std::mem::replace(&mut self.block, next);
         block.mark_plain_text();
@@ -308,7 +328,7 @@ impl<'a> SheetGatherer<'a> {
             let start = grid.cells.len();
             block.spread(index, &mut grid.cells);
             let after_gap = index > 0 && block.rows[index - 1].0 + 1 < block.rows[index].0;
-            grid.rows.push(GridRow { cells: start..grid.cells.len(), after_gap });
+            grid.rows.push(GridRow { cells: start..grid.cells.len(), after_gap, marked: block.row(index, &[]).marked });
         }
         let range_given = self.options.cell_range.given;
         let leftmost = |rows: Range<usize>| {

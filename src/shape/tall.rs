@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Grid;
 use super::profile::{Look, Profile, filled, has_value, is_lone, looks};
 use super::words::{is_unit, opens_a_note};
+use crate::value::row::Marked;
 
 /// The first row of values lies no further than this below a header's first row.
 const TALLEST: usize = 12;
@@ -22,10 +23,16 @@ impl Grid<'_> {
 
     /// Where the header ends that has its first full row at `top`. Any row of units is part of it.
     pub(super) fn header_end(&self, top: usize, end: usize) -> usize {
+        let marked = (top..end).take_while(|&index| self.rows[index].marked == Marked::Header).count();
+        if (2..TALLEST).contains(&marked) && top + marked < end {
+            return top + marked;
+        }
         let has_number = |&index: &usize| {
             let row = self.row(index);
-            let is_dated_header =
-                || self.is_blank(index, self.stub(top)) && self.profile_from(index + 1, end).names_in(&row) > 1;
+            let is_dated_header = || {
+                let body = self.profile_from(index + 1, end);
+                self.is_blank(index, body.used_columns().next().unwrap_or(0)) && body.names_in(&row) > 1
+            };
             has_value(&row) && !is_dated_header()
         };
         let Some(data) =
@@ -55,15 +62,9 @@ impl Grid<'_> {
         let is_unnamed = |column: usize| above.clone().all(|higher| self.is_blank(higher, column));
         let spans_rows = self.is_blank(index, stub) || self.text(index, stub) == self.text(index - 1, stub);
         let has_groups = self.repeats_names(above.clone(), body) || filled(&row).any(|(column, _)| is_unnamed(column));
-        let names_all = names == body.typed_columns().count() && names > 1;
-        let distinct = filled(&row).map(|(_, text)| text).collect::<HashSet<_>>().len();
         // The name of a group of rows may stand over the numbers.
         let is_heading = is_lone(&row) && !has_groups;
-        names > 0
-            && !is_heading
-            && (spans_rows && (has_groups || names > 1)
-                || has_groups && names > 1
-                || names_all && distinct > 2 && (names > 2 || body.family(stub).is_some()))
+        names > 0 && !is_heading && (spans_rows && (has_groups || names > 1) || has_groups && names > 1)
     }
 
     pub(super) fn is_units(&self, index: usize, body: &Profile) -> bool {
@@ -76,7 +77,9 @@ impl Grid<'_> {
         let units = texts().filter(|(_, text)| is_unit(text)).count();
         // A row of data has its name in a column of text.
         let has_name = texts().any(|(column, text)| body.family(column).is_none() && !is_unit(text));
-        body.names_in(&row) > 0 && !has_name && units * 2 >= texts().count() && units > 0
+        let has_number = looks(&row).any(|(_, look)| matches!(look, Look::Year | Look::Value(_)));
+        let has_typed_unit = texts().any(|(column, text)| body.family(column).is_some() && is_unit(text));
+        has_typed_unit && !has_number && !has_name && units * 2 >= texts().count()
     }
 
     /// `-----`, as under a header that a program has printed.

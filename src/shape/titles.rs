@@ -1,156 +1,131 @@
-//! Counts the title rows above a table.
+//! Where a table starts: at the first row that fills most of its width, unless a better header follows.
+//!
+//! Titles are narrow, since they are written in one cell or as a label and its value. Rows that pass for data are never
+//! titles, since a title that loads is a smaller harm than a row that is lost.
+
+use std::ops::Range;
 
 use super::Grid;
-use super::profile::{Look, has_value, looks};
+use super::profile::{Look, has_value, is_split_sentence, looks};
 use super::words::opens_a_note;
-use crate::value::votes::Family;
+use crate::value::row::Marked;
 
 const MOST_TITLE_ROWS: usize = 150;
-/// A block of notes such as `Author,Ada` is no longer than this.
-const MOST_NOTE_ROWS: usize = 20;
+/// A block of labels such as `Author,Ada` is no longer than this.
+const MOST_LABELS: usize = 20;
 
 impl Grid<'_> {
-    /// Names with three rows of typed values right below, however narrow.
-    fn starts_a_table(&self, index: usize, end: usize) -> bool {
-        let body = index + 1..index + 4;
+    pub(super) fn count_titles(&self, end: usize) -> usize {
+        let is_plain = end < 2 || self.filled(0) >= (1..end).map(|index| self.width(index)).max().unwrap_or(0).max(2);
+        if is_plain && (end < 2 || !self.rows[1].after_gap && !self.is_prose(0)) {
+            return 0;
+        }
+        let width = self.usual_width(end);
+        let is_wide = |index: usize| {
+            // A table's corner is often left empty.
+            let cells = self.filled(index)
+                + usize::from(self.stub(index) == self.stub(end - 1) + 1 && self.filled(index) + 1 == width);
+            cells > 1 && cells * 2 > width || self.heads_values(index, end)
+        };
+        let Some(mut first) = (0..end.min(MOST_TITLE_ROWS)).find(|&index| is_wide(index)) else {
+            // Every row of a list is narrow.
+            return (1..end.min(4))
+                .find(|&index| self.rows[index].after_gap && self.is_header(index, end))
+                .unwrap_or(0);
+        };
+        while let Some(header) = self.better_header(first, end) {
+            first = header;
+        }
+        if self.is_header(first, end) { first } else { self.first_of_its_rows(first, end) }
+    }
+
+    /// The cells that three in four of the table's rows do not exceed. Notes may outnumber those, so where rows have
+    /// values only they count.
+    fn usual_width(&self, end: usize) -> usize {
+        let mut rows: Vec<usize> =
+            (0..end).filter(|&index| self.filled(index) > 1 && has_value(&self.row(index))).collect();
+        if rows.last().is_none_or(|&last| rows.len() == 1 && last + 1 < end) {
+            rows = (0..end).collect();
+        }
+        let mut widths: Vec<usize> = rows.into_iter().map(|index| self.filled(index)).collect();
+        widths.sort_unstable();
+        widths[widths.len() * 3 / 4]
+    }
+
+    fn is_header(&self, index: usize, end: usize) -> bool {
+        let row = self.row(index);
+        let has_only_names = !has_value(&row) && looks(&row).any(|(_, look)| look != Look::Placeholder);
+        self.rows[index].marked == Marked::Header || has_only_names && self.is_surely_header(index, end)
+    }
+
+    fn is_prose(&self, index: usize) -> bool {
+        opens_a_note(self.text(index, self.stub(index))) || is_split_sentence(&self.row(index))
+    }
+
+    /// Names with rows of typed values right below, however narrow. Two columns may be labels, so they need three.
+    fn heads_values(&self, index: usize, end: usize) -> bool {
+        let body = index + 1..index + if self.filled(index) > 2 { 3 } else { 4 };
         body.end <= end
-            && self.filled(index) >= 2
+            && self.filled(index) > 1
             && !self.has_typed_cell(index)
             && body.clone().all(|below| !self.rows[below].after_gap)
             && self.filled_columns(index).any(|column| body.clone().all(|below| self.votes(below, column).is_typed()))
     }
 
-    /// A title such as `Sales, Q1` may be as wide as its table. Then only the gap and the names below it tell.
-    fn has_wide_title(&self, end: usize) -> bool {
-        end > 3
-            && self.rows[1].after_gap
-            && self.filled(1) >= self.filled(0).max(2)
-            && !self.has_typed_cell(1)
-            && self.is_surely_header(1, end)
-            && (0..self.width(1)).all(|column| self.votes(1, column).family().is_some())
-    }
-
-    pub(super) fn count_titles(&self, end: usize) -> usize {
-        if self.has_wide_title(end) {
-            return 1;
-        }
-        let is_comment = |index: usize| opens_a_note(self.text(index, 0));
-        let comments = (0..end).take_while(|&index| is_comment(index)).count();
-        if comments > 0
-            && comments + 1 < end
-            && !self.has_typed_cell(comments)
-            && self.filled(comments) > 1
-            && self.is_surely_header(comments, end)
-        {
-            return comments;
-        }
-        if end < 2 || self.filled(0) >= (1..end).map(|index| self.width(index)).max().unwrap_or(0).max(2) {
-            return 0;
-        }
-        if end > 2 && self.starts_a_small_table(end) {
-            return 0;
-        }
-        if self.ends_in_a_bare_header(end) {
-            return end - 1;
-        }
-        let mut filled: Vec<usize> = (0..end).map(|index| self.filled(index)).collect();
-        // Notes may outnumber the rows of their table.
-        let has_values = |index: &usize| filled[*index] > 2 && has_value(&self.row(*index));
-        let is_table_of_values = (0..end).filter(has_values).nth(1).is_some() || self.ends_in_a_table(end);
-        filled.retain(|&count| count > 1 || !is_table_of_values);
-        filled.sort_unstable();
-        let usual = filled[filled.len() * 3 / 4];
-        if usual < 2 {
-            let is_header = |index: usize| {
-                self.rows[index].after_gap
-                    && self.is_surely_header(index, end)
-                    && looks(&self.row(index)).all(|(_, look)| look == Look::Text)
+    /// A header that shows the rows from `first` down to it to be no table: they are prose, or narrower and set apart.
+    fn better_header(&self, first: usize, end: usize) -> Option<usize> {
+        for index in first + 1..end.min(first + MOST_LABELS) {
+            let (above, cells) = (first..index, self.filled(index));
+            if self.heads_values(index - 1, end) && cells <= self.filled(index - 1) || self.is_data(index - 1, end) {
+                return None;
+            }
+            let widest = above.clone().map(|row| self.filled(row)).max().unwrap_or(0);
+            let is_apart = self.rows[index].after_gap || above.clone().all(|row| self.width(row) < self.width(index));
+            let has_rows = index + 1 < end && self.width(index + 1) >= cells && self.is_header(index, end);
+            let names_all = || (0..cells).all(|column| self.votes(index + 1, column).is_typed());
+            let is_better = match cells > widest {
+                _ if cells < 2 || self.is_prose(index) => false,
+                _ if has_rows && above.clone().all(|row| self.is_prose(row) || self.filled(row) < 2) => true,
+                true if has_rows => is_apart,
+                // As in the statement of a month in which nothing happened.
+                true => {
+                    self.is_whole
+                        && index + 1 == end
+                        && self.rows[index].after_gap
+                        && !self.has_typed_cell(index)
+                        && self.are_labels(above)
+                }
+                false => has_rows && index == first + 1 && cells == widest && self.rows[index].after_gap && names_all(),
             };
-            return (1..end.min(4)).find(|&index| is_header(index)).unwrap_or(0);
-        }
-        let is_full = |index: usize| {
-            let filled = self.filled(index);
-            // A table's corner is often left empty.
-            let lacks_only_corner = filled + 1 == usual
-                && self.filled_columns(index).next() == self.filled_columns(end - 1).next().map(|first| first + 1);
-            filled >= 2 && filled * 2 > usual || lacks_only_corner || self.starts_a_table(index, end)
-        };
-        let Some(first) = (0..end.min(MOST_TITLE_ROWS)).find(|&index| is_full(index)) else { return 0 };
-        let first = self.below_notes(first, end).unwrap_or(first);
-        // Rows of data are never titles, however sparse, and neither is the line just above them.
-        let has_own_header = self.is_surely_header(first, end);
-        let starts_typed = |index: usize| {
-            self.family(index..index + 1, self.filled_columns(index).next().unwrap_or(0)) != Some(Family::Text)
-        };
-        let first_data = (0..=first).find(|&index| {
-            (index == first || !has_own_header && starts_typed(index))
-                && self.has_typed_cell(index)
-                && self.fits(index, first + 1..end) == Some(true)
-        });
-        match first_data {
-            Some(data @ 1..)
-                if !self.rows[data].after_gap
-                    && (data == 1 && (end < 4 || self.filled(1) < 2) || self.filled(data - 1) >= 2) =>
-            {
-                data - 1
+            if is_better {
+                return Some(index);
             }
-            Some(data) => self.names_above(data, end).unwrap_or(data),
-            // With nothing to show that it is a header, a row must not displace the plausible one above it.
-            None if !has_own_header => {
-                let is_just_above =
-                    |&index: &usize| !self.rows[index + 1].after_gap && self.could_be_short_header(index);
-                (0..first).rev().take_while(is_just_above).last().unwrap_or(first)
-            }
-            None => first,
         }
+        None
     }
 
-    /// Labels with their values, a gap and a header, as in the statement of a month in which nothing happened.
-    fn ends_in_a_bare_header(&self, end: usize) -> bool {
-        let header = end - 1;
-        let is_prose = (0..self.width(header)).any(|column| self.text(header, column).starts_with(b" "));
-        let pairs: Vec<usize> = (0..header).filter(|&index| self.filled(index) > 1).collect();
-        // A header has no value, and a table's rows have their values in columns.
-        let are_labels = |run: &[usize]| {
-            self.text(run[0], self.stub(run[0])).ends_with(b":")
-                || self.has_typed_cell(run[0]) && self.fits(run[0], run[0] + 1..run[0] + run.len()).is_none()
-        };
-        self.is_whole
-            && header <= MOST_NOTE_ROWS
-            && self.rows[header].after_gap
-            && self.filled(header) > 2
-            && !is_prose
-            && !self.has_typed_cell(header)
-            && !opens_a_note(self.text(header, self.stub(header)))
-            && !pairs.is_empty()
-            && pairs.iter().all(|&index| self.filled(index) == 2)
-            && pairs.chunk_by(|above, below| above + 1 == *below).all(are_labels)
+    /// A header has no value, and a table's rows have their values in columns.
+    fn are_labels(&self, rows: Range<usize>) -> bool {
+        let first = rows.start;
+        rows.clone().all(|index| self.filled(index) <= 2)
+            && (self.text(first, self.stub(first)).ends_with(b":")
+                || self.has_typed_cell(first) && self.fits(first, first + 1..rows.end).is_none())
     }
 
-    /// Lines of text, and then only a header and its rows of values, however few or narrow.
-    fn ends_in_a_table(&self, end: usize) -> bool {
-        let Some(header) = (0..end).find(|&index| self.filled(index) > 1) else { return false };
-        let is_row = |index: usize| self.filled(index) > 1 && has_value(&self.row(index));
-        header + 1 < end
-            && (self.rows[header].after_gap || self.filled(header) > 2)
-            && !(0..=header).any(|index| self.has_typed_cell(index))
-            && (header + 1..end).all(is_row)
-    }
-
-    /// A header over two rows of values that fill it, whatever comes below.
-    fn starts_a_small_table(&self, end: usize) -> bool {
-        let is_full = |index: usize| self.filled(index) == self.filled(0) && !self.rows[index].after_gap;
-        self.filled(0) > 2
-            && !self.has_typed_cell(0)
-            && (1..3).all(is_full)
-            && self.fits(0, 1..end.min(3)) == Some(false)
-    }
-
-    /// A sparse row of names, above the first row of data and any headings of its group.
-    fn names_above(&self, data: usize, end: usize) -> Option<usize> {
-        let body = self.profile_from(data, end);
-        let above = (data.saturating_sub(4)..data).rfind(|&index| self.filled(index) > 1)?;
-        (body.names_in(&self.row(above)) > 1).then_some(above)
+    /// The first wide row is no header, so what stands right above it may be a short header and sparse rows.
+    fn first_of_its_rows(&self, first: usize, end: usize) -> usize {
+        let mut start = first;
+        for index in (0..first).rev() {
+            let is_sparse_row =
+                self.votes(index, self.stub(index)).is_typed() && self.fits(index, first..end) == Some(true);
+            let is_near = !self.rows[index + 1].after_gap;
+            if is_sparse_row || is_near && self.filled(index) >= self.filled(start).min(2) && !self.is_prose(index) {
+                start = index;
+            } else if self.filled(index) > 1 || !is_near {
+                break;
+            }
+        }
+        start
     }
 
     /// With no header between them, a short text just above the data may be a row that lacks its other values.
@@ -164,31 +139,5 @@ impl Grid<'_> {
                 && text.len() <= 2 * body.longest(column)
         };
         data - (0..data).rev().take_while(may_be_row).count()
-    }
-
-    fn could_be_short_header(&self, index: usize) -> bool {
-        self.filled(index) >= 2 && self.filled(index) == self.width(index) && !self.has_typed_cell(index)
-    }
-
-    /// The header below a block of notes that are each too wide to look like a title.
-    fn below_notes(&self, first: usize, end: usize) -> Option<usize> {
-        let mut widest = 0;
-        for index in first + 1..end.min(first + MOST_NOTE_ROWS) {
-            if self.starts_a_table(index - 1, end) && self.filled(index) <= self.filled(index - 1)
-                || self.is_data(index - 1, end)
-            {
-                return None;
-            }
-            widest = widest.max(self.filled(index - 1));
-            let is_set_apart = self.rows[index].after_gap && index - first > 1
-                || (first..index).all(|above| self.width(above) < self.width(index));
-            let is_wider =
-                self.filled(index) > widest && index + 1 < end && self.width(index + 1) >= self.filled(index);
-            let is_header = !self.has_typed_cell(index) && self.is_surely_header(index, end);
-            if is_wider && is_header && (is_set_apart || self.rows[index].after_gap) {
-                return Some(index);
-            }
-        }
-        None
     }
 }

@@ -1,19 +1,28 @@
-//! Whether a row's numbers are the sums of the rows above it.
+//! Which rows are totals. One with a key, a date or a year of its own never is, since a sum has none.
+//!
+//! | The row | Is a total if |
+//! |---|---|
+//! | has a total's label | it adds up |
+//! | has one, and is sparser than the others | it adds up, or ends its table or group |
+//! | has none, and is sparser | it ends its table, and adds up three rows or more |
 
 use super::line::Line;
-use super::profile::{Profile, filled};
-use super::words::{is_bare_total, is_placeholder, is_total};
-use crate::value::amount::Amount;
-use crate::value::number::{Mark, Number};
-use crate::value::row::{Kind, Row};
+use super::profile::{Look, Profile, filled, has_value, is_lone, looks, whole_number};
+use super::sums::{Sums, number};
+use super::words::{is_bare_total, is_placeholder, is_plain_total, is_total};
+use crate::value::number::Number;
+use crate::value::row::Row;
+use crate::value::votes::Family;
 
-/// Past this many groups, the oldest but the table's start are forgotten.
-const MOST_MARKS: usize = 256;
 /// A label stands in one of this many first filled cells.
 const LABEL_CELLS: usize = 3;
 
-/// A number under each decimal mark, since the file's is not known here.
-type Readings = [f64; 2];
+#[derive(Clone, Copy, PartialEq)]
+pub enum Total {
+    AddsUp,
+    DoesNotAddUp,
+    Unlabelled,
+}
 
 /// The column and the text of a label that says "total". `2024,Total,9` has none: it is a category.
 pub fn label<'a>(row: &Row<'a>) -> Option<(usize, &'a [u8])> {
@@ -21,143 +30,155 @@ pub fn label<'a>(row: &Row<'a>) -> Option<(usize, &'a [u8])> {
     cells.find(|(nth, (_, text))| is_total(text) && (*nth == 0 || !is_bare_total(text))).map(|(_, cell)| cell)
 }
 
-fn number<'a>(row: &Row<'a>, column: usize) -> Option<[Number<'a>; 2]> {
-    let cell = *row.cells.get(column)?;
-    let amount = Amount::parse(row.text(cell).trim_ascii())?;
-    let point = amount.number(Mark::Point);
-    let comma = if cell.kind == Kind::Text { amount.number(Mark::Comma) } else { None };
-    Some([point.or(comma)?, comma.or(point)?])
+/// A row that may be a total, among its neighbours.
+pub struct Candidate<'a> {
+    row: Row<'a>,
+    /// Its label; or, where that is unknown, its first text.
+    label: Option<(usize, &'a [u8])>,
+    is_labelled: bool,
+    is_sparse: bool,
+    profile: &'a Profile,
+    below: &'a [Line],
 }
 
-/// Where a group may start, and the sums above it.
-struct GroupStart {
-    /// The rows of the section above it, whether or not they were summed.
-    at: u64,
-    summed_rows: u64,
-    sums: Vec<Readings>,
-}
-
-pub struct Sums {
-    sums: Vec<Readings>,
-    summed_rows: u64,
-    /// The rows of the section so far.
-    pub rows: u64,
-    starts: Vec<GroupStart>,
-    /// Some rows went by unread, so the sums mean nothing until [`Self::restart`].
-    pub is_behind: bool,
-    /// A total has been found by its sums.
-    pub has_proof: bool,
-}
-
-impl Default for Sums {
-    fn default() -> Self {
-        let starts = vec![GroupStart { at: 0, summed_rows: 0, sums: Vec::new() }];
-        Self { sums: Vec::new(), summed_rows: 0, rows: 0, starts, is_behind: false, has_proof: false }
+impl<'a> Candidate<'a> {
+    /// For the first of the lines. They hold the next one too, if there is any.
+    pub fn new(lines: &'a [Line], profile: &'a Profile) -> Option<Self> {
+        let (row, below) = (lines[0].row(), &lines[1..]);
+        let known = label(&row);
+        let first_text = || filled(&row).next().filter(|(column, _)| Look::of(&row, row.cells[*column]) == Look::Text);
+        let (label, is_sparse) = (known.or_else(first_text), profile.is_sparser(&row));
+        let candidate = Self { row, label, is_labelled: known.is_some(), is_sparse, profile, below };
+        let may_be_one = candidate.is_labelled || is_sparse && candidate.ends_table();
+        let has_number = candidate.cells().any(|(column, _)| number(&candidate.row, column).is_some());
+        Some(candidate).filter(|candidate| may_be_one && has_number && !candidate.has_key_or_date())
     }
-}
 
-impl Sums {
-    /// Takes the next row. `counts` is false for one that is no data.
-    pub fn add(&mut self, row: &Row, counts: bool) {
-        self.rows += 1;
-        if !counts || self.is_behind || label(row).is_some() {
-            return;
+    /// All but its label and its placeholders.
+    fn cells(&self) -> impl Iterator<Item = (usize, &'a [u8])> {
+        filled(&self.row)
+            .filter(|(_, text)| !is_placeholder(text) && self.label.is_none_or(|(_, label)| label != *text))
+    }
+
+    fn has_key_or_date(&self) -> bool {
+        self.cells().any(|(column, text)| {
+            let look = Look::of(&self.row, self.row.cells[column]);
+            let is_code = text.iter().any(u8::is_ascii_digit)
+                && (look == Look::Text || self.label.is_some_and(|(label, _)| column < label));
+            is_code || look == Look::Value(Family::Temporal)
+        })
+    }
+
+    fn ends_table(&self) -> bool {
+        self.below.first().is_none_or(|next| {
+            next.gap > 0 || is_lone(&next.row()) || !has_value(&next.row()) && self.profile.is_sparser(&next.row())
+        })
+    }
+
+    /// The next row is another total, or starts a group: its first cell is not the one that the rows above shared.
+    fn ends_group(&self, above: Option<&Line>) -> bool {
+        let (Some(above), Some(next), Some((_, own))) = (above, self.below.first(), self.label) else { return false };
+        let (Some((column, name)), Some((next_column, next_name))) =
+            (filled(&above.row()).next(), filled(&next.row()).next())
+        else {
+            return false;
+        };
+        let names_group = memchr::memmem::find(own, name).is_some() || filled(&self.row).next() == Some((column, name));
+        label(&next.row()).is_some() && self.profile.is_sparser(&next.row())
+            || next_column < column
+            || names_group && next_name != name
+    }
+
+    /// Whether it could sum thousands of rows like the table's first. If not, they need not be read again.
+    pub fn may_sum_many(&self) -> bool {
+        let is_longer = |(column, text): (usize, &[u8])| {
+            number(&self.row, column).is_some() && text.len() > self.profile.longest(column)
+        };
+        self.is_labelled && self.is_sparse || self.cells().any(is_longer)
+    }
+
+    pub fn weigh(&self, sums: &mut Sums, above: Option<&Line>) -> Option<Total> {
+        let adds_up = |is_sum: &dyn Fn(usize, [Number; 2]) -> bool| self.adds_up(is_sum, above);
+        if !self.is_labelled {
+            return sums.prove(3, adds_up).then_some(Total::Unlabelled);
         }
-        self.sums.resize(self.sums.len().max(row.cells.len()), [0.0; 2]);
-        let mut has_number = false;
-        for (column, sums) in self.sums.iter_mut().enumerate() {
-            if let Some([point, comma]) = number(row, column) {
-                *sums = [sums[0] + point.to_float(), sums[1] + comma.to_float()];
-                has_number = true;
-            }
-        }
-        self.summed_rows += u64::from(has_number);
-    }
-
-    pub fn pass_over(&mut self, rows: u64) {
-        self.rows += rows;
-        self.is_behind |= rows > 0;
-    }
-
-    /// A group may start at the next row.
-    pub fn start_group(&mut self) {
-        if self.starts.last().is_some_and(|last| last.at == self.rows) {
-            return;
-        }
-        if self.starts.len() == MOST_MARKS {
-            self.starts.remove(1);
-        }
-        self.starts.push(GroupStart { at: self.rows, summed_rows: self.summed_rows, sums: self.sums.clone() });
-    }
-
-    /// Forgets the sums, so that the rows can be added again. It returns the places where groups start.
-    pub fn restart(&mut self) -> Vec<u64> {
-        let fresh = Self { has_proof: self.has_proof, ..Self::default() };
-        std::mem::replace(self, fresh).starts.iter().map(|start| start.at).collect()
-    }
-
-    /// How many rows lie between the next one and the nearest place where a group starts.
-    pub fn rows_in_group(&self) -> u64 {
-        let starts = self.starts.iter().map(|start| self.rows - start.at);
-        starts.filter(|&rows| rows > 1).min().unwrap_or(0)
-    }
-
-    /// Whether the row sums the rows since some group's start. The groups inside that one are then closed.
-    pub fn prove(&mut self, row: &Row, above: Option<&Line>) -> bool {
         // One row is no sum, unless the table is known to have totals.
-        let fewest = if self.has_proof { 1 } else { 2 };
-        let is_summed =
-            |start: &GroupStart| self.summed_rows - start.summed_rows >= fewest && self.adds_up(row, above, start);
-        let Some(found) = self.starts.iter().rposition(is_summed) else { return false };
-        self.starts.truncate(found + 1);
-        self.has_proof = true;
-        true
+        if sums.prove(if sums.has_proof || self.is_sparse { 1 } else { 2 }, adds_up)
+            || sums.rows == 0 && self.sums_below().prove(2, adds_up)
+        {
+            return Some(Total::AddsUp);
+        }
+        let is_own = |(column, text): (usize, &[u8])| {
+            self.is_own(column, text, above) || looks(&self.row).any(|look| look == (column, Look::Year))
+        };
+        let is_last = sums.rows > 1
+            && above.is_some_and(|above| has_value(&above.row()))
+            && (self.ends_table() || self.ends_group(above));
+        (self.is_sparse && is_last && !self.cells().any(is_own)).then_some(Total::DoesNotAddUp)
     }
 
-    fn adds_up(&self, row: &Row, above: Option<&Line>, start: &GroupStart) -> bool {
-        let Some((label_column, label)) = label(row) else { return false };
-        let repeats = |cell: (usize, &[u8])| above.is_some_and(|above| filled(&above.row()).any(|other| other == cell));
-        let (mut matches, mut has_long_match, mut other_numbers, mut has_own_text) = (0, false, 0, false);
-        for (column, text) in filled(row).filter(|(column, text)| *column != label_column && *text != label) {
-            let own = number(row, column).filter(|_| column > label_column);
-            if own.is_some_and(|own| self.is_sum(own, column, start)) {
+    /// A total may stand above its rows, if it is plainly no row itself.
+    fn sums_below(&self) -> Sums {
+        let mut sums = Sums::default();
+        let is_sparse = Profile::of(self.below.iter().take(20).map(Line::row)).is_sparser(&self.row);
+        self.below.iter().take_while(|line| is_sparse && line.gap == 0).for_each(|line| sums.add(&line.row(), true));
+        sums
+    }
+
+    /// A text that the row above does not have too, or an id.
+    fn is_own(&self, column: usize, text: &[u8], above: Option<&Line>) -> bool {
+        match number(&self.row, column) {
+            Some(_) => self.profile.is_key(column) && whole_number(text).is_some(),
+            None => !above.is_some_and(|above| filled(&above.row()).any(|other| other == (column, text))),
+        }
+    }
+
+    fn adds_up(&self, is_sum: &dyn Fn(usize, [Number; 2]) -> bool, above: Option<&Line>) -> bool {
+        let label = self.label.map_or(&[][..], |(_, label)| label);
+        let (mut sums, mut has_long_sum, mut other_numbers, mut has_own_text) = (0, false, 0, false);
+        for (column, text) in self.cells() {
+            let own = number(&self.row, column);
+            if own.is_some_and(|own| is_sum(column, own)) {
                 // Zeros add up by chance, and short numbers often do.
                 let digits =
                     text.iter().filter(|byte| byte.is_ascii_digit()).skip_while(|&&digit| digit == b'0').count();
-                matches += usize::from(digits > 0);
-                has_long_match |= digits >= 4;
-            } else if is_placeholder(text) {
-                continue;
-            } else if repeats((column, text)) && is_bare_total(label) {
-                // In `Total,2024,9` the year goes on from the row above, so this is one more category.
-                return false;
+                (sums, has_long_sum) = (sums + usize::from(digits > 0), has_long_sum || digits >= 4);
             } else if own.is_some() {
+                if self.is_own(column, text, above) || Look::of(&self.row, self.row.cells[column]) == Look::Year {
+                    return false;
+                }
                 other_numbers += 1;
             } else {
-                has_own_text |= !repeats((column, text));
+                // In `Total,North,9` the region goes on from the row above, so this is one more category.
+                has_own_text |= self.is_own(column, text, above) || is_bare_total(label);
             }
         }
         // Averages and rates stand beside sums.
-        has_long_match || !has_own_text && matches > other_numbers
-    }
-
-    fn is_sum(&self, own: [Number; 2], column: usize, start: &GroupStart) -> bool {
-        let sum_of = |sums: &[Readings], mark: usize| sums.get(column).map_or(0.0, |sums| sums[mark]);
-        let rows = self.summed_rows - start.summed_rows;
-        (0..2).any(|mark| is_near(own[mark], sum_of(&self.sums, mark) - sum_of(&start.sums, mark), rows))
+        let is_plain = self.is_labelled && (self.is_sparse || is_plain_total(label));
+        is_plain && has_long_sum || !has_own_text && sums > other_numbers
     }
 }
 
-/// Each of the rows may have been rounded, but that explains no more than a thousandth.
-fn is_near(own: Number, sum: f64, rows: u64) -> bool {
-    let (value, last_place) = (own.to_float(), 10f64.powi(-own.digits().1.clamp(0, 20) as i32));
-    let rounding = (last_place * rows as f64 / 2.0).min(value.abs() / 1000.0);
-    (value - sum).abs() <= rounding.max(value.abs() * 1e-9)
-}
-
-/// Whether the row could sum thousands of rows like the table's first. If not, they need not be read again.
-pub fn may_sum_many(row: &Row, profile: &Profile) -> bool {
-    let is_longer =
-        |(column, text): (usize, &[u8])| number(row, column).is_some() && text.len() > profile.longest(column);
-    filled(row).count() < profile.usual_filled() || filled(row).any(is_longer)
+/// Whether a later row among the lines has the first one's label, and would stay as data. `sums` are those after it.
+pub fn label_stays_later(lines: &[Line], profile: &Profile, sums: &Sums) -> bool {
+    let label_of = |line: &Line| label(&line.row()).map(|(_, text)| text.to_vec());
+    let own = label_of(&lines[0]);
+    let Some(last) = lines.iter().rposition(|line| label_of(line) == own).filter(|&last| last > 0) else {
+        return false;
+    };
+    let (mut sums, mut above) = (sums.clone(), None);
+    for (index, line) in lines[..=last].iter().enumerate() {
+        if line.gap > 0 || is_lone(&line.row()) {
+            sums.start_group();
+        }
+        let is_labelled = label(&line.row()).is_some();
+        let weigh = |sums| Candidate::new(&lines[index..], profile)?.weigh(sums, above);
+        let is_total = index == 0 || is_labelled && weigh(&mut sums).is_some();
+        if !is_total && label_of(line) == own && has_value(&line.row()) {
+            return true;
+        }
+        sums.add(&line.row(), !is_total);
+        if is_total { sums.start_group() } else { above = Some(line) }
+    }
+    false
 }

@@ -205,6 +205,11 @@ pub fn is_bare_total(text: &[u8]) -> bool {
     words(text).all(|word| is_among(word, &TOTALS[..CATEGORY_WORDS]))
 }
 
+/// `Total` or `Grand total`, which name nothing but the sum.
+pub fn is_plain_total(text: &[u8]) -> bool {
+    words(text).all(|word| is_among(word, &TOTALS) || is_among(word, &["grand", "sub"]))
+}
+
 /// `Source: …`, `* Provisional` or `# …`.
 pub fn opens_a_note(text: &[u8]) -> bool {
     let text = text.trim_ascii();
@@ -219,18 +224,23 @@ pub fn opens_a_note(text: &[u8]) -> bool {
     is_marked && text.contains(&b' ')
 }
 
-/// `Explanation of symbols` or `Legend`.
+/// `Symbols` or `Legend`.
 pub fn heads_notes(text: &[u8]) -> bool {
-    const HEADINGS: [&str; 6] = ["explanation", "symbol", "symbols", "legend", "legende", "abbreviations"];
-    words(text).next().is_some_and(|word| is_among(word, &HEADINGS))
+    words(text)
+        .next_back()
+        .is_some_and(|word| is_among(word, &["symbol", "symbols", "legend", "legende", "abbreviations"]))
 }
 
-/// `1) Estimated`, `2/ Revised`, `p : preliminary` or `(a) Provisional`. A list's items may look the same.
+/// `1) Estimated`, `2/ Revised`, `3Estimated value`, `p : preliminary` or `(a) Provisional`. A list's items may look the same.
 pub fn is_footnote(text: &[u8]) -> bool {
     let Some(space) = text.iter().position(|&byte| byte == b' ') else { return false };
     let mark = text[..space].strip_prefix(b"(").unwrap_or(&text[..space]);
-    let is_key = mark.len() <= 3 && text[space + 1..].starts_with(b": ");
-    is_key || matches!(mark, [_, b')' | b'/' | b':'] | [b'0'..=b'9', b'.'] | [b'0'..=b'9', _, b')' | b'/' | b'.'])
+    let is_key = memchr::memmem::find(&text[..text.len().min(8)], b": ")
+        .is_some_and(|colon| !text[colon.saturating_sub(1)].is_ascii_graphic());
+    let is_raised = matches!(mark, [b'1'..=b'9', b'A'..=b'Z', b'a'..=b'z', ..]);
+    is_key
+        || is_raised
+        || matches!(mark, [_, b')' | b'/' | b':'] | [b'0'..=b'9', b'.'] | [b'0'..=b'9', _, b')' | b'/' | b'.'])
 }
 
 /// `..`, `(NA)` or `x`: what a table has in the place of a number.

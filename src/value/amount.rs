@@ -9,11 +9,14 @@ const WORDS: [&[u8]; 20] = [
     b"PHP", b"RON", b"SAR", b"SOS", b"TOP", b"TRY",
 ];
 
+/// Those that are read as money before any number.
+const WELL_KNOWN: [&[u8]; 5] = [b"USD", b"EUR", b"GBP", b"JPY", b"CHF"];
+
 /// A number as it is written, before its decimal mark is known.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Amount<'a> {
     /// With its sign, where nothing else surrounds it.
-    pub(super) digits: &'a [u8],
+    pub digits: &'a [u8],
     negative: bool,
     /// It has no unit, and no sign but one in front.
     pub is_plain: bool,
@@ -115,11 +118,11 @@ impl<'a> Amount<'a> {
             _ => return None,
         };
         let is_loose = match symbol {
-            _ if mark_before_dash.is_some() || has_cents(digits) => false,
+            _ if mark_before_dash.is_some() => false,
             [] => digits.iter().all(u8::is_ascii_digit),
             [first, .., last] | [first @ last] if first.is_ascii_alphabetic() && *last != b'$' => {
-                let may_be_word = symbol == b"R" || symbol == b"RM" || symbol == b"Ft" || WORDS.contains(&symbol);
-                !is_grouped(digits) && (may_be_word || gap.is_some_and(|gap| !b" \xA0\xC2\xAF\xE2".contains(gap)))
+                let is_spaced = gap.is_some_and(|gap| b" \xA0\xC2\xAF\xE2".contains(gap));
+                !is_plainly_money(symbol, digits, is_spaced, prefix.is_empty())
             }
             _ => false,
         };
@@ -159,6 +162,15 @@ fn without_dash_for_cents(after: &[u8]) -> (Option<Mark>, &[u8]) {
         [b'-', b'-', rest @ ..] | [b'-', rest @ ..] | [0xE2, 0x80, 0x93 | 0x94, rest @ ..] => (Some(mark), rest),
         _ => (None, after),
     }
+}
+
+/// Letters beside a number are as often part of a code, such as `R10.13` or `SDG 6`.
+fn is_plainly_money(letters: &[u8], digits: &[u8], is_spaced: bool, is_suffix: bool) -> bool {
+    if is_grouped(digits) || has_cents(digits) {
+        return is_grouped(digits) || is_spaced || letters.len() > 1 || digits.len() > "99.99".len();
+    }
+    let may_be_word = matches!(letters, b"R" | b"RM" | b"Ft") || WORDS.contains(&letters);
+    is_spaced && !may_be_word && (is_suffix || digits.len() > 2 || WELL_KNOWN.contains(&letters))
 }
 
 fn has_cents(digits: &[u8]) -> bool {
@@ -222,7 +234,7 @@ mod tests {
             assert_eq!((read(text, Mark::Point), read(text, Mark::Comma)), (None, None), "{text}");
         }
         let is_loose = |text: &str| Amount::parse(text.as_bytes()).unwrap().is_loose;
-        assert!(["(212)", "12-", "R100", "PHP 8.1", "USD-7", "CAD 204"].into_iter().all(is_loose));
+        assert!(["(212)", "12-", "R100", "PHP 8.1", "USD-7", "CAD 204", "R10.13", "SDG 6"].into_iter().all(is_loose));
         assert!(!["(2.75)", "$5", "JPY 1200", "CAD 2.50", "R1,200", "R$5", "12,-"].into_iter().any(is_loose));
     }
 }

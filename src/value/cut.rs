@@ -18,6 +18,14 @@ pub trait Rows: Send + Sync {
     /// Gives the sink its header, even if there is no row, and then the rows whose index is in
     /// `window`. It stops without an error when the sink does.
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()>;
+
+    /// For text, its length. For cells, the memory that they take.
+    fn bytes(&self) -> usize;
+
+    /// Where that is much more than their bytes.
+    fn memory(&self) -> usize {
+        self.bytes()
+    }
 }
 
 /// How a file ends, which says what has to be sent again once it has grown.

@@ -3,7 +3,7 @@
 use chrono::{NaiveDate, NaiveTime};
 
 use super::months::{Month, leading_month};
-use super::temporal::{Clock, DateShape, Day, Moment, date, full_year};
+use super::temporal::{Clock, DateShape, Day, LAST_USUAL_YEAR, Moment, date, full_year};
 use super::{count_digits, value_of};
 
 impl<'a> Moment<'a> {
@@ -12,7 +12,8 @@ impl<'a> Moment<'a> {
         let day = cursor.day()?;
         let has_short_year = cursor.has_short_year;
         if cursor.rest.is_empty() {
-            return Some(Self { day, clock: None, has_short_year });
+            let is_code = text.len() < "4000-01-01".len() && !has_short_year && day.year() > LAST_USUAL_YEAR;
+            return (!is_code).then_some(Self { day, clock: None, has_short_year });
         }
         cursor.eat(b",");
         cursor.eat(b"Tt ")?;

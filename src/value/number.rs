@@ -18,9 +18,9 @@ const TELEPHONE_DIGITS: usize = 7;
 pub enum Strength {
     /// `1,2` and `11,12` may be lists, and `1.2` a version.
     Weak,
-    /// `12,5`.
+    /// `12,5`, `0,5` and `1,20`.
     Likely,
-    /// `-1,2`, `0,5`, `1,20` and `1.234,5`.
+    /// `-1,2` and `1.234,5`, which no list has.
     Sure,
 }
 
@@ -122,13 +122,11 @@ impl<'a> Number<'a> {
     /// How surely its mark is a decimal one.
     pub fn strength(&self) -> Strength {
         let Some(fraction) = self.fraction else { return Strength::Likely };
-        let is_strong = self.negative
-            || self.has_exponent()
-            || !self.separator.is_empty()
-            || matches!(self.whole, [] | [b'0'])
-            || matches!(fraction, [b'0', ..] | [.., b'0']);
-        if is_strong {
+        if self.negative || self.has_exponent() || !self.separator.is_empty() {
             return Strength::Sure;
+        }
+        if matches!(self.whole, [] | [b'0']) || matches!(fraction, [b'0', ..] | [.., b'0']) {
+            return Strength::Likely;
         }
         let is_short = self.whole.len() <= 9 && fraction.len() <= 9;
         let is_next = is_short && (1..10).contains(&value_of(fraction).wrapping_sub(value_of(self.whole)));

@@ -92,6 +92,15 @@ pub enum Flaw {
     Unparsed,
 }
 
+/// What the format itself says that a row is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Marked {
+    #[default]
+    No,
+    Header,
+    Total,
+}
+
 #[derive(Clone, Default)]
 pub struct Row<'a> {
     pub source: &'a [u8],
@@ -102,6 +111,7 @@ pub struct Row<'a> {
     /// The line on which `source` starts; for binary formats, the number of this row.
     pub first_line: u64,
     pub flaw: Flaw,
+    pub marked: Marked,
     /// How many blank rows lie just above it, or [`Self::NEW_TABLE`].
     pub gap: u32,
     /// Its number in its sheet, where one row of the file gives several. Else 0.
@@ -207,6 +217,8 @@ pub struct Header {
     pub required: usize,
     /// Cells past the last name may form columns too, as in a sheet or a file with no header.
     pub open: bool,
+    /// None was found, so the first row is taken for data.
+    pub is_missing: bool,
     /// The format keeps no empty cell, so no row is short.
     pub is_sparse: bool,
     /// A list of one looks like its item, as in XML.

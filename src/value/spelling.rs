@@ -116,21 +116,31 @@ pub struct Spelling {
     pub own: Evidence,
     /// What the file's columns lend.
     pub file: Evidence,
+    /// What the same column shows in the table's other files.
+    pub column: Evidence,
     /// What the columns of the table's files lend.
     pub table: Evidence,
+    /// `1.500` must not be taken for a decimal.
+    pub doubts_points: bool,
 }
 
 impl Spelling {
     pub fn mark(&self) -> Option<Mark> {
-        let shown = [self.own, self.file, self.table].map(|evidence| evidence.shown(Question::Mark));
+        let shown = [self.own, self.file, self.column, self.table].map(|evidence| evidence.shown(Question::Mark));
         self.given.mark.or(nearest_answer(shown, [Mark::Point, Mark::Comma]))
     }
 
     /// A column's own dates count whatever their shape, and its neighbours' only if they have this one.
     pub fn order(&self, shape: DateShape) -> Option<Order> {
         let [any, alike] = [DateShape::ANY, shape].map(Question::Order);
-        let shown = [self.own.shown(any), self.file.shown(alike), self.table.shown(alike)];
+        let shown = [self.own.shown(any), self.file.shown(alike), self.column.shown(any), self.table.shown(alike)];
         self.given.order.or(nearest_answer(shown, [Order::DayFirst, Order::MonthFirst]))
+    }
+
+    /// Whether the file's other columns answer one way, and this column in some file the other.
+    pub fn is_split(&self, question: Question) -> bool {
+        let [own, file, column] = [self.own, self.file, self.column].map(|evidence| evidence.shown(question));
+        own == 0 && file != 0 && column != 0 && file != column
     }
 
     /// Then not even `1.234` has a default.
@@ -140,7 +150,7 @@ impl Spelling {
 }
 
 /// Evidence of both answers settles nothing, and lets nothing further off settle it.
-fn nearest_answer<T>(shown: [u16; 3], [first, second]: [T; 2]) -> Option<T> {
+fn nearest_answer<T>(shown: [u16; 4], [first, second]: [T; 2]) -> Option<T> {
     match shown.into_iter().find(|&answers| answers != 0)? {
         1 => Some(first),
         2 => Some(second),

@@ -5,6 +5,8 @@ use chrono_tz::Tz;
 
 /// Two-digit years run from here for a hundred years, unless the config says otherwise.
 pub const USUAL_CENTURY_START: i32 = 1970;
+/// A date past this year is more likely an account's number.
+pub const LAST_USUAL_YEAR: i32 = 2200;
 /// The time zone database lists no change of the clocks after this year.
 const LAST_LISTED_YEAR: i32 = 2099;
 
@@ -51,6 +53,13 @@ pub enum Day {
 }
 
 impl Day {
+    pub fn year(self) -> i32 {
+        match self {
+            Self::Known(date) => date.year(),
+            Self::Ordered { day_first, month_first, .. } => day_first.or(month_first).map_or(0, |date| date.year()),
+        }
+    }
+
     pub fn under(self, order: Option<Order>) -> Option<NaiveDate> {
         match (self, order) {
             (Self::Known(date), _) => Some(date),
@@ -254,6 +263,7 @@ mod tests {
         for text in [
             "2025-02-30",
             "0000-01-01",
+            "4000-1-1",
             "1.2.10",
             "15MAR25",
             "Set 1 25",

@@ -6,7 +6,7 @@ use super::amount::Amount;
 use super::number::{Mark, Number, Strength, is_ipv4, is_plain_integer};
 use super::row::Kind;
 use super::spelling::{Evidence, Question, Spelling};
-use super::temporal::{DateShape, Day, Moment, Order, USUAL_CENTURY_START};
+use super::temporal::{DateShape, Day, LAST_USUAL_YEAR, Moment, Order, USUAL_CENTURY_START};
 use super::unit::{Unit, Units};
 use super::{Type, boolean, is_failed_value, is_null_marker, narrow, trim, unguard};
 
@@ -18,6 +18,8 @@ pub struct Votes {
     unordered: u8,
     pub evidence: Evidence,
     pub units: Units,
+    /// The latest year that was written with two digits, in the usual century; or 0.
+    pub latest_short_year: u16,
 }
 
 const INTEGER: u32 = 1;
@@ -53,9 +55,13 @@ const TEXT: u32 = 1 << 20;
 const PADDED: u32 = 1 << 21;
 /// A string of a typed format, which stays text whatever it spells.
 const QUOTED: u32 = 1 << 22;
+/// `1200`, which shows that thousands are not grouped.
+const UNGROUPED: u32 = 1 << 23;
+/// `4000-01-01`, which is a date only among other dates.
+const CODE_OR_DATE: u32 = 1 << 24;
 
-const NUMERIC: u32 = (BOOLEAN - 1) | PADDED;
-const TEMPORAL: u32 = DATE | DATE_TIME;
+const NUMERIC: u32 = (BOOLEAN - 1) | PADDED | UNGROUPED;
+const TEMPORAL: u32 = DATE | DATE_TIME | CODE_OR_DATE;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Family {
@@ -69,7 +75,7 @@ impl Votes {
     pub const NONE: Self = Self::only(0);
 
     const fn only(kinds: u32) -> Self {
-        Self { kinds, unordered: 0, evidence: Evidence::NONE, units: Units::NONE }
+        Self { kinds, unordered: 0, evidence: Evidence::NONE, units: Units::NONE, latest_short_year: 0 }
     }
 
     pub fn of(kind: Kind, text: &[u8]) -> Self {
@@ -123,8 +129,11 @@ impl Votes {
         self.has(QUOTED).then_some(Self { kinds: self.kinds & !QUOTED, ..self })
     }
 
+    /// Stands for a column that has loaded as integers.
+    pub const WHOLE_NUMBERS: Self = Self::only(INTEGER);
+
     /// What a column shows of its file's spelling. A stray `1,5` in free text shows nothing, nor does a column of
-    /// `1,2` and `2,4`. A mark needs more strength where the file's delimiter speaks against it.
+    /// `1,2` and `2,4`. A comma is the likely mark only between semicolons, and elsewhere needs a sign.
     pub fn evidence_to_lend(self, delimiter: Option<u8>) -> Evidence {
         if self.family() == Some(Family::Text) {
             return Evidence::NONE;
@@ -140,7 +149,7 @@ impl Votes {
     }
 
     fn has_likely_comma(self, delimiter: Option<u8>) -> bool {
-        self.has(if delimiter == Some(b',') { SURE_COMMA } else { LIKELY_COMMA })
+        self.has(if delimiter == Some(b';') { LIKELY_COMMA } else { SURE_COMMA })
     }
 
     /// What was guessed, if the column is taken for numbers.
@@ -176,11 +185,13 @@ impl Votes {
         (self.kinds != 0).then(|| only.map_or(Family::Text, |(_, family)| family))
     }
 
-    /// The column's type in one file; `None` if it has no values, and an open question if only that keeps it a string.
-    pub fn infer(self, spelling: Spelling, delimiter: Option<u8>) -> Option<Result<Type, Question>> {
+    /// The type of these values of one file, among `all` those of their column. `None` if there are none, and an open
+    /// question if only that keeps it a string.
+    pub fn infer(self, all: Self, spelling: Spelling, delimiter: Option<u8>) -> Option<Result<Type, Question>> {
+        let all = all | self;
         Some(match self.family()? {
-            Family::Numeric if self.are_codes(spelling) => Ok(Type::String),
-            Family::Numeric => self.infer_number(spelling, delimiter),
+            Family::Numeric | Family::Temporal if all.are_codes(self, spelling) => Ok(Type::String),
+            Family::Numeric => self.infer_number(all, spelling, delimiter),
             Family::Temporal => self.infer_date(spelling),
             Family::Boolean => Ok(Type::Boolean),
             Family::Text if self.has(BINARY) => Ok(Type::Binary),
@@ -190,10 +201,11 @@ impl Votes {
         })
     }
 
-    /// Whether values that could all be numbers are better left as they are written.
-    fn are_codes(self, spelling: Spelling) -> bool {
+    /// Whether values that could all be numbers or dates are better left as they are written.
+    fn are_codes(self, in_file: Self, spelling: Spelling) -> bool {
         self.has(PADDED)
-            || self.has(ADDRESS) && (spelling.mark() != Some(Mark::Comma) || self.kinds == ADDRESS)
+            || in_file.has(ADDRESS) && (spelling.mark() != Some(Mark::Comma) || self.kinds == ADDRESS)
+            || self.kinds == CODE_OR_DATE
             || self.has(CODE_OR_DECIMAL) && !self.has(DECIMAL)
             || self.has(CODE_OR_AMOUNT) && !self.has(AMOUNT)
             || self.kinds == CODE_OR_NEGATIVE
@@ -201,20 +213,35 @@ impl Votes {
             || self.units.first == Some(Unit::PERCENT) && self.has(BARE)
     }
 
-    fn infer_number(self, spelling: Spelling, delimiter: Option<u8>) -> Result<Type, Question> {
+    /// Whether `1.500` is more likely fifteen hundred: among whole numbers that never need grouping, and between
+    /// semicolons as money or where nothing shows a decimal point.
+    pub fn may_group_by_points(self, spelling: Spelling, delimiter: Option<u8>) -> bool {
+        let is_settled = spelling.given.mark.is_some()
+            || spelling.mark() == Some(Mark::Comma)
+            || self.evidence.shows_mark(Mark::Point);
+        let is_among_small_numbers = self.has(INTEGER) && !self.has(UNGROUPED);
+        !is_settled
+            && (is_among_small_numbers || delimiter == Some(b';') && (self.has(AMOUNT) || spelling.mark().is_none()))
+    }
+
+    fn infer_number(self, all: Self, spelling: Spelling, delimiter: Option<u8>) -> Result<Type, Question> {
         let (mark, shows) = (spelling.mark(), |mark| self.evidence.shows_mark(mark));
+        let has_points_beside_it = spelling.file.shows_mark(Mark::Point)
+            || delimiter == Some(b',')
+                && spelling.table.shows_mark(Mark::Point)
+                && !all.evidence.shows_mark(Mark::Point);
         // Beside decimal points, a quoted "1,2" is more likely a list, and 1.200.300 a version.
         let is_doubtful = spelling.given.mark.is_none()
             && shows(Mark::Comma)
-            && spelling.file.shows_mark(Mark::Point)
-            && !self.has(SURE_COMMA)
+            && has_points_beside_it
+            && !all.has(SURE_COMMA)
             && (delimiter == Some(b',') || !self.has(DECIMAL));
         let is_contradicted = match mark {
             Some(Mark::Point) => shows(Mark::Comma),
             Some(Mark::Comma) => shows(Mark::Point),
             None => shows(Mark::Point) || shows(Mark::Comma) || self.has(COMMA_EITHER_WAY),
         };
-        if is_doubtful || is_contradicted {
+        if is_doubtful || is_contradicted || self.has(DOT_EITHER_WAY) && all.may_group_by_points(spelling, delimiter) {
             return Err(Question::Mark);
         }
         let marked = if mark == Some(Mark::Comma) { COMMA_EITHER_WAY } else { DOT_EITHER_WAY };
@@ -249,7 +276,10 @@ fn of_typed_string(text: &[u8]) -> Votes {
 
 fn of_text(text: &[u8]) -> Votes {
     if is_plain_integer(text) {
-        return Votes::only(if text == b"0" { INTEGER } else { INTEGER | BARE });
+        let digits = text.len() - usize::from(text[0] == b'-');
+        return Votes::only(
+            if text == b"0" { INTEGER } else { INTEGER | BARE } | if digits > 3 { UNGROUPED } else { 0 },
+        );
     }
     if text.is_empty() || is_null_marker(text) || is_failed_value(text) {
         return Votes::NONE;
@@ -275,6 +305,7 @@ fn of_amount(amount: Amount) -> Option<Votes> {
         true if number.to_integer().is_none() => TEXT,
         true if amount.mark_before_dash.is_some() => DECIMAL,
         true if number.separator == b" " && amount.unit.is_none() => CODE_OR_DECIMAL,
+        true if number.separator.is_empty() && number.digits().0 > 3 => INTEGER | UNGROUPED,
         true => INTEGER,
         false => DECIMAL,
     };
@@ -310,7 +341,15 @@ fn of_amount(amount: Amount) -> Option<Votes> {
 }
 
 fn of_moment(moment: Moment) -> Votes {
-    let mut votes = Votes::only(if moment.clock.is_some() { DATE_TIME } else { DATE });
+    let year = moment.day.year();
+    // Systems write the year 9999 for "never".
+    let is_far = (LAST_USUAL_YEAR + 1..9999).contains(&year);
+    let mut votes = Votes::only(match moment.clock {
+        Some(_) => DATE_TIME,
+        None if is_far => CODE_OR_DATE,
+        None => DATE,
+    });
+    votes.latest_short_year = if moment.has_short_year { year as u16 } else { 0 };
     match moment.day {
         Day::Known(_) => {}
         Day::Ordered { shows_order: false, shape, .. } => votes.unordered = 1 << shape.index(),
@@ -329,6 +368,7 @@ impl BitOr for Votes {
             unordered: self.unordered | other.unordered,
             evidence: self.evidence | other.evidence,
             units: self.units | other.units,
+            latest_short_year: self.latest_short_year.max(other.latest_short_year),
         }
     }
 }

@@ -71,7 +71,7 @@ fn a_column_has_one_currency_and_says_which() {
 fn a_loaded_column_may_gain_a_currency_but_not_another_scale() {
     assert_eq!(load_later(&["5.25"], &["$6.25"]).column("v"), json!([6.25]));
     assert_eq!(load_later(&["5.25"], &["6.25%"]).rescued(), json!([{"v": "6.25%"}]));
-    assert_eq!(load_later(&["5.25%"], &["0.5"]).exits(0, &["percent sign"]).column("v"), json!([0.5]));
+    assert_eq!(load_later(&["5.25%"], &["0.5"]).exits(0, &["percent sign"]).rescued(), json!([{"v": "0.5"}]));
 }
 
 #[test]

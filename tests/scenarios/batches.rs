@@ -166,10 +166,10 @@ fn arrow_batches_are_typed_ipc_files() {
     let batch = &run.exits(0, &[]).messages("BATCH")[0];
     assert_eq!(batch["encoding"]["format"], "arrow");
     let mut file = arrow_ipc::reader::FileReader::try_new(File::open(path_of(batch)).unwrap(), None).unwrap();
-    let columns = file.next().unwrap().unwrap();
-    let prices = columns["price"].as_primitive::<Decimal128Type>();
-    assert_eq!(columns["id"].as_primitive::<Int64Type>().values(), &[1, 2]);
-    assert_eq!((prices.value_as_string(0).parse(), prices.is_null(1)), (Ok(1.25), true));
+    let [columns, last] = [(); 2].map(|()| file.next().unwrap().unwrap());
+    let price = columns["price"].as_primitive::<Decimal128Type>().value_as_string(0);
+    assert_eq!([&columns, &last].map(|batch| batch["id"].as_primitive::<Int64Type>().value(0)), [1, 2]);
+    assert_eq!((price.parse(), last["price"].is_null(0)), (Ok(1.25), true));
     assert_eq!(columns["day"].as_primitive::<Date32Type>().value(0), 20103);
 }
 

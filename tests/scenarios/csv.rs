@@ -163,15 +163,14 @@ fn lone_signs_are_read_as_western() {
 }
 
 #[test]
-fn what_excel_saves_for_dos_and_mac_is_read() {
-    let expected = json!(["Müller", "Köln", "Orléans"]);
+fn a_guessed_code_page_is_told_and_those_of_dos_and_mac_must_be_named() {
     for (bytes, name) in [
         (&b"id;v\r\n1;M\x81ller\r\n2;K\x94ln\r\n3;Orl\x82ans\r\n"[..], "cp850"),
         (b"id,v\r1,M\x9Fller\r2,K\x9Aln\r3,Orl\x8Eans\r", "macintosh"),
     ] {
         let lake = Lake::with("a.csv", bytes);
-        assert_eq!(lake.sync(json!({})).exits(0, &[name, "set encoding"]).column("v"), expected);
-        assert_eq!(lake.sync(json!({"encoding": name})).column("v"), expected);
+        assert_eq!(lake.sync(json!({})).exits(0, &[]).err.matches("set encoding").count(), 1);
+        assert_eq!(lake.sync(json!({"encoding": name})).column("v"), json!(["Müller", "Köln", "Orléans"]));
     }
     let run = Lake::with("a.csv", b"id,v\n1,\x93it\x92s so\x94\n2,caf\xE9\x85\n").sync(json!({}));
     assert_eq!(run.column("v"), json!(["“it’s so”", "café…"]));

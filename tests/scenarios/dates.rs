@@ -24,13 +24,14 @@ fn a_column_may_give_its_own_format() {
 }
 
 #[test]
-fn a_century_is_a_guess_until_it_is_given() {
+fn a_year_far_ahead_stays_text_until_the_century_is_given() {
     let lake = Lake::with("a.csv", "id,born\n1,19-Aug-67\n2,27-May-05\n");
-    let guessed = lake.sync(json!({}));
     assert_eq!(
-        guessed.exits(0, &["century_start", "line 2", "born"]).column("born"),
-        json!(["2067-08-19", "2005-05-27"])
+        lake.sync(json!({})).exits(0, &["century_start", "born"]).column("born"),
+        json!(["19-Aug-67", "27-May-05"])
     );
+    let as_dates = lake.sync(json!({"schema_overrides": {"born": {"type": "date"}}}));
+    assert_eq!(as_dates.exits(0, &["century_start", "line 2"]).column("born"), json!(["2067-08-19", "2005-05-27"]));
     let given = lake.sync(json!({"century_start": 1930}));
     assert_eq!(given.column("born"), json!(["1967-08-19", "2005-05-27"]));
     assert!(!given.err.contains("century_start"), "{}", given.err);

@@ -43,8 +43,13 @@ fn a_bomb_is_refused_before_its_first_record() {
 
 /// Starts a sync, lets `meddle` change the files while the tap waits for its reader, then reads on.
 fn meddled(lake: &Lake, meddle: impl FnOnce()) -> Run {
-    let mut tap =
-        lake.command(json!({"top": {"threads": 1}})).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // A full sample would have read the files already.
+    let mut tap = lake
+        .command(json!({"max_sampled_files": 1, "top": {"threads": 1}}))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let (mut reader, mut out) = (BufReader::new(tap.stdout.take().unwrap()), String::new());
     reader.read_line(&mut out).unwrap();
     meddle();

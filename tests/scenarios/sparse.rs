@@ -60,6 +60,13 @@ fn table(random: &mut Rng) -> (String, usize) {
             let is_empty = is_sparse && index != kept && random.u8(..4) > 0;
             cells.push(if is_empty { String::new() } else { column.value(row, random) });
         }
+        // A row that is sparser than the others, has a total's label and ends its table is a total.
+        if cells.iter().any(|cell| ["", "n/a", "-"].contains(&cell.as_str())) {
+            cells
+                .iter_mut()
+                .filter(|cell| cell.contains("Total") || cell.starts_with("Sum"))
+                .for_each(|cell| *cell = "Ida".into());
+        }
         text += &(cells.join(",") + "\n");
     }
     (text, rows)

@@ -11,7 +11,7 @@ fn a_mark_comes_from_the_column_the_file_or_the_table() {
     assert_eq!(values(&Lake::with("a.csv", "w;v\n0,5;1.234\n")), json!([1234]));
     assert_eq!(values(Lake::with("a.csv", "id;v\n1;0,5\n").put("b.csv", "id;v\n2;1.234\n")), json!([0.5, 1234]));
     assert_eq!(
-        Lake::with("a.csv", "id;v\n1;1.234\n").sync(json!({})).exits(0, &["set decimal"]).column("v"),
+        Lake::with("a.csv", "id,v\n1,1.234\n").sync(json!({})).exits(0, &["set decimal"]).column("v"),
         json!([1.234])
     );
 }

@@ -32,6 +32,13 @@ class State(Loading):
         self.load(name="part_way", on_change="replace").ok()
         self.holds_ids(1, 3, 4, 7, table="part_way")
 
+    def test_an_integer_column_that_meets_a_code_becomes_text(self):
+        self.lake.put("a.csv", "id,zip\n1,10115\n")
+        self.load().ok()
+        self.lake.put("b.csv", "id,zip\n2,01067\n")
+        self.load().ok()
+        self.holds("SELECT zip, _rescued_data FROM t ORDER BY id", "10115|", "01067|")
+
     def test_a_commit_writes_only_what_changed(self):
         pieces = "SELECT length(records) FROM _lakefiles_files ORDER BY piece"
         self.lake.ids(**{f"part_{number}": [number] for number in range(500)})

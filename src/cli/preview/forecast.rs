@@ -15,7 +15,9 @@ use crate::output::Preview;
 use crate::plan::{Change, Facts, Load, LoadReason, Plan, SkipReason};
 use crate::schema::sample::SkippedRow;
 use crate::state::{PathKey, TableState};
+use crate::value::row::Skip;
 
+const MOST_SKIPPED_ROWS: usize = 100;
 const MOST_ROWS: u64 = 20;
 
 #[derive(Clone, Copy)]
@@ -91,27 +93,35 @@ impl Forecast {
         summary: &mut Summary,
         view: &mut TableView,
     ) -> Result<()> {
-        let mut sampled = sampling::schema(context, &plan, &state.bookmark.schema, usize::MAX)?;
+        let mut sampled = sampling::schema(context, &plan, &state.bookmark.schema, usize::MAX, None)?;
         sampled.schema.widen_as_sampled();
         summary.warnings.extend(sampled.errors(context).iter().map(ToString::to_string));
         for (index, sample) in sampled.samples {
             if sample.error.is_some() && sample.rows == 0 {
                 self.fates[index] = Fate::Skip(SkipReason::Unreadable);
             }
-            if !sample.skipped.is_empty() {
+            if sample.skipped.iter().any(|row| row.why != Skip::Header) && view.skipped.len() < MOST_SKIPPED_ROWS {
                 let show = |row: SkippedRow| SkippedView {
                     at: row.position.in_file(context.path(index)),
                     why: row.why.name(),
                     text: Some(row.text).filter(|_| !sampled.schema.withholds()),
                 };
-                view.skipped = sample.skipped.into_iter().map(show).collect();
+                view.skipped.extend(sample.skipped.into_iter().map(show).take(MOST_SKIPPED_ROWS - view.skipped.len()));
             }
             summary.note_findings(context.path(index), sample.findings);
         }
         let (mut preview, mut live, mut of_rows) =
             (Preview::default(), LiveSchema::new(sampled.schema), Summary::default());
         let progress = &mut Progress::begin(context, facts, state);
-        let loader = Loader { context, facts, progress, live: &mut live, writer: &mut preview, summary: &mut of_rows };
+        let loader = Loader {
+            context,
+            facts,
+            progress,
+            live: &mut live,
+            begun: Default::default(),
+            writer: &mut preview,
+            summary: &mut of_rows,
+        };
         let outcome = loader.try_out(&plan, MOST_ROWS);
         let columns = live.schema.properties().into_iter().map(|(name, kind)| ColumnView { name, kind: kind.name() });
         view.columns = Some(columns.collect());

@@ -37,6 +37,7 @@ pub fn apply(entry: &mut RawEntry) {
     entry.header = entry.header.or(Some(entry.field_names.is_none()));
     entry.totals = entry.totals.or(Some(SkipOrKeep::Keep));
     entry.notes = entry.notes.or(Some(SkipOrKeep::Keep));
+    entry.max_sampled_files.get_or_insert(5);
     take_each_file_as_it_comes(entry);
     entry.conventions = Conventions {
         takes_empty_snapshots: true,

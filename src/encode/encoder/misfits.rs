@@ -192,15 +192,24 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         if self.outcome.narrow_columns.contains(&field.column) {
             return;
         }
-        let spelling =
-            &mut |question| self.file.spelling(layout, question, header.sheet.as_deref(), &header.name_of(position));
         let own = layout.column_of(field);
+        let spelling = &mut |question| self.file.spelling(layout, question, own, header, position);
         let wider = Column { kind, unit: own.unit, ..Column::default() };
         let Coerced { loss, .. } =
             coerce_cell(&wider, cell, row.text(cell), &layout.options, spelling, &mut self.scratch);
         if matches!(loss, None | Some(Loss::Guessed(_))) {
             self.outcome.narrow_columns.push(field.column);
         }
+    }
+
+    /// In a file whose first row passed for data, whether that row has the names of the columns that it would fill.
+    #[cold]
+    pub(super) fn is_known_header(&self, row: &Row) -> bool {
+        let is_name = |(&cell, column): (&Cell, &Option<usize>)| {
+            let headers = column.map_or(&[][..], |column| &self.layout.columns.list[column].headers);
+            headers.iter().any(|header| header.as_bytes() == row.text(cell))
+        };
+        row.cells.len() == self.binding.column_of.len() && row.cells.iter().zip(&self.binding.column_of).all(is_name)
     }
 
     #[cold]
@@ -259,6 +268,11 @@ pub(super) fn null_key(column: &Column, row: &Row, cell: Cell, loss: Option<Loss
     })
 }
 
+/// Digits with a zero in front, as a postcode has them.
+pub(super) fn is_zero_padded(text: &[u8]) -> bool {
+    matches!(text.trim_ascii(), digits @ [b'0', _, ..] if digits.iter().all(u8::is_ascii_digit))
+}
+
 fn raw_text<'a>(row: &Row<'a>, cell: Cell) -> Cow<'a, [u8]> {
     let text = row.text(cell);
     if cell.kind == Kind::Binary && str::from_utf8(text).is_err() {
@@ -299,7 +313,11 @@ fn describe(Column { name, kind, unit, .. }: &Column, is_key: bool, text: &[u8],
             }
             None => format!("{column} {name}: {value} is in {own}, and the column has no unit (see schema_overrides)"),
         },
-        Loss::Code => format!("{column} {name}: {value} may be a code, and not a power of ten (see schema_overrides)"),
+        Loss::Code => format!("{column} {name}: {value} may be a code, and not a number (see schema_overrides)"),
+        Loss::NoPercentSign => {
+            format!("{column} {name}: {value} has no percent sign, as the others do (see schema_overrides)")
+        }
+        Loss::FarCentury => format!("{column} {name}: {value} may be in another century (set century_start)"),
         Loss::Guessed(Guess::Century) => {
             format!("{column} {name}: {value} may be a century earlier (set century_start)")
         }

@@ -16,7 +16,7 @@ use super::{ChunkIds, FileContext, Layout, RecordWriter, RowNumbers, Tally};
 use crate::base::file_error::FileError;
 use crate::base::json_text::{write_key, write_string};
 use crate::schema::metadata::{FILE_PATH, FILE_ROW};
-use crate::schema::{Binding, ColumnAction, Digits};
+use crate::schema::{Binding, ColumnAction, Room};
 use crate::shape::Chunk;
 use crate::state::sketch::{ChunkSketch, Gatherer};
 use crate::value::Type;
@@ -48,8 +48,8 @@ impl Reject {
 pub enum Halt {
     /// The next row holds a header that the schema does not know.
     Unknown,
-    /// The next row has a value for which this column needs its wider type, or else room for these digits.
-    Narrow(usize, Option<Digits>),
+    /// The next row has a value that this column has no room for.
+    Narrow(usize, Room),
     /// The next row cannot be parsed, or the config refuses it.
     Failed(FileError),
 }
@@ -271,12 +271,16 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
     fn coerce_field(&mut self, header: &Header, row: &Row, index: usize) -> Result<(), NoRecord> {
         let (layout, file, position) = (self.layout, self.file, self.cell_of_field[index]);
         let (field, cell) = (&layout.fields[index], row.cells.get(position).copied().unwrap_or_default());
-        let known = &mut self.spellings[index];
+        let (known, column) = (&mut self.spellings[index], layout.column_of(field));
         let mut spelling = |question: Question| {
-            let search = || file.spelling(layout, question, header.sheet.as_deref(), &header.name_of(position));
-            *known[question.index()].get_or_insert_with(search)
+            *known[question.index()].get_or_insert_with(|| file.spelling(layout, question, column, header, position))
         };
-        let column = layout.column_of(field);
+        if column.may_become_text(&layout.options)
+            && misfits::is_zero_padded(row.text(cell))
+            && !layout.options.typing.means_null(row.text(cell))
+        {
+            return Err(NoRecord::Halt(Halt::Narrow(field.column, Room::Text)));
+        }
         let list = (header.has_unmarked_lists && column.kind == Type::Array)
             .then(|| misfits::list_of_one(row, cell))
             .flatten();
@@ -286,13 +290,13 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             coerce_cell(column, cell, text, &layout.options, &mut spelling, &mut self.scratch);
         let is_null_key = field.is_key && matches!(value, Value::Null);
         if let Some(digits) = self.writer.lacks_room(index, value) {
-            return Err(NoRecord::Halt(Halt::Narrow(field.column, Some(digits))));
+            return Err(NoRecord::Halt(Halt::Narrow(field.column, Room::Digits(digits))));
         }
         self.writer.value(index, value);
         if loss == Some(Loss::Misfit(None)) {
             self.try_wider_type(header, row, index);
             if layout.options.alters_tables && self.outcome.narrow_columns.pop().is_some() {
-                return Err(NoRecord::Halt(Halt::Narrow(field.column, None)));
+                return Err(NoRecord::Halt(Halt::Narrow(field.column, Room::WiderType)));
             }
         }
         if is_null_key {
@@ -333,6 +337,10 @@ impl<W: RecordWriter> RowSink for RowEncoder<'_, W> {
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()> {
         if self.extras.unchanged.get((self.before.in_file + self.outcome.rows_read) as usize) == Some(&true) {
             self.outcome.rows_read += 1;
+            return ControlFlow::Continue(());
+        }
+        if header.is_missing && self.before.in_sheet + self.outcome.rows_read == 0 && self.is_known_header(row) {
+            self.skipped(header, row, Skip::RepeatedHeader, true);
             return ControlFlow::Continue(());
         }
         let rescued_before = self.outcome.tally.rescued.count;

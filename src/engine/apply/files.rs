@@ -14,7 +14,7 @@ use crate::engine::identify::hash_of_rows;
 use crate::engine::read::{Consumer, EncodedChunk, FileEnd, Job, Resampled, Sketching, Start, drive, drive_from};
 use crate::output::{Encoded, RecordForm};
 use crate::plan::{Changed, Refresh, SkipReason, TakesBack, explain_failure};
-use crate::schema::Digits;
+use crate::schema::Room;
 use crate::state::FileId;
 use crate::store::Delivery;
 use crate::table::TableFile;
@@ -109,6 +109,7 @@ impl Consumer for Run<'_, '_> {
                 from_load: self.first_load_in_detail(),
                 watches_dates: facts.policy.takes_back != TakesBack::No,
             }),
+            begun: Arc::clone(&self.loader.begun),
             needs_digests: !self.is_trial,
             most_rows: self.rows_left,
             ..job
@@ -212,12 +213,9 @@ impl Consumer for Run<'_, '_> {
         self.define().map(|()| outcome)
     }
 
-    fn widen(&mut self, column: usize, digits: Option<Digits>) -> Result<()> {
+    fn widen(&mut self, column: usize, room: Room) -> Result<()> {
         self.end_transaction()?;
-        match digits {
-            Some(digits) => self.loader.live.schema.make_room(column, digits),
-            None => self.loader.live.schema.widen(column),
-        }
+        self.loader.live.schema.make_room(column, room);
         self.define()
     }
 }

@@ -12,7 +12,7 @@ use anyhow::Result;
 use self::in_hand::FileInHand;
 use super::commit::Progress;
 use super::prepare::live_schema::LiveSchema;
-use super::read::FileToRead;
+use super::read::{BegunFiles, FileToRead};
 use super::{Summary, TableContext};
 use crate::base::error::describe;
 use crate::base::log::ProgressBar;
@@ -28,6 +28,7 @@ pub struct Loader<'a, 'r> {
     pub facts: Facts<'a>,
     pub progress: &'r mut Progress<'a>,
     pub live: &'r mut LiveSchema,
+    pub begun: Arc<BegunFiles>,
     pub writer: &'r mut dyn TableWriter,
     pub summary: &'r mut Summary,
 }

@@ -27,6 +27,7 @@ const FILES_AT_A_TIME: usize = 512;
 struct FileKind {
     format: String,
     columns: BTreeSet<String>,
+    lacks_header: bool,
 }
 
 /// The files of one kind.
@@ -123,7 +124,8 @@ fn checked_head(
     let may_be_blank = has_free_records || spec.policy.rebuilds() && spec.policy.select == Select::All;
     let is_blank = head.headers().next().is_none();
     let fits = |loaded: &BTreeSet<String>| {
-        loaded.is_empty() || head.headers().any(|header| loaded.contains(&naming.likeness(header)))
+        let is_part = head.has_rows() && head.sheets.iter().any(|sheet| sheet.lacks_header);
+        loaded.is_empty() || is_part || head.headers().any(|header| loaded.contains(&naming.likeness(header)))
     };
     if !(loaded.is_none_or(fits) || is_blank && may_be_blank) {
         let message = "it shares no column with the loaded table, so it is probably an error page and replaces nothing";
@@ -149,16 +151,23 @@ fn kinds_of(head: &Sample, naming: &Naming) -> Vec<FileKind> {
         let has_names = sheet.columns.iter().any(|column| !column.blank);
         let columns = sheet.columns.iter().filter(|column| column.blank != has_names);
         let columns = columns.map(|column| naming.likeness(&column.header)).collect();
-        FileKind { format: head.format.unwrap_or_default().to_string(), columns }
+        FileKind { format: head.format.unwrap_or_default().to_string(), columns, lacks_header: sheet.lacks_header }
     };
     head.sheets.iter().map(kind).filter(|kind| !kind.columns.is_empty()).collect()
 }
 
 fn check_alike(context: TableContext, groups: BTreeMap<FileKind, Group>) -> Result<()> {
     let mut groups: Vec<_> = groups.into_iter().collect();
+    // A part with no header takes that of the others.
+    let named: BTreeSet<_> = groups
+        .iter()
+        .filter(|(kind, _)| !kind.lacks_header)
+        .map(|(kind, _)| (kind.format.clone(), kind.columns.len()))
+        .collect();
+    groups.retain(|(kind, _)| !kind.lacks_header || !named.contains(&(kind.format.clone(), kind.columns.len())));
     groups.sort_by_key(|(_, group)| (std::cmp::Reverse(group.count), group.place));
     let [(usual, usual_files), .., (odd, odd_files)] = groups.as_slice() else { return Ok(()) };
-    let tell = |FileKind { format, columns }: &FileKind, files: &Group| {
+    let tell = |FileKind { format, columns, .. }: &FileKind, files: &Group| {
         let with = if columns.is_empty() { String::new() } else { format!(" with {}", some_of(columns, 20)) };
         format!("{} is {format}{with}", context.path(files.first))
     };

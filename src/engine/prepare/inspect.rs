@@ -14,7 +14,7 @@ use crate::engine::TableContext;
 use crate::engine::read::{Consumer, EncodedChunk, FileEnd, FileToRead, Job, Resampled, Start, drive};
 use crate::output::RowComparison;
 use crate::plan::Load;
-use crate::schema::Digits;
+use crate::schema::Room;
 
 #[derive(Default)]
 pub struct Inspection {
@@ -86,7 +86,7 @@ pub fn inspect(
             return Ok(found);
         }
         for column in narrow_columns {
-            live.schema.widen(column);
+            live.schema.make_room(column, Room::WiderType);
         }
     }
 }
@@ -140,8 +140,8 @@ impl Consumer for Inspector<'_, '_, '_> {
         Ok(if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
     }
 
-    fn widen(&mut self, column: usize, _: Option<Digits>) -> Result<()> {
-        self.live.schema.widen(column);
+    fn widen(&mut self, column: usize, room: Room) -> Result<()> {
+        self.live.schema.make_room(column, room);
         Ok(())
     }
 

@@ -1,10 +1,13 @@
 //! What has to be known of a table's files before its first row is written. Most often that is only a sample.
 
+mod full_sample;
 pub mod heads;
 mod inspect;
 pub mod live_schema;
 pub mod sampling;
 mod unrelated_files;
+
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -12,6 +15,7 @@ use self::inspect::{Inspection, Purpose, inspect};
 use self::live_schema::LiveSchema;
 use super::TableContext;
 use super::identify::Planned;
+use super::read::BegunFiles;
 use crate::output::{Differences, RowComparison, TableWriter};
 use crate::plan::{Load, LoadReason, Plan, TakesBack};
 use crate::schema::RowIds;
@@ -19,6 +23,7 @@ use crate::state::TableState;
 
 pub struct Prepared {
     pub live: LiveSchema,
+    pub begun: Arc<BegunFiles>,
     /// Where the writer leaves out the rows that the table has already.
     pub differences: Option<Differences>,
 }
@@ -34,13 +39,14 @@ pub fn prepare(
     if planned.plan.is_called_off {
         return Ok(None);
     }
-    let mut sampled = sampling::schema(context, &planned.plan, &state.bookmark.schema, usize::MAX)?;
+    let begun = Arc::default();
+    let mut sampled = sampling::schema(context, &planned.plan, &state.bookmark.schema, usize::MAX, Some(&*begun))?;
     if context.config.capabilities.needs_digits {
         sampled.measure_digits(context);
     }
     let mut live = LiveSchema::new(sampled.schema);
     let mut comparison = writer.row_comparison().filter(|_| planned.plan.rebuild().is_some());
-    let mut inspection = read_first(context, &planned.plan, &mut live, &mut comparison)?;
+    let mut inspection = read_first(context, &planned.plan, &mut live, sampled.has_every_row, &mut comparison)?;
     planned.without_unreadable(context, state, std::mem::take(&mut inspection.unreadable))?;
     let plan = &planned.plan;
     if plan.is_called_off {
@@ -57,7 +63,7 @@ pub fn prepare(
         let (before, after) = rows_before_and_after(context, plan, state, &inspection, differences.as_ref());
         context.spec().expect.check_shrinking(before, after)?;
     }
-    Ok(Some(Prepared { live, differences }))
+    Ok(Some(Prepared { live, begun, differences }))
 }
 
 /// Reads as much of the files as the table's settings need before the first record.
@@ -65,6 +71,7 @@ fn read_first(
     context: TableContext,
     plan: &Plan,
     live: &mut LiveSchema,
+    knows_every_row: bool,
     comparison: &mut Option<&mut dyn RowComparison>,
 ) -> Result<Inspection> {
     let (spec, policy) = (context.spec(), context.policy());
@@ -77,7 +84,7 @@ fn read_first(
     }
     // After a second SCHEMA, targets may write a key's old row over its new one.
     let may_send_key_twice = spec.schema.has_key || matches!(spec.schema.row_ids, RowIds::OfPath | RowIds::OfValues);
-    if may_send_key_twice && !context.config.capabilities.alters_tables {
+    if may_send_key_twice && !knows_every_row && !context.config.capabilities.alters_tables {
         let unsure =
             if policy.max_records.is_some() { all_loads() } else { heads::learn(context, &all_loads(), live)? };
         inspect(context, &unsure, Purpose::Columns, live, &mut None)?;

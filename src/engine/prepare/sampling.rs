@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
+use super::full_sample::{self, FullSample};
 use super::unrelated_files;
 use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::parallel;
 use crate::encode::{BadValues, Extras, FileContext, Layout, Measurer, RescueOptions, RowEncoder};
 use crate::engine::TableContext;
+use crate::engine::read::BegunFiles;
 use crate::format::{ReadRequest, Reader};
 use crate::input::Input;
 use crate::plan::{FileIndex, LoadReason, Plan, SkipReason, plan_by_listing};
 use crate::schema::sample::{Sample, Span};
-use crate::schema::{Digits, SavedSchema, TableSchema};
+use crate::schema::{Digits, Room, SavedSchema, TableSchema};
 use crate::state::FileId;
 use crate::table::TableFile;
 
@@ -23,8 +25,10 @@ const MOST_SUBSTITUTES: usize = 20;
 
 pub struct Sampled {
     pub schema: TableSchema,
-    /// Each sampled file's index, with its sample.
+    /// Each with the index of its file, or of the first of many like ones.
     pub samples: Vec<(usize, Sample)>,
+    /// No row that is to load can show anything new.
+    pub has_every_row: bool,
 }
 
 impl Sampled {
@@ -33,6 +37,7 @@ impl Sampled {
         Ok(Self {
             schema: TableSchema::new(&context.spec().schema, &Default::default(), None, &[], &[], false)?,
             samples: Vec::new(),
+            has_every_row: false,
         })
     }
 
@@ -49,7 +54,7 @@ pub fn sample(context: TableContext, file: &TableFile, span: Span) -> Sample {
 }
 
 /// Up to `most` of `items`, evenly spread and always with the last.
-fn spread(items: &[usize], most: usize) -> Vec<usize> {
+pub(super) fn spread(items: &[usize], most: usize) -> Vec<usize> {
     match most.min(items.len()) {
         count @ 2.. => (0..count).map(|step| items[step * (items.len() - 1) / (count - 1)]).collect(),
         _ => items.last().copied().into_iter().collect(),
@@ -107,7 +112,7 @@ impl Sampled {
         for (column, digits) in needed {
             let own = &self.schema.columns.list[column];
             if own.digits.is_none_or(|room| !room.storage(own.kind).holds(digits)) {
-                self.schema.make_room(column, digits);
+                self.schema.make_room(column, Room::Digits(digits));
             }
         }
     }
@@ -115,17 +120,15 @@ impl Sampled {
 
 /// As if nothing had loaded.
 pub fn schema_afresh(context: TableContext, readers: usize) -> Result<Sampled> {
-    schema(context, &plan_by_listing(&context.facts()), &SavedSchema::default(), readers)
+    schema(context, &plan_by_listing(&context.facts()), &SavedSchema::default(), readers, None)
 }
 
-/// At most `readers` files are read at once.
-pub fn schema(context: TableContext, plan: &Plan, saved: &SavedSchema, readers: usize) -> Result<Sampled> {
-    let (spec, candidates) = (context.spec(), candidates(context, plan, saved));
-    let take = |&index: &usize| {
-        (index, sample(context, &context.table.files[index], Span::first(spec.schema.typing.sample_span)))
-    };
-    let chosen = spread(&candidates, spec.schema.typing.sampled_files);
-    let mut samples = parallel::map(&chosen, readers.min(context.readers()), take);
+/// The first rows of a few files, as the sampling keys say.
+fn sample_by_keys(context: TableContext, candidates: &[FileIndex], readers: usize) -> Vec<(FileIndex, Sample)> {
+    let typing = &context.spec().schema.typing;
+    let take = |&index: &usize| (index, sample(context, &context.table.files[index], Span::first(typing.sample_span)));
+    let chosen = spread(candidates, typing.sampled_files);
+    let mut samples = parallel::map(&chosen, readers, take);
     let shows_columns = |(_, sample): &(usize, Sample)| sample.sheets.iter().any(|section| !section.columns.is_empty());
     for substitute in candidates.iter().rev().filter(|index| !chosen.contains(index)).take(MOST_SUBSTITUTES) {
         if samples.iter().any(shows_columns) {
@@ -133,6 +136,23 @@ pub fn schema(context: TableContext, plan: &Plan, saved: &SavedSchema, readers: 
         }
         samples.push(take(substitute));
     }
+    samples
+}
+
+/// At most `readers` files are read at once. What is read goes to `begun`, if a load is to follow.
+pub fn schema(
+    context: TableContext,
+    plan: &Plan,
+    saved: &SavedSchema,
+    readers: usize,
+    begun: Option<&BegunFiles>,
+) -> Result<Sampled> {
+    let (spec, candidates, readers) =
+        (context.spec(), candidates(context, plan, saved), readers.min(context.readers()));
+    let FullSample { mut samples, has_every_row } = match spec.schema.typing.sample_bytes {
+        Some(budget) => full_sample::take(context, &candidates, budget, readers, begun)?,
+        None => FullSample { samples: sample_by_keys(context, &candidates, readers), has_every_row: false },
+    };
     crate::base::interrupt::check()?;
     unrelated_files::set_aside(context, saved, &mut samples);
     let gathered: Vec<&Sample> = samples.iter().map(|(_, sample)| sample).collect();
@@ -143,5 +163,5 @@ pub fn schema(context: TableContext, plan: &Plan, saved: &SavedSchema, readers: 
     let paths = || some_of(samples.iter().map(|(index, _)| context.table.files[*index].file.path()), 5);
     let schema =
         TableSchema::new(&spec.schema, saved, context.listed, &gathered, files, is_rebuilt).with_context(paths)?;
-    Ok(Sampled { schema, samples })
+    Ok(Sampled { schema, samples, has_every_row })
 }

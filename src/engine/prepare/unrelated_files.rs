@@ -49,7 +49,7 @@ pub fn set_aside(context: TableContext, saved: &SavedSchema, samples: &mut [(usi
     let mut known = known_names(context, saved);
     known.extend(names.iter().filter(|(_, sample)| !is_suspect(context, sample)).flat_map(|(own, _)| own.clone()));
     if known.is_empty() {
-        let relatives = |own: &Names| names.iter().filter(|(other, _)| !other.is_disjoint(own)).count();
+        let relatives = |own: &Names| names.iter().take(64).filter(|(other, _)| !other.is_disjoint(own)).count();
         let usual = names.iter().max_by_key(|(own, sample)| (relatives(own), sample.rows));
         known = usual.map(|(own, _)| own.clone()).unwrap_or_default();
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Delivery, EncodedChunk, Event, FileEnd, FileToRead, Job, Pipeline, Start};
 use crate::base::file_error::FileError;
 use crate::encode::{Block, Halt};
-use crate::schema::Digits;
+use crate::schema::Room;
 
 /// The error says that the file does not belong to its table.
 pub type Resampled = Result<(), FileError>;
@@ -26,8 +26,8 @@ pub trait Consumer {
     /// The row holds a header that the schema lacks. It comes again once the schema has been given that header.
     fn resample(&mut self, at: Start) -> Result<Resampled>;
 
-    /// A row has a value that needs a wider type in this column, or else these digits. It comes again.
-    fn widen(&mut self, column: usize, digits: Option<Digits>) -> Result<()>;
+    /// A row has a value that this column has no room for. It comes again.
+    fn widen(&mut self, column: usize, room: Room) -> Result<()>;
 }
 
 pub fn drive(loads: &[FileToRead], consumer: &mut impl Consumer) -> Result<()> {
@@ -66,8 +66,8 @@ fn run_job(loads: &[FileToRead], start: Start, consumer: &mut impl Consumer) -> 
                                 .continue_value()
                                 .and_then(|()| start_of(loads, load + 1)));
                         }
-                        Some(Halt::Narrow(column, digits)) => {
-                            return consumer.widen(column, digits).map(|()| Some(next_row));
+                        Some(Halt::Narrow(column, room)) => {
+                            return consumer.widen(column, room).map(|()| Some(next_row));
                         }
                         Some(Halt::Failed(error)) => {
                             let flow = consumer.failed(load, error)?;

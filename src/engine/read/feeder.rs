@@ -86,8 +86,7 @@ impl Feeder {
     }
 
     fn open_file(&mut self, index: usize) -> Result<OpenFile, FileError> {
-        let input = self.upcoming.take(index).wait(self.job.limits());
-        OpenFile::new(&self.job, &self.request, index, input)
+        OpenFile::new(&self.job, &self.request, index, self.upcoming.take(index))
     }
 
     fn gather_small_files(&mut self) -> Task {

@@ -4,6 +4,7 @@
 //! queue. Each task answers on a channel of its own, and the [`Pipeline`] drains those in turn. So
 //! memory is bounded, a slow target holds everything back, and the oldest task can always go on.
 
+mod begun;
 mod consumer;
 mod feeder;
 mod open_file;
@@ -16,8 +17,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result};
 use crossbeam_channel::Receiver;
 
+pub use self::begun::{Begun, BegunFiles, Rest};
 pub use self::consumer::{Consumer, Resampled, drive, drive_from};
 use self::feeder::Feeder;
+pub use self::upcoming::LARGEST_FETCH;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::interrupt;
@@ -68,6 +71,7 @@ pub struct Job {
     pub layout: Layout,
     pub encoding: Encoding,
     pub loads: Arc<[FileToRead]>,
+    pub begun: Arc<BegunFiles>,
     pub start: Start,
     /// Files may grow while they are read.
     pub may_grow: bool,
@@ -135,6 +139,7 @@ pub struct EncodedChunk {
     pub ends_file: bool,
 }
 
+#[derive(Clone)]
 pub struct FileEnd {
     pub id: FileId,
     pub is_wrapped: bool,

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Event, FileEnd, Job};
+use super::upcoming::Pending;
+use super::{Begun, Event, FileEnd, Job, Rest};
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::encode::{ChunkIds, Encoding, FileContext, Layout, Twins};
 use crate::format::{ReadRequest, Reader, Sheets};
-use crate::input::{Digest, Input};
+use crate::input::Digest;
 use crate::schema::RowIds;
 use crate::shape::Chunk;
 use crate::value::cut::CutSize;
@@ -32,11 +33,11 @@ pub struct CutChunk {
 }
 
 pub struct OpenFile {
-    reader: Reader,
+    file: Begun,
+    most_rows: u64,
     context: Arc<FileContext>,
     from_row: u64,
     twins: Option<Twins>,
-    how_it_is_read: Arc<str>,
 }
 
 /// What a job needs of each of its files.
@@ -68,10 +69,10 @@ fn least_record_bytes(job: &Job) -> usize {
 }
 
 impl OpenFile {
-    pub fn new(job: &Job, request: &ReadRequest, index: usize, input: Result<Input>) -> Result<Self, FileError> {
-        let (load, input) = (&job.loads[index], input?);
+    pub fn new(job: &Job, request: &ReadRequest, index: usize, pending: Pending) -> Result<Self, FileError> {
+        let load = &job.loads[index];
         let from_row = if index == job.start.load { job.start.row } else { load.from_row };
-        let (options, blob) = (&job.layout.options, input.blob.clone());
+        let options = &job.layout.options;
         // A row's twins are counted from the first row on.
         let twins = (options.row_ids == RowIds::OfValues).then(Twins::default);
         let has_ids_of_content =
@@ -84,18 +85,41 @@ impl OpenFile {
             needs_hash_of_start: load.is_new && has_ids_of_content,
             ..request.clone()
         };
-        let reader = Reader::open(input, &options.read, &request)?;
-        let start = request.needs_hash_of_start.then_some(reader.hash_of_start);
+        let file = match pending {
+            Pending::Begun(begun) if request.waits_from_row.is_none_or(|row| row == 0) => *begun,
+            _ => {
+                let input = pending.wait(job.limits())?;
+                let blob = input.blob.clone();
+                Begun::new(Reader::open(input, &options.read, &request)?, blob)
+            }
+        };
+        let start = request.needs_hash_of_start.then_some(file.hash_of_start);
         let id = if load.is_new { load.id.derive(start, |id| job.taken_ids.contains(&id)) } else { load.id };
-        let context = Arc::new(FileContext::new(blob, &load.file, id));
-        Ok(Self { how_it_is_read: reader.how_it_is_read().into(), reader, context, from_row, twins })
+        let context = Arc::new(FileContext::new(file.blob.clone(), &load.file, id));
+        Ok(Self { file, most_rows: request.size.rows, context, from_row, twins })
+    }
+
+    /// The sample did not know how wide the records are, so its chunks may be too long.
+    fn next_chunk(&mut self) -> Result<Option<(Chunk, Digest)>, FileError> {
+        let Begun { chunks, rest, .. } = &mut self.file;
+        let (mut chunk, content) = match (chunks.pop_front(), rest) {
+            (Some(begun), _) => begun,
+            (None, Rest::End(_)) => return Ok(None),
+            (None, Rest::Unread(reader)) => {
+                let Some(chunk) = reader.next()? else { return Ok(None) };
+                (chunk, reader.digest())
+            }
+        };
+        if let Some(later) = chunk.split_off(self.most_rows) {
+            chunks.push_front((later, content));
+        }
+        Ok(Some((chunk, content)))
     }
 
     pub fn step(&mut self, layout: &Layout) -> Step {
-        let reader = &mut self.reader;
         loop {
-            let mut chunk = match reader.next() {
-                Ok(Some(chunk)) => chunk,
+            let (mut chunk, content) = match self.next_chunk() {
+                Ok(Some(next)) => next,
                 Ok(None) => break,
                 Err(error) => return Step::End(Event::Unreadable(error)),
             };
@@ -108,18 +132,14 @@ impl OpenFile {
             }
             chunk.start_at(self.from_row);
             if chunk.rows() > 0 {
-                let (context, how_it_is_read) = (Arc::clone(&self.context), Arc::clone(&self.how_it_is_read));
-                return Step::Chunk(CutChunk { chunk, context, content: reader.digest(), ids, how_it_is_read });
+                let (context, how_it_is_read) = (Arc::clone(&self.context), Arc::clone(&self.file.how_it_is_read));
+                return Step::Chunk(CutChunk { chunk, context, content, ids, how_it_is_read });
             }
         }
-        Step::End(Event::Done(FileEnd {
-            id: self.context.id,
-            is_wrapped: reader.is_wrapped(),
-            rows: reader.rows(),
-            content: if reader.tail().is_some() { reader.whole_content() } else { reader.digest() },
-            tail: reader.tail(),
-            findings: reader.findings(),
-            evidence: self.context.evidence(),
-        }))
+        let end = match &self.file.rest {
+            Rest::Unread(reader) => FileEnd::of(reader),
+            Rest::End(end) => end.clone(),
+        };
+        Step::End(Event::Done(FileEnd { id: self.context.id, evidence: self.context.evidence(), ..end }))
     }
 }

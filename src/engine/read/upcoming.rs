@@ -7,11 +7,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender};
 
-use super::Job;
+use super::{Begun, Job};
 use crate::input::{Blob, Input, Limits, ReadAhead, SMALL_FILE};
 
 /// A larger file streams instead of being fetched ahead.
-const LARGEST_FETCH: u64 = 4 << 20;
+pub const LARGEST_FETCH: u64 = 4 << 20;
 const FETCH_BUDGET: u64 = 16 << 20;
 /// Each takes a decoder's memory, and more would only wait for the one cutter.
 const MOST_DECODERS: usize = 8;
@@ -19,6 +19,7 @@ const MOST_DECODERS: usize = 8;
 pub enum Pending {
     Untouched(Blob),
     Started(ReadAhead),
+    Begun(Box<Begun>),
 }
 
 impl Pending {
@@ -26,6 +27,7 @@ impl Pending {
         match self {
             Self::Untouched(blob) => Ok(Input::new(blob.hold_if_small()?, limits)),
             Self::Started(read_ahead) => read_ahead.wait(),
+            Self::Begun(begun) => Self::Untouched(begun.blob).wait(limits),
         }
     }
 }
@@ -70,7 +72,11 @@ impl Upcoming {
         }
         self.decode_from(index);
         self.fetched.remove(&index);
-        self.claim(index)
+        self.job.begun.take(&self.job.loads[index].file.file).map_or_else(|| self.claim(index), Pending::Begun)
+    }
+
+    fn is_begun(&self, index: usize) -> bool {
+        self.job.begun.has(&self.job.loads[index].file.file)
     }
 
     fn claim(&mut self, index: usize) -> Pending {
@@ -92,7 +98,7 @@ impl Upcoming {
             // Of a larger Parquet file, only the selected columns should be fetched.
             let size = blob.file.meta.size;
             let is_worth_it = size <= SMALL_FILE || size <= LARGEST_FETCH && !self.job.layout.withholds;
-            if is_worth_it && !self.started.contains_key(&load) {
+            if is_worth_it && !self.started.contains_key(&load) && !self.is_begun(load) {
                 let slot = self.wait_for_slot();
                 let fetch = move || {
                     let _slot = slot;
@@ -114,7 +120,7 @@ impl Upcoming {
         let at_once = self.job.threads.min(self.job.store.capabilities().fetches).clamp(1, MOST_DECODERS);
         let end = self.job.loads.len().min(index + at_once);
         for load in self.next_to_decode.max(index)..end {
-            if self.job.is_slow_to_decode(load) {
+            if self.job.is_slow_to_decode(load) && !self.is_begun(load) {
                 let (pending, limits) = (self.claim(load), self.job.limits());
                 self.start(load, move || pending.wait(limits), true);
             }

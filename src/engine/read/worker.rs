@@ -59,7 +59,7 @@ impl<W: RecordWriter> Worker<'_, W> {
 
     fn small_files(&mut self, files: Vec<(usize, Pending)>, answer: &Sender<Result<Delivery>>) -> Next {
         for (index, pending) in files {
-            let mut file = match OpenFile::new(self.job, &self.request, index, pending.wait(self.job.limits())) {
+            let mut file = match OpenFile::new(self.job, &self.request, index, pending) {
                 Ok(file) => file,
                 Err(error) => {
                     self.events.push((index, Event::Unreadable(error)));

@@ -98,6 +98,10 @@ impl AvroRows {
 }
 
 impl Rows for AvroRows {
+    fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let batch = (!window.is_empty()).then(|| self.decode()).transpose().context(DAMAGED)?;
         BatchRows { columns: Arc::clone(&self.columns), batch, rows_before: self.rows_before }.read(window, sink)

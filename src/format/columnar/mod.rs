@@ -97,6 +97,10 @@ pub struct BatchRows {
 }
 
 impl Rows for BatchRows {
+    fn bytes(&self) -> usize {
+        self.batch.as_ref().map_or(0, RecordBatch::get_array_memory_size)
+    }
+
     /// Renders a column at a time, which settles each column's type once and not for every cell.
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let FileColumns { header, slots, roots, limits } = &*self.columns;

@@ -235,6 +235,10 @@ struct CsvRows {
 }
 
 impl Rows for CsvRows {
+    fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let CsvFile { dialect, frame, limits } = &*self.file;
         let header = &*frame.header;

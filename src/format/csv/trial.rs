@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::grammar::{Dialect, Fields, Lexer};
 use crate::shape::{Grid, GridRow, HEAD_ROWS};
-use crate::value::row::{Cell, Flaw, Kind};
+use crate::value::row::{Cell, Flaw, Kind, Marked};
 use crate::value::unguard;
 use crate::value::votes::Votes;
 
@@ -54,7 +54,11 @@ impl<'a> Trial<'a> {
                 continue;
             }
             flawed_rows += usize::from(fields.flaw != Flaw::None);
-            rows.push(GridRow { cells: first_cell..fields.cells.len(), after_gap: std::mem::take(&mut after_gap) });
+            rows.push(GridRow {
+                cells: first_cell..fields.cells.len(),
+                after_gap: std::mem::take(&mut after_gap),
+                marked: Marked::No,
+            });
             ends.push(at);
             spans.push(span);
         }
@@ -134,6 +138,9 @@ impl<'a> Trial<'a> {
         let first_wide = self.widths().take_while(|&width| width == 1).count();
         let below = self.grid.rows.len() - first_wide;
         let is_one_typed_column = one_column.typed_share() > 0.9;
+        if first_wide == 1 && self.costs_header() {
+            return false;
+        }
         if !USUAL_DELIMITERS.contains(&delimiter) {
             let is_even = count * 10 >= below * 9 && count >= 2 && first_wide * 2 < count && !is_one_typed_column;
             let typed = self.typed_share();
@@ -148,6 +155,16 @@ impl<'a> Trial<'a> {
             return width > 1;
         }
         !is_one_typed_column && (self.is_table_below_titles(first_wide) || self.is_table_among_notes(one_column))
+    }
+
+    /// Whether the first line is a short name right above the values, and this reading would make a title of it.
+    fn costs_header(&self) -> bool {
+        let is_name = |text: &[u8]| {
+            text.split(|&byte| byte == b' ').count() <= 3 && !text.iter().any(|byte| b"#:0123456789".contains(byte))
+        };
+        self.grid.rows.get(1).is_some_and(|below| !below.after_gap)
+            && self.texts(0..1).all(is_name)
+            && self.texts(1..2).any(is_typed)
     }
 
     /// `Smith, John` is one value, so a delimiter that a space always follows needs more than even rows.

@@ -11,6 +11,7 @@ use super::ods;
 use super::plain::{PlainSheets, Progress};
 use super::shelf::{self, Identity};
 use super::spreadsheet_ml::XmlBook;
+use super::totals;
 use super::xls::XlsBook;
 use super::xlsb_formats;
 use crate::base::error::describe;
@@ -25,7 +26,7 @@ const FORMULA_SEARCH_CELLS: usize = 5000;
 
 enum Backend {
     Xls(XlsBook),
-    Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>),
+    Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>, ZipArchive<Seekable>),
     Xlsb(Xlsb<Seekable>, Option<Box<xlsb_formats::Formats>>),
     Ods(Vec<ods::Sheet>),
     Xml(XmlBook),
@@ -86,7 +87,7 @@ fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
             let plain = opening.join().ok().and_then(Result::ok).flatten();
             // The fast lane has checked the strings, and checks each sheet as it reads it.
             check_parts(&mut directory.clone(), |part| plain.as_ref().is_none_or(|plain| !plain.checks(part)))?;
-            Ok(Backend::Xlsx(book, plain.map(Box::new)))
+            Ok(Backend::Xlsx(book, plain.map(Box::new), directory.clone()))
         });
     }
     ensure!(
@@ -157,7 +158,7 @@ impl Book {
     pub fn sheets(&self) -> Vec<(String, bool)> {
         let all = match &self.sheets {
             Backend::Xls(xls) => xls.book.sheets_metadata(),
-            Backend::Xlsx(book, _) => book.sheets_metadata(),
+            Backend::Xlsx(book, ..) => book.sheets_metadata(),
             Backend::Xlsb(book, _) => book.sheets_metadata(),
             Backend::Xml(book) => {
                 return book.sheets.iter().map(|sheet| (sheet.name.clone(), sheet.is_visible)).collect();
@@ -171,7 +172,7 @@ impl Book {
     /// Compares the checksum of a sheet that the fast lane has not read to its end.
     pub fn check_sheet(&mut self, name: &str) -> Result<()> {
         match &mut self.sheets {
-            Backend::Xlsx(_, Some(plain)) => plain.check(name).map_err(damaged),
+            Backend::Xlsx(_, Some(plain), _) => plain.check(name).map_err(damaged),
             _ => Ok(()),
         }
     }
@@ -182,12 +183,17 @@ impl Book {
 
     /// The row of a formula that has no saved value, as in a workbook that a script wrote.
     pub fn uncalculated_row(&mut self, name: &str) -> Option<u32> {
-        let Backend::Xlsx(book, _) = &mut self.sheets else { return None };
+        let Backend::Xlsx(book, ..) = &mut self.sheets else { return None };
         let mut reader = book.worksheet_cells_reader(name).ok()?;
         let cells = std::iter::from_fn(|| reader.next_cell_with_formula().ok().flatten());
         let found =
             cells.take(FORMULA_SEARCH_CELLS).find(|cell| cell.formula.is_some() && cell.value == DataRef::Empty);
         found.map(|cell| cell.pos.0)
+    }
+
+    pub fn marked_totals(&mut self, name: &str) -> Vec<u32> {
+        let Backend::Xlsx(book, _, zip) = &mut self.sheets else { return Vec::new() };
+        totals::marked_rows(book, zip, name).unwrap_or_default()
     }
 
     pub fn rows_if_xls(&mut self, name: &str) -> Option<u32> {
@@ -198,7 +204,7 @@ impl Book {
     pub fn merged_regions(&mut self, name: &str) -> Result<Vec<Dimensions>> {
         match &mut self.sheets {
             Backend::Xls(xls) => xls.book.merge_cells_by_sheet_name(name).map_err(damaged),
-            Backend::Xlsx(book, _) => book.merge_cells_by_sheet_name(name).map_err(damaged),
+            Backend::Xlsx(book, ..) => book.merge_cells_by_sheet_name(name).map_err(damaged),
             Backend::Xlsb(book, _) => book.merge_cells_by_sheet_name(name).map_err(damaged),
             Backend::Xml(book) => Ok(book.sheet(name)?.merged.clone()),
             Backend::Ods(sheets) => Ok(named(sheets, name)?.merged.clone()),
@@ -218,7 +224,7 @@ impl Book {
             )
         };
         match &mut self.sheets {
-            Backend::Xlsx(book, plain) => {
+            Backend::Xlsx(book, plain, _) => {
                 let is_1904 = book.has_1904_epoch();
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
                 let format_of = |style: &calamine::Style| match &style.number_format {

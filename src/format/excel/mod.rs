@@ -8,6 +8,7 @@ mod parts;
 mod plain;
 mod shelf;
 mod spreadsheet_ml;
+mod totals;
 mod xls;
 mod xls_formats;
 mod xlsb_formats;
@@ -26,6 +27,7 @@ use crate::base::finding::Finding;
 use crate::input::Input;
 use crate::shape::{CoverTest, Region, Sheet, SheetGatherer};
 use crate::value::cut::CutSize;
+use crate::value::row::Marked;
 
 pub(super) struct Excel;
 
@@ -103,7 +105,7 @@ fn first_with_table(book: &mut Book, names: &[String]) -> Result<usize> {
     for (index, name) in names.iter().enumerate() {
         let mut test = CoverTest::default();
         let _: ControlFlow<()> = book.cells(name, &mut |(row, _), value, _| Ok(test.add(row, value.get_string())))?;
-        if !test.is_cover(name) {
+        if !test.is_cover() {
             return Ok(index);
         }
     }
@@ -121,6 +123,9 @@ fn walk(
     let merged = regions.iter().map(|region| Region { start: region.start, end: region.end }).collect();
     let mut gatherer =
         SheetGatherer::new(Sheet { name: Some(name), index, merged }, &options.shape, options.limits, size, send);
+    for row in book.marked_totals(name) {
+        gatherer.mark(row, Marked::Total);
+    }
     let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, format| {
         gatherer.add(row, column, |text| cells::render(value, format, text))
     })?;

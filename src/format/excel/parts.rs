@@ -34,3 +34,10 @@ pub fn by_id(zip: &mut ZipArchive<Seekable>, workbook: &str) -> Option<HashMap<S
     let part_of = |target: String| target.strip_prefix('/').map_or_else(|| format!("xl/{target}"), str::to_owned);
     Some(targets.into_iter().map(|[id, target]| (id, part_of(target))).collect())
 }
+
+/// Each sheet's part in an xlsx workbook, by the sheet's name.
+pub fn of_sheets(zip: &mut ZipArchive<Seekable>) -> Option<HashMap<String, String>> {
+    let targets = by_id(zip, "workbook.xml")?;
+    let sheets = pairs(zip, "xl/workbook.xml", "sheet", ["name", "r:id"])?;
+    Some(sheets.into_iter().filter_map(|[name, id]| Some((name, targets.get(&id)?.clone()))).collect())
+}

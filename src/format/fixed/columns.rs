@@ -77,10 +77,19 @@ impl Columns {
         // One space with no name after it lies inside a value, as between a date and its time.
         let (mut gaps, names) = (gaps_of(&filled), with_line(&[], rows.get(first).unwrap_or(&&b""[..])));
         let ends: Vec<usize> = gaps.iter().skip(1).map(|gap| gap.start).chain([usize::MAX]).collect();
-        let mut ends = ends.into_iter();
+        // And one with no value on one side of it lies inside a name.
+        let values = rows.iter().skip(first + 1).fold(Vec::new(), |filled, line| with_line(&filled, line));
+        let has_wide_gaps = gaps.iter().any(|gap| gap.len() > 1);
+        let (mut ends, mut start) = (ends.into_iter(), 0);
         gaps.retain(|gap| {
-            let end = ends.next().unwrap_or(usize::MAX);
-            gap.len() > 1 || names.iter().take(end).skip(gap.end).any(|&is_filled| is_filled)
+            let (left, right) = (start..gap.start, gap.end..ends.next().unwrap_or(usize::MAX));
+            let fills = |filled: &[bool], places: &Range<usize>| {
+                filled.iter().take(places.end).skip(places.start).any(|&is_filled| is_filled)
+            };
+            let is_in_name = has_wide_gaps && fills(&values, &left) != fills(&values, &right);
+            let is_kept = gap.len() > 1 || fills(&names, &right) && !is_in_name;
+            start = if is_kept { gap.end } else { start };
+            is_kept
         });
         Self::Found(gaps)
     }

@@ -234,6 +234,10 @@ struct FixedRows {
 }
 
 impl Rows for FixedRows {
+    fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let (header, mut cells) = (&*self.layout.frame.header, Vec::new());
         sink.header(header);

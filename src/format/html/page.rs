@@ -9,7 +9,7 @@ use super::table::{Table, TableRow, add_line_break, add_text};
 use crate::format::ReadOptions;
 use crate::input::{Text, TextReader};
 use crate::shape::SheetGatherer;
-use crate::value::row::{Cell, Kind};
+use crate::value::row::{Cell, Kind, Marked};
 
 pub const CUT_OFF: &str = "the HTML is cut off: it ends inside a table";
 /// A table with this many full rows holds data, whatever lies in its cells.
@@ -132,7 +132,7 @@ impl<'a> Page<'a> {
             (b"caption", Some(table)) => (table.title, table.is_in_caption) = (Vec::new(), true),
             (name @ (b"thead" | b"tbody" | b"tfoot"), Some(table)) => {
                 table.end_group();
-                table.is_in_head = name == b"thead";
+                (table.is_in_head, table.is_in_foot) = (name == b"thead", name == b"tfoot");
             }
             (b"tr", Some(table)) => {
                 table.start_row();
@@ -194,7 +194,13 @@ impl<'a> Page<'a> {
         if !title.trim_ascii().is_empty() {
             self.add_row([(0, title.trim_ascii())].into_iter())?;
         }
-        rows.iter().try_for_each(|row| self.add_row(row.cells.iter().map(|cell| (cell.column, &cell.text[..]))))
+        for row in rows {
+            if row.marked() != Marked::No && !row.cells.is_empty() {
+                self.grid.mark(self.next_row, row.marked());
+            }
+            self.add_row(row.cells.iter().map(|cell| (cell.column, &cell.text[..])))?;
+        }
+        Ok(())
     }
 
     fn add_row<'t>(&mut self, cells: impl Iterator<Item = (u32, &'t [u8])>) -> Result<()> {

@@ -1,5 +1,7 @@
 //! One table of a page: its cells, each at its place, as spans move them.
 
+use crate::value::row::Marked;
+
 /// What browsers allow.
 const WIDEST_SPAN: u32 = 1000;
 
@@ -18,11 +20,20 @@ pub struct TableRow {
     pub cells: Vec<TableCell>,
     pub width: u32,
     has_data_cell: bool,
+    is_in_foot: bool,
 }
 
 impl TableRow {
     pub fn is_header(&self) -> bool {
         self.cells.len() > 1 && !self.has_data_cell
+    }
+
+    pub fn marked(&self) -> Marked {
+        match self.is_header() {
+            _ if self.is_in_foot => Marked::Total,
+            true => Marked::Header,
+            false => Marked::No,
+        }
     }
 }
 
@@ -50,6 +61,7 @@ pub struct Table {
     pub title: Vec<u8>,
     pub is_in_caption: bool,
     pub is_in_head: bool,
+    pub is_in_foot: bool,
     /// Rows that have ended and are not in the grid yet.
     pub rows: Vec<TableRow>,
     /// Its rows go to the grid as they end, so it holds data and is no frame around other tables.
@@ -80,7 +92,7 @@ impl Table {
 
     pub fn start_row(&mut self) {
         self.end_row();
-        self.row = Some(TableRow::default());
+        self.row = Some(TableRow { is_in_foot: self.is_in_foot, ..TableRow::default() });
         self.from_above = std::mem::take(&mut self.reaching_down);
         self.from_above.reverse();
     }
@@ -142,6 +154,6 @@ impl Table {
     pub fn end_group(&mut self) {
         self.end_row();
         self.reaching_down.clear();
-        self.is_in_head = false;
+        (self.is_in_head, self.is_in_foot) = (false, false);
     }
 }

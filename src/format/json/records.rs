@@ -160,6 +160,14 @@ impl Lead {
 }
 
 impl Rows for Records {
+    fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    fn memory(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.spans[..])
+    }
+
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         self.read_as(false, window, sink)
     }

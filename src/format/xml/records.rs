@@ -152,6 +152,10 @@ impl Records {
 }
 
 impl Rows for Records {
+    fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(&self.nodes[..])
+    }
+
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let (mut fields, mut header, mut was_plain) = (Fields::default(), Header::default(), false);
         header.has_unmarked_lists = true;

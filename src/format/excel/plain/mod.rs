@@ -65,11 +65,7 @@ impl PlainSheets {
     /// `None` for a small workbook, or one that is not laid out in the usual way.
     pub fn open(mut zip: ZipArchive<Seekable>) -> Option<Self> {
         (0..zip.len()).find(|&index| zip.by_index_data(index).is_ok_and(|part| part.size() >= LARGE_PART))?;
-        let targets = parts::by_id(&mut zip, "workbook.xml")?;
-        let parts = parts::pairs(&mut zip, "xl/workbook.xml", "sheet", ["name", "r:id"])?
-            .into_iter()
-            .filter_map(|[name, id]| Some((name, targets.get(&id)?.clone())))
-            .collect();
+        let parts = parts::of_sheets(&mut zip)?;
         let strings = zip.by_name(STRINGS_PART).map_or(Some(Strings::default()), Strings::read)?;
         Some(Self { zip, parts, strings, checked: HashSet::new() })
     }
