@@ -16,6 +16,7 @@ use super::{Block, Layout};
 use crate::schema::{Digits, Storage};
 use crate::value::Type;
 use crate::value::number::Number;
+use crate::value::plain;
 
 const POWERS_OF_TEN: [i64; 19] = {
     let (mut powers, mut index) = ([1; 19], 1);
@@ -156,7 +157,7 @@ impl Sink for ColumnSink {
     #[inline(always)]
     fn text(&mut self, column: usize, onward: &[u8], len: usize) {
         let column = &mut self.columns[column];
-        super::plain::append(&mut column.text, onward, len);
+        plain::append(&mut column.text, onward, len);
         column.numbers.push(column.text.len() as i64);
     }
 

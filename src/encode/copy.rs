@@ -10,6 +10,7 @@ use super::{Block, Layout};
 use crate::schema::Digits;
 use crate::value::Type;
 use crate::value::number::Number;
+use crate::value::plain;
 
 /// PostgreSQL counts from the year 2000.
 const EPOCH_DAYS: i32 = 10_957;
@@ -76,7 +77,7 @@ impl Sink for CopySink {
         if is_json {
             self.out.push(JSONB_VERSION);
         }
-        super::plain::append(&mut self.out, onward, len);
+        plain::append(&mut self.out, onward, len);
     }
 
     #[inline(always)]

@@ -12,7 +12,6 @@ mod json;
 mod layout;
 mod measure;
 mod metadata;
-mod plain;
 mod tally;
 mod tombstones;
 mod twins;

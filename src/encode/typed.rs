@@ -6,13 +6,13 @@ use chrono_tz::Tz;
 
 use super::coerce::Value;
 use super::metadata::MetadataValue;
-use super::plain::{BLOCK, is_boolean, is_date, is_date_time, is_number, pair};
 use super::writer::NO_CELL;
 use super::{Block, Layout, RecordWriter, RowNumbers};
 use crate::base::scan::window;
 use crate::schema::Digits;
 use crate::value::Type;
 use crate::value::number::{Mark, Number};
+use crate::value::plain::{BLOCK, is_boolean, is_date, is_date_time, is_number, pair};
 use crate::value::row::{Cell, Kind, Row};
 use crate::value::unit::Unit;
 

@@ -26,6 +26,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::detect::sheet_names;
+pub use self::excel::are_covers;
 pub use self::fingerprint::{Fingerprint, fingerprint, hash_rows, hash_start};
 pub use self::growth::starts_as_before;
 pub use self::options::{FormatName, ReadOptions, ReadRequest, Sheets};

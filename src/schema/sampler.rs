@@ -199,10 +199,17 @@ impl RowSink for Sampler<'_> {
         }
         let typing = &self.options.typing;
         let votes_count = self.span.until.is_some() || self.sample.rows.is_multiple_of(typing.sample_step);
+        let passes_over_text = self.span.until.is_none() && typing.overrides.is_empty();
         let vote = if typing.has_basic_types { Votes::of_basic_types } else { Votes::of };
         let Some(sheet_sample) = self.sample.sheets.last_mut() else { return ControlFlow::Break(()) };
         for (&cell, &slot) in row.cells.iter().zip(&self.slots) {
             let (column, text) = (&mut sheet_sample.columns[slot], row.text(cell));
+            let is_plain_text = matches!(cell.kind, Kind::Text | Kind::String);
+            let is_like_others =
+                || !typing.has_basic_types && column.votes.has_seen_the_like(cell.kind, row.onward(cell), text.len());
+            if is_plain_text && passes_over_text && column.votes.is_text() || is_like_others() {
+                continue;
+            }
             if !row.is_empty(cell) && !typing.means_null(text) {
                 column.has_value = true;
                 column.has_not_finite |= cell.kind == Kind::Error && !text.starts_with(b"#");

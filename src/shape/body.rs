@@ -11,7 +11,7 @@ use super::breaks::{Above, Break};
 use super::line::Line;
 use super::profile::is_lone;
 use super::table::{Reread, Table};
-use super::totals::{self, Total};
+use super::totals;
 use super::{Frame, ShapeOptions};
 use crate::base::finding::Finding;
 use crate::input::Limits;
@@ -173,9 +173,13 @@ impl Body {
         if let Some(stop) = self.options.first_stop(seen) {
             (seen, is_end) = (&seen[..stop.max(1)], true);
         }
-        if let Some(total) = table.total_at(seen, reread)? {
-            let line = seen[0].row().position();
-            self.settle_total(total, &line.in_file(""));
+        let total = table.total_at(seen, reread)?;
+        let doubt = totals::doubt(total, seen).filter(|_| !self.options.keeps_totals);
+        if let Some(text) = doubt.filter(|text| self.findings.iter().all(|found| found.text != *text)) {
+            self.findings.push(Finding::warning(text, Some(seen[0].row().position().in_file(""))));
+        }
+        if total.is_some() {
+            self.settle(1, Some(Skip::Total));
             return Ok(());
         }
         match (Above { profile: &table.profile, header: &table.frame.header, options: &self.options })
@@ -202,24 +206,6 @@ impl Body {
             Break::Table(titles) => self.start_section(titles, is_end)?,
         }
         Ok(())
-    }
-
-    fn settle_total(&mut self, total: Total, place: &str) {
-        let doubt = match total {
-            Total::AddsUp => None,
-            Total::DoesNotAddUp => {
-                Some("a row is skipped as a total, though it does not add up (totals: keep loads it)")
-            }
-            Total::Unlabelled => {
-                Some("a last row is skipped as a total, since it adds up the others (totals: keep loads it)")
-            }
-        };
-        if let Some(text) =
-            doubt.filter(|text| !self.options.keeps_totals && self.findings.iter().all(|found| found.text != *text))
-        {
-            self.findings.push(Finding::warning(text, Some(place.to_owned())));
-        }
-        self.settle(1, Some(Skip::Total));
     }
 
     /// Gives the first waiting rows their fate.

@@ -32,7 +32,7 @@ impl Head {
     }
 
     /// A sheet has no short rows, and no end to its header.
-    pub(super) fn place_in_sheet(&mut self, name: Option<&str>, options: &ShapeOptions) {
+    pub fn place_in_sheet(&mut self, name: Option<&str>, options: &ShapeOptions) {
         (self.header.required, self.header.is_sparse) = (0, true);
         // A sheet's columns with no names at all are wanted as they are.
         self.is_judged &= options.header != Some(false) || options.field_names.is_some() || options.asks_to_skip;

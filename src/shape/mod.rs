@@ -1,7 +1,7 @@
 //! Finds the table in a grid, whatever format the grid came from.
 //!
 //! A [`Grid`] holds the first rows. [`titles`] counts those above the table, [`tall`] finds a header of several rows,
-//! and a [`Frame`] is the outcome. Formats that give cells one by one build their grid with a [`SheetGatherer`].
+//! and a [`Frame`] is the outcome.
 //!
 //! Below the head, a [`Chunker`] drops the rows that the config counts off. A [`Shaper`] then sends on the chunks
 //! that pass the [`Screen`], and has [`body`] judge the others: [`totals`], notes and further tables ([`breaks`]).
@@ -12,7 +12,6 @@ mod body;
 mod bounds;
 mod breaks;
 mod chunks;
-mod cover;
 mod frame;
 mod grid;
 mod head;
@@ -23,7 +22,6 @@ mod reshape;
 mod screen;
 mod sections;
 mod shaper;
-mod sheet;
 mod sums;
 mod table;
 mod tall;
@@ -33,7 +31,6 @@ mod trailer;
 mod words;
 
 pub use self::chunks::{Chunk, Chunker, Cut};
-pub use self::cover::CoverTest;
 pub use self::frame::Frame;
 pub use self::grid::{Grid, GridRow};
 pub use self::head::{HEAD_ROWS, Head};
@@ -41,5 +38,4 @@ pub use self::line::Line;
 pub use self::options::{CellRange, CellSource, ColumnList, IsNamed, SectionChoice, ShapeOptions, Unpivot};
 pub use self::screen::Screen;
 pub use self::shaper::{Chunks, RowCounts, Shaper};
-pub use self::sheet::{Gathered, Region, Sheet, SheetGatherer};
 pub use self::trailer::Trailer;

@@ -29,10 +29,10 @@ impl Grid<'_> {
         }
         let has_number = |&index: &usize| {
             let row = self.row(index);
-            let is_dated_header = || {
-                let body = self.profile_from(index + 1, end);
-                self.is_blank(index, body.used_columns().next().unwrap_or(0)) && body.names_in(&row) > 1
-            };
+            let lacks_first_column =
+                || (index + 1..end.min(index + BODY_ROWS)).any(|below| self.stub(below) < self.stub(index));
+            let is_dated_header =
+                || self.stub(index) > 0 && lacks_first_column() && self.profile_from(index + 1, end).names_in(&row) > 1;
             has_value(&row) && !is_dated_header()
         };
         let Some(data) =

@@ -30,6 +30,24 @@ pub fn label<'a>(row: &Row<'a>) -> Option<(usize, &'a [u8])> {
     cells.find(|(nth, (_, text))| is_total(text) && (*nth == 0 || !is_bare_total(text))).map(|(_, cell)| cell)
 }
 
+/// What must be told of the first of the lines, if it was taken for that kind of total or for none.
+pub fn doubt(total: Option<Total>, lines: &[Line]) -> Option<&'static str> {
+    let is_last = lines.get(1).is_none_or(|next| next.gap > 0);
+    let may_be_one =
+        is_last && has_value(&lines[0].row()) && label(&lines[0].row()).is_some_and(|(_, label)| is_plain_total(label));
+    match total {
+        Some(Total::AddsUp) => None,
+        Some(Total::DoesNotAddUp) => {
+            Some("a row is skipped as a total, though it does not add up (totals: keep loads it)")
+        }
+        Some(Total::Unlabelled) => {
+            Some("a last row is skipped as a total, since it adds up the others (totals: keep loads it)")
+        }
+        None => may_be_one
+            .then_some("a last row is named as a total, but loads, since it may be data (drop_rows leaves it out)"),
+    }
+}
+
 /// A row that may be a total, among its neighbours.
 pub struct Candidate<'a> {
     row: Row<'a>,

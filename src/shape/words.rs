@@ -1,131 +1,23 @@
 //! The words by which reports mark their totals, notes, units and missing values.
 
-/// In English, German, French, Spanish, Italian, Portuguese and Dutch. The first few may also name a category.
-const TOTALS: [&str; 25] = [
-    "total",
-    "totale",
-    "totaal",
-    "gesamt",
-    "insgesamt",
-    "totals",
-    "totaux",
-    "totali",
-    "totais",
-    "totales",
-    "subtotal",
-    "subtotals",
-    "subtotale",
-    "subtotaal",
-    "eindtotaal",
-    "sum",
-    "summe",
-    "somme",
-    "somma",
-    "suma",
-    "soma",
-    "gesamtsumme",
-    "zwischensumme",
-    "gesamtergebnis",
-    "gesamtbetrag",
-];
-const CATEGORY_WORDS: usize = 5;
+/// In English, German, French, Spanish, Italian, Portuguese and Dutch.
+const TOTALS: &str = "\
+    total totale totaal gesamt insgesamt totals totaux totali totais totales subtotal subtotals subtotale subtotaal \
+    eindtotaal sum summe somme somma suma soma gesamtsumme zwischensumme gesamtergebnis gesamtbetrag";
+/// These may also name a category.
+const CATEGORIES: &str = "total totale totaal gesamt insgesamt";
 
-const NOTES: [&str; 22] = [
-    "source",
-    "sources",
-    "note",
-    "notes",
-    "footnote",
-    "footnotes",
-    "disclaimer",
-    "copyright",
-    "quelle",
-    "quellen",
-    "hinweis",
-    "anmerkung",
-    "anmerkungen",
-    "remarque",
-    "fuente",
-    "fuentes",
-    "fonte",
-    "nota",
-    "notas",
-    "bron",
-    "opmerking",
-    "noot",
-];
+const NOTES: &str = "\
+    source sources note notes footnote footnotes disclaimer copyright quelle quellen hinweis anmerkung anmerkungen \
+    remarque fuente fuentes fonte nota notas bron opmerking noot";
 
-const UNITS: [&str; 66] = [
-    "s",
-    "sec",
-    "ms",
-    "us",
-    "ns",
-    "min",
-    "h",
-    "hr",
-    "hours",
-    "days",
-    "years",
-    "m",
-    "mm",
-    "cm",
-    "km",
-    "ft",
-    "in",
-    "mi",
-    "m2",
-    "m3",
-    "ha",
-    "l",
-    "ml",
-    "g",
-    "mg",
-    "kg",
-    "t",
-    "lb",
-    "lbs",
-    "degc",
-    "degf",
-    "deg",
-    "c",
-    "k",
-    "pa",
-    "hpa",
-    "kpa",
-    "bar",
-    "mbar",
-    "psi",
-    "v",
-    "mv",
-    "volts",
-    "a",
-    "ma",
-    "w",
-    "kw",
-    "kwh",
-    "mwh",
-    "hz",
-    "db",
-    "ppm",
-    "ppb",
-    "rpm",
-    "pcs",
-    "count",
-    "number",
-    "percent",
-    "unit",
-    "units",
-    "utc",
-    "eur",
-    "usd",
-    "gbp",
-    "thousands",
-    "millions",
-];
+const UNITS: &str = "\
+    s sec ms us ns min h hr hours days years m mm cm km ft in mi m2 m3 ha l ml g mg kg t lb lbs degc degf deg c k pa \
+    hpa kpa bar mbar psi v mv volts a ma w kw kwh mwh hz db ppm ppb rpm pcs count number percent unit units utc eur \
+    usd gbp thousands millions";
 
-fn is_among(word: &[u8], words: &[&str]) -> bool {
-    words.iter().any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
+fn is_among(word: &[u8], words: &str) -> bool {
+    words.split(' ').any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
 }
 
 pub fn word_count(text: &[u8]) -> usize {
@@ -197,17 +89,17 @@ pub fn may_be_a_label(text: &[u8]) -> bool {
 /// `Total`, `Total costs`, `North total` or `Sous-total:`.
 pub fn is_total(text: &[u8]) -> bool {
     may_be_a_label(text)
-        && [words(text).next(), words(text).next_back()].into_iter().flatten().any(|word| is_among(word, &TOTALS))
+        && [words(text).next(), words(text).next_back()].into_iter().flatten().any(|word| is_among(word, TOTALS))
 }
 
 /// `Total` alone, which may be one category among others.
 pub fn is_bare_total(text: &[u8]) -> bool {
-    words(text).all(|word| is_among(word, &TOTALS[..CATEGORY_WORDS]))
+    words(text).all(|word| is_among(word, CATEGORIES))
 }
 
 /// `Total` or `Grand total`, which name nothing but the sum.
 pub fn is_plain_total(text: &[u8]) -> bool {
-    words(text).all(|word| is_among(word, &TOTALS) || is_among(word, &["grand", "sub"]))
+    words(text).all(|word| is_among(word, TOTALS) || is_among(word, "grand sub"))
 }
 
 /// `Source: …`, `* Provisional` or `# …`.
@@ -218,7 +110,7 @@ pub fn opens_a_note(text: &[u8]) -> bool {
         // "Source: the ledger" and "Note 1:", but not "Note book".
         let is_label =
             after.is_empty() && matches!(word, [.., b's' | b'S']) || after.iter().take(12).any(|&byte| byte == b':');
-        return is_among(word, &NOTES) && is_label;
+        return is_among(word, NOTES) && is_label;
     }
     let is_marked = ["*", "# ", "\\", "//", "†", "©", "¹"].iter().any(|mark| text.starts_with(mark.as_bytes()));
     is_marked && text.contains(&b' ')
@@ -226,9 +118,7 @@ pub fn opens_a_note(text: &[u8]) -> bool {
 
 /// `Symbols` or `Legend`.
 pub fn heads_notes(text: &[u8]) -> bool {
-    words(text)
-        .next_back()
-        .is_some_and(|word| is_among(word, &["symbol", "symbols", "legend", "legende", "abbreviations"]))
+    words(text).next_back().is_some_and(|word| is_among(word, "symbol symbols legend legende abbreviations"))
 }
 
 /// `1) Estimated`, `2/ Revised`, `3Estimated value`, `p : preliminary` or `(a) Provisional`. A list's items may look the same.
@@ -247,13 +137,7 @@ pub fn is_footnote(text: &[u8]) -> bool {
 pub fn is_placeholder(text: &[u8]) -> bool {
     match text {
         [b'(', letters @ .., b')'] => letters.len() <= 2 && !letters.iter().any(u8::is_ascii_lowercase),
-        _ if is_among(
-            text,
-            &["x", "n.a.", "n.a", "n/d", "nd", "nil", "none", "unknown", "missing", "tbd", "…", "–", "—"],
-        ) =>
-        {
-            true
-        }
+        _ if is_among(text, "x n.a. n.a n/d nd nil none unknown missing tbd … – —") => true,
         _ => text.iter().all(|byte| b".-:*?=_ ".contains(byte)),
     }
 }
@@ -267,7 +151,7 @@ pub fn is_unit(text: &[u8]) -> bool {
     };
     let is_bracketed = matches!(text, [b'(', .., b')'] | [b'[', .., b']']);
     is_bracketed
-        || text.len() <= 24 && (has_sign() || is_among(text, &UNITS) || text.to_ascii_lowercase().starts_with(b"unit "))
+        || text.len() <= 24 && (has_sign() || is_among(text, UNITS) || text.to_ascii_lowercase().starts_with(b"unit "))
 }
 
 #[cfg(test)]
@@ -276,12 +160,12 @@ mod tests {
 
     #[test]
     fn the_quick_look_misses_no_word() {
-        for word in TOTALS {
+        for word in TOTALS.split(' ') {
             assert!(
                 [format!("{word} 2025"), format!("2025 {word}")].iter().all(|text| is_total(text.as_bytes())),
                 "{word}"
             );
         }
-        assert!(NOTES.iter().all(|word| may_be_a_label(format!("{word}: 2025").as_bytes())));
+        assert!(NOTES.split(' ').all(|word| may_be_a_label(format!("{word}: 2025").as_bytes())));
     }
 }

@@ -10,6 +10,7 @@ mod date_grammar;
 pub mod months;
 mod nanos;
 pub mod number;
+pub mod plain;
 pub mod row;
 pub mod spelling;
 pub mod temporal;

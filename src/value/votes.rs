@@ -4,6 +4,7 @@ use std::ops::{BitOr, BitOrAssign};
 
 use super::amount::Amount;
 use super::number::{Mark, Number, Strength, is_ipv4, is_plain_integer};
+use super::plain::{BLOCK, is_boolean, is_date, is_date_time, is_number};
 use super::row::Kind;
 use super::spelling::{Evidence, Question, Spelling};
 use super::temporal::{DateShape, Day, LAST_USUAL_YEAR, Moment, Order, USUAL_CENTURY_START};
@@ -110,6 +111,26 @@ impl Votes {
                 _ => TEXT,
             },
         })
+    }
+
+    /// Whether a text is in its type's plainest form, and would add nothing to these votes. It is far quicker than
+    /// [`Self::of`]. `onward` starts with the text.
+    #[inline(always)]
+    pub fn has_seen_the_like(self, kind: Kind, onward: &[u8], len: usize) -> bool {
+        let has_all = |kinds: u32| self.kinds & kinds == kinds;
+        let Some(text) = onward.first_chunk::<BLOCK>().filter(|_| (1..BLOCK - 1).contains(&len)) else { return false };
+        match kind {
+            Kind::Text if has_all(INTEGER | BARE) && is_number(text, len, false) => len <= 3 || self.has(UNGROUPED),
+            Kind::Text if has_all(DECIMAL | BARE | LIKELY_POINT) => {
+                is_number(text, len, true) && text[..len].contains(&b'.')
+            }
+            Kind::Text if self.has(BOOLEAN) => is_boolean(text, len),
+            Kind::Text | Kind::String if len == 10 => self.has(DATE) && is_date(text),
+            Kind::Text | Kind::String => {
+                self.has(DATE_TIME) && is_date_time(text, len - usize::from(text[len - 1] == b'Z'))
+            }
+            _ => false,
+        }
     }
 
     /// Only the value's unit, which is all that an override needs of a column that is text already.
@@ -376,5 +397,46 @@ impl BitOr for Votes {
 impl BitOrAssign for Votes {
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_that_is_passed_over_would_have_added_nothing() {
+        let texts = [
+            "0",
+            "7",
+            "-120",
+            "1200",
+            "1.5",
+            "12.50",
+            "1.250",
+            "0.125",
+            "1,5",
+            "true",
+            "FALSE",
+            "2025-01-15",
+            "4000-01-15",
+            "2025-02-30",
+            "2025-01-15 08:30:00",
+            "2025-01-15T08:30:00.25Z",
+            "007",
+            "x",
+        ];
+        let (mut random, mut passed_over) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let kind = [Kind::Text, Kind::String][random.usize(..2)];
+            let [first, second, text] = [(); 3].map(|()| texts[random.usize(..texts.len())]);
+            let votes = Votes::of(kind, first.as_bytes()) | Votes::of(kind, second.as_bytes());
+            if votes.has_seen_the_like(kind, format!("{text:7<40}").as_bytes(), text.len()) {
+                let with = votes | Votes::of(kind, text.as_bytes());
+                assert_eq!(Votes { kinds: with.kinds & !CODE_OR_DATE | votes.kinds, ..with }, votes, "{text}");
+                passed_over += 1;
+            }
+        }
+        assert!(passed_over > 500);
     }
 }

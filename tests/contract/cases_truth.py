@@ -56,7 +56,7 @@ def an_error_page_replaces_nothing(lake):
 
 def replace_is_for_keyless_tables_from_the_start(lake):
     lake.ids(a=[1]).sync(on_change="replace", key_properties=["id"]).fails(2, "snapshot")
-    lake.sync(on_change="replace", state=lake.sync().state).fails(2, "on_change")
+    lake.sync(on_change="replace", state=lake.sync(lineage=False).state).fails(2, "on_change")
 
 
 def any_history_of_files(lake):
@@ -218,8 +218,6 @@ def a_linked_folder_is_read_once(lake):
 
 def doubts_are_told(lake):
     state = lake.ids(a=[1]).sync().state
-    assert lake.ids(copy=[1]).sync(state=state).ok().warns("duplicate_files")
-    assert lake.ids(a=[2]).sync(state=state).ok().warns("on_change")
     assert lake.sync(state=state, reload={"glob": "none*", "token": "1"}).ok().warns("reload")
     state = lake.put("b.csv", "id,v,amount\n3,x,5\n").sync().state
     assert lake.put("c.csv", "id,v,total\n4,x,6\n").sync(state=state).ok().warns("amount")

@@ -101,6 +101,7 @@ fn what_is_a_total_and_what_only_looks_like_one() {
         ("Total,,70\nGrand total,,71", json!([]), "does not add up"),
         (",,75\n\nSource: the ledger", json!([]), "adds up the others"),
         ("Noor,,75\nOmar,d,5", json!([75, 5]), ""),
+        ("Total,d,70", json!([70]), "drop_rows"),
         ("Total Fitness,d,75", json!([75]), ""),
         ("Total Fitness,,70\nOmar,d,5", json!([70, 5]), ""),
         ("Total Fitness,,75\nOmar,d,5\nTotal Fitness,e,9", json!([75, 5, 9]), ""),

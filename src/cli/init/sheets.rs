@@ -8,43 +8,17 @@ use serde_json::Value;
 use super::names::{allow_other_months, escape, is_numbered, template};
 use crate::base::error::some_of;
 use crate::engine::{TableContext, sampling, sheets_of};
-use crate::format::Sheets;
+use crate::format::{Sheets, are_covers};
+use crate::input::Blob;
 use crate::schema::sample::{Sample, Span};
 use crate::table::TableFile;
 
-const COVER_WORDS: [&str; 14] = [
-    "cover",
-    "title",
-    "front",
-    "readme",
-    "read me",
-    "about",
-    "info",
-    "notes",
-    "instructions",
-    "contents",
-    "legend",
-    "deckblatt",
-    "hinweise",
-    "couverture",
-];
 const SAMPLED_ROWS: u64 = 40;
 const MOST_SHEETS: usize = 50;
 
 pub struct Workbook {
     pub tables: Vec<(String, Sample)>,
     pub covers: Vec<String>,
-}
-
-/// A cover is short and narrow. It says so by its name, or it comes first and has only labels and their values.
-fn is_cover(name: &str, sample: &Sample, is_first: bool, widest: usize) -> bool {
-    let width = sample.headers().count();
-    let is_named_so = COVER_WORDS.iter().any(|word| name.trim().to_lowercase().starts_with(word));
-    let mut columns = sample.sheets.iter().flat_map(|section| section.real_columns());
-    let has_only_labels = width <= 2 && !columns.any(|column| column.votes.is_typed() && sample.rows > 1);
-    let is_narrower = width < widest || sample.rows == 0;
-    sample.rows < SAMPLED_ROWS
-        && (is_named_so && (width <= 2 || is_narrower && width <= 4) || is_first && has_only_labels && is_narrower)
 }
 
 impl Workbook {
@@ -60,9 +34,8 @@ impl Workbook {
         };
         let mut samples = names.iter().take(MOST_SHEETS).map(look).collect::<Vec<_>>();
         samples.resize_with(names.len(), || Sample { rows: SAMPLED_ROWS, ..Sample::default() });
-        let widest = samples.iter().map(|sample| sample.headers().count()).max().unwrap_or(0);
-        let mut is_covers: Vec<bool> =
-            (0..names.len()).map(|index| is_cover(&names[index], &samples[index], index == 0, widest)).collect();
+        let options = &context.spec().read;
+        let mut is_covers = are_covers(Blob::new(context.store, &file.file, &options.keys), &names, options).ok()?;
         if !is_covers.contains(&false) {
             is_covers.fill(false);
         }

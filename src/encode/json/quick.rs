@@ -6,11 +6,11 @@
 use chrono_tz::Tz;
 
 use crate::base::scan::window;
-use crate::encode::plain::{BLOCK, is_boolean, is_date, is_date_time, is_number};
 use crate::encode::writer::NO_CELL;
 use crate::schema::{Column, Typing};
 use crate::value::Type;
 use crate::value::number::Mark;
+use crate::value::plain::{BLOCK, is_boolean, is_date, is_date_time, is_number};
 use crate::value::row::{Cell, Kind, Row};
 use crate::value::unit::Unit;
 

@@ -26,7 +26,7 @@ const FORMULA_SEARCH_CELLS: usize = 5000;
 
 enum Backend {
     Xls(XlsBook),
-    Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>, ZipArchive<Seekable>),
+    Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>, Box<ZipArchive<Seekable>>),
     Xlsb(Xlsb<Seekable>, Option<Box<xlsb_formats::Formats>>),
     Ods(Vec<ods::Sheet>),
     Xml(XmlBook),
@@ -87,7 +87,7 @@ fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
             let plain = opening.join().ok().and_then(Result::ok).flatten();
             // The fast lane has checked the strings, and checks each sheet as it reads it.
             check_parts(&mut directory.clone(), |part| plain.as_ref().is_none_or(|plain| !plain.checks(part)))?;
-            Ok(Backend::Xlsx(book, plain.map(Box::new), directory.clone()))
+            Ok(Backend::Xlsx(book, plain.map(Box::new), Box::new(directory.clone())))
         });
     }
     ensure!(

@@ -2,6 +2,7 @@
 
 mod book;
 mod cells;
+mod cover;
 mod number_format;
 mod ods;
 mod parts;
@@ -20,12 +21,13 @@ use anyhow::{Result, bail};
 use calamine::DataType;
 
 use self::book::Book;
-use super::gathering::{Deliver, GatheringCutter};
+use self::cover::CoverTest;
+use super::gathering::{Deliver, GatheringCutter, Region, Sheet, SheetGatherer};
 use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest, Sheets};
 use crate::base::error::some_of;
 use crate::base::finding::Finding;
-use crate::input::Input;
-use crate::shape::{CoverTest, Region, Sheet, SheetGatherer};
+use crate::base::panics::contain_library;
+use crate::input::{Blob, Input};
 use crate::value::cut::CutSize;
 use crate::value::row::Marked;
 
@@ -100,12 +102,26 @@ fn choose(
     Ok(chosen)
 }
 
+fn is_cover(book: &mut Book, name: &str) -> Result<bool> {
+    let mut test = CoverTest::default();
+    let _: ControlFlow<()> = book.cells(name, &mut |(row, _), value, _| Ok(test.add(row, value.get_string())))?;
+    Ok(test.is_cover())
+}
+
+/// For each of a workbook's sheets, whether it is a cover.
+pub fn are_covers(blob: Blob, names: &[String], options: &ReadOptions) -> Result<Vec<bool>> {
+    contain_library(|| {
+        let mut book = Book::open(Input::new(blob, options.limits), options)?;
+        let verdicts = names.iter().map(|name| is_cover(&mut book, name)).collect();
+        shelf::keep(book);
+        verdicts
+    })
+}
+
 /// The first of the sheets that is no cover, or else the first.
 fn first_with_table(book: &mut Book, names: &[String]) -> Result<usize> {
     for (index, name) in names.iter().enumerate() {
-        let mut test = CoverTest::default();
-        let _: ControlFlow<()> = book.cells(name, &mut |(row, _), value, _| Ok(test.add(row, value.get_string())))?;
-        if !test.is_cover() {
+        if !is_cover(book, name)? {
             return Ok(index);
         }
     }

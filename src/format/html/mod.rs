@@ -10,11 +10,10 @@ use anyhow::{Context, Result, ensure};
 use mail_parser::{MessageParser, MimeHeaders};
 
 use self::page::Page;
-use super::gathering::GatheringCutter;
+use super::gathering::{GatheringCutter, Sheet, SheetGatherer};
 use super::markup::{self, Markup};
 use super::{Cutter, FormatName, TextFile, TextFormat, describe_text};
 use crate::input::{Text, TextReader};
-use crate::shape::{Sheet, SheetGatherer};
 
 /// The library holds such a file whole.
 const LARGEST_MHTML: u64 = 256 << 20;

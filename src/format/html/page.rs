@@ -7,8 +7,8 @@ use html5gum::{DefaultEmitter, IoReader, StartTag, Token, Tokenizer};
 
 use super::table::{Table, TableRow, add_line_break, add_text};
 use crate::format::ReadOptions;
+use crate::format::gathering::SheetGatherer;
 use crate::input::{Text, TextReader};
-use crate::shape::SheetGatherer;
 use crate::value::row::{Cell, Kind, Marked};
 
 pub const CUT_OFF: &str = "the HTML is cut off: it ends inside a table";

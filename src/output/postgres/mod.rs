@@ -5,6 +5,7 @@
 
 #[cfg(feature = "postgres")]
 mod by_path;
+#[cfg(feature = "postgres")]
 mod connect;
 #[cfg(feature = "postgres")]
 mod definition;
@@ -12,6 +13,7 @@ mod definition;
 mod destination;
 #[cfg(feature = "postgres")]
 mod merging;
+#[cfg(feature = "postgres")]
 mod ownership;
 #[cfg(feature = "postgres")]
 mod rows;

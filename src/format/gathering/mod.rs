@@ -1,15 +1,18 @@
 //! A cutter for the formats that give cells one by one. Their readers call back, so they run on a thread of their own.
 
+mod sheet;
+
 use std::thread::JoinHandle;
 
 use anyhow::Result;
 use crossbeam_channel::Receiver;
 
+pub use self::sheet::{Gathered, Region, Sheet, SheetGatherer};
 use super::Cutter;
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
 use crate::input::Digest;
-use crate::shape::{Cut, Gathered};
+use crate::shape::Cut;
 
 /// Returns false once nobody wants more.
 pub type Deliver<'a> = dyn FnMut(Gathered) -> bool + 'a;

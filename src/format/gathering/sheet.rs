@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::{Cut, Frame, Grid, GridRow, HEAD_ROWS, Line, Screen, ShapeOptions};
 use crate::base::finding::Finding;
 use crate::base::scan::find_json_special;
 use crate::input::Limits;
+use crate::shape::{Cut, Frame, Grid, GridRow, HEAD_ROWS, Line, Screen, ShapeOptions};
 use crate::value::cut::{CutSize, Rows};
 use crate::value::row::{Cell, Header, Kind, Marked, Row, RowSink};
 

@@ -2,8 +2,6 @@
 
 use std::ops::ControlFlow;
 
-use super::words::word_count;
-
 /// A cover has no more filled cells than this.
 const MOST_CELLS: usize = 60;
 
@@ -34,7 +32,8 @@ impl CoverTest {
             [Some(label), _] => label.ends_with(':'),
             _ => false,
         };
-        let is_one_word = |cells: &[Option<String>]| matches!(cells, [Some(text)] if word_count(text.as_bytes()) == 1);
+        let is_one_word =
+            |cells: &[Option<String>]| matches!(cells, [Some(text)] if !text.contains(char::is_whitespace));
         // Rows of one shape with no gap: a heading and two items, or one where the sheet has nothing else.
         let is_list = |run: &[(u32, Vec<Option<String>>)]| {
             let items = run[1..].iter().filter(|(_, cells)| !is_prose(cells)).count();
