@@ -8,9 +8,11 @@ pub mod interrupt;
 pub mod json_text;
 pub mod log;
 pub mod names;
+pub mod own_files;
 pub mod panics;
 pub mod parallel;
 pub mod scan;
+pub mod scratch;
 pub mod secret;
 
 pub const NAME: &str = env!("CARGO_PKG_NAME");

@@ -149,8 +149,13 @@ impl Cli {
     }
 
     fn given_state(&self, config: &Config) -> Result<State> {
-        let Some(path) = self.state.as_ref().filter(|_| !self.full_refresh) else { return Ok(State::default()) };
-        let state = State::parse(&read_text("state", path)?).with_context(|| path.display().to_string())?;
+        let Some(path) = &self.state else { return Ok(State::default()) };
+        let state =
+            read_text("state", path).and_then(|text| State::parse(&text).with_context(|| path.display().to_string()));
+        if self.full_refresh {
+            return Ok(state.unwrap_or_default().started_afresh());
+        }
+        let state = state?;
         if !config.takes_foreign_state {
             state.foreign.refuse().with_context(|| path.display().to_string())?;
         }

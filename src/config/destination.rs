@@ -4,14 +4,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::location;
 use super::raw::{RawBatch, RawDestination};
-use crate::base::names;
 use crate::output::Destination;
-use crate::output::postgres::{self, PostgresOptions};
 use crate::output::singer::batch::{BatchCompression, BatchFormat, BatchOptions};
 use crate::output::singer::{Singer, SingerOptions};
 use crate::plan::Shard;
 
 /// The settings that any destination may need.
+#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
 pub struct RunOptions {
     pub loads: bool,
     pub full_refresh: bool,
@@ -21,31 +20,38 @@ pub struct RunOptions {
 }
 
 pub fn choose(raw: Option<RawDestination>, batch: Option<RawBatch>, run: RunOptions) -> Result<Box<dyn Destination>> {
-    let RunOptions { loads, full_refresh, shard, checkpoint_rows, threads } = run;
     let batch = batch.map(batch_options).transpose().context("batch_config")?;
-    match loads {
+    let RunOptions { checkpoint_rows, threads, .. } = run;
+    match run.loads {
         false => Ok(Box::new(Singer::new(SingerOptions { batch, checkpoint_rows, threads }))),
-        true => {
-            postgres::destination(PostgresOptions { shard, full_refresh, checkpoint_rows, ..postgres_address(raw)? })
-        }
+        true => postgres(raw.unwrap_or_default(), run),
     }
 }
 
-fn postgres_address(raw: Option<RawDestination>) -> Result<PostgresOptions> {
-    let raw = raw.unwrap_or_default();
-    let is_in_environment = ["PGHOST", "PGDATABASE"].into_iter().any(|name| std::env::var_os(name).is_some());
+#[cfg(not(feature = "postgres"))]
+fn postgres(_: RawDestination, _: RunOptions) -> Result<Box<dyn Destination>> {
+    Err(crate::base::error::not_built_with("postgres"))
+}
+
+#[cfg(feature = "postgres")]
+fn postgres(raw: RawDestination, run: RunOptions) -> Result<Box<dyn Destination>> {
+    use crate::output::postgres::{Postgres, PostgresOptions};
+
+    let variables = ["PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGSERVICE"];
     ensure!(
-        raw.url.is_some() || is_in_environment,
-        "--load needs destination.url in the config, or PGHOST or PGDATABASE"
+        raw.url.is_some() || variables.into_iter().any(|name| std::env::var_os(name).is_some()),
+        "--load needs destination.url in the config, or PGHOST, PGDATABASE or PGSERVICE"
     );
     let schema = location::plain(&raw.schema).context("destination.schema")?.unwrap_or_else(|| "public".to_owned());
-    ensure!((1..=names::LONGEST).contains(&schema.len()), "destination.schema must have 1 to 63 bytes");
-    Ok(PostgresOptions {
+    ensure!((1..=crate::base::names::LONGEST).contains(&schema.len()), "destination.schema must have 1 to 63 bytes");
+    Ok(Box::new(Postgres::new(PostgresOptions {
         url: location::plain(&raw.url).context("destination.url")?,
         password: location::confidential(&raw.password).context("destination.password")?,
         schema,
-        ..PostgresOptions::default()
-    })
+        shard: run.shard,
+        full_refresh: run.full_refresh,
+        checkpoint_rows: run.checkpoint_rows,
+    })))
 }
 
 fn batch_options(raw: RawBatch) -> Result<BatchOptions> {

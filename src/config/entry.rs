@@ -46,6 +46,8 @@ pub struct Entry {
     pub approved_tables: Vec<String>,
     pub spec: Arc<TableSpec>,
     pub per_table: BTreeMap<String, Arc<TableSpec>>,
+    /// Stands for the path.
+    pub place_hash: u64,
     /// Stands for the path and the selectors.
     pub selection_hash: u64,
     /// Stands for every key but the path and credentials.
@@ -87,11 +89,12 @@ impl Entry {
         }
         let crawl = (raw.crawl_config == Some(true)).then(|| raw.name.as_deref().unwrap_or(location.name()).to_owned());
         let mapping = Mapping { mode, layout: raw.excel_layout, crawl };
+        let place_hash = xxhash_rust::xxh3::xxh3_64(location.shown.trim_end_matches('/').as_bytes());
         let entry = Self {
             key: raw.name.clone().unwrap_or_else(|| location.shown.clone()),
             name: raw.name,
-            selection_hash: fingerprint(keys, |key| SELECTOR_KEYS.contains(&key))
-                ^ xxhash_rust::xxh3::xxh3_64(location.shown.trim_end_matches('/').as_bytes()),
+            place_hash,
+            selection_hash: fingerprint(keys, |key| SELECTOR_KEYS.contains(&key)) ^ place_hash,
             settings_hash: fingerprint(keys, |key| !["path", "storage", "label", "password", "pgp_key"].contains(&key)),
             location,
             selector,

@@ -34,6 +34,7 @@ pub fn gather(sources: &[PathBuf]) -> Result<Value> {
 
 /// Reads a config, catalog or state file, less the BOM that Windows editors add.
 pub fn read_text(what: &str, path: &Path) -> Result<String> {
+    crate::base::own_files::register(path);
     let mut text =
         std::fs::read_to_string(path).map_err(|error| usage!("cannot read the {what} {}: {error}", path.display()))?;
     if text.starts_with('\u{feff}') {

@@ -130,7 +130,10 @@ fn keys(raw: &RawEntry) -> Result<Keys> {
     // A key in a variable often has its line ends escaped. No message repeats a value: it may be the key itself.
     let read = |text: String| match text.contains("-----BEGIN") {
         true => Ok(text.trim().replace("\\n", "\n").into_bytes()),
-        false => std::fs::read(text).context("it is neither a key in armour nor a file that can be read"),
+        false => {
+            crate::base::own_files::register(&text);
+            std::fs::read(text).context("it is neither a key in armour nor a file that can be read")
+        }
     };
     let pgp_key = confidential(&raw.pgp_key).transpose().or_else(|| plain(&raw.pgp_key_path).transpose());
     let setting = if raw.pgp_key.is_some() { "pgp_key" } else { "pgp_key_path" };

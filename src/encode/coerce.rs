@@ -53,6 +53,8 @@ pub enum Loss {
     NoPercentSign,
     /// The value is null, since its year of two digits would lie far ahead.
     FarCentury,
+    /// The value is null, since the destination has no room for a number in it.
+    HugeNumber,
     /// The value is the likelier of two readings. It is counted in a warning, and nothing is rescued.
     Guessed(Guess),
 }
@@ -63,6 +65,8 @@ pub enum Guess {
     FirstOfTwoTimes,
     /// A number with no percent sign, among percentages.
     Fraction,
+    /// A key that the destination keeps to the microsecond.
+    RoundedKey,
 }
 
 #[derive(Clone, Copy, Debug)]

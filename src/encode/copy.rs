@@ -3,10 +3,11 @@
 use anyhow::Result;
 use chrono::NaiveDateTime;
 
-use super::coerce::Value;
+use super::coerce::{Coerced, Guess, Loss, Value};
 use super::json::{Lines, spare_buffer};
 use super::typed::{Sink, micros_of};
 use super::{Block, Layout};
+use crate::format::json;
 use crate::schema::Digits;
 use crate::value::Type;
 use crate::value::number::Number;
@@ -17,6 +18,8 @@ const EPOCH_DAYS: i32 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
 const JSONB_VERSION: u8 = 1;
 const NEGATIVE: u16 = 0x4000;
+/// The digits before and after the point that a `numeric` holds, and COPY can carry together.
+const MOST_DIGITS: (i64, i64) = (110_000, 16_383);
 
 pub struct CopySink {
     is_json: Vec<bool>,
@@ -56,7 +59,34 @@ fn write_numeric(out: &mut Vec<u8>, groups: &[u16], weight: i16, is_negative: bo
     }
 }
 
+fn has_room_for((whole, fraction): (i64, i64)) -> bool {
+    whole <= MOST_DIGITS.0 && fraction <= MOST_DIGITS.1
+}
+
+/// For a number of JSON.
+fn digits_of(number: &[u8]) -> (i64, i64) {
+    let mut parts = number.splitn(2, |byte| matches!(byte, b'e' | b'E'));
+    let digits = parts.next().unwrap_or_default();
+    let power = parts.next().map_or(Some(0), |power| str::from_utf8(power).ok()?.parse::<i32>().ok());
+    let (power, point) = (i64::from(power.unwrap_or(i32::MAX)), memchr::memchr(b'.', digits).unwrap_or(digits.len()));
+    (point as i64 + power, (digits.len() - point).saturating_sub(1) as i64 - power)
+}
+
 impl Sink for CopySink {
+    const LONGEST_KEY: Option<usize> = Some(2692);
+
+    fn as_stored(coerced: Coerced, is_key: bool) -> Coerced {
+        let has_room = match coerced.value {
+            Value::Number(number) => has_room_for(number.digits()),
+            Value::Json(text) => json::numbers_in(text).all(|number| has_room_for(digits_of(number))),
+            Value::DateTime { fraction, .. } if is_key && fraction.iter().skip(6).any(|&digit| digit != b'0') => {
+                return Coerced { loss: coerced.loss.or(Some(Loss::Guessed(Guess::RoundedKey))), ..coerced };
+            }
+            _ => true,
+        };
+        if has_room { coerced } else { Coerced { value: Value::Null, loss: Some(Loss::HugeNumber) } }
+    }
+
     #[inline(always)]
     fn begin_record(&mut self) {
         if self.out.capacity() == 0 {
@@ -126,11 +156,7 @@ impl Sink for CopySink {
             place += 1;
         }
         let weight = (whole - 1).div_euclid(4);
-        // The server refuses a scale past its own limit, with an error that names the column.
-        let is_too_long = self.groups.len() > 30_000;
-        self.groups.truncate(30_000);
-        let scale = if is_too_long { u16::MAX } else { scale.clamp(0, u16::MAX.into()) as u16 };
-        write_numeric(&mut self.out, &self.groups, weight as i16, value.is_negative(), scale);
+        write_numeric(&mut self.out, &self.groups, weight as i16, value.is_negative(), scale.max(0) as u16);
     }
 
     #[inline(always)]

@@ -39,7 +39,7 @@ pub struct Tally {
     pub stray_quotes: Count,
     pub withheld: Count,
     /// By [`Guess`].
-    pub guessed: [Count; 3],
+    pub guessed: [Count; 4],
     pub skipped: BTreeMap<Skip, Count>,
 }
 
@@ -71,6 +71,10 @@ impl Tally {
             (
                 &self.guessed[Guess::FirstOfTwoTimes as usize],
                 "local time(s) occur twice, as the clocks go back, and were read as the first",
+            ),
+            (
+                &self.guessed[Guess::RoundedKey as usize],
+                "key(s) were rounded to the microsecond, so rows that differ only beyond it became one",
             ),
             (
                 &self.guessed[Guess::Fraction as usize],

@@ -4,7 +4,7 @@ use anyhow::Result;
 use chrono::{NaiveDateTime, Timelike};
 use chrono_tz::Tz;
 
-use super::coerce::Value;
+use super::coerce::{Coerced, Value};
 use super::metadata::MetadataValue;
 use super::writer::NO_CELL;
 use super::{Block, Layout, RecordWriter, RowNumbers};
@@ -20,6 +20,12 @@ const DAY_MICROS: i64 = 86_400_000_000;
 
 /// Takes one value for each column in turn.
 pub trait Sink {
+    /// As [`RecordWriter`] has them.
+    const LONGEST_KEY: Option<usize> = None;
+    fn as_stored(coerced: Coerced, _is_key: bool) -> Coerced {
+        coerced
+    }
+
     fn begin_record(&mut self);
     fn null(&mut self, column: usize);
     /// For a string, or JSON. `onward` starts with the text, and may go on past it.
@@ -181,6 +187,12 @@ pub fn micros_of(utc: NaiveDateTime, fraction: &[u8]) -> i64 {
 }
 
 impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
+    const LONGEST_KEY: Option<usize> = S::LONGEST_KEY;
+
+    fn as_stored(coerced: Coerced, is_key: bool) -> Coerced {
+        S::as_stored(coerced, is_key)
+    }
+
     fn bind(&mut self, cell_of_field: &[usize]) {
         for (field, &cell) in self.fields.iter_mut().zip(cell_of_field) {
             field.cell = cell;

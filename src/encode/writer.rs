@@ -3,7 +3,7 @@
 use anyhow::Result;
 use arrow_array::RecordBatch;
 
-use super::coerce::Value;
+use super::coerce::{Coerced, Value};
 use super::json::{Digests, Envelope, Lines};
 use super::metadata::MetadataValue;
 use crate::schema::Digits;
@@ -56,6 +56,14 @@ impl RowNumbers {
 
 /// Runs on a worker. A record is `begin_record`, a value for each field in order, and `end_record`.
 pub trait RecordWriter {
+    /// The most bytes that a key may have.
+    const LONGEST_KEY: Option<usize> = None;
+
+    /// Adds what the destination loses of a value.
+    fn as_stored(coerced: Coerced, _is_key: bool) -> Coerced {
+        coerced
+    }
+
     /// Says which cell fills each field in the rows that follow.
     fn bind(&mut self, cell_of_field: &[usize]);
 

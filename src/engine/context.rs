@@ -59,6 +59,7 @@ impl<'a> TableContext<'a> {
             reload: &self.config.reload,
             reading_options: spec.reading_hash ^ self.listed.map_or(0, ListedTable::choices_hash),
             row_options: spec.counting_hash,
+            place: self.source.entry.place_hash,
             has_unconfirmed_rows: false,
         }
     }
@@ -71,6 +72,7 @@ impl<'a> TableContext<'a> {
             entry: &self.source.entry.key,
             entry_mark,
             is_audited: self.config.writes_audit,
+            is_reloaded: !self.config.reload.is_empty(),
             index: self.spec().index.as_ref(),
         }
     }

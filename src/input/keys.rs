@@ -8,15 +8,14 @@ pub struct Keys {
     pub pgp_key: Option<Vec<u8>>,
     /// The public key that must have signed each file.
     pub pgp_signer: Option<Vec<u8>>,
-    /// Unlocking a key is slow on purpose, so it is done once.
     #[cfg(feature = "encryption")]
-    pub(super) unlocked: std::sync::OnceLock<Result<Vec<pgp::composed::SignedSecretKey>, String>>,
+    pub(super) pgp: super::wrapper::openpgp::Keyring,
 }
 
 impl Keys {
     pub fn new(password: Option<String>, pgp_key: Option<Vec<u8>>, pgp_signer: Option<Vec<u8>>) -> Self {
         if password.is_some() || pgp_key.is_some() {
-            super::spool::encrypt_all();
+            crate::base::scratch::encrypt_all();
         }
         let mut keys = Self { password, pgp_key, ..Self::default() };
         keys.pgp_signer = pgp_signer;

@@ -1,67 +1,35 @@
 //! Bytes that are kept for a while: in memory if they are few, and else in a temporary file with no name.
 
-use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-
-use chacha20::ChaCha20Legacy;
-use chacha20::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
 
 use super::RandomAccess;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::parallel::lock;
-
-static ENCRYPTS: AtomicBool = AtomicBool::new(false);
-
-/// From now on each file gets a key that only this process knows, so that nothing decrypted reaches a disk.
-pub fn encrypt_all() {
-    ENCRYPTS.store(true, Ordering::Relaxed);
-}
+use crate::base::scratch::Scratch;
 
 pub struct Spool {
-    file: Mutex<File>,
-    key: Option<[u8; 32]>,
+    file: Mutex<Scratch>,
     pub len: u64,
 }
 
 impl Spool {
     fn new() -> io::Result<Self> {
-        let mut key = ENCRYPTS.load(Ordering::Relaxed).then_some([0; 32]);
-        if let Some(key) = &mut key {
-            getrandom::fill(key).map_err(|error| io::Error::other(error.to_string()))?;
-        }
-        Ok(Self { file: Mutex::new(tempfile::tempfile()?), key, len: 0 })
-    }
-
-    /// Encrypts and decrypts alike.
-    fn apply_key(&self, offset: u64, bytes: &mut [u8]) {
-        if let Some(key) = self.key {
-            let mut cipher = ChaCha20Legacy::new(&key.into(), &Default::default());
-            cipher.seek(offset);
-            cipher.apply_keystream(bytes);
-        }
+        Ok(Self { file: Mutex::new(Scratch::on_disk()?), len: 0 })
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let mut written = std::borrow::Cow::Borrowed(bytes);
-        if self.key.is_some() {
-            self.apply_key(self.len, written.to_mut());
-        }
-        lock(&self.file).write_all(&written)?;
+        lock(&self.file).write_all(bytes)?;
         self.len += bytes.len() as u64;
         Ok(())
     }
 
     pub fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        {
-            let mut file = lock(&self.file);
-            file.seek(SeekFrom::Start(range.start))?;
-            file.read_exact(&mut bytes)?;
-        }
-        self.apply_key(range.start, &mut bytes);
+        let mut file = lock(&self.file);
+        file.seek(SeekFrom::Start(range.start))?;
+        file.read_exact(&mut bytes)?;
         Ok(bytes)
     }
 }

@@ -2,6 +2,7 @@
 //! [`Capabilities`]. There are [`singer`] messages and [`postgres`] tables, and the [`Preview`] keeps a few rows.
 
 pub mod audit;
+#[cfg(feature = "postgres")]
 pub mod postgres;
 mod preview;
 mod since_checkpoint;
@@ -15,6 +16,7 @@ use anyhow::Result;
 use self::audit::AuditRecord;
 pub use self::preview::Preview;
 use crate::encode::{Block, Digests, Encoding, Reject, Unchanged};
+use crate::input::File;
 use crate::plan::HeldFile;
 use crate::schema::TableSchema;
 use crate::state::{EntryMark, FileId, State, TableState};
@@ -53,6 +55,8 @@ pub struct OutputTable<'a> {
     pub entry_mark: &'a EntryMark,
     /// The run keeps an audit.
     pub is_audited: bool,
+    /// The user has asked for files to load again.
+    pub is_reloaded: bool,
     /// Its `index_path`.
     pub index: Option<&'a Location>,
 }
@@ -135,6 +139,8 @@ impl From<Encoding> for RecordForm {
 
 /// What one chunk of a file gave.
 pub struct Encoded<'a> {
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+    pub file: &'a File,
     pub block: &'a Block,
     /// The chunk's part of the block.
     pub span: Range<usize>,
@@ -156,6 +162,8 @@ pub enum Removal<'a> {
     Rows {
         file: &'a HeldFile,
         after_row: u64,
+        /// Its new rows take their place.
+        is_replaced: bool,
     },
     RejectsByPath {
         file: &'a HeldFile,

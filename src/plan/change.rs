@@ -92,13 +92,18 @@ pub struct HeldFile {
     pub path: Option<Box<str>>,
     pub times: Option<[u32; 2]>,
     pub places: u64,
+    pub empty_places: u32,
     pub rejects: u32,
 }
 
 impl HeldFile {
     pub fn of(key: PathKey, record: &LoadedFile) -> Self {
-        let LoadedFile { id, times, places, rejects, .. } = *record;
-        Self { key, id, path: record.path().map(Box::from), times, places, rejects }
+        let LoadedFile { id, times, places, empty_places, rejects, .. } = *record;
+        Self { key, id, path: record.path().map(Box::from), times, places, empty_places, rejects }
+    }
+
+    pub fn records(&self) -> u64 {
+        self.places.saturating_sub(self.empty_places.into())
     }
 }
 

@@ -111,6 +111,12 @@ impl<'a> Draft<'a> {
             draft.evidence.comparison(index, older).ok_or(Question::Compare(index, older))
         };
         let comparison = match record.extent {
+            Extent::Whole(_) if has_same_stamp && file.meta.changes_unseen && is_held && changed != Changed::Ignore => {
+                match compared(self)? {
+                    Comparison::Equal(_) => return Ok(unchanged(SkipReason::Loaded)),
+                    comparison => comparison,
+                }
+            }
             Extent::Whole(_) if has_same_stamp => {
                 self.note_what_is_lacking(index, record);
                 return Ok(unchanged(SkipReason::Loaded));

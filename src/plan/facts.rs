@@ -39,6 +39,8 @@ pub struct Facts<'a> {
     pub reading_options: u64,
     /// Stands for those that say which rows a file has.
     pub row_options: u64,
+    /// Stands for the entry's `path`.
+    pub place: u64,
     /// The destination may hold rows of a run that the state knows nothing of.
     pub has_unconfirmed_rows: bool,
 }

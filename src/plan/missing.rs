@@ -2,9 +2,24 @@
 
 use foldhash::HashSet;
 
-use super::{Draft, HeldFile, LoadReason, Missing, SkipReason, Verdict};
-use crate::state::{LedgerEdit, NameKeys, Role};
+use super::{Change, Draft, Facts, HeldFile, LoadReason, Missing, Plan, SkipReason, Verdict};
+use crate::state::{LedgerEdit, NameKeys, Role, TableState, hex};
+use crate::table::TableFile;
 use crate::value::Nanos;
+
+/// Whether the plan would delete a table's rows because its `path` now leads somewhere else.
+pub fn deletes_for_a_new_path(facts: &Facts, state: &TableState, plan: &Plan) -> bool {
+    let place = &state.bookmark.place;
+    if place.is_empty() || *place == hex(facts.place) || plan.removals().all(|file| file.places == 0) {
+        return false;
+    }
+    let name_of = |path: &'_ str| path.rsplit('/').next().map(str::to_owned);
+    let names: HashSet<_> = state.ledger.records().filter_map(|record| name_of(record.path()?)).collect();
+    let is_loaded = |file: &TableFile| {
+        state.ledger.get(&file.file).is_some() || name_of(file.file.path()).is_some_and(|name| names.contains(&name))
+    };
+    !facts.files.iter().any(is_loaded) && !plan.changes.iter().any(|change| matches!(change, Change::Move(_)))
+}
 
 impl Draft<'_> {
     pub fn remove_missing_files(&mut self) {

@@ -32,6 +32,7 @@ pub use self::evidence::{Comparison, Evidence, NeedsEvidence, Older, Question};
 pub use self::expect::Expectations;
 pub use self::facts::{Facts, Listing, goes_by_date};
 pub use self::late::may_come_late;
+pub use self::missing::deletes_for_a_new_path;
 pub use self::policy::{
     Atomic, Changed, Copies, Dates, Late, Missing, Overlap, Policy, Refresh, Select, Shard, Start, TakesBack, Versions,
 };

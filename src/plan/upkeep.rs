@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{Change, Copies, Facts, Plan, Refresh};
 use crate::input::Digest;
-use crate::state::{Details, Extent, Ledger, LedgerEdit, LoadedFile, PathKey, Role, TableState};
+use crate::state::{Details, Extent, Ledger, LedgerEdit, LoadedFile, PathKey, Role, TableState, hex};
 use crate::value::cut::Tail;
 
 /// A file that no listing has shown for this long is forgotten, unless it may have to be known again.
@@ -27,6 +27,9 @@ pub fn upkeep(facts: &Facts, plan: &Plan, state: &mut TableState) {
         drop_oldest_details(facts, &mut state.ledger);
     }
     state.bookmark.horizon = facts.horizon(&state.bookmark);
+    if facts.files.iter().any(|file| state.ledger.get(&file.file).is_some_and(|record| record.role == Role::Held)) {
+        state.bookmark.place = hex(facts.place);
+    }
 }
 
 fn note_skipped_files(facts: &Facts, plan: &Plan, state: &TableState) -> Vec<LedgerEdit> {

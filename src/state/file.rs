@@ -124,6 +124,8 @@ pub struct LoadedFile {
     pub has_stale_count: bool,
     /// The table may hold a row for each place up to this one. It exceeds `rows` while a longer version is replaced.
     pub places: u64,
+    /// How many of its rows made no record, such as totals and rejects.
+    pub empty_places: u32,
     /// How many of its rows were rejected, where each reject has an id.
     pub rejects: u32,
     /// Where rows are found by their path: the first and the last `_file_modified` of its own, in seconds since 1970.
@@ -164,10 +166,10 @@ impl LoadedFile {
 
     /// The same file, to be loaded from its first row. Its rows can still be replaced or removed.
     pub fn with_content_forgotten(&self) -> Self {
-        let Self { id, role, places, rejects, times, names, moment, .. } = *self;
+        let Self { id, role, places, empty_places, rejects, times, names, moment, .. } = *self;
         let details =
             self.details.as_ref().map(|details| Box::new(Details { sketch: None, ..Details::clone(details) }));
-        Self { id, role, places, rejects, times, names, moment, details, ..Self::default() }
+        Self { id, role, places, empty_places, rejects, times, names, moment, details, ..Self::default() }
     }
 
     /// The same rows, which may now be other bytes.

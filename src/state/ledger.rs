@@ -204,6 +204,7 @@ mod tests {
         let record = LoadedFile {
             times: random.bool().then(|| [random.u32(..), random.u32(..)]),
             rejects: random.u32(..3),
+            empty_places: random.u32(..3),
             is_wrapped: random.bool(),
             role: random.choice([Role::Waiting, Role::Held, Role::Copy, Role::Superseded]).unwrap(),
             is_known_by_rows: random.bool(),

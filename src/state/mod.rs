@@ -40,6 +40,9 @@ pub struct State {
     pub entries: BTreeMap<String, EntryMark>,
     #[serde(flatten)]
     pub foreign: ForeignBookmarks,
+    /// The bookmarks of the tables that load afresh, which keep their names.
+    #[serde(skip)]
+    pub former: BTreeMap<String, Bookmark>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +50,9 @@ pub struct State {
 pub struct Bookmark {
     pub entry: String,
     pub source: String,
+    /// Stands for the `path` under which its files were last found, or is empty if that is not known.
+    #[serde(default)]
+    pub place: String,
     /// The name of its stream of rejects, or empty.
     pub rejects: String,
     pub schema: SavedSchema,
@@ -76,6 +82,7 @@ impl Bookmark {
         Self {
             entry: self.entry.clone(),
             source: self.source.clone(),
+            place: self.place.clone(),
             rejects: self.rejects.clone(),
             schema: self.schema.clone(),
             files: String::new(),
@@ -132,6 +139,7 @@ impl Default for State {
             bookmarks: Bookmarks::default(),
             entries: BTreeMap::new(),
             foreign: ForeignBookmarks::default(),
+            former: BTreeMap::new(),
         }
     }
 }
@@ -195,6 +203,13 @@ impl State {
     pub fn absorb(&mut self, other: Self) {
         self.bookmarks.insert_all(other.bookmarks.into_map());
         self.entries.extend(other.entries);
+        self.former.extend(other.former);
+    }
+
+    /// A state in which nothing has loaded.
+    pub fn started_afresh(self) -> Self {
+        let bookmarks = self.bookmarks.iter().map(|(name, bookmark)| (name.clone(), bookmark.without_files()));
+        Self { former: self.former.into_iter().chain(bookmarks).collect(), ..Self::default() }
     }
 
     /// Leaves out all other entries, and their tables.

@@ -38,6 +38,7 @@ const HAS_REJECTS: u64 = 1 << 16;
 const IS_KNOWN_BY_ROWS: u64 = 1 << 17;
 const HAS_STALE_COUNT: u64 = 1 << 18;
 const HAS_WAITED: u64 = 1 << 19;
+const HAS_EMPTY_PLACES: u64 = 1 << 20;
 
 /// About the least that a loaded file's record takes.
 const USUAL_RECORD_BYTES: usize = 34;
@@ -57,6 +58,7 @@ fn flags_of(key: PathKey, record: &LoadedFile) -> u64 {
         (HAS_NAMES, record.names.is_some()),
         (HAS_TIMES, record.times.is_some()),
         (HAS_REJECTS, record.rejects > 0),
+        (HAS_EMPTY_PLACES, record.empty_places > 0),
         (IS_WRAPPED, record.is_wrapped),
         (HAS_MOMENT, record.moment > 0),
         (IS_MISSING, record.missing_since > 0),
@@ -105,6 +107,7 @@ impl<'a> RecordWriter<'a> {
         for (flag, number) in [
             (HAS_OTHER_PLACES, record.places),
             (HAS_REJECTS, record.rejects.into()),
+            (HAS_EMPTY_PLACES, record.empty_places.into()),
             (HAS_MOMENT, record.moment.into()),
             (IS_MISSING, record.missing_since.into()),
         ] {
@@ -195,6 +198,9 @@ impl RecordReader {
         record.places = if has(HAS_OTHER_PLACES) { bytes.varint()? } else { record.rows };
         if has(HAS_REJECTS) {
             record.rejects = bytes.varint()?.try_into().ok()?;
+        }
+        if has(HAS_EMPTY_PLACES) {
+            record.empty_places = bytes.varint()?.try_into().ok()?;
         }
         if has(HAS_MOMENT) {
             record.moment = bytes.varint()?.try_into().ok()?;

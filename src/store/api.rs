@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use reqwest::header::{HeaderMap, RANGE};
 use reqwest::{Client, RequestBuilder, Response, StatusCode, redirect};
 use serde::de::DeserializeOwned;
@@ -24,6 +24,8 @@ use crate::base::parallel::lock;
 
 /// A token may expire between the moment that it is taken and the moment that the server sees it.
 const MOST_RENEWALS: usize = 2;
+/// How many times `timeout_seconds` a slow call may take.
+const PATIENCE_WITH_SLOW_CALLS: u32 = 10;
 /// More would only be throttled.
 pub const REQUESTS_AT_ONCE: usize = 8;
 
@@ -31,6 +33,8 @@ pub const REQUESTS_AT_ONCE: usize = 8;
 pub struct Service {
     /// The end of the API's base URL.
     pub version: &'static str,
+    /// What every request to the API has.
+    pub headers: &'static [(&'static str, &'static str)],
     /// The codes with which a 403 only asks the client to slow down.
     pub throttling_codes: &'static [&'static str],
     /// Whether the API itself takes a `Range`, and not only the link that it redirects to.
@@ -70,11 +74,13 @@ impl std::error::Error for Refusal {}
 pub struct Call {
     pub url: Url,
     pub headers: HeaderMap,
+    /// The server makes the file first, and is silent until then.
+    pub is_slow: bool,
 }
 
 impl Call {
     pub fn of(url: Url) -> Self {
-        Self { url, headers: HeaderMap::new() }
+        Self { url, headers: HeaderMap::new(), is_slow: false }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
@@ -135,10 +141,10 @@ impl Api {
         T::deserialize(reply).context("the reply is not one of this API; check storage.endpoint")
     }
 
-    fn send(&self, request: RequestBuilder) -> Result<Response> {
+    fn send(&self, call: &Call, request: RequestBuilder) -> Result<Response> {
         let pause = lock(&self.quiet_until).saturating_duration_since(Instant::now());
         interrupt::sleep(pause)?;
-        self.watch.send(request).inspect_err(|error| {
+        self.watch_for(call).send(request).inspect_err(|error| {
             if let Some(wait) = as_temporary(error).and_then(|temporary| temporary.wait) {
                 let mut quiet_until = lock(&self.quiet_until);
                 *quiet_until = (Instant::now() + wait.min(LONGEST_ASKED_WAIT)).max(*quiet_until);
@@ -146,12 +152,19 @@ impl Api {
         })
     }
 
+    fn watch_for(&self, call: &Call) -> StallWatch {
+        self.watch.times(if call.is_slow { PATIENCE_WITH_SLOW_CALLS } else { 1 })
+    }
+
     fn authorized(&self, call: &Call, range: Option<&Range<u64>>) -> Result<Response> {
         let mut renewals = 0;
         loop {
             let token = self.tokens.current()?;
-            let request = self.client.get(call.url.clone()).headers(call.headers.clone()).bearer_auth(&token);
-            let response = self.send(with_range(request, range))?;
+            let mut request = self.client.get(call.url.clone()).headers(call.headers.clone()).bearer_auth(&token);
+            for &(name, value) in self.service.headers {
+                request = request.header(name, value);
+            }
+            let response = self.send(call, with_range(request, range))?;
             match response.status() {
                 StatusCode::UNAUTHORIZED if renewals < MOST_RENEWALS && self.tokens.discard(&token) => renewals += 1,
                 StatusCode::RANGE_NOT_SATISFIABLE => return Err(changed()),
@@ -171,7 +184,7 @@ impl Api {
             text += &format!(" ({code}: {})", message.trim_end_matches('.'));
         }
         if self.service.throttling_codes.contains(&code) {
-            return Temporary { cause: text, wait }.into();
+            return Temporary::throttling(text, wait).into();
         }
         match status {
             StatusCode::UNAUTHORIZED => {
@@ -190,7 +203,7 @@ impl Api {
         for _ in 0..MOST_REDIRECTS {
             let status = response.status();
             match web::redirect(&response)? {
-                Some(link) => response = self.send(with_range(self.client.get(link), range))?,
+                Some(link) => response = self.send(call, with_range(self.client.get(link), range))?,
                 None if matches!(status.as_u16(), 200 | 206) => return Ok(response),
                 None if status == StatusCode::RANGE_NOT_SATISFIABLE => return Err(changed()),
                 None => return Err(temporary(format!("the download link was refused (HTTP {status})"))),
@@ -206,16 +219,17 @@ impl Api {
         let response = self.download(call, Some(range))?;
         let is_other_size = extent(&response)?.1.is_some_and(|size| size != file.size);
         let is_part = *range != (0..file.size);
-        if is_other_size || is_part && file.etag.as_deref() != Some(&version()?) {
+        if (is_other_size || is_part) && file.etag.as_deref() != Some(&version()?) {
             return Err(changed());
         }
+        ensure!(!is_other_size, "the server lists another size for it than it sends; upload it again");
         Ok(Box::new(self.watch.body_from(response, range.start)?))
     }
 
     /// `is_unchanged` is asked once the download has begun.
     pub fn open_whole(&self, call: &Call, is_unchanged: impl Fn() -> Result<bool>) -> Result<Box<dyn Body>> {
         let response = self.download(call, None)?;
-        if is_unchanged()? { Ok(Box::new(self.watch.body(response))) } else { Err(changed()) }
+        if is_unchanged()? { Ok(Box::new(self.watch_for(call).body(response))) } else { Err(changed()) }
     }
 }
 

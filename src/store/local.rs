@@ -11,6 +11,7 @@ use super::names::{self, may_be_respelled};
 use super::walk::{Folder, Item, Place, walk};
 use super::{Body, Capabilities, Expectation, FileMeta, Listing, Native, Request, Scope, Store, changed};
 use crate::base::parallel;
+use crate::base::scratch::Scratch;
 
 /// A folder with fewer entries is not worth a second thread.
 const LARGE_FOLDER: usize = 512;
@@ -163,10 +164,10 @@ impl Store for Local {
         direct.canonicalize().is_ok_and(|real| real != direct)
     }
 
-    fn put(&self, name: &str, file: File) -> Result<String> {
+    fn put(&self, name: &str, file: Scratch) -> Result<String> {
         let path = std::path::absolute(self.root.join(name))?;
         fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
-        give_name(file, &path)?;
+        give_name(file.into_file()?, &path)?;
         // Targets built on Meltano's SDK take the URL's path as it stands, without decoding it.
         let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
         Ok(format!("file://{}{path}", if path.starts_with('/') { "" } else { "/" }))

@@ -179,6 +179,8 @@ pub enum DriveOwner {
 pub struct GdriveOptions {
     /// Of a folder, a shared drive or one file.
     pub id: String,
+    /// Google asks for it with some things that are shared by a link.
+    pub resource_key: Option<String>,
     pub path: Vec<String>,
     pub endpoint: Option<String>,
     /// A JSON key, or its path.

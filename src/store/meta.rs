@@ -18,6 +18,8 @@ pub struct FileMeta {
     pub modified: Nanos,
     /// The store tells no time, so `modified` is that of the listing.
     pub has_no_time: bool,
+    /// Its content may change while all of this stays the same.
+    pub changes_unseen: bool,
     /// Anything else that moves when the file is written, such as a local file's change time.
     pub revision: u64,
     pub etag: Option<Box<str>>,
@@ -65,9 +67,15 @@ pub struct Attachment {
     pub uid: u32,
     /// Stands for the message even after the server has given it another uid.
     pub message: u64,
-    /// Its place in the message, such as `2.1`.
-    pub section: String,
-    pub encoding: TransferEncoding,
+    pub place: PlaceInMail,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PlaceInMail {
+    /// Such as `2.1`, which the server gives alone.
+    Section(String, TransferEncoding),
+    /// Among the attachments of a message that has to be fetched whole.
+    Index(usize),
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -24,6 +24,7 @@ mod api;
 #[cfg(feature = "cloud")]
 mod cloud;
 mod download;
+mod fetched_once;
 #[cfg(feature = "ftp")]
 mod ftp;
 #[cfg(feature = "gdrive")]
@@ -54,17 +55,18 @@ mod walk;
 mod web;
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
 pub use self::download::Download;
+use self::fetched_once::FetchedOnce;
 pub use self::location::{Address, Location};
-pub use self::meta::{Attachment, Delivery, DriveItem, FileMeta, Native, TransferEncoding};
+pub use self::meta::{Attachment, Delivery, DriveItem, FileMeta, Native, PlaceInMail, TransferEncoding};
 pub use self::names::spell;
 pub use self::retry::retry;
 use crate::base::file_error::{ErrorKind, FileError};
+use crate::base::scratch::Scratch;
 use crate::value::Nanos;
 
 #[derive(Default)]
@@ -159,6 +161,12 @@ pub trait Body: Send {
     fn finish(&mut self) {}
 }
 
+impl Body for std::io::Cursor<Vec<u8>> {
+    fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        Ok(std::io::Read::read(self, buffer)?)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Capabilities {
     pub remote: bool,
@@ -186,7 +194,7 @@ pub trait Store: Send + Sync {
     }
 
     /// Stores a finished file under `name`, whole or not at all, and returns its URL.
-    fn put(&self, _name: &str, _file: std::fs::File) -> Result<String> {
+    fn put(&self, _name: &str, _file: Scratch) -> Result<String> {
         bail!("only a folder or a bucket can be written to")
     }
 
@@ -229,8 +237,12 @@ pub fn connect(location: &Location, threads: usize) -> Result<Arc<dyn Store>> {
                 cloud::Cloud::new(cloud::azure::connect(bucket, options, patience)?, bucket, location)
             )
         }
-        Address::Sftp(server, options) => if_built_with!("sftp", sftp::Sftp::new(server, options, patience)),
-        Address::Ftp(server, security) => if_built_with!("ftp", ftp::Ftp::new(server, *security, patience)),
+        Address::Sftp(server, options) => {
+            if_built_with!("sftp", FetchedOnce::new(sftp::Sftp::new(server, options, patience)))
+        }
+        Address::Ftp(server, security) => {
+            if_built_with!("ftp", FetchedOnce::new(ftp::Ftp::new(server, *security, patience)))
+        }
         Address::Http(options) => if_built_with!("http", http::Http::new(options, patience)?),
         Address::Graph(options) => if_built_with!("sharepoint", graph::Graph::new(options, patience)?),
         Address::Gdrive(options) => if_built_with!("gdrive", gdrive::Gdrive::new(options, patience)?),
@@ -242,10 +254,9 @@ fn last_segment(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// An empty file to fill for [`Store::put`]. It has no name, so nothing stays behind if the tap is killed. For a
-/// folder it lies in that folder, so that storing it needs no copy.
-pub fn scratch_file(location: &Location) -> std::io::Result<std::fs::File> {
-    let folder = location.local_path().map_or_else(std::env::temp_dir, PathBuf::from);
-    std::fs::create_dir_all(&folder)?;
-    tempfile::tempfile_in(folder)
+/// An empty file to fill for [`Store::put`]. For a folder it lies in that folder, so that storing it needs no copy.
+pub fn scratch_file(location: &Location) -> std::io::Result<Scratch> {
+    let Some(folder) = location.local_path() else { return Scratch::on_disk() };
+    std::fs::create_dir_all(folder)?;
+    Scratch::in_folder(folder.as_ref())
 }

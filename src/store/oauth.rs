@@ -14,6 +14,7 @@ use super::web::{self, checked_endpoint};
 use crate::base::parallel::lock;
 use crate::base::secret;
 
+pub const GOOGLE_TOKEN_ENDPOINT: &str = "https://oauth2.googleapis.com/token";
 const MICROSOFT_LOGIN: &str = "https://login.microsoftonline.com";
 /// A token is given up when this share of its life has passed.
 const USABLE_SHARE: f64 = 0.9;

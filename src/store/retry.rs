@@ -18,6 +18,18 @@ pub struct Temporary {
     pub cause: String,
     /// The wait that the server asked for.
     pub wait: Option<Duration>,
+    /// The server only wants fewer requests. Quotas are by the minute, so this gets twice the retries.
+    pub is_throttling: bool,
+}
+
+impl Temporary {
+    pub fn new(cause: impl std::fmt::Display) -> Self {
+        Self { cause: cause.to_string(), wait: None, is_throttling: false }
+    }
+
+    pub fn throttling(cause: impl std::fmt::Display, wait: Option<Duration>) -> Self {
+        Self { wait, is_throttling: true, ..Self::new(cause) }
+    }
 }
 
 impl std::fmt::Display for Temporary {
@@ -29,7 +41,7 @@ impl std::fmt::Display for Temporary {
 impl std::error::Error for Temporary {}
 
 pub fn temporary(cause: impl std::fmt::Display) -> anyhow::Error {
-    Temporary { cause: cause.to_string(), wait: None }.into()
+    Temporary::new(cause).into()
 }
 
 pub const SILENCE: &str = "the server was silent for too long (storage.timeout_seconds)";
@@ -56,8 +68,8 @@ impl Backoff {
     /// Waits before the next try, or gives the error back if there is to be none.
     pub fn wait_or_fail(&mut self, error: anyhow::Error) -> Result<()> {
         let Some(temporary) = as_temporary(&error) else { return Err(error) };
-        if self.failures >= self.retries {
-            return Err(error.context(format!("gave up after {} retries (storage.retries)", self.retries)));
+        if self.failures >= self.retries.saturating_mul(if temporary.is_throttling { 2 } else { 1 }) {
+            return Err(error.context(format!("gave up after {} retries (storage.retries)", self.failures)));
         }
         // The clock's last digits keep many fetchers from coming back at the same instant.
         let jitter = 1.0 + f64::from(chrono::Utc::now().timestamp_subsec_micros() % 250) / 1000.0;

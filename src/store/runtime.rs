@@ -73,7 +73,7 @@ impl StallWatch {
                     return Ok(received);
                 }
                 Err(_) if *last_heard > since => since = *last_heard,
-                Err(_) => return Err(Temporary { cause: SILENCE.to_owned(), wait: None }),
+                Err(_) => return Err(Temporary::new(SILENCE)),
             }
         }
     }

@@ -67,7 +67,8 @@ impl StallWatch {
 pub fn temporary_error(status: StatusCode, headers: &HeaderMap) -> Option<Temporary> {
     let passes =
         status.is_server_error() && status != StatusCode::NOT_IMPLEMENTED || matches!(status.as_u16(), 408 | 429);
-    passes.then(|| Temporary { cause: format!("HTTP {status}"), wait: asked_wait(headers) })
+    let is_throttling = status == StatusCode::TOO_MANY_REQUESTS;
+    passes.then(|| Temporary { cause: format!("HTTP {status}"), wait: asked_wait(headers), is_throttling })
 }
 
 /// In seconds, or until a time by the server's clock.

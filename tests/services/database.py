@@ -7,7 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from servers import free_port, tool
+from servers import free_port, serving, tool
 
 # The server refuses to run as root.
 OWNER = "postgres" if os.geteuid() == 0 else None
@@ -68,3 +68,16 @@ def postgres(*settings):
             yield server
         finally:
             server.control("stop", "immediate")
+
+
+@contextmanager
+def pgbouncer(server, *settings):
+    """Gives the URL of a pool for the server."""
+    port = free_port()
+    program = shutil.copy(tool("debian/usr/sbin/pgbouncer"), server.home / f"pgbouncer{port}")
+    (server.home / "users").write_text('"tester" ""\n')
+    lines = ["[databases]", f"postgres = host=127.0.0.1 port={server.port}", "[pgbouncer]", "listen_addr = 127.0.0.1"]
+    lines += [f"listen_port = {port}", "unix_socket_dir =", "auth_type = trust", f"auth_file = {server.home}/users"]
+    (server.home / "pool.ini").write_text("\n".join([*lines, *settings, ""]))
+    with serving([program, server.home / "pool.ini"], port, user=OWNER, cwd=server.home):
+        yield f"postgresql://tester@127.0.0.1:{port}/postgres"

@@ -49,7 +49,8 @@ class DriveServer(ThreadingHTTPServer):
         self.page_size = 100
         self.throttles, self.quiet_until = [], 0  # refusals for the next requests
         self.dead_links = 0
-        self.may_read = True
+        self.may_read = self.is_member = True
+        self.export_seconds = 0
         self.downloads = []
         self.faults = []  # what a client did that the references forbid
         self.edit_page = lambda page: page

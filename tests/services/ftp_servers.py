@@ -11,21 +11,25 @@ from servers import SECRET, UNPRIVILEGED, free_port, serving, tool
 DATA_PORTS = (30_000, 65_534)
 
 PYFTPDLIB = """
-import sys
+import os, sys
 from pyftpdlib import authorizers, handlers, servers
-port, secret, root, certificate = sys.argv[1:]
+port, secret, root, certificate, if_empty = sys.argv[1:]
 handler = handlers.TLS_FTPHandler if certificate else handlers.FTPHandler
 handler.certfile, handler.keyfile = certificate, certificate.replace(".crt", ".key")
 handler.tls_control_required = handler.tls_data_required = True
 handler.authorizer, handler.auth_failed_timeout = authorizers.DummyAuthorizer(), 0
 handler.authorizer.add_user("ftp", secret, root)
+def refusing(listing):
+    return lambda self, path: listing(self, path) if os.listdir(path) else self.respond(if_empty)
+if if_empty:
+    handler.ftp_MLSD, handler.ftp_LIST = refusing(handler.ftp_MLSD), refusing(handler.ftp_LIST)
 servers.FTPServer(("127.0.0.1", int(port)), handler).serve_forever()
 """
 
 
-def pyftpdlib(certificate=""):
+def pyftpdlib(certificate="", if_empty=""):
     port = free_port()
-    return serving([*UNPRIVILEGED, tool("python/bin/python"), "-c", PYFTPDLIB, port, SECRET, "/", certificate], port)
+    return serving([*UNPRIVILEGED, tool("python/bin/python"), "-c", PYFTPDLIB, port, SECRET, "/", certificate, if_empty], port)
 
 
 def vsftpd(home, *settings):

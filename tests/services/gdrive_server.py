@@ -62,6 +62,8 @@ class Gdrive(Handler):
             item |= {"size": str(status.st_size), "md5Checksum": checksum(path)}
         if path.name.startswith("keyed"):
             item["resourceKey"] = "key"
+        if path.is_dir():
+            item["capabilities"] = {"canListChildren": path.name != "limited"}
         fields = re.findall(r"\w+", self.query.get("fields", "id,name,mimeType"))
         return {key: value for key, value in item.items() if key in fields}
 
@@ -74,10 +76,12 @@ class Gdrive(Handler):
 
     def list_files(self):
         parent, hides_bin = re.fullmatch(r"'(\w+)' in parents( and trashed = false)?", self.query["q"]).groups()
-        wanted = {"supportsAllDrives": "true", "includeItemsFromAllDrives": "true", "driveId": "shared"}
+        wanted = {"supportsAllDrives": "true", "includeItemsFromAllDrives": "true"}
+        if "driveId" in self.query and not self.server.is_member:
+            raise Refusal(403, "teamDriveMembershipRequired")
         folder = self.server.path_of(parent)
         # What the caller may not see is simply not listed.
-        is_seen = wanted.items() <= self.query.items() and folder.name != "shut"
+        is_seen = wanted.items() <= self.query.items() and folder.name not in ("shut", "limited")
         children = [
             path for path in sorted(folder.iterdir()) if is_seen and not (hides_bin and path.suffix == ".binned")
         ]
@@ -109,6 +113,7 @@ class Gdrive(Handler):
                 self.send(200, self.item(self.find(item)))
             case "drive", "v3", "files", item, "export" if self.query["mimeType"] == XLSX:
                 path = self.find(item)
+                time.sleep(self.server.export_seconds)
                 if path.stat().st_size > EXPORT_LIMIT:
                     raise Refusal(403, "exportSizeLimitExceeded")
                 self.send_content(path.name, self.exported(path))

@@ -10,6 +10,7 @@ OTHER_SITES = [
     {"id": f"corp.example,3,{number}", "displayName": name, "webUrl": f"https://corp.example/sites/s{number}"}
     for number, name in enumerate(["Finance archive", "Twin", "Twin"])
 ]
+SUBSITE = {"id": "corp.example,1,9", "name": "tax", "webUrl": f"{SITE['webUrl']}/tax"}
 LIBRARIES = [
     {"id": "b!empty", "name": "Assets", "webUrl": f"{SITE['webUrl']}/Assets"},
     {"id": "b!lake", "name": "Documents", "webUrl": f"{SITE['webUrl']}/Shared%20Documents"},
@@ -43,8 +44,8 @@ class Graph(Handler):
             item["package" if path.suffix == ".one" else "folder"] = {}
         else:
             item |= {"file": {"hashes": {"quickXorHash": checksum(path)}}, "cTag": str(status.st_ctime_ns)}
-            # SharePoint lists a size for Office files that their downloads do not have.
-            item["size"] += 700 * (path.suffix == ".xlsx")
+            # SharePoint lists a size for Office files and pages that their downloads do not have.
+            item["size"] += 700 * (path.suffix in (".xlsx", ".html") or path.stem == "missized")
         return {key: value for key, value in item.items() if key in self.query.get("$select", key).split(",")}
 
     def send_page(self, items, describe=dict):
@@ -63,6 +64,10 @@ class Graph(Handler):
                 self.send_page([site for site in (*OTHER_SITES, SITE) if word in site["displayName"].lower()])
             case ("v1.0", "sites", "corp.example:", "sites", "fin") | ("v1.0", "sites", "corp.example,1,2"):
                 self.send(200, SITE)
+            case "v1.0", "sites", "corp.example:", "sites", "fin", "tax":
+                self.send(200, SUBSITE)
+            case "v1.0", "sites", "corp.example,1,9", "drives":
+                self.send_page([{**LIBRARIES[1], "name": "Returns"}])
             case "v1.0", "sites", "corp.example,1,2", "drives":
                 self.send_page(LIBRARIES)
             case ("v1.0", "sites", "corp.example,1,2", "drive") | ("v1.0", "users", "ann@corp.example", "drive"):
@@ -79,7 +84,9 @@ class Graph(Handler):
             case "v1.0", "drives", _, "items", item, "children":
                 if server.path_of(item).name == "shut":
                     raise Refusal(403, "accessDenied")
-                self.send_page(sorted(server.path_of(item).iterdir()), self.item)
+                shows_shortcuts = self.headers["Prefer"] == "Include-Feature=AddToOneDrive"
+                children = sorted(server.path_of(item).iterdir())
+                self.send_page([path for path in children if shows_shortcuts or not path.is_symlink()], self.item)
             case "v1.0", "drives", _, "items", item, "content":
                 if "Range" in self.headers:
                     server.faults.append("a range belongs on the download link")

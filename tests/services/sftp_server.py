@@ -14,7 +14,16 @@ class Login(asyncssh.SSHServer):
         return True
 
     def validate_password(self, user, password):
-        return (user, password) == ("tester", secret)
+        return (user, password) == ("tester", secret) and quirk != "prompt"
+
+    def kbdint_auth_supported(self):
+        return quirk == "prompt"
+
+    def get_kbdint_challenge(self, *_):
+        return "", "", "en", [("Password: ", False)]
+
+    def validate_kbdint_response(self, user, responses):
+        return (user, *responses) == ("tester", secret)
 
 
 def told(status):
@@ -42,6 +51,11 @@ class Quirky(asyncssh.SFTPServer):
         if quirk == "no fstat":
             raise asyncssh.SFTPOpUnsupported("no")
         return told(os.fstat(file.fileno()))
+
+    def close(self, file):
+        super().close(file)
+        if quirk == "mailbox":
+            os.unlink(file.name)
 
     def read(self, file, offset, size):
         return super().read(file, offset, min(size, 999) if quirk == "short reads" else size)

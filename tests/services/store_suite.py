@@ -127,7 +127,8 @@ class OneFile:
         self.proxy.on_cut = lambda: (self.lake.put("a.csv", long_file("y")), self.publish())
         run = self.sync(file="a.csv", sample_rate=1).fails(1, "a.csv", "changed")
         self.assertNotIn("yyyyyyyy", run.out)
-        self.assertEqual(self.sync(file="a.csv", state=run.state).column("v"), ["y" * 160] * ROWS)
+        again = self.sync(file="a.csv", state=run.state, on_change="replace")
+        self.assertEqual(again.column("v"), ["y" * 160] * ROWS)
 
     def test_a_signal_ends_a_stall_with_a_last_state(self):
         self.lake.put("a.csv", long_file())
@@ -160,10 +161,10 @@ class Folders(OneFile):
         self.publish()
         first = self.sync(exclude="other")
         self.assertEqual(sorted(first.column("_file_path")), ["a.csv", "deep/er/b.csv"])
-        self.lake.ids(**{"a": [1], "deep/er/b": [3], "late": [4]})
+        self.lake.ids(**{"a": [1], "deep/er/b": [2, 3], "late": [4]})
         self.publish()
         self.assertEqual(sorted(self.sync(exclude="other", state=first.state).column()), [3, 4])
-        self.assertEqual(self.sync(search_prefix="deep/e").column(), [3])
+        self.assertEqual(self.sync(search_prefix="deep/e").column(), [2, 3])
         self.sync(pattern="zzz").ok().says("files may arrive later")
 
     def test_many_files_come_in_order(self):
@@ -185,8 +186,8 @@ class Folders(OneFile):
         self.assertEqual((sorted(first.column()), self.sync(state=first.state).column()), (list(range(self.many)), []))
 
     def test_odd_names(self):
-        for name in self.odd_names:
-            self.lake.put(name, "id,v\n1,x\n")
+        for number, name in enumerate(self.odd_names):
+            self.lake.put(name, f"id,v\n{number},x\n")
         self.publish()
         self.assertEqual(self.paths(self.sync()), sorted(self.odd_names))
 

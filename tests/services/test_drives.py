@@ -34,14 +34,15 @@ class Drives(Folders, Commands):
     def tearDown(self):
         self.assertEqual(self.server.faults, [])
 
-    def test_a_run_with_nothing_new_downloads_nothing(self):
+    def test_a_run_with_nothing_new_downloads_only_sheets(self):
+        sheets = [self.workbook] * self.workbook.endswith(".sheet")
         self.lake.ids(a=[1]).put(self.workbook, book([2])).put("c.zip", zipped({"c.csv": "id,v\n3,x\n"}))
         for keys in ({}, {"on_change": "replace"}):
             first = self.sync(**keys)
             self.assertEqual(first.column(), [1, 2, 3])
             self.server.downloads.clear()
             os.utime(self.lake.root / "a.csv", (T0 + 70 + len(keys),) * 2)
-            self.assertEqual((self.sync(state=first.state, **keys).column(), self.server.downloads), ([], []))
+            self.assertEqual((self.sync(state=first.state, **keys).column(), self.server.downloads), ([], sheets))
 
     def test_a_workbook_that_the_server_writes_anew_loads_only_if_its_rows_change(self):
         warehouse = Warehouse(self)
@@ -51,7 +52,7 @@ class Drives(Folders, Commands):
         self.lake.put(self.workbook, book([1, 2])[:-2] + b"\4\0note")
         self.assertEqual(warehouse.sync().column(), [])
         self.lake.put(self.workbook, book([1, 2, 3]))
-        self.assertEqual(warehouse.sync().column(), [1, 2, 3])
+        self.assertEqual(warehouse.sync().column(), [3])
         self.lake.put(self.workbook, book([1, 2, 3, 4]))
         self.assertEqual(warehouse.sync(on_change="append").column(), [4])
         self.lake.put(self.workbook, book([1, 2, 9, 4]))
@@ -61,6 +62,13 @@ class Drives(Folders, Commands):
         self.lake.ids(a=[1])
         self.server.throttles = [self.own_throttle, Refusal(429, "slow", {"Retry-After": "1"})]
         self.assertEqual((self.sync().column(), self.server.throttles), ([1], []))
+
+    def test_a_quota_gets_twice_the_retries_of_a_fault(self):
+        self.lake.ids(a=[1])
+        self.server.throttles = [Refusal(429, "slow")] * 2
+        self.assertEqual(self.sync(storage={"retries": 1}).column(), [1])
+        self.server.throttles = [Refusal(500, "broken")] * 2
+        self.sync(storage={"retries": 1}).fails(1, "gave up")
 
     def test_a_token_that_expires_is_renewed(self):
         self.lake.ids(**{f"f{number}": [number] for number in range(5)})
@@ -86,6 +94,7 @@ class Drives(Folders, Commands):
         self.lake.ids(**{"in/a": [1], "../far/b": [2], "../keyed": [3]})
         for name, target in {"in/loop": "..", "a.csv": "in/a.csv", "far": "../far", "c.csv": "../keyed.csv"}.items():
             (self.lake.root / name).symlink_to(target)
+        self.server.page_size = 1
         self.assertEqual(self.paths(self.sync()), ["c.csv", "far/b.csv", "in/a.csv"])
         self.assertEqual(self.sync(file="far/b.csv").column(), [2])
 
@@ -119,13 +128,33 @@ class SharePoint(Drives, unittest.TestCase):
             "sharepoint://finance/Shared%20Documents",
             "sharepoint://corp.example/sites/fin/Shared Documents",
             "sharepoint://corp.example,1,2/documents",
+            "sharepoint://corp.example/sites/fin/tax/Returns",
+            "sharepoint://Finance/tax/Returns",
             "onedrive://ann@corp.example",
         ):
             self.assertEqual(self.sync(path=f"{start}/lake/").column(), [1], start)
         self.sync(path="sharepoint://Twin/Documents").fails(1, "several sites", "sites/s1", "sites/s2")
         self.sync(path="sharepoint://Sales/Documents").fails(1, "no such site")
-        self.sync(path="sharepoint://Finance/Papers").fails(1, "no such library", "Assets, Documents")
+        self.sync(path="sharepoint://Finance/Papers").fails(1, "no such library or subsite", "Assets, Documents")
         self.sync(path="onedrive://bob@corp.example").fails(1, "no such user")
+
+    def test_addresses_as_a_browser_has_them(self):
+        self.lake.ids(a=[1])
+        library = "sites/fin/Shared%20Documents"
+        for page in (
+            f"{library}/Forms/AllItems.aspx?id=%2Fsites%2Ffin%2FShared%20Documents%2Flake&viewid=1",
+            f":f:/r/{library}/lake?csf=1&web=1&e=CANARY",
+            f":x:/r/{library}/lake/a.csv?d=w1",
+        ):
+            self.assertEqual(self.sync(path=f"sharepoint://corp.example/{page}").column(), [1], page)
+        run = self.sync(path=f"sharepoint://corp.example/{library}/Forms/AllItems.aspx", glob="lake/*")
+        self.assertEqual(run.column(), [1])
+        self.sync(path="https://corp.sharepoint.com/:f:/s/fin/CANARY").fails(2, "copy that address")
+
+    def test_sizes_that_are_wrong(self):
+        self.lake.put("a.html", "<table><tr><th>id<th>v<tr><td>1<td>x</table>").ids(missized=[2])
+        first = self.sync()
+        self.assertEqual((first.column(), self.sync(state=first.state).column()), ([1, 2], []))
 
     def test_a_link_that_has_expired_is_asked_for_again(self):
         self.lake.ids(a=[1]).put("notes.one/section.csv", "id\n9\n")
@@ -197,6 +226,37 @@ class GoogleDrive(Drives, unittest.TestCase):
         warehouse.sync().ok()
         self.assertEqual(warehouse.holds("id"), [1, 2, 3, 4, 5])
         self.sync(file="a.csv").fails(1, "several things")
+
+    def test_addresses_as_a_browser_has_them(self):
+        folder = self.server.id_of(self.lake.ids(a=[1]).root)
+        keyed = self.server.id_of(self.lake.ids(**{"../keyed": [1]}).home / "keyed.csv")
+        for path in (
+            f"gdrive://{folder}?usp=sharing",
+            f"gdrive://drive.google.com/drive/u/0/folders/{folder}",
+            f"https://drive.google.com/open?id={folder}",
+            f"gdrive://{keyed}/view?usp=drive_link&resourcekey=key",
+        ):
+            self.assertEqual(self.sync(path=path).column(), [1], path)
+
+    def test_a_folder_of_a_shared_drive_lists_for_one_who_is_no_member(self):
+        self.lake.ids(**{"a": [1], "in/b": [2]})
+        self.server.is_member = False
+        self.assertEqual(self.sync(path=f"gdrive://{self.server.id_of(self.lake.root)}").column(), [1, 2])
+        self.lake.ids(**{"limited/c": [3]})
+        self.sync().fails(1, "cannot list", "limited")
+
+    def test_a_sheet_whose_rows_change_under_its_old_time(self):
+        for keys in ({}, {"on_change": "replace"}, {"sync": "rebuild"}):
+            warehouse = Warehouse(self, **keys)
+            for ids in ([1, 2], [1, 2, 3], [1, 5, 3]):
+                self.lake.put("a.sheet", book(ids), mtime=T0)
+                warehouse.sync().ok()
+                self.assertEqual((warehouse.holds("id"), warehouse.sync().column()), (sorted(ids), []))
+
+    def test_an_export_may_be_silent_for_long(self):
+        self.lake.put("a.sheet", book([1]))
+        self.server.export_seconds = 3
+        self.assertEqual(self.sync(storage={"timeout_seconds": 1, "retries": 0}).column(), [1])
 
     def test_a_sheet_too_large_for_the_api(self):
         self.lake.put("large.sheet", book(range(2000)))

@@ -42,6 +42,14 @@ class Pyftpdlib(Ftp, unittest.TestCase):
     # It drops what is not UTF-8 from a name, and lists a pipe as a file.
     test_names_that_are_not_utf8_each_load_once = None
 
+    def test_an_empty_folder_that_is_answered_with_an_error(self):
+        (self.lake.ids(a=[1]).root / "out").mkdir()
+        for reply in ("550 No files found.", "450 No such file or directory"):
+            with ftp_servers.pyftpdlib(if_empty=reply) as port:
+                self.assertEqual(self.sync(path=self.source(port)["path"]).column(), [1])
+        with ftp_servers.pyftpdlib(if_empty="550 Permission denied.") as port:
+            self.sync(path=self.source(port)["path"]).fails(1, "cannot list", "denied")
+
 
 class Vsftpd(Ftp, unittest.TestCase):
     @classmethod

@@ -1,11 +1,13 @@
 """Attachments, on Dovecot."""
 
+import base64
 import imaplib
 import itertools
 import os
 import re
 import ssl
 import tempfile
+import time
 import unittest
 from email import policy
 from email.message import EmailMessage
@@ -13,6 +15,7 @@ from email.utils import formatdate
 from pathlib import Path
 
 from harness import T0, Warehouse, workbook, zipped
+from imap_relay import relay
 from servers import SECRET, certificate, free_port, serving, tool, wait_for
 from store_suite import Commands, Folders
 
@@ -105,9 +108,9 @@ class Dovecot(Folders, Commands, unittest.TestCase):
         self.client.create(self.folder)
         self.client.select(self.folder)
 
-    def deliver(self, message, time=T0, mailbox=None):
+    def deliver(self, message, moment=T0, mailbox=None):
         """Returns its uid."""
-        status, [reply] = self.client.append(mailbox or self.folder, None, time, bytes(message))
+        status, [reply] = self.client.append(mailbox or self.folder, None, moment, bytes(message))
         self.assertEqual(status, "OK")
         return reply.split(b"]")[0].split()[-1].decode()
 
@@ -132,8 +135,8 @@ class Dovecot(Folders, Commands, unittest.TestCase):
         for gone in self.sent.keys() - files:
             self.client.uid("STORE", self.sent.pop(gone), "+FLAGS", r"\Deleted")
         self.client.expunge()
-        for time, file in sorted(files - self.sent.keys()):
-            self.sent[time, file] = self.deliver(mail((file.name, file.read_bytes())), time)
+        for moment, file in sorted(files - self.sent.keys()):
+            self.sent[moment, file] = self.deliver(mail((file.name, file.read_bytes())), moment)
 
     def test_every_way_to_attach_and_to_name(self):
         plain = mail(("a.csv", rows(1)), ("a.csv", rows(2)), ("../b.csv", rows(3)), ("empty.csv", b""))
@@ -157,6 +160,49 @@ class Dovecot(Folders, Commands, unittest.TestCase):
         self.assertEqual(got, first | {"2/März.csv": 6, "3/März.csv": 7, "4/März.csv": 8})
         self.assertIn("é=", run.column("v"))
         self.assertEqual(set(run.column("_file_modified")), {"2025-01-01T00:00:07Z"})
+
+    def through(self, **changes):
+        port = self.enterContext(relay(self.port, Path(self.env["SSL_CERT_FILE"]), **changes))
+        return self.source(port)["path"]
+
+    def test_a_message_whose_outline_cannot_be_read_is_fetched_whole(self):
+        odd = mail(("a.csv", rows(2)), ("b.csv", "id,v\n3,é\n".encode("latin-1")))
+        odd.add_attachment(mail(("a.csv", rows(4))))
+        for message in (mail(("a.csv", rows(1))), odd):
+            self.deliver(message)
+        first = self.sync()
+        path = self.through(edit=lambda line: line.replace(b'"rfc822"', b"NIL ("))
+        self.assertEqual(self.sync(path=path).records(), first.records())
+        self.assertEqual((sorted(first.column()), self.sync(path=path, state=first.state).column()), ([1, 2, 3, 4], []))
+
+    def test_encodings_are_undone_as_the_standard_asks(self):
+        def encoded(kind, encoding, body):
+            return f"MIME-Version: 1.0\r\nContent-Type: {kind}\r\nContent-Transfer-Encoding: {encoding}\r\n\r\n".encode() + body
+
+        forwarded = base64.encodebytes(bytes(mail(("a.csv", rows(1)))))
+        self.deliver(encoded("message/rfc822", "base64", forwarded))
+        stray = base64.b64encode(rows(2, 30)).replace(b"s", b"s!\x1a", 1) + b"\r\n-- \r\nThe list's footer"
+        self.deliver(encoded("text/csv; name=b.csv", "base64", stray))
+        self.deliver(encoded("text/csv; name=c.csv", "quoted-printable", b"id,v\r\n4,a=z=\r\n=3D\r\n"))
+        padded = b"".join(base64.encodebytes(line) for line in rows(5, 6).splitlines(keepends=True))
+        self.deliver(encoded("text/csv; name=d.csv", "base64", padded))
+        run = self.sync()
+        self.assertEqual((run.column(), run.column("v")[3]), ([1, 2, 30, 4, 5, 6], "a=z="))
+
+    def test_throttling_is_waited_out(self):
+        self.deliver(mail(("a.csv", rows(1))))
+        refusals = {
+            b"LOGIN": b"A NO [ALERT] Too many simultaneous connections. (Failure)\r\n",
+            b"EXAMINE": b"A NO [OVERQUOTA] Account exceeded command or bandwidth limits.\r\n",
+            b"PEEK": b"A BAD Request is throttled. Suggested Backoff Time: 1500 milliseconds\r\n",
+        }
+        path = self.through(answer=lambda command: next((refusals.pop(w) for w in list(refusals) if w in command), None))
+        began = time.monotonic()
+        self.assertEqual((self.sync(path=path).column(), refusals), ([1], {}))
+        self.assertGreater(time.monotonic() - began, 1.5)
+
+    def test_a_refresh_token_goes_to_no_service_by_default(self):
+        self.sync(storage={"password": None, "refresh_token": SECRET, "client_id": "app"}).fails(1, "token_endpoint")
 
     def test_no_message_is_changed_and_none_is_fetched_twice(self):
         self.deliver(mail(("a.csv", rows(*range(50_000))), ("b.zip", zipped({"b.csv": rows(*range(50_000))}))))

@@ -7,6 +7,7 @@ import unittest
 from pathlib import Path
 
 import servers
+from harness import zipped
 from servers import SECRET
 from store_suite import Server
 
@@ -113,3 +114,16 @@ class Asyncssh(Server, unittest.TestCase):
         for quirk in ("terse listing", "no sizes", "extended", "no fstat", "short reads"):
             with servers.asyncssh(self.key, quirk) as port:
                 self.assertEqual(sorted(self.sync(path=self.source(port)["path"]).column()), list(range(3001)), quirk)
+
+    def test_a_server_that_offers_a_password_and_takes_only_a_prompt(self):
+        self.lake.ids(a=[1])
+        with servers.asyncssh(self.key, "prompt") as port:
+            self.assertEqual(self.sync(path=self.source(port)["path"]).column(), [1])
+
+    def test_a_mailbox_that_deletes_what_was_read(self):
+        with servers.asyncssh(self.key, "mailbox") as port:
+            for keys in ({}, {"expect": {"min_rows": 1}}, {"max_sampling_read": 5}, {"key_properties": ["id"]}):
+                self.lake.ids(a=range(100_000), b=[-1], b_copy=[-1]).put("c.zip", zipped({"c.csv": "id,v\n-2,x\n"}))
+                run = self.sync(path=self.source(port)["path"], **keys)
+                self.assertEqual(set(run.column()), set(range(-2, 100_000)), keys)
+                self.assertEqual(list(self.lake.root.iterdir()), [])

@@ -212,6 +212,17 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         row.cells.len() == self.binding.column_of.len() && row.cells.iter().zip(&self.binding.column_of).all(is_name)
     }
 
+    pub(super) fn check_length_of_key(&self, row: &Row) -> Result<(), NoRecord> {
+        /// What an index takes for each further column.
+        const OVERHEAD: usize = 12;
+        let cells = self.key_fields.iter().filter_map(|&field| row.cells.get(self.cell_of_field[field]));
+        let bytes = cells.map(|&cell| row.text(cell).len() + OVERHEAD).sum::<usize>().saturating_sub(OVERHEAD);
+        match W::LONGEST_KEY.filter(|longest| bytes > *longest) {
+            Some(longest) => Err(NoRecord::Reject(format!("its key has {bytes} bytes, and an index holds {longest}"))),
+            None => Ok(()),
+        }
+    }
+
     #[cold]
     pub(super) fn reject(&mut self, header: &Header, row: &Row, reason: String) -> Option<Halt> {
         if !self.layout.rescue.rejects {
@@ -327,6 +338,10 @@ fn describe(Column { name, kind, unit, .. }: &Column, is_key: bool, text: &[u8],
         Loss::Guessed(Guess::Fraction) => {
             format!("{column} {name}: {value} may have lost its percent sign (see schema_overrides)")
         }
+        Loss::Guessed(Guess::RoundedKey) => {
+            format!("{column} {name}: {value} stays exact as a string (see schema_overrides)")
+        }
+        Loss::HugeNumber => format!("{column} {name}: {value} holds a number with more digits than the table can"),
         Loss::Misfit(None) => {
             format!("{column} {name}: {value} is no {kind} (see schema_overrides and null_values)")
         }

@@ -101,6 +101,8 @@ pub struct RowEncoder<'a, W> {
     before: RowNumbers,
     extras: Extras<'a>,
     folder_cells: FolderCells,
+    /// The fields of the key, where the destination limits its length.
+    key_fields: Vec<usize>,
     /// For each field, whether any header has had a cell for it.
     has_had_cell: Vec<bool>,
     has_set_metadata: bool,
@@ -139,6 +141,9 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             before: RowNumbers { in_sheet: chunk.first_in_sheet, in_file: chunk.first_row, id: 0 },
             extras,
             folder_cells: FolderCells::default(),
+            key_fields: (0..layout.fields.len())
+                .filter(|&field| W::LONGEST_KEY.is_some() && layout.fields[field].is_key)
+                .collect(),
             has_had_cell: vec![false; layout.fields.len()],
             has_set_metadata: false,
             needs_lineage: false,
@@ -227,6 +232,9 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         if !is_ordinary || !self.loose_cells.iter().all(is_idle) || self.needs_lineage {
             self.check_row(header, row)?;
         }
+        if W::LONGEST_KEY.is_some() && !self.key_fields.is_empty() {
+            self.check_length_of_key(row)?;
+        }
         self.writer.begin_record();
         if self.folder_cells.is_empty() {
             self.write_fields(header, row)?;
@@ -286,8 +294,8 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
             .flatten();
         let (cell, text) =
             list.as_ref().map_or((cell, row.text(cell)), |list| (Cell::new(Kind::Array, 0..0, false), list));
-        let Coerced { value, loss } =
-            coerce_cell(column, cell, text, &layout.options, &mut spelling, &mut self.scratch);
+        let coerced = coerce_cell(column, cell, text, &layout.options, &mut spelling, &mut self.scratch);
+        let Coerced { value, loss } = W::as_stored(coerced, field.is_key);
         let is_null_key = field.is_key && matches!(value, Value::Null);
         if let Some(digits) = self.writer.lacks_room(index, value) {
             return Err(NoRecord::Halt(Halt::Narrow(field.column, Room::Digits(digits))));

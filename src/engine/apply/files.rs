@@ -85,7 +85,9 @@ impl<'a> Run<'a, '_> {
     fn know_by_rows_if_needed(&mut self, file: &TableFile, end: &FileEnd) {
         let policy = self.loader.facts.policy;
         let footer = if policy.changed == Changed::AddTail { end.rows.skipped_at_end } else { 0 };
-        let is_generated = file.file.meta.delivery == Delivery::Generated && policy.compares_content();
+        let is_compared =
+            policy.compares_content() || file.file.meta.changes_unseen && policy.refresh != Refresh::Always;
+        let is_generated = file.file.meta.delivery == Delivery::Generated && is_compared;
         if end.tail.is_some() && !self.is_trial && (footer > 0 || is_generated) {
             self.know_by_rows(file, end.rows.all - footer);
         }
@@ -133,7 +135,7 @@ impl Consumer for Run<'_, '_> {
         let sent = self.with_file_in_hand(sent, |run, sent| {
             run.define_once()?;
             let (records, rejects) = (outcome.tally.records, &outcome.rejects);
-            run.loader.writer.write(Encoded { block, span, records, rejects, first_reject })?;
+            run.loader.writer.write(Encoded { file: &file.file, block, span, records, rejects, first_reject })?;
             // A row with no record overwrites nothing, so an older version's row would stay in its place.
             outcome.empty_places.iter().try_for_each(|&place| run.remove_places(sent, place..=place))
         })?;

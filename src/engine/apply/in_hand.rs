@@ -18,6 +18,7 @@ pub(super) struct FileInHand {
     pub rescued: u64,
     /// With those of earlier runs that still stand.
     pub rejects: u32,
+    pub empty_places: u32,
     /// The columns that no chunk so far has had. `None` before its first row.
     pub absent_columns: Option<Vec<usize>>,
     pub sketch: Option<Sketch>,
@@ -29,6 +30,7 @@ impl FileInHand {
         self.records += outcome.tally.records;
         self.rescued += outcome.tally.rescued.count;
         self.rejects = self.rejects.saturating_add(outcome.rejects.len() as u32);
+        self.empty_places = self.empty_places.saturating_add(outcome.empty_places.len() as u32);
         self.has_stray_quotes |= outcome.tally.stray_quotes.count > 0;
         match &mut self.absent_columns {
             Some(absent) => absent.retain(|column| outcome.absent_columns.binary_search(column).is_ok()),
@@ -61,8 +63,8 @@ impl Run<'_, '_> {
             let places = if has_only_grown { load.from_row } else { record.places };
             HeldFile { path: Some(file.file.path().into()), places, ..HeldFile::of(PathKey::of(&file.file), record) }
         };
-        let rejects = goes_on.map_or(0, |record| record.rejects);
-        FileInHand { load: index, id, older: record.map(held), rejects, sketch, ..FileInHand::default() }
+        let (rejects, empty_places) = goes_on.map_or((0, 0), |record| (record.rejects, record.empty_places));
+        FileInHand { load: index, id, older: record.map(held), rejects, empty_places, sketch, ..FileInHand::default() }
     }
 
     /// For a file whose first `rows` rows have been written, and perhaps not all.
@@ -104,6 +106,7 @@ impl Run<'_, '_> {
         LoadedFile {
             is_wrapped: file.is_named_as_wrapped(),
             rejects: sent.rejects,
+            empty_places: sent.empty_places,
             times,
             names: load.names,
             moment: load.moment,

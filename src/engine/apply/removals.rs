@@ -18,7 +18,7 @@ impl Run<'_, '_> {
         let (load, Some(older)) = (self.loads[sent.load], &sent.older) else { return Ok(()) };
         let record = self.loader.progress.record(self.file(sent.load));
         let mends_last_row = record.is_some_and(|record| record.goes_on_at_half_row(load.from_row));
-        if load.from_row == 0 || mends_last_row { self.remove_by_path(older, load.from_row) } else { Ok(()) }
+        if load.from_row == 0 || mends_last_row { self.remove_by_path(older, load.from_row, true) } else { Ok(()) }
     }
 
     /// Where they are found by their ids, this removes those that an older version may have left at these places.
@@ -30,6 +30,10 @@ impl Run<'_, '_> {
     /// Once a file has ended.
     pub(super) fn remove_surplus(&mut self, sent: &FileInHand, rows: u64) -> Result<()> {
         self.remove_places(sent, rows + 1..=u64::MAX)?;
+        if let Some(older) = sent.older.as_ref().filter(|_| self.loader.facts.policy.takes_back == TakesBack::ById) {
+            self.loader.summary.deleted +=
+                older.records().saturating_sub(rows.saturating_sub(sent.empty_places.into()));
+        }
         self.remove_rejects_by_id(sent.id, sent.rejects, sent.older.as_ref().map_or(0, |older| older.rejects))
     }
 
@@ -37,7 +41,6 @@ impl Run<'_, '_> {
         if places.is_empty() || self.loader.facts.policy.takes_back != TakesBack::ById {
             return Ok(());
         }
-        self.loader.summary.deleted += places.end() - places.start() + 1;
         self.remove(Removal::Places(file, places))
     }
 
@@ -48,10 +51,10 @@ impl Run<'_, '_> {
         self.remove(Removal::RejectsById(file, u64::from(kept) + 1..=held.into()))
     }
 
-    fn remove_by_path(&mut self, file: &HeldFile, after_row: u64) -> Result<()> {
+    fn remove_by_path(&mut self, file: &HeldFile, after_row: u64, is_replaced: bool) -> Result<()> {
         if self.loader.facts.policy.takes_back == TakesBack::ByPath && file.places > 0 {
-            self.loader.summary.deleted += file.places.saturating_sub(after_row);
-            self.remove(Removal::Rows { file, after_row })?;
+            self.loader.summary.deleted += file.places.saturating_sub(after_row).min(file.records());
+            self.remove(Removal::Rows { file, after_row, is_replaced })?;
         }
         if self.loader.context.config.capabilities.finds_rows_by_path && self.loader.context.table.rejects.is_some() {
             self.remove(Removal::RejectsByPath { file, after_row })?;
@@ -66,13 +69,16 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn remove_file(&mut self, file: &HeldFile) -> Result<()> {
-        let (table, rows) = (&self.loader.context.table.name, file.places);
+        let (table, rows) = (&self.loader.context.table.name, file.records());
         let mut reason = "it is no part of the new table";
         if self.plan.rebuild().is_none() {
             reason = "it is gone";
-            self.remove_by_id(file.id, 1..=rows)?;
+            if self.loader.facts.policy.takes_back == TakesBack::ById {
+                self.loader.summary.deleted += rows;
+            }
+            self.remove_by_id(file.id, 1..=file.places)?;
             self.remove_rejects_by_id(file.id, 0, file.rejects)?;
-            self.remove_by_path(file, 0)?;
+            self.remove_by_path(file, 0, false)?;
             self.loader.summary.removed.extend(file.path.iter().map(|path| format!("{path} ({rows} row(s))")));
         }
         if let Some(path) = &file.path {

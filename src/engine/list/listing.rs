@@ -10,7 +10,7 @@ use super::links;
 use crate::base::error::describe;
 use crate::base::file_error::FileError;
 use crate::base::panics::contain;
-use crate::base::parallel;
+use crate::base::{own_files, parallel};
 use crate::config::{Config, Entry};
 use crate::format::{FormatName, sheet_names};
 use crate::input::{Blob, File, archive};
@@ -100,6 +100,11 @@ fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
         && !archive::is_archive(&file.path)
     {
         file.path = format!("{}{ending}", file.path).into();
+    }
+    for own in entry.location.local_path().map(|folder| own_files::below(folder.as_ref())).unwrap_or_default() {
+        listing
+            .files
+            .retain(|file| !file.path.strip_prefix(&own).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')));
     }
     let files = listing.files.into_iter().map(|meta| Arc::new(File::listed_by(&store, meta))).collect();
     Ok(Arc::new(Listed { store, files, is_one_file: listing.is_one_file, warnings: listing.warnings }))

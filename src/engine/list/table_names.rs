@@ -11,7 +11,7 @@ use crate::base::names::TakenNames;
 use crate::config::Config;
 use crate::output::audit;
 use crate::output::singer::catalog::Catalog;
-use crate::state::{START_AFRESH, State};
+use crate::state::{Bookmark, START_AFRESH, State};
 use crate::table::{Table, names};
 
 /// A name comes from the config, else the state, else the catalog, and only then from the source.
@@ -23,6 +23,8 @@ pub fn name_tables(sources: &mut [Source], config: &Config, state: &State, catal
         taken.insert(name);
         taken.insert(&mark.rejects);
     }
+    let former = state.former.iter().map(|(name, mark)| ((mark.entry.as_str(), mark.source.as_str()), name));
+    let former: BTreeMap<_, _> = former.collect();
     if config.has_audit {
         taken.insert(audit::STREAM);
     }
@@ -40,15 +42,17 @@ pub fn name_tables(sources: &mut [Source], config: &Config, state: &State, catal
     let mut tables: Vec<&mut Table> = Vec::new();
     for (index, Source { entry, tables: own, .. }) in sources.iter_mut().enumerate() {
         for table in own {
-            let from_state = || loaded.get(&(entry.key.as_str(), table.source.as_str())).map(|name| (*name).clone());
+            let origin = (entry.key.as_str(), table.source.as_str());
+            let from_state = || loaded.get(&origin).map(|name| (*name).clone());
+            let formerly = former.get(&origin).map(|name| (*name).clone());
             let listed = || catalog?.by_origin(&entry.key, &table.source).map(|listed| listed.name.clone());
-            let from_catalog = || listed().filter(|name| names::is_valid(name) && taken.insert(name));
+            let from_elsewhere = || formerly.or_else(listed).filter(|name| names::is_valid(name) && taken.insert(name));
             table.name = entry
                 .mapping
                 .makes_one_table()
                 .then(|| entry.key.clone())
                 .or_else(from_state)
-                .or_else(from_catalog)
+                .or_else(from_elsewhere)
                 .unwrap_or_default();
             owners.push(index);
             tables.push(table);
@@ -60,8 +64,9 @@ pub fn name_tables(sources: &mut [Source], config: &Config, state: &State, catal
     for Source { entry, tables, .. } in sources {
         tables.sort_by(|a, b| a.name.cmp(&b.name));
         for table in tables.iter_mut().filter(|table| entry.spec_for(&table.name).rescue.rejects) {
-            let known =
-                state.bookmarks.get(&table.name).map(|mark| mark.rejects.clone()).filter(|name| !name.is_empty());
+            let of = |mark: Option<&Bookmark>| mark.map(|mark| mark.rejects.clone()).filter(|name| !name.is_empty());
+            let known = of(state.bookmarks.get(&table.name));
+            let known = known.or_else(|| of(state.former.get(&table.name)).filter(|name| taken.insert(name)));
             table.rejects = Some(known.unwrap_or_else(|| taken.claim(&names::for_rejects(&table.name))));
         }
     }

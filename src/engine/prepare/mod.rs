@@ -9,7 +9,7 @@ mod unrelated_files;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::inspect::{Inspection, Purpose, inspect};
 use self::live_schema::LiveSchema;
@@ -17,7 +17,7 @@ use super::TableContext;
 use super::identify::Planned;
 use super::read::BegunFiles;
 use crate::output::{Differences, RowComparison, TableWriter};
-use crate::plan::{Load, LoadReason, Plan, TakesBack};
+use crate::plan::{Load, LoadReason, Plan, TakesBack, deletes_for_a_new_path};
 use crate::schema::RowIds;
 use crate::state::TableState;
 
@@ -39,6 +39,12 @@ pub fn prepare(
     if planned.plan.is_called_off {
         return Ok(None);
     }
+    ensure!(
+        context.spec().expect.max_deleted_share == Some(1.0)
+            || !deletes_for_a_new_path(&planned.facts, state, &planned.plan),
+        "its path has changed, and none of its loaded files is under the new one, so all its rows would go. Nothing was \
+         changed; if the path is right, set expect.max_deleted_share to 1 for one run"
+    );
     let begun = Arc::default();
     let mut sampled = sampling::schema(context, &planned.plan, &state.bookmark.schema, usize::MAX, Some(&*begun))?;
     if context.config.capabilities.needs_digits {

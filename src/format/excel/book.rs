@@ -107,13 +107,7 @@ fn is_locked(bytes: &RandomAccess) -> bool {
 
 #[cfg(feature = "encryption")]
 fn unlock(bytes: &RandomAccess, keys: &Keys, limits: Limits) -> Result<RandomAccess> {
-    // Excel uses this one for a workbook that is only protected against changes.
-    let password = keys.password.as_deref().unwrap_or("VelvetSweatshop");
-    let locked = bytes.read(0..bytes.len())?.into();
-    let plain = contain_library(|| Ok(office_crypto::decrypt_from_bytes(locked, password)?));
-    // The library does not check the password.
-    let plain = plain.ok().filter(|plain| plain.starts_with(b"PK\x03\x04")).ok_or_else(|| keys.refusal())?;
-    let plain = RandomAccess::Memory(plain.into());
+    let plain = RandomAccess::Memory(contain_library(|| super::locked::unlock(bytes, keys))?.into());
     // No row may leave before the whole has been checked.
     check_parts(&mut zip::open_directory(plain.clone(), limits)?, |_| true)?;
     Ok(plain)

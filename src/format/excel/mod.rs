@@ -3,6 +3,8 @@
 mod book;
 mod cells;
 mod cover;
+#[cfg(feature = "encryption")]
+mod locked;
 mod number_format;
 mod ods;
 mod parts;

@@ -14,7 +14,7 @@ mod syntax;
 use anyhow::Result;
 
 pub use self::path::JsonPath;
-pub use self::syntax::{is_valid, mend};
+pub use self::syntax::{is_valid, mend, numbers_in};
 use super::{Cutter, FormatName, TextFile, TextFormat};
 use crate::input::Text;
 

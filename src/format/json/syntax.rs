@@ -192,6 +192,20 @@ pub struct Mended {
     pub replaced_value: bool,
 }
 
+/// The numbers of valid JSON, as they are written.
+pub fn numbers_in(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let start = at + text.get(at..)?.iter().position(|byte| matches!(byte, b'"' | b'-' | b'0'..=b'9'))?;
+            at = scalar(text, start).ok()?.end;
+            if text[start] != b'"' {
+                return Some(&text[start..at]);
+            }
+        }
+    })
+}
+
 /// Copies a value that [`nested`] has accepted as strict JSON on one line, with no U+0000.
 pub fn mend(text: &[u8], out: &mut Vec<u8>) -> Mended {
     let (mut mended, mut at, mut decoded) = (Mended::default(), 0, Vec::new());

@@ -4,7 +4,7 @@
 pub mod bzip2;
 mod gzip;
 mod inflation;
-mod openpgp;
+pub mod openpgp;
 pub mod xz;
 pub mod zstd;
 
@@ -58,11 +58,19 @@ pub fn unwrap(blob: &Blob, limits: Limits) -> Result<Content> {
         wrappers.push(wrapper.name());
         (magic, stream) = peek(guard.open(wrapper, stream)?)?;
     }
+    ensure!(!is_a_key(&magic), "it is a key, a certificate or a signature, and no data; leave it out with exclude");
     let (stream, hasher) = match blob.held().filter(|_| wrappers.is_empty()) {
         Some(bytes) => (stream, ContentHasher::of(bytes)),
         None => ContentHasher::follow(stream),
     };
     Ok(Content { magic, stream, wrappers, hasher })
+}
+
+fn is_a_key(magic: &[u8]) -> bool {
+    let text = magic.strip_prefix("\u{feff}".as_bytes()).unwrap_or(magic).trim_ascii_start();
+    let label = text.strip_prefix(b"-----BEGIN ").and_then(|rest| rest.split(|&byte| byte == b'-').next());
+    let ends: [&[u8]; 4] = [b"KEY", b"KEY BLOCK", b"CERTIFICATE", b"SIGNATURE"];
+    label.is_some_and(|label| ends.iter().any(|end| label.ends_with(end)))
 }
 
 /// Reads the first bytes, and puts them back.

@@ -1,35 +1,19 @@
 //! Makes a table, or alters it until it fits a schema.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use chrono_tz::Tz;
 
+use super::footprint::Footprint;
 use super::ownership::MARK;
 use super::session::{Session, quoted, quoted_list};
+use super::types::{conversion, kind_of, sql_type, stored_type};
+use super::{keys, types};
 use crate::schema::TableSchema;
-use crate::schema::metadata::{MetadataColumn, MetadataSource};
+use crate::schema::metadata::{MetadataColumn, MetadataSource, RESCUED_DATA};
 use crate::value::Type;
 
-const TYPES: [(Type, &str); 7] = [
-    (Type::Integer, "bigint"),
-    (Type::Number, "numeric"),
-    (Type::String, "text"),
-    (Type::Boolean, "boolean"),
-    (Type::Date, "date"),
-    (Type::DateTime, "timestamp with time zone"),
-    (Type::Object, "jsonb"),
-];
-
-fn stored_type(kind: Type) -> Type {
-    match kind {
-        Type::Binary => Type::String,
-        Type::Array => Type::Object,
-        other => other,
-    }
-}
-
-fn sql_type(kind: Type) -> &'static str {
-    TYPES.iter().find(|(own, _)| *own == kind).map_or("text", |(_, name)| name)
-}
+/// Numbers the rows of a staging table.
+pub const ORDER: &str = "_lakefiles_order";
 
 #[derive(Clone)]
 pub struct WantedColumn {
@@ -37,8 +21,21 @@ pub struct WantedColumn {
     pub kind: Type,
     /// It holds a value of the row, and does not only say where that was found.
     pub is_compared: bool,
+    was_written: bool,
+    /// For a column of the files, the type with which it was.
+    loaded: Option<Type>,
     /// The config has given it another type, so the table must follow even if that is a narrower one.
     is_changed: bool,
+}
+
+impl WantedColumn {
+    /// Its value in SQL, for comparing rows. That of `_rescued_data` lacks its last member, the file's path.
+    pub fn comparable(&self, value: &str) -> String {
+        match self.name.as_str() {
+            RESCUED_DATA => format!("substring({value} FROM '^(.*)\"_file_path\":')"),
+            _ => value.to_owned(),
+        }
+    }
 }
 
 /// A table as the records need it.
@@ -47,9 +44,20 @@ pub struct Definition {
     pub name: String,
     pub columns: Vec<WantedColumn>,
     pub keys: Vec<String>,
+    /// The key that the tap has given it so far, if that is known.
+    pub own_key: Option<Vec<String>>,
     /// Records end with a `_row_id` that counts a file's equal rows, and that the table does not store.
     pub merges: bool,
     zone: Tz,
+}
+
+/// What becomes of the types and values that a table has.
+#[derive(Clone, Copy, Default)]
+pub struct Retyping {
+    /// It is loaded afresh, so its old types count for nothing.
+    pub forgets_types: bool,
+    /// Every row is about to be written again, so only its key need be converted.
+    pub drops_values: bool,
 }
 
 /// What a table needs before it fits.
@@ -59,9 +67,15 @@ pub struct Changes {
     statements: Vec<(String, String)>,
     /// Some column keeps a type that records must be converted to.
     pub needs_casts: bool,
+    /// The key that is the tap's own afterwards.
+    pub own_key: Vec<String>,
 }
 
 impl Changes {
+    pub fn add(&mut self, statement: String, purpose: String) {
+        self.statements.push((statement, purpose));
+    }
+
     pub fn is_empty(&self) -> bool {
         self.statements.is_empty()
     }
@@ -71,29 +85,44 @@ impl Changes {
             .iter()
             .try_for_each(|(statement, purpose)| session.run(statement).with_context(|| format!("cannot {purpose}")))
     }
+
+    /// Makes all of them or none, and says which.
+    pub fn attempt(&self, session: &Session) -> Result<bool> {
+        let statements: Vec<&str> = self.statements.iter().map(|(statement, _)| statement.as_str()).collect();
+        Ok(self.is_empty() || session.attempt(&statements.join("; "))?)
+    }
 }
 
 impl Definition {
-    pub fn of(name: &str, schema: &TableSchema) -> Self {
+    pub fn of(name: &str, schema: &TableSchema, footprint: Option<&Footprint>) -> Self {
         let mut columns = Vec::new();
         for column in schema.output() {
             let before = column.loaded.or(column.before_rebuild);
-            let is_changed = before.map_or(column.forced, |before| before.widen(column.kind) != column.kind);
             columns.push(WantedColumn {
                 name: column.name.clone(),
                 kind: stored_type(column.kind),
                 is_compared: true,
-                is_changed,
+                was_written: before.is_some(),
+                loaded: before.map(stored_type),
+                is_changed: before.map_or(column.forced, |before| before.widen(column.kind) != column.kind),
             });
         }
         let merges = schema.options.is_merged_by_destination;
         for MetadataColumn { name, kind, value } in schema.metadata() {
             let is_compared = matches!(value, MetadataSource::Captured | MetadataSource::Rescued);
+            let was_written = footprint.is_some_and(|footprint| footprint.own_columns.contains(&name));
             if !merges || value != MetadataSource::RowId {
-                columns.push(WantedColumn { name, kind, is_compared, is_changed: false });
+                columns.push(WantedColumn { name, kind, is_compared, was_written, loaded: None, is_changed: false });
             }
         }
-        Self { name: name.to_owned(), columns, keys: schema.keys.clone(), merges, zone: schema.options.typing.zone }
+        Self {
+            name: name.to_owned(),
+            columns,
+            keys: schema.keys.clone(),
+            own_key: footprint.and_then(|footprint| footprint.own_key.clone()),
+            merges,
+            zone: schema.options.typing.zone,
+        }
     }
 
     /// For the tap's own tables.
@@ -102,16 +131,29 @@ impl Definition {
             name: name.to_owned(),
             kind,
             is_compared: false,
+            was_written: false,
+            loaded: None,
             is_changed: false,
         };
-        let keys = keys.iter().map(|&key| key.to_owned()).collect();
         Self {
             name: name.to_owned(),
             columns: columns.iter().map(column).collect(),
-            keys,
+            keys: keys.iter().map(|&key| key.to_owned()).collect(),
+            own_key: None,
             merges: false,
             zone: Tz::UTC,
         }
+    }
+
+    /// The same columns with no key, under another name.
+    pub fn for_staging(&self, name: String) -> Self {
+        let fresh = |column: &WantedColumn| WantedColumn {
+            was_written: false,
+            loaded: None,
+            is_changed: false,
+            ..column.clone()
+        };
+        Self { name, columns: self.columns.iter().map(fresh).collect(), keys: Vec::new(), own_key: None, ..*self }
     }
 
     pub fn column_names(&self) -> String {
@@ -128,97 +170,61 @@ impl Definition {
         let (table, columns) = (session.table(&self.name), self.column_list());
         let key =
             if self.keys.is_empty() { String::new() } else { format!(", PRIMARY KEY ({})", quoted_list(&self.keys)) };
-        session.run(&format!("CREATE TABLE {table} ({columns}{key}); COMMENT ON TABLE {table} IS '{MARK}'"))
+        session.run(&format!("CREATE TABLE {table} ({columns}{key}); COMMENT ON TABLE {table} IS '{MARK}'"))?;
+        keys::allow_published_deletes(session, &self.name)
     }
 
-    /// With `forgets_types`, the table has been emptied and its old types count for nothing.
-    pub fn changes(&self, session: &Session, forgets_types: bool) -> Result<Changes> {
+    /// It fails where someone has taken from the table what it needs to hold the files' values.
+    pub fn changes(&self, session: &Session, retyping: Retyping) -> Result<Changes> {
         let (table, mut changes) = (session.table(&self.name), Changes::default());
-        let held = session.query(
-            "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute \
-             WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped",
-            &[&table],
-        )?;
-        let held: foldhash::HashMap<&str, &str> = held.iter().map(|row| (row.get(0), row.get(1))).collect();
+        let held = types::of_table(session, &self.name)?;
         for column in &self.columns {
             let (name, wanted) = (quoted(&column.name), sql_type(column.kind));
-            let Some(&held) = held.get(column.name.as_str()) else {
-                changes
-                    .statements
-                    .push((format!("ALTER TABLE {table} ADD {name} {wanted}"), format!("add the column {name}")));
-                continue;
-            };
-            // Another shard may have widened the column, or its owner may have given it a type of their own.
-            let from = TYPES.iter().find(|(_, name)| *name == held).map(|(kind, _)| *kind);
-            let to = if forgets_types || column.is_changed {
-                Some(column.kind)
-            } else {
-                from.map(|from| from.widen(column.kind))
-            };
-            changes.needs_casts |= to != Some(column.kind);
-            if let Some(to) = to.filter(|&to| Some(to) != from) {
-                let (conversion, new) =
-                    (if forgets_types { "NULL".to_owned() } else { self.conversion(&name, from, to) }, sql_type(to));
-                changes.statements.push((
-                    format!("ALTER TABLE {table} ALTER {name} TYPE {new} USING {conversion}"),
-                    format!(
-                        "change the column {name} from {held} to {new}, so it is left as it is (see schema_overrides)"
-                    ),
-                ));
+            match held.get(&column.name) {
+                Some(held) if held == wanted => {}
+                Some(held) => self.change_type(&table, column, held, retyping, &mut changes)?,
+                None if column.was_written && !retyping.forgets_types => bail!(
+                    "the loaded column {name} was dropped or renamed, so nothing was loaded. Put it back, or deselect it \
+                     in a catalog; --full-refresh would load the table afresh"
+                ),
+                None => {
+                    changes.add(format!("ALTER TABLE {table} ADD {name} {wanted}"), format!("add the column {name}"))
+                }
             }
         }
-        self.change_key(session, &mut changes)?;
+        keys::change(session, &self.name, &self.keys, self.own_key.as_deref(), &mut changes)?;
         Ok(changes)
     }
 
-    /// It fails for a value that the new type would round, cut or read another way.
-    fn conversion(&self, column: &str, from: Option<Type>, to: Type) -> String {
-        let (new, zone) = (sql_type(to), self.zone.name());
-        let refusal = format!("('cannot convert ' || {column})::{new}");
-        match (from, to) {
-            (Some(Type::Integer), Type::Number) => column.to_owned(),
-            (Some(Type::Number), Type::Integer) => {
-                format!("CASE WHEN {column} = trunc({column}) THEN {column}::bigint ELSE {refusal} END")
-            }
-            (Some(Type::Date), Type::DateTime) => format!("{column}::timestamp AT TIME ZONE '{zone}'"),
-            (Some(Type::DateTime), Type::Date) => {
-                let local = format!("({column} AT TIME ZONE '{zone}')");
-                format!("CASE WHEN {local} = date_trunc('day', {local}) THEN {local}::date ELSE {refusal} END")
-            }
-            (Some(Type::Date), Type::String) => format!("to_json({column}) #>> '{{}}'"),
-            (Some(Type::DateTime), Type::String) => format!("replace(to_json({column}) #>> '{{}}', '+00:00', 'Z')"),
-            (_, Type::Date) => format!(
-                r"CASE WHEN {column}::text ~ '^\d{{4}}-\d\d-\d\d$' THEN {column}::text::date ELSE {refusal} END"
+    /// Another shard may have widened the column, or its owner may have given it a type of their own.
+    fn change_type(
+        &self,
+        table: &str,
+        column: &WantedColumn,
+        held: &str,
+        retyping: Retyping,
+        changes: &mut Changes,
+    ) -> Result<()> {
+        let (name, from) = (quoted(&column.name), kind_of(held));
+        let is_wide_enough = |from: &Type| column.loaded.is_none_or(|loaded| from.widen(loaded) == *from);
+        let to = match from.filter(is_wide_enough) {
+            _ if retyping.forgets_types || column.is_changed => column.kind,
+            Some(from) => from.widen(column.kind),
+            None => bail!(
+                "the column {name} was made {held}, which cannot hold every {}, so nothing was loaded. Change it back, \
+                 or choose its type in schema_overrides; --full-refresh would load the table afresh",
+                sql_type(column.loaded.unwrap_or(column.kind))
             ),
-            (_, Type::DateTime) => {
-                let starts = format!(r"WHEN {column}::text ~ '^\d{{4}}-\d\d-\d\d");
-                let with_zone = format!(r"{starts}[ T][\d:.]+(Z|[+-][\d:]+)$' THEN {column}::text::timestamptz");
-                let local = format!(r"{starts}([ T][\d:.]+)?$' THEN {column}::text::timestamp AT TIME ZONE '{zone}'");
-                format!("CASE {with_zone} {local} ELSE {refusal} END")
-            }
-            _ => format!("{column}::text::{new}"),
-        }
-    }
-
-    fn change_key(&self, session: &Session, changes: &mut Changes) -> Result<()> {
-        let table = session.table(&self.name);
-        let held = session.query(
-            "SELECT conname::text, attname::text FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey) \
-             WHERE conrelid = $1::text::regclass AND contype = 'p'",
-            &[&table],
-        )?;
-        if held.len() == self.keys.len() && held.iter().all(|row| self.keys.contains(&row.get(1))) {
-            return Ok(());
-        }
-        let mut parts = Vec::from_iter(held.first().map(|row| format!("DROP CONSTRAINT {}", quoted(row.get(0)))));
-        let old_keys = held.iter().map(|row| row.get::<_, String>(1)).filter(|key| !self.keys.contains(key));
-        parts.extend(old_keys.map(|key| format!("ALTER {} DROP NOT NULL", quoted(&key))));
-        if !self.keys.is_empty() {
-            parts.push(format!("ADD PRIMARY KEY ({})", quoted_list(&self.keys)));
-        }
-        for part in parts {
-            let purpose = "give the table the key that key_properties names; --full-refresh would load it afresh";
-            changes.statements.push((format!("ALTER TABLE {table} {part}"), purpose.to_owned()));
+        };
+        changes.needs_casts |= to != column.kind || Some(to) == from;
+        if Some(to) != from {
+            let is_dropped = retyping.drops_values && !self.keys.contains(&column.name);
+            let value = if is_dropped { "NULL".to_owned() } else { conversion(&name, from, to, self.zone) };
+            let new = sql_type(to);
+            changes.add(
+                format!("ALTER TABLE {table} ALTER {name} TYPE {new} USING {value}"),
+                format!("change the column {name} from {held} to {new}, so it is left as it is (see schema_overrides)"),
+            );
         }
         Ok(())
     }

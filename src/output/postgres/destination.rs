@@ -54,7 +54,8 @@ impl Destination for Postgres {
     /// It has a connection of its own, since a long listing may come before the first table.
     fn state(&mut self, _: State) -> Result<State> {
         let session = Session::open(&self.options)?;
-        if self.options.full_refresh { Ok(State::default()) } else { state::read_all(&session) }
+        let state = state::read_all(&session);
+        if self.options.full_refresh { Ok(state.unwrap_or_default().started_afresh()) } else { state }
     }
 
     fn open<'a>(&'a mut self, table: OutputTable<'a>, state: &'a mut State) -> Result<OpenTable<'a>> {

@@ -1,8 +1,8 @@
 //! `overlap: merge`: a row is in the table as often as in the file that has it most.
 
-use super::definition::Definition;
+use super::definition::{Definition, ORDER};
 use super::session::quoted;
-use crate::schema::metadata::{FILE_PATH, RESCUED_DATA};
+use crate::schema::metadata::FILE_PATH;
 use crate::value::Type;
 
 /// A text that is the same for rows with equal values.
@@ -11,16 +11,15 @@ fn values_of(definition: &Definition) -> String {
     for column in definition.columns.iter().filter(|column| column.is_compared) {
         let name = quoted(&column.name);
         values.push(match column.kind {
-            _ if column.name == RESCUED_DATA => format!("substring({name} FROM '^(.*)\"{FILE_PATH}\":')"),
             Type::Number => format!("trim_scale({name})"),
-            _ => name,
+            _ => column.comparable(&name),
         });
     }
     format!("ROW({})::text", values.join(", "))
 }
 
 /// Each staged row's `_row_id` says how many rows of its file up to it have its values.
-pub fn insert_missing(definition: &Definition, table: &str, staged: &str, order: &str) -> String {
+pub fn insert_missing(definition: &Definition, table: &str, staged: &str) -> String {
     let (values, names) = (values_of(definition), definition.column_names());
     format!(
         "WITH new AS (SELECT *, {values} COLLATE \"C\" AS _lakefiles_values FROM {staged}), \
@@ -28,8 +27,8 @@ pub fn insert_missing(definition: &Definition, table: &str, staged: &str, order:
          WHERE {values} COLLATE \"C\" IN (SELECT _lakefiles_values FROM new) GROUP BY 1) \
          INSERT INTO {table} ({names}) SELECT {names} FROM (\
          SELECT DISTINCT ON (_lakefiles_values, _row_id) * FROM new LEFT JOIN held USING (_lakefiles_values) \
-         WHERE _row_id::bigint > coalesce(_lakefiles_count, 0) ORDER BY _lakefiles_values, _row_id, {order}\
-         ) missing ORDER BY {order}"
+         WHERE _row_id::bigint > coalesce(_lakefiles_count, 0) ORDER BY _lakefiles_values, _row_id, {ORDER}\
+         ) missing ORDER BY {ORDER}"
     )
 }
 

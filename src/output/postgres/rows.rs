@@ -11,7 +11,7 @@ use futures_util::SinkExt;
 use tokio_postgres::CopyInSink;
 use tokio_postgres::error::SqlState;
 
-use super::definition::Definition;
+use super::definition::{Definition, ORDER};
 use super::merging;
 use super::session::{Session, quoted, quoted_list};
 use crate::schema::metadata::ROW_ID;
@@ -24,8 +24,6 @@ const PIECE_BYTES: usize = 128 << 10;
 const SEGMENT_BYTES: usize = 16 << 20;
 /// The first is short, since it is wasted wherever rows are updated.
 const FIRST_SEGMENT_BYTES: usize = 1 << 20;
-/// Numbers the staged rows.
-const ORDER: &str = "_lakefiles_order";
 
 type Sink = Pin<Box<CopyInSink<Bytes>>>;
 
@@ -111,9 +109,7 @@ impl RowCopier {
                 columns += &format!(", {ROW_ID} text");
                 names += &format!(", {ROW_ID}");
             }
-            session.run(&format!(
-                "CREATE UNLOGGED TABLE {table} ({columns}, {ORDER} bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000))"
-            ))?;
+            create_staging(session, &table, &columns)?;
         } else if !self.definition.keys.is_empty() {
             session.run("SAVEPOINT segment")?;
         }
@@ -155,27 +151,35 @@ impl RowCopier {
         }
     }
 
-    /// The last row of a key wins.
     fn merge(&self, session: &Session) -> Result<()> {
-        let Definition { name, columns, keys, .. } = &self.definition;
-        let (table, staged, names) =
-            (session.table(name), Self::staging_table(session), self.definition.column_names());
-        if self.definition.merges {
-            let insert = merging::insert_missing(&self.definition, &table, &staged, ORDER);
-            return session.run(&format!("ANALYZE {staged}; {insert}; DROP TABLE {staged}"));
-        }
-        if keys.is_empty() {
-            return session
-                .run(&format!("INSERT INTO {table} ({names}) SELECT {names} FROM {staged}; DROP TABLE {staged}"));
-        }
-        let updates = columns.iter().filter(|column| !keys.contains(&column.name)).map(|column| quoted(&column.name));
-        let updates: Vec<String> = updates.map(|name| format!("{name} = excluded.{name}")).collect();
-        let (keys, updates) = (quoted_list(keys), updates.join(", "));
-        session.run(&format!(
-            "INSERT INTO {table} ({names}) SELECT DISTINCT ON ({keys}) {names} FROM {staged} ORDER BY {keys}, {ORDER} DESC \
-             ON CONFLICT ({keys}) DO UPDATE SET {updates}; DROP TABLE {staged}"
-        ))
+        let (table, staged) = (session.table(&self.definition.name), Self::staging_table(session));
+        let statement = match self.definition.merges {
+            true => format!("ANALYZE {staged}; {}", merging::insert_missing(&self.definition, &table, &staged)),
+            false => upsert(&self.definition, &table, &staged),
+        };
+        session.run(&format!("{statement}; DROP TABLE {staged}"))
     }
+}
+
+pub fn create_staging(session: &Session, table: &str, columns: &str) -> Result<()> {
+    session.run(&format!(
+        "CREATE UNLOGGED TABLE {table} ({columns}, {ORDER} bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000))"
+    ))
+}
+
+/// Moves staged rows into the table. The last row of a key wins.
+pub fn upsert(definition: &Definition, table: &str, staged: &str) -> String {
+    let (Definition { columns, keys, .. }, names) = (definition, definition.column_names());
+    if keys.is_empty() {
+        return format!("INSERT INTO {table} ({names}) SELECT {names} FROM {staged}");
+    }
+    let updates = columns.iter().filter(|column| !keys.contains(&column.name)).map(|column| quoted(&column.name));
+    let updates: Vec<String> = updates.map(|name| format!("{name} = excluded.{name}")).collect();
+    let (keys, updates) = (quoted_list(keys), updates.join(", "));
+    format!(
+        "INSERT INTO {table} ({names}) SELECT DISTINCT ON ({keys}) {names} FROM {staged} ORDER BY {keys}, {ORDER} DESC \
+         ON CONFLICT ({keys}) DO UPDATE SET {updates}"
+    )
 }
 
 fn finish(sink: &mut Sink) -> Result<(), tokio_postgres::Error> {

@@ -1,20 +1,24 @@
 //! One connection, as blocking calls whose errors say what to do.
 
 use std::cell::Cell;
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, Row};
 
-use super::{PostgresOptions, connect, tls};
+use super::PostgresOptions;
+use super::connect::{Connector, pooler};
 use crate::base::error::{describe, usage};
-use crate::store::runtime::{block_on, spawn};
+use crate::store::runtime::{block_on, wait};
 
-/// A transaction may wait long for a slow source.
-const SETTINGS: &str = "SET TimeZone = 'UTC'; SET idle_in_transaction_session_timeout = 0; SET work_mem = '64MB'; \
-    SET default_transaction_isolation = 'read committed'; SET standard_conforming_strings = on";
+/// A transaction, and a COPY too, may wait long for a slow source.
+/// A server gets those of them that its version has.
+const SETTINGS: &str = "SELECT set_config(name, value, false) FROM pg_settings JOIN (VALUES \
+    ('statement_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'), \
+    ('idle_in_transaction_session_timeout', '0'), ('TimeZone', 'UTC'), ('work_mem', '64MB'), \
+    ('default_transaction_isolation', 'read committed'), ('standard_conforming_strings', 'on')\
+    ) AS wanted(name, value) USING (name)";
 /// So that a killed tap's locks soon go. Servers before version 14, and those on Windows, lack it.
 const WATCH_CLIENT: &str = "SET client_connection_check_interval = 100";
 
@@ -37,7 +41,7 @@ pub fn quoted_list<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     names.into_iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
 }
 
-fn explain(error: tokio_postgres::Error) -> anyhow::Error {
+pub fn explain(error: tokio_postgres::Error) -> anyhow::Error {
     let Some(refusal) = error.as_db_error() else {
         let is_lost = error.is_closed();
         let error = anyhow::Error::new(error);
@@ -58,6 +62,7 @@ fn explain(error: tokio_postgres::Error) -> anyhow::Error {
         SqlState::ADMIN_SHUTDOWN | SqlState::CRASH_SHUTDOWN | SqlState::T_R_DEADLOCK_DETECTED => {
             "the next run goes on from the last commit"
         }
+        SqlState::DUPLICATE_PSTATEMENT | SqlState::UNDEFINED_PSTATEMENT => pooler::IN_TRANSACTION_MODE,
         _ => "",
     };
     let parts = [Some(refusal.message()), refusal.detail(), refusal.where_(), Some(advice)];
@@ -68,18 +73,10 @@ fn explain(error: tokio_postgres::Error) -> anyhow::Error {
 
 impl Session {
     pub fn open(options: &PostgresOptions) -> Result<Self> {
-        let prepared =
-            connect::settle(options).and_then(|connection| Ok((tls::connector(&connection.tls)?, connection)));
-        let (tls, connection) = prepared.map_err(|error| usage!("{}", describe(&error)))?;
-        // The library's own timeout ends once the socket is open.
-        let patience = connection.config.get_connect_timeout().copied().unwrap_or(Duration::MAX);
-        let login = block_on(async { tokio::time::timeout(patience, connection.config.connect(tls)).await });
-        let login = login
-            .map_err(|_| anyhow!("it did not answer in time (connect_timeout)"))
-            .and_then(|login| login.map_err(explain));
-        let (client, traffic) =
-            login.with_context(|| format!("cannot connect to the destination {}", connection.shown))?;
-        spawn(traffic);
+        let connector = Connector::new(options).map_err(|error| usage!("{}", describe(&error)))?;
+        let connected = wait(connector.connect())?;
+        wait(pooler::refuse_transaction_mode(&connector, &connected))?;
+        let client = connected.client;
         let mut session =
             Self { client, id: 0, options: options.clone(), in_transaction: false.into(), has_failed: false.into() };
         session.run(SETTINGS)?;
@@ -136,7 +133,12 @@ impl Session {
     }
 
     pub fn begin(&self) -> Result<()> {
-        if self.in_transaction.replace(true) { Ok(()) } else { self.run("BEGIN") }
+        if self.in_transaction.replace(true) {
+            return Ok(());
+        }
+        // A busy pooler may have passed for a server.
+        let id = self.failing(block_on(pooler::ask(&self.client, "BEGIN; SELECT pg_backend_pid()")))?;
+        self.failing(if id == [self.id.to_string()] { Ok(()) } else { Err(anyhow!(pooler::IN_TRANSACTION_MODE)) })
     }
 
     /// A step of the transaction could not be done, so it must not be committed.
@@ -146,7 +148,7 @@ impl Session {
     }
 
     pub fn check_not_failed(&self) -> Result<()> {
-        anyhow::ensure!(!self.has_failed.get(), "the transaction has failed");
+        ensure!(!self.has_failed.get(), "the transaction has failed");
         Ok(())
     }
 

@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use tokio_postgres::Row;
 
+use super::footprint::{self, Footprint};
 use super::ownership::{self, MARK};
 use super::session::{Session, quoted};
 use crate::state::{EntryMark, PIECE_SEPARATOR, State, TableState, VERSION};
@@ -53,10 +54,23 @@ pub fn read_all(session: &Session) -> Result<State> {
     let mut state = State::default();
     if session.has_table(STATE_TABLE)? {
         for row in select(session, None)? {
-            state.absorb(parse(&row)?.0);
+            // Whatever keeps a table from being read is reported when it is loaded.
+            let is_emptied = is_emptied(session, row.get(0)).unwrap_or(false);
+            let own = parse(&row)?.0;
+            state.absorb(if is_emptied { own.started_afresh() } else { own });
         }
     }
     Ok(state)
+}
+
+/// Whether the table has no row, though the last commit of any shard left some.
+pub fn is_emptied(session: &Session, table: &str) -> Result<bool> {
+    let statement = format!(
+        "SELECT coalesce((bookmark::json #>> '{{table,has_rows}}')::boolean, true) FROM {} \
+         WHERE table_name = $1 AND bookmark IS NOT NULL ORDER BY updated_at DESC LIMIT 1",
+        session.table(STATE_TABLE)
+    );
+    Ok(!footprint::has_rows(session, table)? && session.holds(&statement, &[&table])?)
 }
 
 /// A state that has only this table, and what is stored of it.
@@ -85,14 +99,16 @@ fn parse(row: &Row) -> Result<(State, Stored)> {
     let texts: [String; 2] = [2, 3].map(|column| row.try_get(column).unwrap_or_default());
     let [mut bookmark, entry] = texts.each_ref().map(|text| serde_json::from_str(text).unwrap_or(Value::Null));
     let mut stored = Stored::default();
+    let footprint = bookmark.as_object_mut().and_then(|keys| keys.remove("table"));
     // In the place of its ledger, a bookmark has the number of its pieces.
     if let Some(count) = bookmark["files"].as_u64() {
         let is_complete = count == pieces.len() as u64;
         bookmark["files"] = if is_complete { pieces.join(PIECE_SEPARATOR) } else { String::new() }.into();
         let lengths = pieces.iter().map(|piece| piece.len());
         let (whole_bytes, change_bytes) = (lengths.clone().next().unwrap_or(0), lengths.skip(1).sum());
-        stored = Stored { row: Some(texts), pieces: pieces.len() as i32, whole_bytes, change_bytes };
+        stored = Stored { row: Some(texts), pieces: pieces.len() as i32, whole_bytes, change_bytes, footprint: None };
     }
+    stored.footprint = footprint.map(serde_json::from_value).transpose().context(STATE_TABLE)?;
     let key = bookmark["entry"].as_str().unwrap_or_default().to_owned();
     let one = |key: &str, value: Value| Value::Object(Map::from_iter([(key.to_owned(), value)]));
     let keys = [("version", json!(version)), ("bookmarks", one(&name, bookmark)), ("entries", one(&key, entry))];
@@ -109,9 +125,15 @@ pub struct Stored {
     /// The size of the first piece, and that of the others together.
     whole_bytes: usize,
     change_bytes: usize,
+    pub footprint: Option<Footprint>,
 }
 
 impl Stored {
+    /// For a table that loads afresh.
+    pub fn forget_state(&mut self) {
+        *self = Self { footprint: self.footprint.take(), ..Self::default() };
+    }
+
     /// Writes what has changed, in the open transaction.
     pub fn write(&mut self, session: &Session, table: &str, state: &TableState, entry: &EntryMark) -> Result<()> {
         if self.pieces == 0 || state.ledger.has_changed() {
@@ -119,6 +141,9 @@ impl Stored {
         }
         let mut bookmark = json!(state.bookmark);
         bookmark["files"] = self.pieces.into();
+        let footprint = self.footprint.get_or_insert_default();
+        footprint.take(session, table)?;
+        bookmark["table"] = json!(footprint);
         let row = [bookmark.to_string(), json!(entry).to_string()];
         if self.row.as_ref() != Some(&row) || session.is_in_transaction() {
             write_row(session, table, Some(&row))?;

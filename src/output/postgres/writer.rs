@@ -4,13 +4,16 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::by_path::ByPath;
-use super::definition::Definition;
+use super::definition::{Definition, Retyping};
+use super::footprint::{Footprint, Witness};
+use super::rebuild::Rebuild;
 use super::rows::RowCopier;
 use super::session::{Session, quoted};
 use super::side_table::SideTable;
 use super::state::{self, Stored};
-use super::{merging, ownership};
+use super::{keys, merging, ownership};
 use crate::base::error::usage;
+use crate::base::log;
 use crate::encode::{Block, Encoding, Reject};
 use crate::output::audit::{Action, AuditRecord};
 use crate::output::since_checkpoint::SinceCheckpoint;
@@ -18,7 +21,7 @@ use crate::output::{Encoded, OpenTable, OutputTable, RecordForm, Removal, TableW
 use crate::plan::HeldFile;
 use crate::schema::TableSchema;
 use crate::schema::metadata::{FILE_PATH, ROW_ID};
-use crate::state::{State, TableState};
+use crate::state::{PathKey, State, TableState};
 
 /// Rejects, audit records and deletes are sent once this many wait.
 const MOST_WAITING: usize = 5000;
@@ -35,7 +38,7 @@ pub struct PostgresWriter<'a> {
     stored: Stored,
     /// The columns that the table has had from its files.
     old_columns: Vec<String>,
-    is_emptied: bool,
+    rebuild: Option<Rebuild<'a>>,
     copier: Option<RowCopier>,
     rejects: Option<SideTable>,
     audit: Option<SideTable>,
@@ -49,6 +52,28 @@ pub struct PostgresWriter<'a> {
     since_checkpoint: SinceCheckpoint,
 }
 
+/// Readies a table that exists, in a transaction of its own. One that someone has emptied loses its state.
+fn take_over(session: &Session, table: OutputTable) -> Result<()> {
+    for name in [table.name].into_iter().chain(table.rejects) {
+        keys::allow_published_deletes(session, name)?;
+    }
+    if session.options.full_refresh || !state::is_emptied(session, table.name)? {
+        return Ok(());
+    }
+    // Another shard may be doing the same.
+    ownership::lock_definition(session, table.name)?;
+    if state::is_emptied(session, table.name)? {
+        log::info(format!("{}: the table was emptied, so it loads afresh", table.name));
+        state::start_afresh(session, table.name)?;
+        if let Some(rejects) = table.rejects
+            && ownership::exists_as_ours(session, rejects)?
+        {
+            session.run(&format!("DELETE FROM {}", session.table(rejects)))?;
+        }
+    }
+    session.commit()
+}
+
 impl<'a> PostgresWriter<'a> {
     pub fn open(
         session: &'a Session,
@@ -59,8 +84,11 @@ impl<'a> PostgresWriter<'a> {
         let audit = table.is_audited.then(|| SideTable::audit(session)).transpose()?;
         ownership::lock_table(session, table.name)?;
         let exists = ownership::exists_and_can_go_on(session, table.name)?;
+        if exists {
+            take_over(session, table)?;
+        }
         // Another run may have loaded it since the state was read.
-        let (kept, stored) = match state::read_table(session, table.name) {
+        let (kept, mut stored) = match state::read_table(session, table.name) {
             Err(_) if session.options.full_refresh => Default::default(),
             read => read?,
         };
@@ -72,6 +100,11 @@ impl<'a> PostgresWriter<'a> {
             return Err(usage!("the entry {owner} has loaded this table; choose another name"));
         }
         let state = TableState::open(bookmark)?;
+        if !state.has_loaded {
+            stored.forget_state();
+        } else if let Some(footprint) = stored.footprint.as_ref().filter(|_| !table.is_reloaded) {
+            footprint.refuse_older_copy(session, table.name)?;
+        }
         run_state.bookmarks.remove(table.name);
         if let Some(bookmark) = bookmark {
             run_state.bookmarks.insert(table.name, bookmark.without_files());
@@ -82,9 +115,9 @@ impl<'a> PostgresWriter<'a> {
             run_state,
             run_at,
             exists,
-            stored: if state.has_loaded { stored } else { Stored::default() },
+            stored,
             old_columns,
-            is_emptied: false,
+            rebuild: None,
             copier: None,
             rejects: None,
             audit,
@@ -102,9 +135,7 @@ impl<'a> PostgresWriter<'a> {
     fn flush(&mut self) -> Result<()> {
         let session = self.session;
         session.failing(self.flush_by_path())?;
-        if let Some(copier) = &mut self.copier {
-            copier.flush(session)?;
-        }
+        self.flush_rows()?;
         if !self.to_delete.is_empty() {
             session.begin()?;
             let statement =
@@ -117,14 +148,21 @@ impl<'a> PostgresWriter<'a> {
         Ok(())
     }
 
+    /// Frees the session for other statements.
+    fn flush_rows(&mut self) -> Result<()> {
+        self.copier.as_mut().map_or(Ok(()), |copier| copier.flush(self.session))
+    }
+
+    fn footprint(&mut self) -> &mut Footprint {
+        self.stored.footprint.get_or_insert_default()
+    }
+
     fn flush_by_path(&mut self) -> Result<()> {
         let session = self.session;
         if self.rows_by_path.is_empty() && self.rejects_by_path.is_empty() {
             return Ok(());
         }
-        if let Some(copier) = &mut self.copier {
-            copier.flush(session)?;
-        }
+        self.flush_rows()?;
         self.rows_by_path.flush(session, self.table.name, true)?;
         if let Some(name) = self.table.rejects {
             self.rejects_by_path.flush(session, name, false)?;
@@ -137,6 +175,7 @@ impl<'a> PostgresWriter<'a> {
 
     fn delete_repeats(&mut self) -> Result<()> {
         self.flush()?;
+        self.footprint().newest = None;
         let definition = self.copier.as_ref().map(|copier| &copier.definition);
         let has_paths = |definition: &&Definition| definition.columns.iter().any(|column| column.name == FILE_PATH);
         let Some(definition) = definition.filter(has_paths) else { return Ok(()) };
@@ -160,47 +199,56 @@ impl<'a> PostgresWriter<'a> {
         Ok(())
     }
 
-    /// Unlike TRUNCATE, this lets readers go on seeing the old rows until the commit.
-    fn delete_all(&mut self) -> Result<()> {
-        self.is_emptied = true;
+    fn begin_rebuild(&mut self) -> Result<()> {
+        let (session, name) = (self.session, self.table.name);
         if !self.exists {
             return Ok(());
         }
         self.create_rejects()?;
-        self.session.begin()?;
-        for name in [self.table.name].into_iter().chain(self.table.rejects) {
-            self.session.run(&format!("DELETE FROM {}", self.session.table(name)))?;
+        session.begin()?;
+        if let Some(rejects) = self.table.rejects {
+            session.run(&format!("DELETE FROM {}", session.table(rejects)))?;
         }
-        if self.session.options.full_refresh {
-            state::start_afresh(self.session, self.table.name)?;
+        if session.options.full_refresh {
+            state::start_afresh(session, name)?;
         }
+        self.rebuild = Some(Rebuild::begin(session, name, !self.table.keys.is_empty(), self.old_columns.clone())?);
         Ok(())
     }
 
-    /// Makes or alters the table, and returns whether its records need casts.
-    fn make_fit(&mut self, definition: &Definition) -> Result<bool> {
+    fn finish_rebuild(&mut self) -> Result<()> {
+        let (session, name, Some(rebuild)) = (self.session, self.table.name, self.rebuild.take()) else {
+            return Ok(());
+        };
+        if let Some(definition) = rebuild.finish()? {
+            self.copier = Some(self.make_fit(definition)?);
+        }
+        self.footprint().find_newest(session, name)
+    }
+
+    /// Makes or alters the table, and gives what takes its records.
+    fn make_fit(&mut self, mut definition: Definition) -> Result<RowCopier> {
         let (session, name) = (self.session, self.table.name);
-        let forgets_types = self.copier.is_none() && self.is_emptied && session.options.full_refresh;
-        let commits_at_once = session.options.shard.is_some() && !session.is_in_transaction();
-        if self.exists
-            && let changes = definition.changes(session, forgets_types)?
-            && changes.is_empty()
-        {
-            return Ok(changes.needs_casts);
+        // Readers and other shards wait for an altered table until the commit.
+        let commits_at_once = (self.exists || session.options.shard.is_some()) && !session.is_in_transaction();
+        let mut changes = self.exists.then(|| definition.changes(session, Retyping::default())).transpose()?;
+        if changes.as_ref().is_none_or(|changes| !changes.is_empty()) {
+            // Another shard may be doing the same.
+            ownership::lock_definition(session, name)?;
+            if !self.exists && !ownership::exists_and_can_go_on(session, name)? {
+                definition.create(session)?;
+                state::start_afresh(session, name)?;
+            }
+            self.exists = true;
+            changes.insert(definition.changes(session, Retyping::default())?).apply(session)?;
+            if commits_at_once {
+                session.commit()?;
+            }
         }
-        // Another shard may be doing the same.
-        ownership::lock_definition(session, name)?;
-        if !self.exists && !ownership::exists_and_can_go_on(session, name)? {
-            definition.create(session)?;
-            state::start_afresh(session, name)?;
-        }
-        self.exists = true;
-        let changes = definition.changes(session, forgets_types)?;
-        changes.apply(session)?;
-        if commits_at_once {
-            session.commit()?;
-        }
-        Ok(changes.needs_casts)
+        let changes = changes.unwrap_or_default();
+        definition.own_key = Some(changes.own_key);
+        self.footprint().own_key.clone_from(&definition.own_key);
+        Ok(RowCopier::new(definition, changes.needs_casts))
     }
 
     /// Keeps other shards from altering the table during the transaction, and sees what they have done before it.
@@ -212,21 +260,8 @@ impl<'a> PostgresWriter<'a> {
         {
             session.begin()?;
             session.run(&format!("LOCK {} IN ROW EXCLUSIVE MODE", session.table(self.table.name)))?;
-            let changes = copier.definition.changes(session, false)?;
+            let changes = copier.definition.changes(session, Retyping::default())?;
             copier.needs_casts = changes.needs_casts || !changes.is_empty();
-        }
-        Ok(())
-    }
-
-    /// An emptied table keeps only the columns that its files now have, and those that a view needs.
-    fn drop_old_columns(&mut self) -> Result<()> {
-        let Some(copier) = self.copier.as_mut().filter(|_| self.is_emptied) else { return Ok(()) };
-        copier.flush(self.session)?;
-        let table = self.session.table(self.table.name);
-        for old in &self.old_columns {
-            if copier.definition.columns.iter().all(|column| column.name != *old) {
-                self.session.attempt(&format!("ALTER TABLE {table} DROP {}", quoted(old)))?;
-            }
         }
         Ok(())
     }
@@ -251,9 +286,13 @@ impl TableWriter for PostgresWriter<'_> {
     fn define(&mut self, schema: &TableSchema) -> Result<()> {
         self.flush()?;
         self.create_rejects()?;
-        let definition = Definition::of(self.table.name, schema);
-        let needs_casts = self.make_fit(&definition)?;
-        self.copier = Some(RowCopier::new(definition, needs_casts));
+        let definition = Definition::of(self.table.name, schema, self.stored.footprint.as_ref());
+        let copier = match &mut self.rebuild {
+            Some(rebuild) => rebuild.define(definition),
+            None => self.make_fit(definition),
+        };
+        self.copier = Some(self.session.failing(copier)?);
+        self.footprint().own_columns = schema.metadata().into_iter().map(|column| column.name).collect();
         Ok(())
     }
 
@@ -266,6 +305,13 @@ impl TableWriter for PostgresWriter<'_> {
         if let Some(rejects) = &mut self.rejects {
             rejects.waiting.extend(rows.rejects.iter().map(Reject::to_json));
         }
+        // A merged row may not be written, and another shard may write over a key's.
+        let may_vanish =
+            copier.definition.merges || self.session.options.shard.is_some() && !self.table.keys.is_empty();
+        if let Some(footprint) = self.stored.footprint.as_mut().filter(|_| rows.records > 0) {
+            let witness = Witness { path: rows.file.path().to_owned(), modified: rows.file.meta.modified.seconds() };
+            footprint.newest = (footprint.has_lineage() && !may_vanish).then_some(witness);
+        }
         self.session.begin()?;
         if self.rows_by_path.is_empty() {
             copier.write(self.session, &records.0[rows.span])?;
@@ -277,9 +323,14 @@ impl TableWriter for PostgresWriter<'_> {
 
     fn remove(&mut self, removal: Removal) -> Result<()> {
         match removal {
-            Removal::All => self.delete_all(),
+            Removal::All => self.session.failing(self.begin_rebuild()),
             Removal::Repeats => self.delete_repeats(),
-            Removal::Rows { file, after_row } => {
+            Removal::Rows { file, after_row, is_replaced } => {
+                if is_replaced && self.rows_by_path.is_empty() {
+                    self.flush_rows()?;
+                    keys::refuse_cascades(self.session, self.table.name)?;
+                }
+                self.footprint().newest.take_if(|newest| PathKey::of_path(&newest.path) == file.key);
                 self.rows_by_path.remove(file, after_row);
                 Ok(())
             }
@@ -289,6 +340,7 @@ impl TableWriter for PostgresWriter<'_> {
             }
             Removal::RejectsById(..) => unreachable!("its rejects have no ids"),
             Removal::Places(file, places) => {
+                self.footprint().newest.take_if(|_| places.contains(&1));
                 let prefix = file.row_id_prefix();
                 for place in places {
                     self.to_delete.push(format!("{prefix}{place}"));
@@ -304,6 +356,11 @@ impl TableWriter for PostgresWriter<'_> {
         // A key must stay as it is.
         if !self.table.keys.iter().any(|key| key == FILE_PATH) {
             self.rows_by_path.rename(file, to);
+            if let Some(newest) =
+                self.footprint().newest.as_mut().filter(|newest| PathKey::of_path(&newest.path) == file.key)
+            {
+                to.clone_into(&mut newest.path);
+            }
         }
         if self.table.rejects.is_some() {
             self.rejects_by_path.rename(file, to);
@@ -325,6 +382,7 @@ impl TableWriter for PostgresWriter<'_> {
 
     fn checkpoint(&mut self, state: &TableState) -> Result<()> {
         self.flush()?;
+        self.session.failing(self.finish_rebuild())?;
         if self.exists {
             self.stored.write(self.session, self.table.name, state, self.table.entry_mark)?;
         }
@@ -336,11 +394,7 @@ impl TableWriter for PostgresWriter<'_> {
     }
 
     fn commit(mut self: Box<Self>, state: &TableState) -> Result<()> {
-        let committed = self
-            .session
-            .check_not_failed()
-            .and_then(|()| self.drop_old_columns())
-            .and_then(|()| self.checkpoint(state));
+        let committed = self.session.check_not_failed().and_then(|()| self.checkpoint(state));
         let released = if committed.is_ok() { ownership::unlock(self.session) } else { self.abort(None) };
         committed.and(released)
     }

@@ -169,7 +169,7 @@ impl<'a> SingerWriter<'a> {
     fn tell_of_tombstones(&self) {
         if self.tombstones > 0 {
             log::info(format!(
-                "{}: {} row(s) are deleted by tombstones. The target must upsert by key, and keep or act on \
+                "{}: {} tombstone(s) were sent. The target must upsert by key, and keep or act on \
                  _sdc_deleted_at; meltanolabs-target-postgres needs add_record_metadata: true for that",
                 self.table.name, self.tombstones
             ));

@@ -105,6 +105,7 @@ impl World {
             reload: &[],
             reading_options: 1,
             row_options: 1,
+            place: 0,
             has_unconfirmed_rows: false,
         };
         let (mut evidence, mut asked) = (Evidence::default(), 0);

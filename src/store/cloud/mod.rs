@@ -220,11 +220,11 @@ impl Store for Cloud {
         }
     }
 
-    fn put(&self, name: &str, file: std::fs::File) -> Result<String> {
+    fn put(&self, name: &str, mut file: crate::base::scratch::Scratch) -> Result<String> {
         retry(self.patience.retries, || {
             let bucket: Arc<dyn ObjectStore> = self.client.clone();
             let mut upload = object_store::buffered::BufWriter::new(bucket, self.key_of(name)).with_max_concurrency(2);
-            let (mut source, mut buffer) = (&file, vec![0; 1 << 20]);
+            let (mut source, mut buffer) = (&mut file, vec![0; 1 << 20]);
             std::io::Seek::rewind(&mut source)?;
             while let count @ 1.. = Read::read(&mut source, &mut buffer)? {
                 wait(async { upload.put(buffer[..count].to_vec().into()).await.map_err(store_error) })?;

@@ -75,15 +75,31 @@ fn check_is_whole(reply: Reply) -> Result<()> {
     Ok(())
 }
 
+/// Some servers list an empty folder as an error. It could be entered, so it is there.
+fn says_it_is_empty(reply: &Reply) -> bool {
+    static NOTHING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\bno (such |matching )?(files?|data ?sets|members|entries)\b|not found|cannot find|\bempty\b")
+            .expect("a valid pattern")
+    });
+    let text = reply.text().to_lowercase();
+    matches!(reply.code, 450 | 550)
+        && NOTHING.is_match(&text)
+        && !["denied", "permission", "access"].iter().any(|word| text.contains(word))
+}
+
 fn fetch(client: &mut Client, verb: &str) -> Result<Result<Vec<u8>, Reply>> {
     let mut bytes = Vec::new();
     match client.transfer(verb, b"", 0)? {
         Ok(mut data) => data.read_to_end(&mut bytes).map_err(connection_error)?,
+        Err(refusal) if says_it_is_empty(&refusal) => return Ok(Ok(bytes)),
         Err(refusal) if refusal.code >= 300 => return Ok(Err(refusal)),
         // Some servers open no connection for an empty folder.
         Err(reply) => return check_is_whole(reply).map(|()| Ok(bytes)),
     };
-    check_is_whole(client.final_reply()?).map(|()| Ok(bytes))
+    match client.final_reply()? {
+        reply if bytes.is_empty() && says_it_is_empty(&reply) => Ok(Ok(bytes)),
+        reply => check_is_whole(reply).map(|()| Ok(bytes)),
+    }
 }
 
 /// A last line with no end is trusted only if it comes twice.

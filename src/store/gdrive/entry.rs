@@ -8,8 +8,8 @@ use serde::Deserialize;
 use crate::store::{Delivery, DriveItem, FileMeta, Native};
 use crate::value::Nanos;
 
-pub const FIELDS: &str =
-    "id,name,mimeType,size,md5Checksum,createdTime,modifiedTime,trashed,driveId,resourceKey,shortcutDetails";
+pub const FIELDS: &str = "id,name,mimeType,size,md5Checksum,createdTime,modifiedTime,trashed,driveId,resourceKey,\
+    shortcutDetails,capabilities/canListChildren";
 const FOLDER: &str = "application/vnd.google-apps.folder";
 const SHEET: &str = "application/vnd.google-apps.spreadsheet";
 /// The start of the types of Google's own documents, which have no bytes.
@@ -32,6 +32,13 @@ pub struct Entry {
     drive_id: Option<String>,
     resource_key: Option<String>,
     shortcut_details: Option<Shortcut>,
+    capabilities: Option<Rights>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Rights {
+    can_list_children: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -54,6 +61,10 @@ impl Entry {
 
     pub fn is_folder(&self) -> bool {
         self.kind() == FOLDER
+    }
+
+    pub fn may_be_listed(&self) -> bool {
+        !self.is_folder() || self.capabilities.as_ref().is_none_or(|rights| rights.can_list_children != Some(false))
     }
 
     pub fn is_file(&self) -> bool {
@@ -102,6 +113,8 @@ impl Entry {
         Ok(FileMeta {
             size,
             delivery,
+            // A formula such as IMPORTRANGE brings new rows, and no new time.
+            changes_unseen: delivery == Delivery::Generated,
             modified: Nanos::parse(self.modified_time.as_deref().with_context(|| lacks("time"))?)?,
             etag: Some(self.version().into()),
             inode: place.inode(),

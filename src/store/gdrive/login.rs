@@ -11,10 +11,9 @@ use serde_json::{Value, json};
 
 use crate::base::secret;
 use crate::store::location::{GdriveOptions, OauthOptions};
-use crate::store::oauth::Grant;
+use crate::store::oauth::{GOOGLE_TOKEN_ENDPOINT, Grant};
 use crate::value::Nanos;
 
-const USUAL_TOKEN_ENDPOINT: &str = "https://oauth2.googleapis.com/token";
 const SCOPE: &str = "https://www.googleapis.com/auth/drive.readonly";
 /// It never quotes the key, or what was meant to be one.
 const UNREADABLE: &str = "cannot read the Google credentials; storage.service_account takes a JSON key or its path";
@@ -24,13 +23,13 @@ pub fn grant(options: &GdriveOptions) -> Result<Option<Grant>> {
     let Some(key) = options.service_account.as_deref().map(str::trim) else {
         return Ok(Grant::by_refresh(
             login,
-            login.token_endpoint.as_deref().unwrap_or(USUAL_TOKEN_ENDPOINT).to_owned(),
+            login.token_endpoint.as_deref().unwrap_or(GOOGLE_TOKEN_ENDPOINT).to_owned(),
         ));
     };
     let text = if key.starts_with('{') { Some(key.to_owned()) } else { std::fs::read_to_string(key).ok() };
     let key: Value = text.and_then(|text| serde_json::from_str(&text).ok()).context(UNREADABLE)?;
     let field = |name: &str| key[name].as_str().map(str::to_owned);
-    let url = login.token_endpoint.clone().or(field("token_uri")).unwrap_or_else(|| USUAL_TOKEN_ENDPOINT.to_owned());
+    let url = login.token_endpoint.clone().or(field("token_uri")).unwrap_or_else(|| GOOGLE_TOKEN_ENDPOINT.to_owned());
     match key["type"].as_str() {
         Some("service_account") | None => {
             let (account, pem) = field("client_email").zip(field("private_key")).context(UNREADABLE)?;

@@ -30,6 +30,7 @@ const NOT_FOUND: &str = "there is no such file or folder, or it is not shared wi
 
 static DRIVE: Service = Service {
     version: "/drive/v3",
+    headers: &[],
     throttling_codes: &["rateLimitExceeded", "userRateLimitExceeded"],
     takes_ranges: true,
     permissions: "the login needs the scope drive.readonly and the right to download, and its project needs the Drive API",
@@ -47,6 +48,8 @@ struct Page {
 pub struct Gdrive {
     api: Api,
     options: GdriveOptions,
+    /// The shared drives of which the account sees only some folders.
+    not_joined: Mutex<HashSet<String>>,
 }
 
 fn with_key(mut call: Call, item: &DriveItem) -> Call {
@@ -55,6 +58,11 @@ fn with_key(mut call: Call, item: &DriveItem) -> Call {
         call.headers.insert("x-goog-drive-resource-keys", pair);
     }
     call
+}
+
+fn is_for_members(error: &anyhow::Error) -> bool {
+    Refusal::is_not_found(error)
+        || Refusal::within(error).is_some_and(|refusal| refusal.code.ends_with("MembershipRequired"))
 }
 
 fn explain_absence(error: anyhow::Error) -> anyhow::Error {
@@ -66,7 +74,7 @@ impl Gdrive {
         let tokens = Tokens::new(options.login.access_token.as_deref(), login::grant(options)?, patience)?
             .context("it needs storage.service_account or storage.access_token")?;
         let api = Api::new(options.endpoint.as_deref().unwrap_or(USUAL_ENDPOINT), &DRIVE, tokens, patience)?;
-        Ok(Self { api, options: options.clone() })
+        Ok(Self { api, options: options.clone(), not_joined: Mutex::default() })
     }
 
     fn item(&self, item: &DriveItem) -> Call {
@@ -83,15 +91,23 @@ impl Gdrive {
 
     fn children(&self, folder: &DriveItem) -> Result<Vec<Entry>> {
         let id = folder.id.replace('\\', "\\\\").replace('\'', "\\'");
-        let mut first = with_key(self.api.call(["files"]), folder)
+        let search = with_key(self.api.call(["files"]), folder)
             .with("q", &format!("'{id}' in parents and trashed = false"))
             .with("fields", &format!("nextPageToken,incompleteSearch,files({FIELDS})"))
             .with("pageSize", "1000")
             .with("supportsAllDrives", "true")
             .with("includeItemsFromAllDrives", "true");
-        if !folder.drive.is_empty() {
-            first = first.with("corpora", "drive").with("driveId", &folder.drive);
+        // Only a member may search a shared drive as such, which is the surest way to a whole listing.
+        if !folder.drive.is_empty() && !lock(&self.not_joined).contains(&folder.drive) {
+            match self.all_pages(search.clone().with("corpora", "drive").with("driveId", &folder.drive)) {
+                Err(error) if is_for_members(&error) => lock(&self.not_joined).insert(folder.drive.clone()),
+                outcome => return outcome,
+            };
         }
+        self.all_pages(search)
+    }
+
+    fn all_pages(&self, first: Call) -> Result<Vec<Entry>> {
         let (mut call, mut entries, mut tokens) = (first.clone(), Vec::new(), HashSet::new());
         loop {
             let page: Page = self.api.get(&call)?;
@@ -103,9 +119,16 @@ impl Gdrive {
         }
     }
 
-    /// The children of a folder that may be a shortcut's target. One that is not shared would list as empty.
+    /// It fails for a folder that would list as empty, whatever it holds.
+    fn about_folder(&self, folder: &DriveItem) -> Result<Entry> {
+        let entry = self.about(folder).map_err(explain_absence)?;
+        ensure!(entry.may_be_listed(), "this account may see the folder, but not what is in it");
+        Ok(entry)
+    }
+
+    /// The children of a folder that may be a shortcut's target.
     fn children_behind_link(&self, folder: &DriveItem) -> Result<Vec<Entry>> {
-        let target = self.about(folder).map_err(explain_absence)?;
+        let target = self.about_folder(folder)?;
         if target.trashed { Ok(Vec::new()) } else { self.children(&target.place(true)) }
     }
 
@@ -127,6 +150,9 @@ impl Gdrive {
     fn read_folder(&self, folder: &Folder<DriveItem>, found: &Mutex<Vec<Found>>) -> Result<Vec<Item<DriveItem>>> {
         let is_linked = folder.real.is_linked;
         let entries = if is_linked { self.children_behind_link(&folder.real)? } else { self.children(&folder.real)? };
+        if entries.is_empty() && !is_linked {
+            self.about_folder(&folder.real)?;
+        }
         let mut folders = Vec::new();
         for entry in entries {
             if entry.is_folder() {
@@ -142,7 +168,11 @@ impl Gdrive {
 
     /// The folder or file that the URL names.
     fn find_source(&self) -> Result<Entry> {
-        let start = DriveItem { id: self.options.id.clone(), ..DriveItem::default() };
+        let start = DriveItem {
+            id: self.options.id.clone(),
+            resource_key: self.options.resource_key.clone(),
+            ..DriveItem::default()
+        };
         let mut entry = self.about(&start).map_err(explain_absence)?;
         ensure!(!entry.trashed, "it is in the bin");
         for name in &self.options.path {
@@ -157,7 +187,8 @@ impl Gdrive {
 
     /// The API exports at most 10 MB. The link that the Sheets menu uses allows more.
     fn export(&self, item: &DriveItem, is_unchanged: &dyn Fn() -> Result<bool>) -> Result<Box<dyn Body>> {
-        let call = with_key(self.api.call(["files", &item.id, "export"]).with("mimeType", XLSX), item);
+        let slowly = |call| Call { is_slow: true, ..with_key(call, item) };
+        let call = slowly(self.api.call(["files", &item.id, "export"]).with("mimeType", XLSX));
         match self.api.open_whole(&call, is_unchanged) {
             Err(error) if Refusal::within(&error).is_some_and(|refusal| refusal.code == "exportSizeLimitExceeded") => {}
             outcome => return outcome,
@@ -165,7 +196,7 @@ impl Gdrive {
         let links: Value = self.api.get_once(&self.item(item).with("fields", "exportLinks"))?;
         let link = links["exportLinks"][XLSX].as_str().and_then(|link| Url::parse(link).ok());
         let link = link.filter(|link| self.api.is_own(link) || link.origin().ascii_serialization() == EXPORT_ORIGIN);
-        match link.map(|link| self.api.open_whole(&with_key(Call::of(link), item), is_unchanged)) {
+        match link.map(|link| self.api.open_whole(&slowly(Call::of(link)), is_unchanged)) {
             Some(Err(error)) if Refusal::within(&error).is_some() => {}
             Some(outcome) => return outcome,
             None => {}

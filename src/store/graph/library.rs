@@ -1,6 +1,6 @@
 //! From the names in a URL to a site, a library and the item in it.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
@@ -11,7 +11,7 @@ use crate::store::location::DriveOwner;
 use crate::store::{DriveItem, last_segment};
 
 /// A site or a library.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Named {
     id: String,
@@ -68,19 +68,33 @@ impl Graph {
             }
             DriveOwner::Site(site) => self.find_site(site)?,
         };
-        let Some((library, path)) = path.split_first() else {
-            return Ok((self.find::<Named>(self.api.call(["sites", &site, "drive"]), "library")?.id, path));
-        };
-        let libraries: Vec<Named> = self.all_pages(self.api.call(["sites", &site, "drives"]))?;
-        let found = libraries.iter().find(|drive| drive.is_called(library)).with_context(|| {
-            let names = some_of(libraries.iter().filter_map(|drive| drive.name.as_deref()), 10);
-            format!("there is no such library as \"{library}\"; the site has: {names}")
-        })?;
-        Ok((found.id.clone(), path))
+        self.find_library(site, path)
     }
 
-    /// The site's id, and the rest of the path.
-    fn find_site(&self, site: &str) -> Result<(String, &[String])> {
+    /// A name that is no library's may be a subsite's.
+    fn find_library<'a>(&self, site: Named, path: &'a [String]) -> Result<(String, &'a [String])> {
+        let Some((name, rest)) = path.split_first() else {
+            return Ok((self.find::<Named>(self.api.call(["sites", &site.id, "drive"]), "library")?.id, path));
+        };
+        let libraries: Vec<Named> = self.all_pages(self.api.call(["sites", &site.id, "drives"]))?;
+        if let Some(found) = libraries.iter().find(|drive| drive.is_called(name)) {
+            return Ok((found.id.clone(), rest));
+        }
+        let address = percent_decode_str(site.address()).decode_utf8_lossy();
+        let mut above = address.split('/').filter(|segment| !segment.is_empty()).skip(1);
+        let host = format!("{}:", above.next().unwrap_or_default());
+        match self.api.get(&self.api.call(["sites", &host].into_iter().chain(above).chain([name.as_str()]))) {
+            Ok(subsite) => self.find_library(subsite, rest),
+            Err(error) if Refusal::within(&error).is_none() => Err(error),
+            Err(_) => {
+                let names = some_of(libraries.iter().filter_map(|drive| drive.name.as_deref()), 10);
+                bail!("there is no such library or subsite as \"{name}\"; the site has: {names}")
+            }
+        }
+    }
+
+    /// The site, and the rest of the path.
+    fn find_site(&self, site: &str) -> Result<(Named, &[String])> {
         let path = self.options.path.as_slice();
         let what = format!("site as \"{site}\"");
         // A host or an id has a dot. Neither needs the right to search all sites.
@@ -90,20 +104,20 @@ impl Graph {
         {
             let call =
                 self.api.call(["sites", &format!("{}:", site.trim_end_matches(':')), kind, name.trim_end_matches(':')]);
-            return Ok((self.find::<Named>(call, &format!("site as \"{name}\""))?.id, rest));
+            return Ok((self.find(call, &format!("site as \"{name}\""))?, rest));
         }
         if !site.contains('.') && site != "root" {
             let mut sites: Vec<Named> = self.all_pages(self.api.call(["sites"]).with("search", site))?;
             sites.retain(|found| found.is_called(site));
             match sites.as_slice() {
                 [] => bail!("there is no such {what}; write its address, as in sharepoint://HOST/sites/NAME/LIBRARY"),
-                [only] => return Ok((only.id.clone(), path)),
+                [only] => return Ok((only.clone(), path)),
                 several => bail!(
                     "several sites are called \"{site}\" ({}); write the address of one, as in sharepoint://HOST/sites/NAME/LIBRARY",
                     some_of(several.iter().map(Named::address), 5)
                 ),
             }
         }
-        Ok((self.find::<Named>(self.api.call(["sites", site]), &what)?.id, path))
+        Ok((self.find(self.api.call(["sites", site]), &what)?, path))
     }
 }

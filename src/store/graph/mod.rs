@@ -20,11 +20,19 @@ use crate::value::Nanos;
 
 const USUAL_ENDPOINT: &str = "https://graph.microsoft.com";
 const FIELDS: &str = "id,name,size,file,folder,remoteItem,parentReference,cTag,eTag,lastModifiedDateTime";
-/// SharePoint writes a library's metadata into these, so their bytes move with it and their listed size is often wrong.
-const REWRITTEN_ENDINGS: [&str; 4] = [".xlsx", ".xlsm", ".xlsb", ".xls"];
+/// SharePoint writes a library's metadata into documents and pages, so their bytes move with it and their listed size is
+/// often wrong. It leaves these alone.
+const PLAIN_ENDINGS: [&str; 22] = [
+    "csv", "tsv", "txt", "dat", "log", "json", "jsonl", "ndjson", "parquet", "avro", "arrow", "feather", "zip", "7z",
+    "tar", "tgz", "gz", "zst", "bz2", "xz", "gpg", "pgp",
+];
+/// A file up to this size is fetched whole, so a wrong size does no harm.
+const LARGEST_WHOLE: u64 = 4 << 20;
 
 static GRAPH: Service = Service {
     version: "/v1.0",
+    // Without it, OneDrive for Business leaves its shortcuts out of a listing.
+    headers: &[("prefer", "Include-Feature=AddToOneDrive")],
     throttling_codes: &["activityLimitReached"],
     takes_ranges: false,
     permissions: "the app needs Sites.Read.All for SharePoint or Files.Read.All for OneDrive, with an admin's consent",
@@ -142,11 +150,16 @@ impl Graph {
         if entry.file.is_none() {
             return Ok(None);
         }
-        let is_rewritten = REWRITTEN_ENDINGS.iter().any(|ending| path.to_lowercase().ends_with(ending));
         let lacks = |what| format!("the server gives {path} no {what}");
+        let (size, ending) = (entry.size.with_context(|| lacks("size"))?, path.rsplit('.').next().unwrap_or_default());
+        let delivery = match PLAIN_ENDINGS.iter().any(|plain| plain.eq_ignore_ascii_case(ending)) {
+            true if size > LARGEST_WHOLE => Delivery::Ranges,
+            true => Delivery::Whole,
+            false => Delivery::Generated,
+        };
         Ok(Some(FileMeta {
-            size: entry.size.with_context(|| lacks("size"))?,
-            delivery: if is_rewritten { Delivery::Generated } else { Delivery::Ranges },
+            size,
+            delivery,
             modified: Nanos::parse(entry.last_modified_date_time.as_deref().with_context(|| lacks("time"))?)?,
             etag: Some(entry.version()?.into()),
             inode: place.inode(),

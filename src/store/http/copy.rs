@@ -7,20 +7,21 @@ use anyhow::{Context, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::base::parallel::lock;
+use crate::base::scratch::Scratch;
 use crate::store::Body;
 
 const NO_ROOM: &str = "cannot keep a copy in the temporary folder (TMPDIR)";
 const MEMORY_BYTES: usize = 4 << 20;
 
 pub struct Copy {
-    file: Arc<Mutex<tempfile::SpooledTempFile>>,
+    file: Arc<Mutex<Scratch>>,
     pub size: u64,
     pub hash: u64,
 }
 
 impl Copy {
     pub fn of(mut body: impl Body) -> Result<Self> {
-        let (mut file, mut size) = (tempfile::spooled_tempfile(MEMORY_BYTES), 0);
+        let (mut file, mut size) = (Scratch::new(MEMORY_BYTES), 0);
         let (mut hash, mut buffer) = (Xxh3::new(), vec![0; 64 << 10]);
         while let count @ 1.. = body.read(&mut buffer)? {
             hash.update(&buffer[..count]);
@@ -40,7 +41,7 @@ impl Copy {
 }
 
 struct CopyReader {
-    file: Arc<Mutex<tempfile::SpooledTempFile>>,
+    file: Arc<Mutex<Scratch>>,
     at: u64,
 }
 

@@ -107,7 +107,7 @@ impl Http {
                 206 | 416 if range.is_some() => return Ok(response),
                 202 => {
                     let cause = format!("HTTP {status}: the file is still being made");
-                    return Err(Temporary { cause, wait: web::asked_wait(response.headers()) }.into());
+                    return Err(Temporary { wait: web::asked_wait(response.headers()), ..Temporary::new(cause) }.into());
                 }
                 401 | 403 => bail!("HTTP {status}; check the URL's login and storage.headers"),
                 _ => bail!("HTTP {status}"),

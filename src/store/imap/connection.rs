@@ -2,14 +2,15 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use imap_proto::{Response, Status};
 use rustls::ClientConfig;
 
 use crate::base::error::excerpt;
 use crate::store::location::{Patience, Server};
-use crate::store::retry::temporary;
+use crate::store::retry::{Temporary, temporary};
 use crate::store::socket::{Channel, Socket};
 use crate::store::tls::connection_error;
 
@@ -20,6 +21,14 @@ const LONGEST_REPLY: u64 = 512 << 20;
 const DEEPEST: usize = 64;
 /// With these, a refusal may pass (RFC 5530).
 const PASSING_CODES: [&str; 5] = ["[UNAVAILABLE]", "[INUSE]", "[LIMIT]", "[EXPUNGEISSUED]", "[SERVERBUG]"];
+/// With these, Exchange and Gmail ask a client to slow down.
+const THROTTLING_WORDS: [&str; 5] = [
+    "throttled",
+    "[overquota]",
+    "too many simultaneous connections",
+    "server unavailable",
+    "authenticated but not connected",
+];
 const TAG: &str = "A";
 
 /// The server's reason for a NO or a BAD.
@@ -95,7 +104,7 @@ impl Connection {
         let mut channel = BufReader::new(socket.secured(tls, &server.host)?);
         let (greeting, _) = read_reply(&mut channel)?;
         if greeting.starts_with(b"* BYE") {
-            return Err(temporary(excerpt(&greeting)));
+            return Err(farewell(&greeting));
         }
         ensure!(greeting.starts_with(b"* OK"), "it is no IMAP server; it says {}", excerpt(&greeting));
         Ok(Self { channel })
@@ -129,22 +138,33 @@ impl Connection {
                 return judge(String::from_utf8_lossy(verdict).trim());
             }
             match is_shallow.then(|| Response::parse(&reply)) {
-                Some(Ok((_, Response::Data { status: Status::Bye, .. }))) => return Err(temporary(excerpt(&reply))),
+                Some(Ok((_, Response::Data { status: Status::Bye, .. }))) => return Err(farewell(&reply)),
                 Some(Ok((_, response))) => take(response)?,
-                _ if reply.split(|&byte| byte == b' ').nth(2) == Some(b"FETCH") => {
-                    bail!("a message cannot be understood; move it out of the mailbox. It starts {}", excerpt(&reply))
-                }
-                // Servers send notices of their own extensions at any time.
+                // Servers send notices of their own extensions at any time. A listing counts its messages.
                 _ => {}
             }
         }
     }
 }
 
+/// Exchange says how long to wait, as in "Suggested Backoff Time: 299961 milliseconds".
+fn as_throttling(text: &str) -> Option<Temporary> {
+    let lower = text.to_lowercase();
+    let millis = lower.split_once("backoff time:").and_then(|(_, after)| after.split_whitespace().next()?.parse().ok());
+    THROTTLING_WORDS
+        .iter()
+        .any(|word| lower.contains(word))
+        .then(|| Temporary::throttling(text, millis.map(Duration::from_millis)))
+}
+
+fn farewell(reply: &[u8]) -> anyhow::Error {
+    as_throttling(String::from_utf8_lossy(reply).trim()).unwrap_or_else(|| Temporary::new(excerpt(reply))).into()
+}
+
 fn judge(verdict: &str) -> Result<()> {
     match verdict {
         _ if verdict.get(..2).is_some_and(|status| status.eq_ignore_ascii_case("OK")) => Ok(()),
         _ if PASSING_CODES.iter().any(|code| verdict.contains(code)) => Err(temporary(verdict)),
-        _ => Err(Refused(verdict.to_owned()).into()),
+        _ => Err(as_throttling(verdict).map_or_else(|| Refused(verdict.to_owned()).into(), Into::into)),
     }
 }

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
-use imap_proto::{AttributeValue, BodyContentCommon, BodyParams, BodyStructure, ContentEncoding, Envelope};
+use imap_proto::{AttributeValue, BodyContentCommon, BodyParams, BodyStructure, ContentEncoding};
 use mail_parser::{MessageParser, MimeHeaders};
 use regex::Regex;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::store::{Attachment, Delivery, FileMeta, Native, TransferEncoding};
+use super::whole;
+use crate::store::{Attachment, Delivery, FileMeta, Native, PlaceInMail, TransferEncoding};
 use crate::value::Nanos;
 
 /// Mail programs attach these by themselves.
@@ -28,18 +29,31 @@ pub struct Message {
 
 struct Part {
     name: String,
-    section: String,
-    encoding: TransferEncoding,
-    encoded_size: u64,
+    place: PlaceInMail,
+    size: u64,
 }
 
-fn identity(envelope: &Envelope, received: Nanos) -> u64 {
+fn decoded_size(encoded: u64, encoding: &TransferEncoding) -> u64 {
+    // A line of 78 bytes holds 57.
+    if *encoding == TransferEncoding::Base64 { encoded * 57 / 78 } else { encoded }
+}
+
+pub fn is_litter(kind: &str, subtype: &str) -> bool {
+    kind.eq_ignore_ascii_case("image") || NO_DATA.iter().any(|own| own.eq_ignore_ascii_case(subtype))
+}
+
+/// As the last part of a path. `None` for a part that is no attachment.
+pub fn spelled(name: Option<&str>, is_attached: bool) -> Option<String> {
+    let name = name.map(str::trim).filter(|name| !name.is_empty());
+    name.or(is_attached.then_some("attachment")).map(|name| name.trim_start_matches("../").replace('/', "%2F"))
+}
+
+fn identity(date: Option<&[u8]>, id: Option<&[u8]>, received: Nanos) -> u64 {
     let mut hash = Xxh3::new();
     // Some programs give all their messages one id, and a server may spell a date anew.
-    let date =
-        envelope.date.as_deref().and_then(|date| mail_parser::DateTime::parse_rfc822(str::from_utf8(date).ok()?));
+    let date = date.and_then(|date| mail_parser::DateTime::parse_rfc822(str::from_utf8(date).ok()?));
     hash.update(&date.map_or(received.seconds(), |date| date.to_timestamp()).to_le_bytes());
-    hash.update(envelope.message_id.as_deref().or(envelope.subject.as_deref()).unwrap_or_default().trim_ascii());
+    hash.update(id.unwrap_or_default().trim_ascii());
     hash.digest()
 }
 
@@ -61,40 +75,54 @@ fn file_name(common: &BodyContentCommon) -> Option<String> {
     }
     headers += "\r\n";
     let parsed = MessageParser::new().parse_headers(headers.as_bytes());
-    let name =
-        parsed.as_ref().and_then(|parsed| parsed.attachment_name()).map(str::trim).filter(|name| !name.is_empty());
     let is_attached = common.disposition.as_ref().is_some_and(|own| own.ty.eq_ignore_ascii_case("attachment"));
-    name.or(is_attached.then_some("attachment")).map(|name| name.trim_start_matches("../").replace('/', "%2F"))
+    spelled(parsed.as_ref().and_then(|parsed| parsed.attachment_name()), is_attached)
 }
 
-/// `section` is empty for the whole message. A forwarded message's attachments count too.
-fn gather(body: &BodyStructure, section: &str, is_message: bool, parts: &mut Vec<Part>) {
+fn encoding_of(encoding: &ContentEncoding) -> TransferEncoding {
+    match encoding {
+        ContentEncoding::SevenBit | ContentEncoding::EightBit | ContentEncoding::Binary => TransferEncoding::None,
+        ContentEncoding::Base64 => TransferEncoding::Base64,
+        ContentEncoding::QuotedPrintable => TransferEncoding::QuotedPrintable,
+        ContentEncoding::Other(name) => TransferEncoding::named(name),
+    }
+}
+
+/// `section` is empty for the whole message. A forwarded message's attachments count too. It gives `None` if the
+/// server has not looked into one.
+fn gather(body: &BodyStructure, section: &str, is_message: bool, parts: &mut Vec<Part>) -> Option<()> {
     let child = |number: usize| format!("{section}{}{number}", if section.is_empty() { "" } else { "." });
     match body {
         BodyStructure::Multipart { bodies, .. } => {
             for (index, body) in bodies.iter().enumerate() {
-                gather(body, &child(index + 1), false, parts);
+                gather(body, &child(index + 1), false, parts)?;
             }
         }
         // The only part of a message is its part 1.
-        _ if is_message => gather(body, &child(1), false, parts),
-        BodyStructure::Message { body, .. } => gather(body, section, true, parts),
+        _ if is_message => gather(body, &child(1), false, parts)?,
+        BodyStructure::Message { other, .. } if encoding_of(&other.transfer_encoding) != TransferEncoding::None => {
+            None?
+        }
+        BodyStructure::Message { body, .. } => gather(body, section, true, parts)?,
+        BodyStructure::Basic { common, .. } if whole::is_message(&common.ty.ty, &common.ty.subtype) => None?,
         BodyStructure::Basic { common, other, .. } | BodyStructure::Text { common, other, .. } => {
-            let is_litter = common.ty.ty.eq_ignore_ascii_case("image")
-                || NO_DATA.iter().any(|kind| kind.eq_ignore_ascii_case(&common.ty.subtype));
-            let encoding = match &other.transfer_encoding {
-                ContentEncoding::SevenBit | ContentEncoding::EightBit | ContentEncoding::Binary => {
-                    TransferEncoding::None
-                }
-                ContentEncoding::Base64 => TransferEncoding::Base64,
-                ContentEncoding::QuotedPrintable => TransferEncoding::QuotedPrintable,
-                ContentEncoding::Other(name) => TransferEncoding::Unknown(name.to_string()),
-            };
-            if let Some(name) = file_name(common).filter(|_| !is_litter) {
-                parts.push(Part { name, section: section.to_owned(), encoding, encoded_size: other.octets.into() });
+            if let Some(name) = file_name(common).filter(|_| !is_litter(&common.ty.ty, &common.ty.subtype)) {
+                let encoding = encoding_of(&other.transfer_encoding);
+                let size = decoded_size(other.octets.into(), &encoding);
+                parts.push(Part { name, place: PlaceInMail::Section(section.to_owned(), encoding), size });
             }
         }
     }
+    Some(())
+}
+
+fn parts_of_text(text: &[u8]) -> Vec<Part> {
+    let part = |(index, found): (usize, whole::Attached)| Part {
+        size: decoded_size(found.encoded.len() as u64, &found.encoding),
+        name: found.name,
+        place: PlaceInMail::Index(index),
+    };
+    whole::attachments(text).into_iter().enumerate().map(part).collect()
 }
 
 /// The second `a.csv` of a message is `2/a.csv`, so that it keeps the name by which it is selected.
@@ -104,41 +132,50 @@ fn claim(name: &str, taken: &mut HashSet<String>) -> String {
 }
 
 impl Message {
-    pub const ATTRIBUTES: &str = "(UID FLAGS INTERNALDATE ENVELOPE BODYSTRUCTURE)";
+    pub const OUTLINE: &str = "(UID FLAGS INTERNALDATE ENVELOPE BODYSTRUCTURE)";
+    pub const TEXT: &str = "(UID FLAGS INTERNALDATE BODY.PEEK[])";
 
-    /// `None` for a mere notice that a flag has changed. A message that is marked as deleted has no parts.
+    /// `None` for a mere notice that a flag has changed, and where the outline is not enough. A message that is marked as deleted has no parts.
     pub fn read(attributes: &[AttributeValue]) -> Result<Option<Self>> {
         let (mut uid, mut received, mut envelope, mut body, mut is_deleted) = (None, None, None, None, false);
+        let mut text = None;
         for attribute in attributes {
             match attribute {
                 AttributeValue::Uid(number) => uid = Some(*number),
                 AttributeValue::InternalDate(text) => received = Some(text.trim()),
                 AttributeValue::Envelope(own) => envelope = Some(own),
                 AttributeValue::BodyStructure(own) => body = Some(own),
+                AttributeValue::BodySection { data, .. } => text = data.as_deref(),
                 AttributeValue::Flags(flags) => {
                     is_deleted = flags.iter().any(|flag| flag.eq_ignore_ascii_case("\\Deleted"))
                 }
                 _ => {}
             }
         }
-        let (Some(uid), Some(received), Some(envelope), Some(body)) = (uid, received, envelope, body) else {
-            return Ok(None);
-        };
+        let (Some(uid), Some(received)) = (uid, received) else { return Ok(None) };
         let received = chrono::DateTime::parse_from_str(received, "%d-%b-%Y %H:%M:%S %z")
             .with_context(|| format!("message {uid} has the time {received}"))?;
         let (received, mut parts) = (Nanos::new(received.timestamp(), 0), Vec::new());
-        if !is_deleted {
-            gather(body, "", true, &mut parts);
-        }
-        Ok(Some(Self { uid, identity: identity(envelope, received), received, parts }))
+        let identity = match (text, envelope.zip(body)) {
+            (Some(text), _) => {
+                parts = parts_of_text(text);
+                let [date, id] = whole::date_and_id(text);
+                identity(date.as_deref(), id.as_deref(), received)
+            }
+            (None, Some((envelope, body))) if gather(body, "", true, &mut parts).is_some() => identity(
+                envelope.date.as_deref(),
+                envelope.message_id.as_deref().or(envelope.subject.as_deref()),
+                received,
+            ),
+            _ => return Ok(None),
+        };
+        Ok(Some(Self { uid, identity, received, parts: if is_deleted { Vec::new() } else { parts } }))
     }
 
     pub fn into_files(self) -> Vec<FileMeta> {
         let (mut files, mut taken) = (Vec::new(), HashSet::new());
-        for Part { name, section, encoding, encoded_size } in self.parts {
-            // A line of 78 bytes holds 57.
-            let size = if encoding == TransferEncoding::Base64 { encoded_size * 57 / 78 } else { encoded_size };
-            let attachment = Attachment { uid: self.uid, message: self.identity, section, encoding };
+        for Part { name, place, size } in self.parts {
+            let attachment = Attachment { uid: self.uid, message: self.identity, place };
             files.push(FileMeta {
                 path: format!("{}/{}", self.uid, claim(&name, &mut taken)).into(),
                 size,

@@ -1,27 +1,27 @@
 //! The attachments in a mailbox. Each is the file `uid/name`.
 
 mod connection;
+mod encoding;
 mod message;
 mod session;
+mod whole;
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::{Cursor, Read};
+use std::io::Cursor;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use imap_proto::{AttributeValue, Response};
-use mail_parser::decoders::base64::base64_decode;
-use mail_parser::decoders::quoted_printable::quoted_printable_decode;
 use rustls::ClientConfig;
 
 use self::connection::Connection;
+use self::encoding::decode;
 use self::message::Message;
 use self::session::Session;
 use super::location::{OauthOptions, Patience, Server};
-use super::oauth::{Grant, Tokens};
+use super::oauth::{GOOGLE_TOKEN_ENDPOINT, Grant, Tokens};
 use super::retry::{retry, temporary};
-use super::{Body, Capabilities, FileMeta, Listing, Native, Request, Scope, Store, TransferEncoding, changed, tls};
-use crate::base::file_error::{ErrorKind, FileError};
+use super::{Body, Capabilities, FileMeta, Listing, Native, PlaceInMail, Request, Scope, Store, changed, tls};
 use crate::base::parallel::lock;
 
 const EXCHANGE: &str = "https://outlook.office365.com";
@@ -42,7 +42,7 @@ impl Imap {
     pub fn new(server: &Server, login: &OauthOptions, patience: Patience) -> Result<Self> {
         Ok(Self {
             server: server.clone(),
-            tokens: Tokens::new(login.access_token.as_deref(), Grant::of_microsoft(login, EXCHANGE)?, patience)?,
+            tokens: Tokens::new(login.access_token.as_deref(), grant(&server.host, login)?, patience)?,
             tls: Arc::new(tls::strict_client(None)?),
             patience,
             idle: Mutex::default(),
@@ -66,37 +66,64 @@ impl Imap {
     }
 }
 
-/// In the order of their uids. No body is fetched.
+fn fetch_messages(
+    session: &mut Session,
+    uids: &str,
+    attributes: &str,
+    messages: &mut BTreeMap<u32, Message>,
+) -> Result<()> {
+    session.connection.run(&format!("UID FETCH {uids} {attributes}"), |response| {
+        if let Response::Fetch(_, attributes) = response {
+            messages.extend(Message::read(&attributes)?.map(|message| (message.uid, message)));
+        }
+        Ok(())
+    })
+}
+
+fn all_uids(session: &mut Session) -> Result<Vec<u32>> {
+    let mut uids = Vec::new();
+    session.connection.run("UID FETCH 1:* (UID)", |response| {
+        if let Response::Fetch(_, attributes) = response {
+            uids.extend(
+                attributes.iter().filter_map(|own| if let AttributeValue::Uid(uid) = own { Some(*uid) } else { None }),
+            );
+        }
+        Ok(())
+    })?;
+    Ok(uids)
+}
+
+/// In the order of their uids. Only a message whose outline is of no use is fetched.
 fn all_messages(session: &mut Session) -> Result<Vec<Message>> {
-    let mut messages = BTreeMap::new();
-    if session.messages > 0 {
-        session.connection.run(&format!("UID FETCH 1:* {}", Message::ATTRIBUTES), |response| {
-            if let Response::Fetch(_, attributes) = response {
-                messages.extend(Message::read(&attributes)?.map(|message| (message.uid, message)));
-            }
-            Ok(())
-        })?;
+    let (mut messages, count) = (BTreeMap::new(), session.messages as usize);
+    if count > 0 {
+        fetch_messages(session, "1:*", Message::OUTLINE, &mut messages)?;
     }
-    if messages.len() < session.messages as usize {
-        return Err(temporary(format!("the server listed {} of its {} messages", messages.len(), session.messages)));
+    if messages.len() < count {
+        for uid in all_uids(session)? {
+            if !messages.contains_key(&uid) {
+                fetch_messages(session, &uid.to_string(), Message::TEXT, &mut messages)?;
+            }
+        }
+    }
+    if messages.len() < count {
+        return Err(temporary(format!("the server listed {} of its {count} messages", messages.len())));
     }
     Ok(messages.into_values().collect())
 }
 
-fn decode(bytes: Vec<u8>, encoding: &TransferEncoding) -> Result<Vec<u8>, FileError> {
-    let (decoded, name) = match encoding {
-        TransferEncoding::None => return Ok(bytes),
-        TransferEncoding::Base64 => (base64_decode(&bytes), "base64"),
-        TransferEncoding::QuotedPrintable => (quoted_printable_decode(&bytes), "quoted-printable"),
-        TransferEncoding::Unknown(name) => (None, name.as_str()),
-    };
-    decoded.ok_or_else(|| FileError::new(ErrorKind::Data, format!("its mail encoding, {name}, cannot be undone")))
-}
-
-impl Body for Cursor<Vec<u8>> {
-    fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        Ok(Read::read(self, buffer)?)
+/// A refresh token must go only to the service that gave it out.
+fn grant(host: &str, login: &OauthOptions) -> Result<Option<Grant>> {
+    let host = host.trim_end_matches('.').to_ascii_lowercase();
+    let is_under = |domains: &[&str]| domains.iter().any(|domain| host.ends_with(&format!(".{domain}")));
+    if login.refresh_token.is_some() && login.token_endpoint.is_none() {
+        if is_under(&["gmail.com", "googlemail.com"]) {
+            return Ok(Grant::by_refresh(login, GOOGLE_TOKEN_ENDPOINT.to_owned()));
+        }
+        let is_microsoft = login.tenant_id.is_some() || is_under(&["office365.com", "office.com", "outlook.com"]);
+        ensure!(is_microsoft, "storage.refresh_token needs storage.token_endpoint, where it is renewed");
     }
+    Grant::of_microsoft(login, EXCHANGE)
 }
 
 impl Store for Imap {
@@ -126,12 +153,13 @@ impl Store for Imap {
     fn open_whole(&self, file: &FileMeta, _: bool) -> Result<Box<dyn Body>> {
         let Some(Native::Attachment(attachment)) = file.native.as_deref() else { bail!("it is no attachment") };
         let mut encoded = None;
+        let section = if let PlaceInMail::Section(section, _) = &attachment.place { section.as_str() } else { "" };
         self.with_session(|session| {
             if self.uid_validity.get() != Some(&session.uid_validity) {
                 return Err(changed());
             }
             // PEEK leaves the message unread.
-            let command = format!("UID FETCH {} (BODY.PEEK[{}])", attachment.uid, attachment.section);
+            let command = format!("UID FETCH {} (BODY.PEEK[{section}])", attachment.uid);
             session.connection.run(&command, |response| {
                 let Response::Fetch(_, attributes) = response else { return Ok(()) };
                 for attribute in attributes {
@@ -144,6 +172,13 @@ impl Store for Imap {
         })?;
         // A message that has been deleted since the listing gives nothing, or an empty text.
         let encoded = encoded.filter(|encoded| !encoded.is_empty() || file.size == 0).ok_or_else(changed)?;
-        Ok(Box::new(Cursor::new(decode(encoded, &attachment.encoding)?)))
+        let decoded = match &attachment.place {
+            PlaceInMail::Section(_, encoding) => decode(encoded, encoding)?,
+            PlaceInMail::Index(index) => {
+                let found = whole::attachments(&encoded).into_iter().nth(*index).ok_or_else(changed)?;
+                decode(found.encoded, &found.encoding)?
+            }
+        };
+        Ok(Box::new(Cursor::new(decoded)))
     }
 }

@@ -112,10 +112,8 @@ async fn by_password(ssh: &mut Handle<HostCheck>, user: &str, password: &str) ->
     let client::AuthResult::Failure { remaining_methods, .. } = ssh.authenticate_password(user, password).await? else {
         return Ok(true);
     };
-    // Some servers take a password only as the answer to a prompt. One that takes it plainly has refused it.
-    if remaining_methods.contains(&russh::MethodKind::Password)
-        || !remaining_methods.contains(&russh::MethodKind::KeyboardInteractive)
-    {
+    // Some servers take a password only as the answer to a prompt, whatever else they offer.
+    if !remaining_methods.contains(&russh::MethodKind::KeyboardInteractive) {
         return Ok(false);
     }
     let mut challenge = ssh.authenticate_keyboard_interactive_start(user, None).await?;

@@ -1,58 +1,108 @@
 //! Decrypts and verifies a whole message before it gives any byte of it.
 
 use std::io::{self, BufRead, Cursor, Read};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pgp::composed::{
-    CleartextSignedMessage, DecryptionOptions, Deserializable, Message, SignedPublicKey, SignedSecretKey, TheRing,
-    VerificationResult,
+    CleartextSignedMessage, DecryptionOptions, Edata, Message, SignedSecretKey, TheRing, VerificationResult,
 };
-use pgp::types::{Password, Seipdv1ReadMode, VerifyingKey};
+use pgp::types::{Password, Seipdv1ReadMode};
 
-use super::CLEAR_SIGNED;
+use super::armour::Armour;
+use super::signers::{self, Signer};
+use super::{CLEAR_SIGNED, keys};
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::interrupt;
 use crate::base::panics::contain_library;
 use crate::input::wrapper::Packed;
 use crate::input::{Blob, Keys, Limits, RandomAccess, Stream};
 
-const NOT_SIGNED: &str = "it has no valid signature by pgp_signer";
 const DAMAGED: &str = "its OpenPGP data is cut off or damaged";
+const SEVERAL: &str = "it holds more than one OpenPGP message; each needs a file of its own";
 /// Encryption, compression and signatures nest.
 const MOST_LAYERS: usize = 8;
-/// The library holds such a message whole.
-const LONGEST_CLEAR_SIGNED: u64 = 256 << 20;
+/// A clear-signed message, and one in UTF-16, is held whole.
+const LONGEST_HELD: u64 = 256 << 20;
 
-/// The library turns a reader's errors into text, which would make an outage look like damage.
-struct Source {
-    packed: Packed,
-    failure: Arc<OnceLock<FileError>>,
+/// An entry's keys once they are read. Unlocking one is slow on purpose, so it is done once.
+#[derive(Default)]
+pub struct Keyring {
+    secret: OnceLock<Result<Vec<SignedSecretKey>, FileError>>,
+    signers: OnceLock<Result<Vec<Signer>, FileError>>,
 }
 
-impl std::fmt::Debug for Source {
+fn read_once<'a, K>(
+    slot: &'a OnceLock<Result<Vec<K>, FileError>>,
+    bytes: Option<&[u8]>,
+    read: impl Fn(&[u8]) -> Result<Vec<K>>,
+) -> Result<&'a [K]> {
+    let refused = |error: anyhow::Error| FileError::new(ErrorKind::Refused, error.to_string());
+    Ok(slot.get_or_init(|| bytes.map_or(Ok(Vec::new()), read).map_err(refused)).as_ref().map_err(FileError::clone)?)
+}
+
+/// The library turns a reader's errors into text, which would make an outage look like damage.
+struct Source<'a> {
+    bytes: &'a mut (dyn Read + Send),
+    failure: &'a OnceLock<FileError>,
+}
+
+impl std::fmt::Debug for Source<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("a file")
     }
 }
 
-impl Read for Source {
+impl Read for Source<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.packed.read(buffer).map_err(|error| self.failure.get_or_init(|| anyhow!(error).into()).clone().into())
+        self.bytes.read(buffer).map_err(|error| self.failure.get_or_init(|| anyhow!(error).into()).clone().into())
     }
 }
 
+fn hold(text: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let length = text.take(LONGEST_HELD).read_to_end(&mut bytes)? as u64;
+    ensure!(
+        length < LONGEST_HELD,
+        "its armour is past the limit of {} MiB; sign it without --clearsign",
+        LONGEST_HELD >> 20
+    );
+    Ok(bytes)
+}
+
 pub fn open(mut packed: Packed, file: &Blob, limits: Limits) -> Result<Stream> {
-    let start = packed.fill_buf()?;
-    let spaces = start.len() - start.trim_ascii_start().len();
-    packed.consume(spaces);
-    let signers = signers(&file.keys)?;
-    if packed.fill_buf()?.starts_with(CLEAR_SIGNED) {
-        return contain_library(|| clear_signed(packed, &signers));
+    let signer = file.keys.pgp_signer.as_deref();
+    let signers = signer.map(|_| read_once(&file.keys.pgp.signers, signer, signers::read)).transpose()?;
+    match *packed.fill_buf()? {
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
+            packed = Box::new(Cursor::new(encoding_rs::UTF_8.decode(&hold(packed)?).0.into_owned()));
+        }
+        [0xEF, 0xBB, 0xBF, ..] => {}
+        [0x80..=0xFF, ..] => return read_message(&mut packed, file, limits, signers),
+        _ => {}
     }
-    let failure = Arc::default();
-    let source = io::BufReader::with_capacity(64 << 10, Source { packed, failure: Arc::clone(&failure) });
-    let outcome = contain_library(|| read_whole(source, file, limits, &signers));
+    let mut armour = Armour::before_first(packed);
+    armour.advance()?;
+    let is_clear = armour.starts_with(CLEAR_SIGNED);
+    let plain = match is_clear {
+        true => contain_library(|| clear_signed(&hold(&mut armour)?, signers))?,
+        false => read_message(&mut armour, file, limits, signers)?,
+    };
+    let rest = armour.advance()?;
+    ensure!(!rest.ends_in_armour, SEVERAL);
+    ensure!(!is_clear || !rest.has_words, "it has text after its signature, which that does not cover");
+    Ok(plain)
+}
+
+fn read_message(
+    bytes: &mut (dyn Read + Send),
+    file: &Blob,
+    limits: Limits,
+    signers: Option<&[Signer]>,
+) -> Result<Stream> {
+    let failure = OnceLock::new();
+    let source = io::BufReader::with_capacity(64 << 10, Source { bytes, failure: &failure });
+    let outcome = contain_library(|| read_whole(source, file, limits, signers));
     outcome.map_err(|error| failure.get().map_or(error, |failure| failure.clone().into()))?.whole()
 }
 
@@ -60,7 +110,7 @@ fn read_whole(
     source: io::BufReader<Source>,
     file: &Blob,
     limits: Limits,
-    signers: &[SignedPublicKey],
+    signers: Option<&[Signer]>,
 ) -> Result<RandomAccess> {
     let (mut message, _) = Message::from_reader(source).ok().context(DAMAGED)?;
     let mut was_encrypted = false;
@@ -72,34 +122,38 @@ fn read_whole(
             message.decompress().ok().context(DAMAGED)?
         };
     }
-    // A wrong password may show only as data that fails its check.
-    let damage = if was_encrypted && file.keys.pgp_key.is_none() {
-        format!("{DAMAGED}, or the password is wrong")
-    } else {
-        DAMAGED.to_owned()
+    let explain = |error: io::Error| match error.to_string() {
+        text if text.contains("trailing packet") => anyhow!(SEVERAL),
+        // A wrong password may show only as data that fails its check.
+        _ if was_encrypted && file.keys.pgp_key.is_none() => anyhow!("{DAMAGED}, or the password is wrong"),
+        _ => anyhow!(DAMAGED),
     };
     let (mut plain, mut buffer) = (RandomAccess::spooler(), vec![0; 128 << 10]);
-    while let count @ 1.. = message.read(&mut buffer).map_err(|_| anyhow!("{damage}"))? {
+    while let count @ 1.. = message.read(&mut buffer).map_err(explain)? {
         interrupt::check()?;
         plain.push(&buffer[..count])?;
         file.check_inflation(limits, plain.len())?;
     }
-    if !signers.is_empty() {
-        let mut keys: Vec<&dyn VerifyingKey> = Vec::new();
-        for signer in signers {
-            keys.push(signer);
-            keys.extend(signer.public_subkeys.iter().map(|key| key as &dyn VerifyingKey));
-        }
-        let results = message.verify_nested(&keys).unwrap_or_default();
-        ensure!(results.iter().any(|result| matches!(result, VerificationResult::Valid(_))), NOT_SIGNED);
+    if let Some(signers) = signers {
+        signers::check(signers, |key| match message.verify_nested(&[key.as_dyn()]).ok()?.pop()? {
+            VerificationResult::Valid(signature) => Some(signature),
+            VerificationResult::Invalid => None,
+        })?;
     }
     Ok(plain.finish())
 }
 
 fn decrypt<'a>(message: Message<'a>, keys: &Keys) -> Result<Message<'a>> {
     let (password, none) = (keys.password.as_deref().map(Password::from), Password::empty());
-    let secret_keys = keys.unlocked.get_or_init(|| unlock(keys).map_err(|error| error.to_string()));
-    let secret_keys = secret_keys.as_ref().map_err(|message| FileError::new(ErrorKind::Refused, message))?;
+    let read = |bytes: &[u8]| keys::read(bytes, keys.password.as_deref());
+    let secret_keys = read_once(&keys.pgp.secret, keys.pgp_key.as_deref(), read)?;
+    let Message::Encrypted { esk, edata, .. } = &message else { return Ok(message) };
+    if matches!(edata, Edata::SymEncryptedData { .. }) {
+        bail!(
+            "it is encrypted with no integrity check (MDC), so a change would go unseen; its sender must turn that on"
+        );
+    }
+    let obstacle = keys::obstacle(secret_keys, esk);
     // Nothing is handed on before the end has been checked, so the library need not hold it all in memory.
     let decrypt_options =
         DecryptionOptions::new().enable_gnupg_aead().set_seipdv1_read_mode(Seipdv1ReadMode::Streaming);
@@ -110,50 +164,23 @@ fn decrypt<'a>(message: Message<'a>, keys: &Keys) -> Result<Message<'a>> {
         session_keys: Vec::new(),
         decrypt_options,
     };
-    match message.decrypt_the_ring(ring, true) {
-        Ok((message, _)) => Ok(message),
-        Err(_) if password.is_none() && secret_keys.is_empty() => {
+    match (message.decrypt_the_ring(ring, true), obstacle) {
+        (Ok((message, _)), _) => Ok(message),
+        (_, Some(obstacle)) => Err(FileError::new(ErrorKind::Refused, obstacle).into()),
+        _ if password.is_none() && secret_keys.is_empty() => {
             bail!("it is encrypted; set pgp_key or pgp_key_path, or password if it has no key")
         }
-        Err(pgp::errors::Error::MissingKey) => bail!("neither pgp_key nor password opens it"),
-        Err(_) => bail!("{DAMAGED}, has no integrity check, or is not for this pgp_key or password"),
+        (Err(pgp::errors::Error::MissingKey), _) => bail!("neither pgp_key nor password opens it"),
+        _ => bail!("{DAMAGED}, or is not for this pgp_key or password"),
     }
 }
 
-/// The library's messages may quote a key, so none is passed on.
-fn read_keys<K: Deserializable>(bytes: &[u8]) -> Option<Vec<K>> {
-    let keys: Vec<K> = K::from_reader_many(bytes).ok()?.0.collect::<Result<_, _>>().ok()?;
-    Some(keys).filter(|keys| !keys.is_empty())
-}
-
-fn unlock(keys: &Keys) -> Result<Vec<SignedSecretKey>> {
-    let Some(bytes) = &keys.pgp_key else { return Ok(Vec::new()) };
-    let mut secret_keys =
-        read_keys::<SignedSecretKey>(bytes).context("pgp_key or pgp_key_path holds no private key")?;
-    let (password, mut has_unlocked) = (Password::from(keys.password.as_deref().unwrap_or_default()), false);
-    // A key that is kept offline is only a stub here, and cannot be unlocked.
-    for key in &mut secret_keys {
-        has_unlocked |= key.primary_key.remove_password(&password).is_ok();
-        for subkey in &mut key.secret_subkeys {
-            has_unlocked |= subkey.key.remove_password(&password).is_ok();
-        }
+fn clear_signed(bytes: &[u8], signers: Option<&[Signer]>) -> Result<Stream> {
+    let (message, _) = CleartextSignedMessage::from_armor(bytes).ok().context(DAMAGED)?;
+    let text = message.signed_text();
+    if let Some(signers) = signers {
+        let signatures = || message.signatures().iter();
+        signers::check(signers, |key| signatures().find(|own| key.has_signed(own, text.as_bytes())).cloned())?;
     }
-    ensure!(has_unlocked, "password is missing, or does not unlock pgp_key");
-    Ok(secret_keys)
-}
-
-fn signers(keys: &Keys) -> Result<Vec<SignedPublicKey>> {
-    let Some(bytes) = &keys.pgp_signer else { return Ok(Vec::new()) };
-    Ok(read_keys(bytes).ok_or_else(|| FileError::new(ErrorKind::Refused, "pgp_signer holds no public key"))?)
-}
-
-fn clear_signed(packed: Packed, signers: &[SignedPublicKey]) -> Result<Stream> {
-    let mut bytes = Vec::new();
-    packed.take(LONGEST_CLEAR_SIGNED).read_to_end(&mut bytes)?;
-    let (message, _) = CleartextSignedMessage::from_armor(&bytes[..]).ok().context(DAMAGED)?;
-    let has_signed = |signer: &SignedPublicKey| {
-        message.verify(signer).is_ok() || signer.public_subkeys.iter().any(|key| message.verify(key).is_ok())
-    };
-    ensure!(signers.is_empty() || signers.iter().any(has_signed), NOT_SIGNED);
-    Ok(Box::new(Cursor::new(message.signed_text())))
+    Ok(Box::new(Cursor::new(text)))
 }

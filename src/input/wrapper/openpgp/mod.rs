@@ -1,7 +1,13 @@
 //! OpenPGP messages: encrypted, signed or both, in binary or in armour.
 
 #[cfg(feature = "encryption")]
+mod armour;
+#[cfg(feature = "encryption")]
+mod keys;
+#[cfg(feature = "encryption")]
 mod message;
+#[cfg(feature = "encryption")]
+mod signers;
 
 use std::io;
 
@@ -31,6 +37,15 @@ fn first_packet(bytes: &[u8]) -> Option<(u8, &[u8])> {
     Some((tag, bytes.get(1 + length_bytes..)?))
 }
 
+/// Lines of text may stand before an encrypted message. With a quote among them, it is a table's cell.
+fn starts_with_armour(magic: &[u8]) -> bool {
+    let text = encoding_rs::UTF_8.decode(magic).0;
+    let before = text.split_once("-----BEGIN PGP MESSAGE-----").map(|(before, _)| before);
+    text.trim_start().as_bytes().starts_with(CLEAR_SIGNED)
+        || before
+            .is_some_and(|before| before.trim().is_empty() || before.ends_with('\n') && !before.contains(['"', '<']))
+}
+
 impl Wrapper for OpenPgp {
     fn name(&self) -> &'static str {
         "OpenPGP"
@@ -42,9 +57,7 @@ impl Wrapper for OpenPgp {
 
     /// Each packet's first bytes include a control character, so no text passes for one.
     fn matches(&self, magic: &[u8]) -> bool {
-        let text = magic.trim_ascii_start();
-        text.starts_with(b"-----BEGIN PGP MESSAGE-----")
-            || text.starts_with(CLEAR_SIGNED)
+        starts_with_armour(magic)
             || matches!(
                 first_packet(magic),
                 // A session key for a public key or for a password, a signature, compressed data, and a marker.
@@ -63,6 +76,8 @@ impl Wrapper for OpenPgp {
     }
 }
 
+#[cfg(feature = "encryption")]
+pub use self::message::Keyring;
 #[cfg(feature = "encryption")]
 use self::message::open;
 

@@ -1,7 +1,6 @@
 //! Writes gathered columns as a Parquet file or an Arrow IPC file.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, IntoInnerError, Write};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -15,6 +14,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use super::BatchCompression;
+use crate::base::scratch::Scratch;
 
 const GROUP_BYTES: usize = 16 << 20;
 /// A dictionary pays for its hashing only where this many first rows have few values.
@@ -26,7 +26,7 @@ fn has_few_values(column: &ArrayRef) -> bool {
     distinct.len() <= PROBED_ROWS / 4
 }
 
-pub fn parquet(batches: Vec<RecordBatch>, out: File, compression: BatchCompression) -> Result<File> {
+pub fn parquet(batches: Vec<RecordBatch>, out: Scratch, compression: BatchCompression) -> Result<Scratch> {
     let codec = match compression {
         BatchCompression::Gzip => Compression::GZIP(parquet::basic::GzipLevel::try_new(2)?),
         BatchCompression::Snappy => Compression::SNAPPY,
@@ -57,7 +57,7 @@ pub fn parquet(batches: Vec<RecordBatch>, out: File, compression: BatchCompressi
     Ok(writer.into_inner()?)
 }
 
-pub fn arrow(batches: Vec<RecordBatch>, out: File, compression: BatchCompression) -> Result<File> {
+pub fn arrow(batches: Vec<RecordBatch>, out: Scratch, compression: BatchCompression) -> Result<Scratch> {
     let out = BufWriter::with_capacity(256 << 10, out);
     let out = match compression {
         BatchCompression::Gzip => {
@@ -65,7 +65,7 @@ pub fn arrow(batches: Vec<RecordBatch>, out: File, compression: BatchCompression
         }
         _ => write_ipc(batches, out)?,
     };
-    Ok(out.into_inner()?)
+    Ok(out.into_inner().map_err(IntoInnerError::into_error)?)
 }
 
 fn write_ipc<W: Write>(batches: Vec<RecordBatch>, out: W) -> Result<W> {

@@ -1,15 +1,15 @@
 //! A JSONL batch file. The workers have packed each block as a gzip member, and the file is those members in a row.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, IntoInnerError, Write};
 use std::ops::Range;
 
 use anyhow::Result;
 
+use crate::base::scratch::Scratch;
 use crate::encode::gzip;
 
 pub struct LinesFile {
-    out: BufWriter<File>,
+    out: BufWriter<Scratch>,
     /// The lines that have been taken of the block in hand.
     taken: Vec<u8>,
     /// Where they end in it, if they began at its start and have no gap.
@@ -17,7 +17,7 @@ pub struct LinesFile {
 }
 
 impl LinesFile {
-    pub fn new(file: File) -> Self {
+    pub fn new(file: Scratch) -> Self {
         Self { out: BufWriter::new(file), taken: Vec::new(), unbroken_until: None }
     }
 
@@ -45,8 +45,8 @@ impl LinesFile {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<File> {
+    pub fn finish(mut self) -> Result<Scratch> {
         self.pack_taken()?;
-        Ok(self.out.into_inner()?)
+        Ok(self.out.into_inner().map_err(IntoInnerError::into_error)?)
     }
 }

@@ -5,7 +5,6 @@ mod columnar;
 mod lines;
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -16,6 +15,7 @@ use serde_json::{Value, json};
 
 use self::lines::LinesFile;
 use crate::base::choice::choices;
+use crate::base::scratch::Scratch;
 use crate::encode::{Block, Encoding, Envelope};
 use crate::store::{self, Location, Store};
 use crate::table::names::slug;
@@ -81,7 +81,7 @@ pub struct Batches {
     handed_on: u64,
 }
 
-fn scratch_file(root: &Location) -> Result<File> {
+fn scratch_file(root: &Location) -> Result<Scratch> {
     store::scratch_file(root).with_context(|| format!("{CANNOT_WRITE}: {}", root.shown))
 }
 

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use foldhash::HashSet;
-use tempfile::SpooledTempFile;
 
 use self::file::Entry;
 pub use self::file::IndexReader;
@@ -20,6 +19,7 @@ pub use self::store::IndexStore;
 use self::store::RESTORE;
 use crate::base::error::describe;
 use crate::base::file_error::{ErrorKind, FileError};
+use crate::base::scratch::Scratch;
 use crate::encode::{Digests, Unchanged};
 use crate::input::Blob;
 use crate::output::{Differences, RowComparison};
@@ -28,13 +28,13 @@ use crate::schema::TableSchema;
 const NO_ROOM: &str = "cannot keep the table's keys in the temporary folder (TMPDIR)";
 
 /// Lines that stay in memory while they are few.
-type Spool = BufWriter<SpooledTempFile>;
+type Spool = BufWriter<Scratch>;
 
 fn spool() -> Spool {
-    BufWriter::with_capacity(256 << 10, SpooledTempFile::new(1 << 20))
+    BufWriter::with_capacity(256 << 10, Scratch::new(1 << 20))
 }
 
-fn rewound(spool: Spool) -> Result<SpooledTempFile> {
+fn rewound(spool: Spool) -> Result<Scratch> {
     let mut file = spool.into_inner().map_err(|failure| failure.into_error()).context(NO_ROOM)?;
     file.rewind()?;
     Ok(file)
@@ -53,8 +53,8 @@ struct KeyTable {
 /// What a run has to send besides the rows that differ.
 struct Compared {
     /// A line for each key that the target may hold and the files do not, as the members of a JSON object.
-    gone: Option<SpooledTempFile>,
-    new_index: Option<std::fs::File>,
+    gone: Option<Scratch>,
+    new_index: Option<Scratch>,
     /// No index describes the target's rows, so all are sent under a version.
     needs_version: bool,
 }
@@ -87,7 +87,7 @@ impl Index {
         self.store.put(generation, file.context("the table's rows were not compared with its index")?)
     }
 
-    pub fn take_gone_keys(&mut self) -> Option<std::io::Split<BufReader<SpooledTempFile>>> {
+    pub fn take_gone_keys(&mut self) -> Option<std::io::Split<BufReader<Scratch>>> {
         Some(BufReader::new(self.compared.as_mut()?.gone.take()?).split(b'\n'))
     }
 }

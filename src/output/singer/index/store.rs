@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::base::scratch::Scratch;
 use crate::input::{Blob, File};
 use crate::store::{self, Location, Scope, Store};
 
@@ -71,12 +72,12 @@ impl IndexStore {
         files.map(|(_, file)| Blob::new(&self.store, file, &Default::default())).collect()
     }
 
-    pub fn scratch_file(&self) -> Result<std::fs::File> {
+    pub fn scratch_file(&self) -> Result<Scratch> {
         store::scratch_file(&self.location).with_context(|| self.cannot_write())
     }
 
     /// Stores an index, and removes those that are older than the confirmed one.
-    pub fn put(&self, generation: u64, file: std::fs::File) -> Result<()> {
+    pub fn put(&self, generation: u64, file: Scratch) -> Result<()> {
         for (old, _) in self.files.iter().filter(|(old, _)| *old < self.confirmed) {
             self.store.remove(&self.name(*old)).with_context(|| self.cannot_write())?;
         }

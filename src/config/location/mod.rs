@@ -1,10 +1,13 @@
 //! Takes a `path` and its `storage` apart, into the options of one kind of store.
 
+mod drives;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
 
+use self::drives::{gdrive, graph, scheme_of_web_address};
 use super::raw::{RawStorage, RawText};
 use crate::base::secret;
 use crate::store::location::*;
@@ -23,6 +26,7 @@ pub fn parse(path: &str, storage: &RawStorage) -> Result<Location> {
         ensure!(!is_mistyped_url(path), "it looks like a mistyped URL; a URL starts as https:// or sftp:// does");
         return Ok(Location { shown: path.to_owned(), address: Address::Local(path.to_owned()), patience });
     };
+    let scheme = scheme_of_web_address(rest, storage).filter(|_| scheme == "https").unwrap_or(scheme);
     let (shown, address) = match scheme.to_ascii_lowercase().as_str() {
         "file" => (rest.to_owned(), Address::Local(local_path(rest))),
         "s3" | "s3a" => s3(rest, storage)?,
@@ -146,7 +150,7 @@ fn sftp(rest: &str, storage: &RawStorage) -> Result<Parsed> {
     let (shown, server) = server(rest, storage)?;
     let options = SshOptions {
         private_key: confidential(&storage.private_key)?,
-        private_key_path: plain(&storage.private_key_path)?,
+        private_key_path: plain(&storage.private_key_path)?.inspect(|path| crate::base::own_files::register(path)),
         passphrase: confidential(&storage.passphrase)?,
         known_hosts: plain(&storage.known_hosts)?,
         host_key: plain(&storage.host_key)?,
@@ -197,38 +201,6 @@ fn oauth(storage: &RawStorage) -> Result<OauthOptions> {
         token_endpoint: plain(&storage.token_endpoint)?,
         headers: headers(storage)?,
     })
-}
-
-/// The first segment of a URL, and the others. People copy them from a browser, so they may be percent-encoded.
-fn segments(rest: &str) -> Result<(String, Vec<String>)> {
-    let mut segments = rest.split('/').filter(|segment| !segment.is_empty()).map(decode);
-    let first = segments.next().context("the URL names no site, user or folder")?;
-    let has_password = first.split_once('@').is_some_and(|(login, _)| login.contains(':'));
-    ensure!(!has_password, "put the credentials in storage");
-    Ok((first, segments.collect()))
-}
-
-fn graph(rest: &str, storage: &RawStorage, owner: fn(String) -> DriveOwner) -> Result<Parsed> {
-    let ((name, path), mut login) = (segments(rest)?, oauth(storage)?);
-    if login.access_token.is_none() && login.refresh_token.is_none() {
-        let variable = |name| std::env::var(name).ok();
-        login.tenant_id = login.tenant_id.or_else(|| variable("AZURE_TENANT_ID"));
-        login.client_id = login.client_id.or_else(|| variable("AZURE_CLIENT_ID"));
-        login.client_secret =
-            login.client_secret.or_else(|| variable("AZURE_CLIENT_SECRET")).inspect(|value| secret::register(value));
-    }
-    let options = GraphOptions { owner: owner(name), path, endpoint: plain(&storage.endpoint)?, login };
-    Ok((rest.to_owned(), Address::Graph(options)))
-}
-
-fn gdrive(rest: &str, storage: &RawStorage) -> Result<Parsed> {
-    let ((id, path), login) = (segments(rest)?, oauth(storage)?);
-    let mut service_account = plain(&storage.service_account)?;
-    if service_account.is_none() && login.access_token.is_none() && login.refresh_token.is_none() {
-        service_account = std::env::var("GOOGLE_APPLICATION_CREDENTIALS").ok();
-    }
-    let options = GdriveOptions { id, path, endpoint: plain(&storage.endpoint)?, service_account, login };
-    Ok((rest.to_owned(), Address::Gdrive(options)))
 }
 
 fn imap(rest: &str, storage: &RawStorage) -> Result<Parsed> {
