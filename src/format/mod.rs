@@ -75,6 +75,7 @@ struct TextFile<'a> {
     request: &'a ReadRequest,
     /// `None` where the text lies inside a wrapper.
     stored: Option<&'a Blob>,
+    stored_bytes: u64,
 }
 
 impl TextFile<'_> {

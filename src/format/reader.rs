@@ -127,7 +127,8 @@ fn open_text(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) ->
     let given = detect::given_text_format(options.format)?;
     let (blob, extension) = (input.blob.clone(), input.blob.file.extension());
     let is_wrapped = input.started().is_some_and(|content| !content.wrappers.is_empty());
-    let file = TextFile { extension: &extension, options, request, stored: Some(&blob).filter(|_| !is_wrapped) };
+    let stored = Some(&blob).filter(|_| !is_wrapped);
+    let file = TextFile { extension: &extension, options, request, stored, stored_bytes: blob.size() };
     let mut text = Text::new(input.into_stream()?, blob.size(), options.encoding);
     text.fill(HEAD_BYTES)?;
     let format = match given {

@@ -14,7 +14,7 @@ use crate::encode::{
     Block, ColumnSink, CopySink, Envelope, FileContext, JsonWriter, Layout, RecordWriter, RowEncoder, TypedWriter,
 };
 use crate::format::{FormatName, ReadOptions, ReadRequest, Reader, Sheets};
-use crate::input::{Blob, File, Input};
+use crate::input::{Blob, File, Input, archive};
 use crate::schema::TableSchema;
 use crate::schema::sample::{Sample, Span};
 use crate::store::{self, FileMeta};
@@ -154,7 +154,7 @@ pub fn fixed(data: &[u8]) {
     read_both_ways(data, &choices);
 }
 
-/// The framing of Avro and Arrow is the project's own.
+/// The decoding of Avro and the framing of Arrow are the project's own.
 pub fn binary(data: &[u8]) {
     read_both_ways(data, &[json!({"format": "avro"}), json!({"format": "arrow"})]);
 }
@@ -162,6 +162,20 @@ pub fn binary(data: &[u8]) {
 /// SpreadsheetML, and the number formats of xls.
 pub fn workbook(data: &[u8]) {
     read_both_ways(data, &[json!({"format": "excel"}), json!({"format": "excel", "fill_merged": true})]);
+}
+
+/// Each member must read as long as it is listed, or fail.
+pub fn archive(data: &[u8]) {
+    let Some((entry, blob, _)) = prepare(data, &[json!({"max_inflate_ratio": 200})]) else { return };
+    let limits = entry.spec.read.limits;
+    let is_no_bug = |error: anyhow::Error| assert_ne!(FileError::from(error).kind, ErrorKind::Bug);
+    for member in archive::members(blob.clone(), limits).map_err(is_no_bug).unwrap_or_default() {
+        let member = Blob::new(&blob.store, &Arc::new(member), &blob.keys);
+        let read = member.stream().and_then(|mut stream| Ok(std::io::copy(&mut stream, &mut std::io::sink())?));
+        if let Ok(length) = read.map_err(is_no_bug) {
+            assert_eq!(length, member.size());
+        }
+    }
 }
 
 /// The rules that find and reshape a table.

@@ -6,7 +6,7 @@ mod values;
 
 pub type Parser = (&'static str, fn(&[u8]));
 
-pub const PARSERS: [Parser; 13] = [
+pub const PARSERS: [Parser; 14] = [
     ("csv", files::csv),
     ("json", files::json),
     ("xml", files::xml),
@@ -14,6 +14,7 @@ pub const PARSERS: [Parser; 13] = [
     ("fixed", files::fixed),
     ("binary", files::binary),
     ("workbook", files::workbook),
+    ("archive", files::archive),
     ("report", files::report),
     ("records", files::records),
     ("scalar", values::scalar),

@@ -54,4 +54,22 @@ impl Limits {
         }
         Err(exceeded(format!("it inflates to more than {} times its size (max_inflate_ratio)", self.inflate_ratio)))
     }
+
+    /// How much of a file of that size may be in memory at once. It is far less than may stream past.
+    pub fn most_in_memory(&self, stored: u64) -> u64 {
+        const OF_ANY_FILE: u64 = 160 << 20;
+        const TIMES_ITS_SIZE: u64 = 50;
+        let usual = Self::default().inflate_ratio;
+        stored.saturating_mul(TIMES_ITS_SIZE).max(OF_ANY_FILE).saturating_mul(self.inflate_ratio.max(usual)) / usual
+    }
+
+    pub fn check_in_memory(&self, stored: u64, held: u64) -> Result<(), FileError> {
+        if held <= self.most_in_memory(stored) { Ok(()) } else { Err(self.too_much_in_memory(stored)) }
+    }
+
+    #[cold]
+    pub fn too_much_in_memory(&self, stored: u64) -> FileError {
+        let most = self.most_in_memory(stored) >> 20;
+        exceeded(format!("a part of it that must be held in memory inflates to over {most} MiB (max_inflate_ratio)"))
+    }
 }

@@ -131,5 +131,9 @@ fn blame(kind: &str, error: io::Error) -> io::Error {
     if error.get_ref().is_some_and(|inner| inner.is::<FileError>()) {
         return error;
     }
+    if error.kind() == io::ErrorKind::OutOfMemory {
+        let message = format!("its {kind} data needs too much memory to unpack (max_inflate_ratio)");
+        return FileError::new(ErrorKind::Limit, message).into();
+    }
     FileError::new(ErrorKind::Data, format!("its {kind} data is cut off or damaged ({error})")).into()
 }

@@ -30,9 +30,9 @@ pub fn is_litter(path: &str) -> bool {
 
 /// The Delta and Iceberg tables in a listing. Only their logs say which of their files count.
 #[derive(Default)]
-pub struct LoggedTables<'a> {
+pub struct LoggedTables {
     /// Each one's folder, with its final `/`, and its kind.
-    folders: BTreeMap<&'a str, &'static str>,
+    folders: BTreeMap<String, &'static str>,
 }
 
 /// The folder above the file's own, if that one has this name.
@@ -47,14 +47,14 @@ fn is_iceberg_version(path: &str) -> bool {
     name.contains(".metadata.json") && name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
 }
 
-impl<'a> LoggedTables<'a> {
-    pub fn among(paths: impl Iterator<Item = &'a str>) -> Self {
+impl LoggedTables {
+    pub fn among<'a>(paths: impl Iterator<Item = &'a str>) -> Self {
         let mut folders = BTreeMap::new();
         for path in paths {
             if let Some(folder) = folder_above(path, DELTA_LOG) {
-                folders.insert(folder, "a Delta");
+                folders.insert(folder.to_owned(), "a Delta");
             } else if let Some(folder) = folder_above(path, ICEBERG_LOG).filter(|_| is_iceberg_version(path)) {
-                folders.insert(folder, "an Iceberg");
+                folders.insert(folder.to_owned(), "an Iceberg");
             }
         }
         Self { folders }

@@ -10,6 +10,7 @@ use super::litter::{is_hidden, is_log_folder};
 use crate::input::{archive, split_name};
 
 const TABLE_GROUP: &str = "table";
+const GLOB_MARKS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// The selecting keys, as written.
 #[derive(Default)]
@@ -34,6 +35,10 @@ pub struct Selector {
     glob_folders: (Vec<GlobMatcher>, bool),
     /// The literal start of an anchored pattern.
     anchor: String,
+    /// Texts that every path which it takes holds.
+    pub literals: Vec<String>,
+    /// The one folder below the source in which its glob can match.
+    pub top_folder: Option<String>,
     starts_with: String,
     contains: String,
     ends_with: String,
@@ -68,6 +73,13 @@ fn literal_start(pattern: &str) -> String {
     certain.trim_start_matches('/').to_owned()
 }
 
+/// Only up to the first class or choice, inside which nothing is certain.
+fn glob_literals(text: &str) -> Vec<String> {
+    let plain = text.split(['[', '{', '\\']).next().unwrap_or_default();
+    // A `**` may swallow the slashes beside it.
+    plain.split(['*', '?', '/']).map(str::to_owned).collect()
+}
+
 fn glob_folders(text: &str) -> (Vec<GlobMatcher>, bool) {
     let segments: Vec<&str> = text.trim_start_matches('/').split('/').collect();
     let folders: Vec<_> = segments[..segments.len() - 1]
@@ -85,12 +97,19 @@ impl Selector {
         let prefix = options.search_prefix.as_deref().unwrap_or_default().trim_start_matches('/');
         let flat_glob = flat_listing.then_some(if prefix.is_empty() { "*" } else { prefix });
         let glob_text = options.glob.as_deref().or(flat_glob);
+        let anchor = options.pattern.as_deref().map(literal_start).unwrap_or_default();
+        let mut literals = glob_text.map(glob_literals).unwrap_or_default();
+        let top_folder = glob_text.and_then(|text| text.trim_start_matches('/').split_once('/')).map(|(top, _)| top);
+        literals.push(anchor.clone());
+        literals.retain(|literal| !literal.is_empty());
         Ok(Self {
+            anchor,
+            literals,
+            top_folder: top_folder.filter(|top| !top.contains(GLOB_MARKS)).map(str::to_owned),
             prefix: if flat_listing { "" } else { prefix }.to_owned(),
             pattern: options.pattern.as_deref().map(Regex::new).transpose().context("pattern")?,
             glob: glob_text.map(glob).transpose().context("glob")?,
             glob_folders: glob_text.map(glob_folders).unwrap_or_default(),
-            anchor: options.pattern.as_deref().map(literal_start).unwrap_or_default(),
             starts_with: lower(&options.starts_with),
             contains: lower(&options.contains),
             ends_with: lower(&options.ends_with),

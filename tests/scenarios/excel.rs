@@ -231,6 +231,13 @@ fn a_locked_workbook_says_so() {
     Lake::with("a.xlsx", fixture("locked.xlsx")).run(json!({})).exits(1, &["a.xlsx", "password-protected"]);
 }
 
+#[test]
+fn a_workbook_with_the_older_kind_of_lock_opens() {
+    let lake = Lake::with("a.xlsx", fixture("locked_by_poi.xlsx"));
+    assert_eq!(lake.run(json!({"password": "pässword"})).column("id")[0], 856);
+    lake.run(json!({"password": "other-secret"})).exits(1, &["a.xlsx", "password"]);
+}
+
 fn one_column(values: &[&str], style: u32, code: &str, from_1904: bool) -> Vec<u8> {
     let cell = |(value, row)| format!(r#"<row r="{row}"><c r="A{row}" s="{style}"><v>{value}</v></c></row>"#);
     let rows: String = values.iter().zip(2..).map(cell).collect();

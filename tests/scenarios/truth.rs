@@ -28,7 +28,7 @@ fn a_tombstone_has_the_id_of_its_row_and_the_log_says_what_the_target_needs() {
     let first = lake.run(replacing(json!({})));
     assert_eq!(first.column("_sdc_deleted_at"), json!([null, null]));
     let second = lake.put("a.csv", "id,v\n9,x\n").run(replacing(json!({"state": first.state()})));
-    assert_eq!(second.exits(0, &["tombstones", "add_record_metadata"]).column("_row_id"), first.column("_row_id"));
+    assert_eq!(second.exits(0, &["1 tombstone(s)", "add_record_metadata"]).column("_row_id"), first.column("_row_id"));
     assert_eq!(tombstones(&second)[0].as_object().unwrap().len(), 2);
 }
 

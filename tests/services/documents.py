@@ -11,6 +11,7 @@ import fastavro
 import openpyxl
 import pyarrow as pa
 from msoffcrypto.format.ooxml import OOXMLFile
+from msoffcrypto.method import ecma376_agile as agile
 from pyarrow import csv, feather, parquet
 
 PASSWORD = "CANARY-secret"
@@ -66,8 +67,27 @@ def formats():
     for line in lines:
         book.active.append(line)
     book.save("a.xlsx")
-    with open("a.xlsx", "rb") as plain, open("locked.xlsx", "wb") as out:
+    lock_workbook("locked.xlsx")
+    use_sha1_and_aes128()
+    lock_workbook("locked_sha1.xlsx")
+
+
+def lock_workbook(name):
+    with open("a.xlsx", "rb") as plain, open(name, "wb") as out:
         OOXMLFile(plain).encrypt(PASSWORD, out)
+
+
+def use_sha1_and_aes128():
+    """As Apache POI and Excel 2010 do. Such a hash fills no whole block, so it is padded."""
+    usual, encrypt = agile.ECMA376AgileCipherParams, agile._encrypt_aes_cbc
+
+    def weaker():
+        params = usual()
+        params.hashName, params.hashSize, params.keyBits = "SHA1", 20, 128
+        return params
+
+    agile.ECMA376AgileCipherParams = weaker
+    agile._encrypt_aes_cbc = lambda data, key, iv: encrypt(data + bytes(-len(data) % 16), key, iv)
 
 
 def archives():

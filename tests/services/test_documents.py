@@ -90,6 +90,66 @@ f.write_feather(table, sys.argv[1] + "/b.arrow")""",
         row |= {"uid": "00000000-0000-0000-0000-000000000001", "any": "x"}
         self.assertEqual(lake.sync().rows(), [row, row])
 
+    def test_odd_avro(self):
+        lake = self.lake()
+        python(
+            """
+import sys, decimal, datetime as d, fastavro
+decimal.getcontext().prec = 80
+def logical(kind, what, **more): return {"type": kind, "logicalType": what, **more}
+columns = {
+    "wide": (logical("bytes", "decimal", precision=77, scale=38), decimal.Decimal("-" + "1" * 38 + "." + "2" * 38)),
+    "small": (logical("fixed", "decimal", name="f", size=4, precision=6, scale=2), decimal.Decimal("-0.05")),
+    "next": (["null", "a.b.r"], None),
+    "inner": ({"type": "record", "name": "i", "fields": [{"name": "no", "type": "null"}, {"name": "b", "type": "bytes"}]}, {"no": None, "b": b"hi"}),
+    "again": ({"type": "array", "items": "i"}, []),
+    "clock": (logical("int", "time-millis"), d.time(7, 30)),
+    "local": (logical("long", "local-timestamp-micros"), d.datetime(2025, 1, 15, 8, 30)),
+    "unknown": (logical("long", "no-such"), 7), "flag": ("boolean", True), "share": ("float", 0.1),
+}
+row = {name: value for name, (_, value) in columns.items()}
+fields = [{"name": name, "type": kind} for name, (kind, _) in columns.items()]
+with open(sys.argv[1] + "/a.avro", "wb") as out:
+    rows = [{**row, "next": row}] + [row] * 20_000
+    fastavro.writer(out, {"type": "record", "name": "r", "namespace": "a.b", "fields": fields}, rows, sync_interval=1 << 30)""",
+            lake.root,
+        )
+        row = {"wide": Decimal("-" + "1" * 38 + "." + "2" * 38), "small": Decimal("-0.05"), "next": None}
+        row |= {"inner": {"no": None, "b": "aGk="}, "again": [], "clock": "07:30:00", "local": "2025-01-15T08:30:00Z"}
+        row |= {"unknown": 7, "flag": True, "share": Decimal("0.1")}
+        first, *others = lake.sync().rows()
+        self.assertEqual(first, row | {"next": row | {"local": "2025-01-15T08:30:00"}})
+        self.assertEqual(others, [row] * 20_000)
+        flat = lake.sync(flatten_depth=1, max_records_per_run=2).rows()
+        self.assertEqual([(row["next__unknown"], row["inner__b"]) for row in flat], [(7, "hi"), (None, "hi")])
+
+    def test_decimals_with_a_negative_scale(self):
+        lake = self.lake()
+        python(
+            """
+import sys, decimal, pyarrow as pa, pyarrow.feather as f
+def column(kind, *texts): return pa.array(map(decimal.Decimal, texts), kind)
+short, long = column(pa.decimal128(5, -2), "1.2E3", "0"), column(pa.decimal256(5, -20), "-1E20", "2E20")
+f.write_feather(pa.table({"short": short, "long": long}), sys.argv[1] + "/a.arrow")""",
+            lake.root,
+        )
+        self.assertEqual(lake.sync().rows(), [{"short": 1200, "long": f"-{10**20}"}, {"short": 0, "long": str(2 * 10**20)}])
+
+    def test_a_parquet_footer_whose_lists_claim_the_wrong_type(self):
+        lake = self.lake()
+        python("import sys, pyarrow as a, pyarrow.parquet as p; p.write_table(a.table({'n': [[1, 2], None]}), sys.argv[1])", lake.root / "a")
+        # The two histograms of levels, which are lists of two and of four i64.
+        data, right = (lake.root / "a").read_bytes(), b"\x29\x26\x04\x02\x19\x46"
+        self.assertEqual(data.count(right), 1)
+        lake.put("a", data.replace(right, b"\x29\x24\x04\x02\x19\x44"))
+        self.assertEqual(lake.sync().column("n"), [[1, 2], None])
+
+    def test_a_formula_with_no_saved_value_is_told_wherever_it_is(self):
+        lake = self.lake()
+        code = "import sys, openpyxl; b = openpyxl.Workbook(); [b.active.append([n, n]) for n in ['id', *range(9000)]]; "
+        python(code + "b.active.append([9000, '=A2+1']); b.save(sys.argv[1])", lake.root / "a.xlsx")
+        lake.sync().ok().says("no saved value", "row 9002")
+
 
 class Faults(Documents):
     def test_a_cut_off_file_loads_nothing(self):

@@ -9,6 +9,7 @@ pub use self::content::hash_of_rows;
 use super::TableContext;
 use crate::base::file_error::FileError;
 use crate::base::{interrupt, parallel};
+use crate::engine::list::Source;
 use crate::input::Digest;
 use crate::plan::{
     Change, Comparison, Evidence, Facts, FileIndex, NeedsEvidence, Older, Plan, Question, TakesBack, plan,
@@ -37,7 +38,8 @@ impl<'a> Planned<'a> {
         let mut planned = Self { facts, plan: Plan::default(), warnings, evidence: Evidence::default() };
         planned.make_plan(context, state)?;
         planned.warn_of_idle_settings(context);
-        planned.warnings.extend(context.source.passed_over.warning(facts.files, &state.ledger));
+        let Source { passed_over, entry, .. } = context.source;
+        planned.warnings.extend(passed_over.warning(facts.files, &state.ledger, &entry.selector));
         Ok(planned)
     }
 

@@ -1,12 +1,15 @@
 //! Lists each source once, and finds the files of an entry in it, inside archives too.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use foldhash::{HashMap, HashSet};
 
 use super::links;
+use super::sharing::{Folders, Literals};
 use crate::base::error::describe;
 use crate::base::file_error::FileError;
 use crate::base::panics::contain;
@@ -16,13 +19,38 @@ use crate::format::{FormatName, sheet_names};
 use crate::input::{Blob, File, archive};
 use crate::state::{Ledger, PathKey, Stamp, State, decode_stamps};
 use crate::store::{self, FileMeta, Scope, Store};
-use crate::table::{LoggedTables, is_litter};
+use crate::table::{LoggedTables, Selector, is_litter};
 
 pub struct Listed {
     pub store: Arc<dyn Store>,
     pub files: Vec<Arc<File>>,
+    /// The places of the files that could hold data, and of the archives among them.
+    data: Vec<usize>,
+    archives: Vec<usize>,
+    literals: Literals,
+    logged: LoggedTables,
+    /// For each file, whether an entry has taken it or has it as a marker.
+    taken: Vec<AtomicBool>,
     is_one_file: bool,
     warnings: Vec<String>,
+}
+
+impl Listed {
+    /// The files that no entry of this listing has taken so far.
+    pub fn untaken(&self) -> Vec<Arc<File>> {
+        let places = self.data.iter().filter(|&&place| !self.taken[place].load(Ordering::Relaxed));
+        places.map(|&place| Arc::clone(&self.files[place])).collect()
+    }
+
+    /// The places of the files that the selector may take or open, in order.
+    fn candidates(&self, selector: &Selector) -> Cow<'_, [usize]> {
+        let Some(places) = self.literals.candidates(selector) else { return Cow::Borrowed(&self.data) };
+        let mut places: Vec<usize> =
+            places.iter().map(|&place| self.data[place]).chain(self.archives.clone()).collect();
+        places.sort_unstable();
+        places.dedup();
+        Cow::Owned(places)
+    }
 }
 
 /// The archives of an entry.
@@ -54,11 +82,13 @@ pub fn list_all(config: &Config, state: &State) -> Vec<Result<Arc<Listed>>> {
             Some(earlier) => earlier.as_ref().map(Arc::clone).map_err(|error| anyhow!(describe(error))),
             None => {
                 let sharers: Vec<&Entry> = sharers.map(|&other| &*config.entries[other]).collect();
-                let enters = |folder: &str| sharers.iter().any(|other| other.selector.enters(folder));
+                let selectors: Vec<&Selector> = sharers.iter().map(|other| &other.selector).collect();
+                let folders = Folders::new(&selectors);
+                let enters = |folder: &str| folders.enters(folder);
                 let loaded = LazyLock::new(|| Loaded::by(&sharers, state));
                 let has_loaded = |file: &FileMeta| loaded.holds(file);
                 let scope = Scope { prefix: listing_prefix(entry), enters: &enters, has_loaded: &has_loaded };
-                contain(|| list(entry, &scope, config.threads))
+                contain(|| list(entry, &scope, &selectors, config.threads))
                     .with_context(|| format!("cannot list {}", entry.location.shown))
             }
         });
@@ -92,7 +122,7 @@ impl Loaded {
     }
 }
 
-fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
+fn list(entry: &Entry, scope: &Scope, selectors: &[&Selector], threads: usize) -> Result<Arc<Listed>> {
     let store = store::connect(&entry.location, threads)?;
     let mut listing = store.list(scope)?;
     // Only the ending is taken, since the name may differ with each download.
@@ -106,16 +136,27 @@ fn list(entry: &Entry, scope: &Scope, threads: usize) -> Result<Arc<Listed>> {
             .files
             .retain(|file| !file.path.strip_prefix(&own).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')));
     }
-    let files = listing.files.into_iter().map(|meta| Arc::new(File::listed_by(&store, meta))).collect();
-    Ok(Arc::new(Listed { store, files, is_one_file: listing.is_one_file, warnings: listing.warnings }))
+    let files: Vec<_> = listing.files.into_iter().map(|meta| Arc::new(File::listed_by(&store, meta))).collect();
+    let logged = LoggedTables::among(files.iter().map(|file| file.path()));
+    let is_data = |path: &str| listing.is_one_file || !is_litter(path) && !logged.is_iceberg_log(path);
+    let data: Vec<usize> = (0..files.len()).filter(|&place| is_data(files[place].path())).collect();
+    Ok(Arc::new(Listed {
+        archives: data.iter().copied().filter(|&place| archive::is_archive(files[place].path())).collect(),
+        literals: Literals::find(selectors, data.iter().map(|&place| files[place].path()))?,
+        taken: files.iter().map(|_| AtomicBool::new(false)).collect(),
+        store,
+        files,
+        data,
+        logged,
+        is_one_file: listing.is_one_file,
+        warnings: listing.warnings,
+    }))
 }
 
 /// What an entry makes of a listing.
 #[derive(Default)]
 pub struct Selection {
     pub files: Vec<Arc<File>>,
-    /// The files that the selectors do not take, but for those that `exclude` names.
-    pub passed_over: Vec<Arc<File>>,
     pub archives: Archives,
     /// The archives that could not be opened.
     pub unreadable: Vec<FileError>,
@@ -136,28 +177,33 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
         "ready_marker needs a folder as path, since markers are found by listing it"
     );
     let is_marker = |path: &str| marker.is_some_and(|marker| marker.is_marker(path));
-    let markers: HashSet<&str> = listed.files.iter().map(|file| file.path()).filter(|path| is_marker(path)).collect();
+    let mut markers = HashSet::default();
+    for (file, taken) in listed.files.iter().zip(&listed.taken).take_while(|_| marker.is_some()) {
+        if is_marker(file.path()) {
+            markers.insert(file.path());
+            taken.store(true, Ordering::Relaxed);
+        }
+    }
     let (mut selection, mut to_open, mut closed) = (Selection::default(), Vec::new(), HashSet::default());
-    let logged = LoggedTables::among(listed.files.iter().map(|file| file.path()));
-    for file in &listed.files {
-        let path = file.path();
-        if is_marker(path) || !listed.is_one_file && (is_litter(path) || logged.is_iceberg_log(path)) {
+    selection.has_data_files = listed.data.iter().any(|&place| !is_marker(listed.files[place].path()));
+    for &place in listed.candidates(&entry.selector).iter() {
+        let (file, path) = (&listed.files[place], listed.files[place].path());
+        if is_marker(path) {
             continue;
         }
-        selection.has_data_files = true;
         let is_ready = marker.is_none_or(|marker| markers.contains(marker.of(path).as_str()));
         if !is_ready {
             selection.unready.insert(path.to_owned());
         }
-        let is_archive = archive::is_archive(path);
+        let is_archive = listed.archives.binary_search(&place).is_ok();
         if is_archive {
+            listed.taken[place].store(true, Ordering::Relaxed);
             selection.unopened.insert(file.lasting_path().into_owned());
         }
         if !is_archive || file.meta.size == 0 {
             if entry.selector.takes(path)? {
                 selection.files.push(Arc::clone(file));
-            } else if !entry.selector.is_excluded(path)? {
-                selection.passed_over.push(Arc::clone(file));
+                listed.taken[place].store(true, Ordering::Relaxed);
             }
         } else if settled.contains(&Stamp::of(file)) {
             selection.archives.closed.insert(Stamp::of(file));
@@ -171,8 +217,8 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
             }
         }
     }
-    if !logged.is_empty() {
-        selection.warnings = selection.files.iter().filter_map(|file| logged.warning_for(file.path())).collect();
+    if !listed.logged.is_empty() {
+        selection.warnings = selection.files.iter().filter_map(|file| listed.logged.warning_for(file.path())).collect();
     }
     selection.warnings.extend(listed.warnings.iter().cloned());
     to_open.retain(|file| links::identity(file).is_none_or(|identity| !closed.contains(&identity)));

@@ -5,6 +5,7 @@ pub mod entries;
 mod links;
 pub mod listing;
 mod near_misses;
+mod sharing;
 mod table_names;
 
 use std::collections::{HashMap, HashSet};
@@ -38,7 +39,7 @@ pub struct Source {
     /// The entry's settings as they apply to each table, by its name.
     specs: HashMap<String, Arc<TableSpec>>,
     pub archives: Archives,
-    pub passed_over: PassedOver,
+    pub passed_over: Arc<PassedOver>,
     /// Files that could not be opened to tell which tables they belong to.
     pub unreadable: Vec<FileError>,
     pub findings: Vec<Finding>,
@@ -77,7 +78,7 @@ impl Source {
             tables: Vec::new(),
             specs: HashMap::new(),
             archives: Archives::default(),
-            passed_over: PassedOver::default(),
+            passed_over: Arc::default(),
             unreadable: Vec::new(),
             findings: Vec::new(),
             seen: Vec::new(),
@@ -138,11 +139,12 @@ impl Source {
 
 /// With `open_all`, archives that state knows to be done are opened too.
 pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_all: bool) -> Result<Vec<Source>> {
-    let mut sources = Vec::new();
+    let (mut sources, mut listings) = (Vec::new(), Vec::new());
     for (entry, listed) in config.entries.iter().zip(list_all(config, state)) {
         let settled =
             if open_all || !config.reload.is_empty() { Default::default() } else { settled_archives(entry, state)? };
         let mut source = Source::unlisted(entry);
+        listings.push(listed.as_ref().ok().cloned());
         source.store = listed.and_then(|listed| {
             let store = find_tables(&mut source, &listed, &settled, state)?;
             if !needs_closed_archives(&mut source, state, catalog) {
@@ -153,7 +155,7 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
         });
         sources.push(source);
     }
-    near_misses::keep_only_untaken(&mut sources);
+    near_misses::note_passed_over(&mut sources, &listings);
     note_overlap(&mut sources);
     name_tables(&mut sources, config, state, catalog)?;
     for source in &mut sources {
@@ -187,7 +189,6 @@ fn find_tables(
     links::keep_one_path(&mut selection.files, entry, listed.store.as_ref(), state)?;
     source.findings.extend(selection.warnings.into_iter().map(|warning| Finding::warning(warning, None)));
     source.files = selection.files;
-    source.passed_over = PassedOver::new(selection.passed_over);
     source.archives = selection.archives;
     source.unreadable = selection.unreadable;
     source.unopened = selection.unopened;

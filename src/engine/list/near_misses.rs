@@ -5,15 +5,16 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::Source;
+use super::listing::Listed;
 use crate::base::error::some_of;
 use crate::input::{File, split_name};
 use crate::state::Ledger;
-use crate::table::{NameParts, TableFile, hash_of_parts};
+use crate::table::{NameParts, Selector, TableFile, hash_of_parts};
 
 /// Only this many of the newest files are compared, on each side.
 const MOST_COMPARED: usize = 2000;
 
-/// The files that an entry's selectors pass over, by the shape of their names.
+/// The files that all selectors pass over, by the shape of their names.
 #[derive(Default)]
 pub struct PassedOver(HashMap<Shape, Vec<Arc<File>>>);
 
@@ -30,7 +31,7 @@ fn folder_of(path: &str) -> &str {
 }
 
 impl PassedOver {
-    pub fn new(mut files: Vec<Arc<File>>) -> Self {
+    fn new(mut files: Vec<Arc<File>>) -> Self {
         if files.len() > MOST_COMPARED {
             files.select_nth_unstable_by_key(MOST_COMPARED, |file| std::cmp::Reverse(file.meta.modified));
             files.truncate(MOST_COMPARED);
@@ -42,8 +43,14 @@ impl PassedOver {
         Self(by_shape)
     }
 
+    fn leave_out(&mut self, taken_by: &Selector) {
+        for files in self.0.values_mut() {
+            files.retain(|file| !taken_by.takes(file.path()).unwrap_or(false));
+        }
+    }
+
     /// Only a file beside the table's own counts, since selectors often leave out a folder on purpose.
-    pub fn warning(&self, files: &[TableFile], ledger: &Ledger) -> Option<String> {
+    pub fn warning(&self, files: &[TableFile], ledger: &Ledger, selector: &Selector) -> Option<String> {
         if self.0.is_empty() {
             return None;
         }
@@ -53,7 +60,9 @@ impl PassedOver {
         let mut missed = Vec::new();
         for (shape, folder) in &own {
             let alike = self.0.get(shape).into_iter().flatten().map(|file| file.path());
-            missed.extend(alike.filter(|path| folder_of(path) == *folder));
+            missed.extend(
+                alike.filter(|path| folder_of(path) == *folder && !selector.is_excluded(path).unwrap_or(false)),
+            );
         }
         missed.sort_unstable();
         (!missed.is_empty()).then(|| {
@@ -66,13 +75,25 @@ impl PassedOver {
     }
 }
 
-/// Leaves out the files that another entry takes.
-pub fn keep_only_untaken(sources: &mut [Source]) {
-    let entries: Vec<_> = sources.iter().map(|source| Arc::clone(&source.entry)).collect();
-    for source in sources.iter_mut().filter(|source| !source.passed_over.0.is_empty()) {
-        let neighbours: Vec<_> = entries.iter().filter(|entry| entry.location == source.entry.location).collect();
-        for files in source.passed_over.0.values_mut() {
-            files.retain(|file| !neighbours.iter().any(|entry| entry.selector.takes(file.path()).unwrap_or(false)));
-        }
+/// Gives each source the files of its listing that no entry takes.
+pub fn note_passed_over(sources: &mut [Source], listings: &[Option<Arc<Listed>>]) {
+    let mut by_listing: HashMap<*const Listed, Arc<PassedOver>> = HashMap::default();
+    for (index, listed) in listings.iter().enumerate() {
+        let Some(listed) = listed else { continue };
+        let passed_over = by_listing.entry(Arc::as_ptr(listed)).or_insert_with(|| {
+            let mut passed_over = PassedOver::new(listed.untaken());
+            // An entry with another `search_prefix` has a listing of its own.
+            for (other, its_listing) in sources.iter().zip(listings) {
+                if passed_over.0.is_empty() {
+                    break;
+                }
+                let shares_listing = its_listing.as_ref().is_some_and(|own| Arc::ptr_eq(own, listed));
+                if !shares_listing && other.entry.location == sources[index].entry.location {
+                    passed_over.leave_out(&other.entry.selector);
+                }
+            }
+            Arc::new(passed_over)
+        });
+        sources[index].passed_over = Arc::clone(passed_over);
     }
 }

@@ -12,7 +12,7 @@ use arrow_ipc::reader::FileDecoder;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::messages::{CONTINUATION, END_OF_STREAM, FILE_MARK, Messages, Opened, Stored};
-use super::columnar::{BatchRows, DAMAGED, FileColumns};
+use super::columnar::{BatchRows, DAMAGED, FileColumns, Slices};
 use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest};
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
@@ -62,8 +62,11 @@ struct ArrowCutter {
     /// Covers the schema and the first `len` messages.
     digest: Digest,
     inflated: u64,
-    /// What is left of the batch in hand, and how many rows make a slice of it.
-    batch: Option<(RecordBatch, usize)>,
+    /// The bytes that its dictionaries have grown by, which stay in memory.
+    dictionaries: u64,
+    /// What its rows have come to as text.
+    weight: u64,
+    batch: Option<Slices>,
     /// `None` before the first cut.
     rows: Option<u64>,
 }
@@ -95,6 +98,8 @@ fn open(mut input: Input, options: &ReadOptions, request: &ReadRequest) -> Resul
         request: request.clone(),
         digest: Digest { len: 0, hash },
         inflated: 0,
+        dictionaries: 0,
+        weight: 0,
         batch: None,
         rows: None,
     })
@@ -112,8 +117,11 @@ impl ArrowCutter {
             let size = message.inflated_size()?;
             self.inflated = self.inflated.saturating_add(size);
             self.blob.check_inflation(self.columns.limits, self.inflated)?;
+            self.columns.limits.check_in_memory(self.blob.size(), self.dictionaries.saturating_add(size))?;
             let (block, buffer) = (message.block, Buffer::from(message.bytes.clone()));
-            if message.header()?.header_as_dictionary_batch().is_some() {
+            if let Some(dictionary) = message.header()?.header_as_dictionary_batch() {
+                // A stream may replace a dictionary with each batch.
+                self.dictionaries += if dictionary.isDelta() { size } else { 0 };
                 let decoder = Arc::get_mut(&mut self.decoder).expect("the last batch has been decoded");
                 decoder.read_dictionary(&block, &buffer).context(DAMAGED)?;
                 continue;
@@ -125,14 +133,17 @@ impl ArrowCutter {
         Ok(None)
     }
 
-    fn next_batch(&mut self) -> Result<Option<(RecordBatch, usize)>> {
+    fn next_batch(&mut self) -> Result<Option<Slices>> {
         while let Some(Decoding { thread, size }) = self.ahead.take().unwrap_or_else(|| self.start_decoding())? {
             let batch = thread.join().ok().context(DAMAGED)??;
             self.ahead = Some(self.start_decoding());
             if let Some(batch) = batch {
                 let row_bytes = size / batch.num_rows().max(1) as u64;
                 let rows = (self.request.size.bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.request.size.rows);
-                return Ok(Some((batch, rows as usize)));
+                let slices = Slices::new(batch, rows as usize);
+                self.weight = self.weight.saturating_add(slices.weight);
+                self.blob.check_inflation(self.columns.limits, self.weight)?;
+                return Ok(Some(slices));
             }
         }
         Ok(None)
@@ -154,13 +165,20 @@ impl Cutter for ArrowCutter {
         if self.request.types_only && self.columns.roots.is_empty() {
             return Ok(None);
         }
-        let in_hand = self.batch.take().filter(|(batch, _)| batch.num_rows() > 0);
-        let Some((batch, step)) = in_hand.map_or_else(|| self.next_batch(), |batch| Ok(Some(batch)))? else {
-            return Ok(None);
-        };
-        let rows = step.min(batch.num_rows());
-        self.batch = Some((batch.slice(rows, batch.num_rows() - rows), step));
-        Ok(Some(self.cut(Some(batch.slice(0, rows)))))
+        let (limits, rows_before) = (self.columns.limits, self.rows.unwrap_or(0));
+        loop {
+            if let Some(slices) = &mut self.batch
+                && let Some(slice) = slices.next(limits, rows_before)?
+            {
+                return Ok(Some(self.cut(Some(slice))));
+            }
+            // The last batch goes before a third is begun.
+            self.batch = None;
+            self.batch = self.next_batch()?;
+            if self.batch.is_none() {
+                return Ok(None);
+            }
+        }
     }
 
     fn describe(&self) -> Vec<Finding> {

@@ -1,4 +1,4 @@
-//! The framing of an Avro file. The library takes a cut-off file for a whole one, and inflates without a limit.
+//! The framing of an Avro file.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -6,10 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::MARK;
 use crate::format::columnar::DAMAGED;
-use crate::input::Stream;
-
-/// Writers make blocks of a few MiB at most.
-const LARGEST_BLOCK: u64 = 256 << 20;
+use crate::input::{Limits, Stream};
 
 pub struct Blocks {
     stream: BufReader<Stream>,
@@ -17,9 +14,12 @@ pub struct Blocks {
     codec: Vec<u8>,
     /// It ends the header and each block.
     pub sync: [u8; 16],
+    limits: Limits,
+    file_bytes: u64,
 }
 
-fn read_number(stream: &mut impl Read) -> Result<i64> {
+#[inline]
+pub fn read_number(stream: &mut impl Read) -> Result<i64> {
     let mut bits = 0u64;
     for shift in (0..64).step_by(7) {
         let mut byte = [0];
@@ -32,24 +32,16 @@ fn read_number(stream: &mut impl Read) -> Result<i64> {
     bail!(DAMAGED)
 }
 
-fn write_count(count: u64, out: &mut Vec<u8>) {
-    let mut bits = count << 1;
-    while bits >= 0x80 {
-        out.push(bits as u8 | 0x80);
-        bits >>= 7;
-    }
-    out.push(bits as u8);
-}
-
-fn read_bytes(stream: &mut impl Read) -> Result<Vec<u8>> {
-    let length = u64::try_from(read_number(stream)?).ok().filter(|length| *length <= LARGEST_BLOCK).context(DAMAGED)?;
+fn read_bytes(stream: &mut impl Read, most: u64) -> Result<Vec<u8>> {
+    let length = u64::try_from(read_number(stream)?).ok().filter(|length| *length <= most).context(DAMAGED)?;
     let mut bytes = Vec::with_capacity(length.min(1 << 20) as usize);
     ensure!(stream.take(length).read_to_end(&mut bytes)? as u64 == length, DAMAGED);
     Ok(bytes)
 }
 
 impl Blocks {
-    pub fn open(stream: Stream) -> Result<Self> {
+    pub fn open(stream: Stream, file_bytes: u64, limits: Limits) -> Result<Self> {
+        let most = limits.most_in_memory(file_bytes);
         let mut stream = BufReader::with_capacity(64 << 10, stream);
         let (mut schema, mut codec, mut sync) = (Vec::new(), b"null".to_vec(), [0; 16]);
         stream.read_exact(&mut [0; MARK.len()]).context(DAMAGED)?;
@@ -62,7 +54,7 @@ impl Blocks {
                 let _their_size = read_number(&mut stream)?;
             }
             for _ in 0..count.unsigned_abs() {
-                match (&read_bytes(&mut stream)?[..], read_bytes(&mut stream)?) {
+                match (&read_bytes(&mut stream, most)?[..], read_bytes(&mut stream, most)?) {
                     (b"avro.schema", value) => schema = value,
                     (b"avro.codec", value) => codec = value,
                     _ => {}
@@ -70,7 +62,7 @@ impl Blocks {
             }
         }
         stream.read_exact(&mut sync).context(DAMAGED)?;
-        Ok(Self { stream, schema, codec, sync })
+        Ok(Self { stream, schema, codec, sync, limits, file_bytes })
     }
 
     /// Appends the next block's records, and returns how many they are.
@@ -79,7 +71,8 @@ impl Blocks {
             return Ok(None);
         }
         let count = u64::try_from(read_number(&mut self.stream)?).context(DAMAGED)?;
-        let (packed, mut sync) = (read_bytes(&mut self.stream)?, [0; 16]);
+        let most = self.limits.most_in_memory(self.file_bytes);
+        let (packed, mut sync) = (read_bytes(&mut self.stream, most)?, [0; 16]);
         self.stream.read_exact(&mut sync).context(DAMAGED)?;
         ensure!(sync == self.sync, DAMAGED);
         let inflating: Box<dyn Read> = match &self.codec[..] {
@@ -87,35 +80,23 @@ impl Blocks {
             b"deflate" => Box::new(flate2::bufread::DeflateDecoder::new(&packed[..])),
             b"zstandard" => Box::new(zstd::Decoder::with_buffer(&packed[..])?),
             b"bzip2" => Box::new(bzip2::bufread::BzDecoder::new(&packed[..])),
-            b"xz" => Box::new(lzma_rust2::XzReader::new(&packed[..], false)),
-            b"snappy" => Box::new(std::io::Cursor::new(unsnap(&packed).context(DAMAGED)?)),
+            b"xz" => Box::new(lzma_rust2::XzReader::new_mem_limit(&packed[..], false, (most >> 10).try_into()?)),
+            b"snappy" => {
+                self.limits.check_in_memory(self.file_bytes, snap::raw::decompress_len(&packed).unwrap_or(0) as u64)?;
+                Box::new(std::io::Cursor::new(unsnap(&packed).context(DAMAGED)?))
+            }
             other => bail!("its Avro codec {} is not supported", crate::base::error::excerpt(other)),
         };
-        let size = inflating.take(LARGEST_BLOCK).read_to_end(out).context(DAMAGED)? as u64;
-        ensure!(size < LARGEST_BLOCK, "a block of its Avro data inflates to over 256 MiB");
-        ensure!(count <= size, DAMAGED);
+        let size = inflating.take(most + 1).read_to_end(out).context(DAMAGED)? as u64;
+        self.limits.check_in_memory(self.file_bytes, size)?;
+        ensure!(count <= size && (count > 0 || size == 0), DAMAGED);
         Ok(Some(count))
     }
 }
 
 fn unsnap(block: &[u8]) -> Option<Vec<u8>> {
     let (packed, checksum) = block.split_last_chunk()?;
-    snap::raw::decompress_len(packed).ok().filter(|size| (*size as u64) < LARGEST_BLOCK)?;
     let (bytes, mut sum) = (snap::raw::Decoder::new().decompress_vec(packed).ok()?, flate2::Crc::new());
     sum.update(&bytes);
     (sum.sum() == u32::from_be_bytes(*checksum)).then_some(bytes)
-}
-
-/// The start of a file for the library, whose one block has that many records in that many bytes. Its mark is zeros.
-pub fn file_start(schema: &[u8], records: u64, bytes: usize) -> Vec<u8> {
-    let mut out = MARK.to_vec();
-    write_count(1, &mut out);
-    for text in [b"avro.schema", schema] {
-        write_count(text.len() as u64, &mut out);
-        out.extend_from_slice(text);
-    }
-    out.extend([0; 17]);
-    write_count(records, &mut out);
-    write_count(bytes as u64, &mut out);
-    out
 }

@@ -1,9 +1,16 @@
-//! Avro container files.
+//! Avro container files. They are decoded here, straight to text: Arrow's reader refuses a record that holds its own
+//! kind, and no library bounds what a few bytes decode to.
 
 #[cfg(feature = "avro")]
 mod blocks;
 #[cfg(feature = "avro")]
 mod cutter;
+#[cfg(feature = "avro")]
+mod records;
+#[cfg(feature = "avro")]
+mod schema;
+#[cfg(feature = "avro")]
+mod values;
 
 use std::sync::Arc;
 

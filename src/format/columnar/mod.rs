@@ -1,7 +1,8 @@
-//! What Parquet, Arrow and Avro share: from an Arrow schema to a header, and from a batch to rows.
+//! What Parquet and Arrow share: from an Arrow schema to a header, and from a batch to rows.
 
 mod render;
-mod scalars;
+pub mod scalars;
+mod weight;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use arrow_schema::{DataType, Schema};
 
 pub use self::render::Style;
 use self::render::{leaves, styles_of};
+pub use self::weight::Slices;
 use super::{ReadOptions, ReadRequest};
 use crate::base::file_error::{At, Position};
 use crate::input::Limits;

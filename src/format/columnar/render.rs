@@ -8,11 +8,12 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, GenericStringArray, OffsetSizeTrait, StringViewArray};
 use arrow_schema::{DataType, Field, FieldRef, IntervalUnit, TimeUnit};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
 
-use super::scalars::{date, decimal, double, float, integer, time, timestamp};
-use crate::base::json_text::{write_key, write_string};
+use super::scalars::{
+    date, decimal, decimal_type, double, float, integer, interval, make_json, quote, time, timestamp, uuid,
+};
+use super::weight::keys_of;
+use crate::base::json_text::write_key;
 use crate::base::scan::find_json_special;
 use crate::value::Type;
 use crate::value::row::{Cell, Kind, put};
@@ -44,9 +45,9 @@ pub fn leaves(kind: &DataType) -> usize {
     inner_fields(kind).map_or(1, |fields| fields.iter().map(|field| leaves(field.data_type())).sum())
 }
 
-/// One for each leaf, by what Arrow and Avro note beside its type.
+/// One for each leaf, by what Arrow notes beside its type.
 pub fn styles_of(field: &Field) -> Vec<Style> {
-    let is_uuid = field.metadata().iter().any(|(_, value)| matches!(value.as_str(), "arrow.uuid" | "uuid"));
+    let is_uuid = field.metadata().iter().any(|(_, value)| value == "arrow.uuid");
     match inner_fields(field.data_type()) {
         Some(fields) => fields.into_iter().flat_map(|field| styles_of(field)).collect(),
         None => vec![if is_uuid { Style::Uuid } else { Style::Plain }],
@@ -60,7 +61,10 @@ pub fn declared_type(kind: &DataType, styles: &[Style]) -> Option<Type> {
         DataType::UInt64 | DataType::Null | DataType::Binary | DataType::FixedSizeBinary(_) => return None,
         DataType::LargeBinary | DataType::BinaryView | DataType::Union(..) => return None,
         DataType::Dictionary(_, values) => return declared_type(values, styles),
-        DataType::Decimal128(19.., ..=0) | DataType::Decimal256(19.., ..=0) => return None,
+        &DataType::Decimal32(precision, scale)
+        | &DataType::Decimal64(precision, scale)
+        | &DataType::Decimal128(precision, scale)
+        | &DataType::Decimal256(precision, scale) => return decimal_type(precision.into(), scale.into()),
         DataType::Boolean => Type::Boolean,
         _ if kind.is_integer() => Type::Integer,
         _ if kind.is_numeric() => Type::Number,
@@ -208,12 +212,10 @@ fn each<'a, T: ArrowPrimitiveType>(
 
 fn binary(bytes: &[u8], style: Style, out: &mut Vec<u8>) -> Kind {
     if let (Style::Uuid, Ok(bytes)) = (style, bytes.try_into()) {
-        let hex = format!("{:032x}", u128::from_be_bytes(bytes));
-        return put(out, &[&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"), Kind::String);
+        return uuid(bytes, out);
     }
-    if let (Style::Interval, ([months, days, millis], [])) = (style, bytes.as_chunks()) {
-        let [months, days, millis] = [months, days, millis].map(|count| u32::from_le_bytes(*count));
-        return put(out, &format!("P{months}M{days}DT{}S", f64::from(millis) / 1000.0), Kind::String);
+    if let (Style::Interval, (&[months, days, millis], [])) = (style, bytes.as_chunks()) {
+        return interval([months, days, millis], out);
     }
     out.extend_from_slice(bytes);
     if style == Style::Text && str::from_utf8(bytes).is_ok() { Kind::String } else { Kind::Binary }
@@ -244,18 +246,18 @@ fn writer<'a>(array: &'a dyn Array, mut styles: &[Style]) -> Result<Writer<'a>> 
         DataType::Float16 => each::<Float16Type>(array, |value, out| float(value.to_f32(), out)),
         DataType::Float32 => each::<Float32Type>(array, float),
         DataType::Float64 => each::<Float64Type>(array, inlined!(double)),
-        &DataType::Decimal128(_, scale) => {
-            each::<Decimal128Type>(array, move |value, out| decimal(itoa::Buffer::new().format(value), scale, out))
-        }
+        &DataType::Decimal128(_, scale) => each::<Decimal128Type>(array, move |value, out| {
+            decimal(itoa::Buffer::new().format(value), scale.into(), out)
+        }),
         &DataType::Decimal256(_, scale) => {
-            each::<Decimal256Type>(array, move |value, out| decimal(&value.to_string(), scale, out))
+            each::<Decimal256Type>(array, move |value, out| decimal(&value.to_string(), scale.into(), out))
         }
-        &DataType::Decimal32(_, scale) => {
-            each::<Decimal32Type>(array, move |value, out| decimal(itoa::Buffer::new().format(value), scale, out))
-        }
-        &DataType::Decimal64(_, scale) => {
-            each::<Decimal64Type>(array, move |value, out| decimal(itoa::Buffer::new().format(value), scale, out))
-        }
+        &DataType::Decimal32(_, scale) => each::<Decimal32Type>(array, move |value, out| {
+            decimal(itoa::Buffer::new().format(value), scale.into(), out)
+        }),
+        &DataType::Decimal64(_, scale) => each::<Decimal64Type>(array, move |value, out| {
+            decimal(itoa::Buffer::new().format(value), scale.into(), out)
+        }),
         DataType::Date32 => each::<Date32Type>(array, inlined!(date)),
         DataType::Date64 => each::<Date64Type>(array, |millis, out| {
             date(millis.div_euclid(86_400_000).try_into().unwrap_or(i32::MAX), out)
@@ -283,9 +285,9 @@ fn writer<'a>(array: &'a dyn Array, mut styles: &[Style]) -> Result<Writer<'a>> 
         DataType::BinaryView => boxed(move |row, out| binary(array.as_binary_view().value(row), style, out)),
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
-            let keys = if dictionary.values().is_empty() { Vec::new() } else { dictionary.normalized_keys() };
-            let values = writer(dictionary.values(), styles)?;
-            boxed(move |row, out| values.write(keys[row], out))
+            let (key, stored) = (keys_of(dictionary.keys())?, dictionary.values());
+            let values = writer(stored, styles)?;
+            boxed(move |row, out| if stored.is_null(key(row)) { Kind::Null } else { values.write(key(row), out) })
         }
         DataType::Union(fields, _) => {
             let (union, mut choices) = (array.as_union(), BTreeMap::new());
@@ -296,7 +298,9 @@ fn writer<'a>(array: &'a dyn Array, mut styles: &[Style]) -> Result<Writer<'a>> 
                 );
             }
             boxed(move |row, out| {
-                choices.get(&union.type_id(row)).map_or(Kind::Null, |own| own.write(union.value_offset(row), out))
+                let (id, place) = (union.type_id(row), union.value_offset(row));
+                let own = choices.get(&id).filter(|_| union.child(id).is_valid(place));
+                own.map_or(Kind::Null, |own| own.write(place, out))
             })
         }
         DataType::LargeList(_) => {
@@ -373,31 +377,12 @@ fn sequence(out: &mut Vec<u8>, kind: Kind, items: Range<usize>, write: impl Fn(u
     kind
 }
 
-/// Makes a JSON string of what was written from `start` on.
-fn quote(out: &mut Vec<u8>, start: usize, kind: Kind) {
-    if kind == Kind::Binary {
-        let bytes = out.split_off(start);
-        write_string(out, BASE64.encode(bytes).as_bytes());
-    } else if find_json_special(out, start).is_some() {
-        let text = out.split_off(start);
-        write_string(out, &text);
-    } else {
-        out.insert(start, b'"');
-        out.push(b'"');
-    }
-}
-
-/// Writes a value inside a nested one. A bare `NaN` stays, for the encoder to mend and rescue.
+/// Writes a value inside a nested one.
 fn json_writer<'a>(array: &'a dyn Array, styles: &[Style]) -> Result<impl Fn(usize, &mut Vec<u8>) + use<'a>> {
-    let (values, nulls) = (writer(array, styles)?, array.logical_nulls());
+    let (values, nulls) = (writer(array, styles)?, array.nulls());
     Ok(move |row, out: &mut Vec<u8>| {
         let start = out.len();
-        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            out.extend_from_slice(b"null");
-        } else if let kind @ (Kind::String | Kind::Date | Kind::DateTime | Kind::Binary | Kind::Broken) =
-            values.write(row, out)
-        {
-            quote(out, start, kind);
-        }
+        let kind = if nulls.is_some_and(|nulls| nulls.is_null(row)) { Kind::Null } else { values.write(row, out) };
+        make_json(out, start, kind);
     })
 }

@@ -1,7 +1,12 @@
-//! Parquet's numbers and times as text. These run for most cells, so the usual values take short ways.
+//! The numbers and times of binary formats as text. These run for most cells, so the usual values take short ways.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use chrono::NaiveTime;
 
+use crate::base::json_text::write_string;
+use crate::base::scan::find_json_special;
+use crate::value::Type;
 use crate::value::row::{Kind, put};
 use crate::value::temporal::write_time;
 
@@ -61,9 +66,13 @@ pub fn double(value: f64, out: &mut Vec<u8>) -> Kind {
     Kind::Number
 }
 
-pub fn decimal(unscaled: &str, scale: i8, out: &mut Vec<u8>) -> Kind {
+pub fn decimal(unscaled: &str, scale: i16, out: &mut Vec<u8>) -> Kind {
     let Ok(scale @ 1..) = usize::try_from(scale) else {
-        return put(out, unscaled, if unscaled.parse::<i64>().is_ok() { Kind::Number } else { Kind::Long });
+        let start = out.len();
+        out.extend_from_slice(unscaled.as_bytes());
+        out.extend(std::iter::repeat_n(b'0', if unscaled == "0" { 0 } else { scale.unsigned_abs().into() }));
+        let fits = str::from_utf8(&out[start..]).is_ok_and(|digits| digits.parse::<i64>().is_ok());
+        return if fits { Kind::Number } else { Kind::Long };
     };
     let (sign, digits) = unscaled.split_at(usize::from(unscaled.starts_with('-')));
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
@@ -72,6 +81,45 @@ pub fn decimal(unscaled: &str, scale: i8, out: &mut Vec<u8>) -> Kind {
     }
     out.extend(std::iter::repeat_n(b'0', scale - fraction.len()));
     put(out, fraction, Kind::Number)
+}
+
+/// A whole decimal that may pass 64 bits is typed by its values.
+pub fn decimal_type(precision: i64, scale: i64) -> Option<Type> {
+    (scale > 0 || precision - scale < 19).then_some(Type::Number)
+}
+
+pub fn uuid(bytes: [u8; 16], out: &mut Vec<u8>) -> Kind {
+    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
+    put(out, &[&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"), Kind::String)
+}
+
+/// From the counts of months, days and milliseconds.
+pub fn interval(counts: [[u8; 4]; 3], out: &mut Vec<u8>) -> Kind {
+    let [months, days, millis] = counts.map(u32::from_le_bytes);
+    put(out, &format!("P{months}M{days}DT{}S", f64::from(millis) / 1000.0), Kind::String)
+}
+
+/// Makes a JSON string of what was written from `start` on.
+pub fn quote(out: &mut Vec<u8>, start: usize, kind: Kind) {
+    if kind == Kind::Binary {
+        let bytes = out.split_off(start);
+        write_string(out, BASE64.encode(bytes).as_bytes());
+    } else if find_json_special(out, start).is_some() {
+        let text = out.split_off(start);
+        write_string(out, &text);
+    } else {
+        out.insert(start, b'"');
+        out.push(b'"');
+    }
+}
+
+/// Makes JSON of the value that was written from `start` on. A bare `NaN` stays, for the encoder to mend and rescue.
+pub fn make_json(out: &mut Vec<u8>, start: usize, kind: Kind) {
+    match kind {
+        Kind::Null => out.extend_from_slice(b"null"),
+        Kind::String | Kind::Date | Kind::DateTime | Kind::Binary | Kind::Broken => quote(out, start, kind),
+        _ => {}
+    }
 }
 
 fn out_of_range(value: i64, out: &mut Vec<u8>) -> Kind {

@@ -6,6 +6,7 @@ use ::zip::ZipArchive;
 use anyhow::{Context, Result, anyhow, ensure};
 use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsb, Xlsx};
 
+use super::held;
 use super::number_format::CellFormat;
 use super::ods;
 use super::plain::{PlainSheets, Progress};
@@ -15,14 +16,11 @@ use super::totals;
 use super::xls::XlsBook;
 use super::xlsb_formats;
 use crate::base::error::describe;
-use crate::base::file_error::{At, Position};
+use crate::base::file_error::{At, ErrorKind, FileError, Position};
 use crate::base::panics::contain_library;
 use crate::format::ReadOptions;
 use crate::input::archive::zip;
 use crate::input::{Digest, Input, Keys, Limits, RandomAccess, Seekable};
-
-/// Formulas take a reading of their own, so only a sheet's start is searched.
-const FORMULA_SEARCH_CELLS: usize = 5000;
 
 enum Backend {
     Xls(XlsBook),
@@ -38,13 +36,17 @@ pub struct Book {
     /// Of all the file's stored bytes.
     pub digest: Digest,
     pub bytes: u64,
+    /// The last sheet that was visited has an empty cell which the fast lane has not seen to be free of formulas.
+    may_lack_values: bool,
 }
 
 /// Takes a filled cell's row and column, its value and its format.
 pub type Visit<'a> = dyn FnMut((u32, u32), &DataRef, &CellFormat) -> Result<ControlFlow<()>> + 'a;
 
 fn damaged(error: impl Into<anyhow::Error>) -> anyhow::Error {
-    match describe(&error.into()) {
+    let error = error.into();
+    match describe(&error) {
+        _ if error.downcast_ref::<FileError>().is_some_and(|error| error.kind == ErrorKind::Limit) => error,
         cause if cause.contains("password") => {
             anyhow!("it is password-protected, which can be opened only for xlsx and xlsb; save it as that")
         }
@@ -70,6 +72,7 @@ fn check_parts(zip: &mut ZipArchive<Seekable>, is_wanted: impl Fn(&str) -> bool)
 
 fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
     let directory = zip::open_directory(bytes.clone(), limits)?;
+    held::check(&mut directory.clone(), bytes.len(), limits)?;
     let reader = zip::with_agreeing_headers(bytes.clone(), &directory)?;
     let holds = |end: &[u8]| directory.file_names_raw().any(|name| name.to_ascii_lowercase().ends_with(end));
     if holds(b"workbook.bin") {
@@ -94,7 +97,7 @@ fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
         holds(b"content.xml"),
         "it is a zip archive and no workbook; only a file named *.zip is opened as an archive"
     );
-    let sheets = ods::read(directory).map_err(damaged)?;
+    let sheets = ods::read(directory, bytes.len(), limits).map_err(damaged)?;
     let unfolded = sheets.iter().map(ods::Sheet::unfolded_bytes).fold(0, u64::saturating_add);
     limits.check_inflation(bytes.len(), unfolded)?;
     Ok(Backend::Ods(sheets))
@@ -135,7 +138,7 @@ impl Book {
             b"\xD0\xCF" => Backend::Xls(XlsBook::open(bytes).map_err(damaged)?),
             _ => Backend::Xml(XmlBook::open(&bytes, options)?),
         };
-        Ok(Self { sheets, identity, digest: hasher.digest(), bytes: length })
+        Ok(Self { sheets, identity, digest: hasher.digest(), bytes: length, may_lack_values: false })
     }
 
     pub fn kind(&self) -> &'static str {
@@ -175,14 +178,20 @@ impl Book {
         Ok(self.cells(name, &mut |_, _, _| Ok(ControlFlow::Break(())))?.is_break())
     }
 
-    /// The row of a formula that has no saved value, as in a workbook that a script wrote.
+    /// The row of a formula that has no saved value, as in a workbook that a script wrote. It is known once all of the
+    /// sheet's cells have been visited.
     pub fn uncalculated_row(&mut self, name: &str) -> Option<u32> {
-        let Backend::Xlsx(book, ..) = &mut self.sheets else { return None };
-        let mut reader = book.worksheet_cells_reader(name).ok()?;
-        let cells = std::iter::from_fn(|| reader.next_cell_with_formula().ok().flatten());
-        let found =
-            cells.take(FORMULA_SEARCH_CELLS).find(|cell| cell.formula.is_some() && cell.value == DataRef::Empty);
-        found.map(|cell| cell.pos.0)
+        match &mut self.sheets {
+            // Formulas take a reading of their own.
+            Backend::Xlsx(book, ..) if self.may_lack_values => {
+                let mut reader = book.worksheet_cells_reader(name).ok()?;
+                let mut cells = std::iter::from_fn(|| reader.next_cell_with_formula().ok().flatten());
+                cells.find(|cell| cell.formula.is_some() && cell.value == DataRef::Empty).map(|cell| cell.pos.0)
+            }
+            Backend::Ods(sheets) => named(sheets, name).ok()?.uncalculated_row,
+            Backend::Xml(book) => book.sheet(name).ok()?.uncalculated_row,
+            _ => None,
+        }
     }
 
     pub fn marked_totals(&mut self, name: &str) -> Vec<u32> {
@@ -228,6 +237,7 @@ impl Book {
                 let formats: Vec<_> = reader.styles().iter().map(format_of).collect();
                 let format = |style: usize| formats.get(style).unwrap_or(CellFormat::UNKNOWN);
                 let mut done = None;
+                self.may_lack_values = false;
                 if let Some(plain) = plain {
                     match plain.cells(name, reader.styles(), &formats, is_1904, &mut |at, value, style| {
                         stops(at, value, format(style))
@@ -239,6 +249,8 @@ impl Book {
                 while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged)? {
                     if done.is_some() {
                         done.take_if(|last| *last == cell.get_position());
+                    } else if *cell.get_value() == DataRef::Empty {
+                        self.may_lack_values = true;
                     } else if stops(cell.get_position(), cell.get_value(), format(style))? {
                         return Ok(ControlFlow::Break(()));
                     }

@@ -3,6 +3,7 @@
 mod book;
 mod cells;
 mod cover;
+mod held;
 #[cfg(feature = "encryption")]
 mod locked;
 mod number_format;
@@ -24,7 +25,7 @@ use calamine::DataType;
 
 use self::book::Book;
 use self::cover::CoverTest;
-use super::gathering::{Deliver, GatheringCutter, Region, Sheet, SheetGatherer};
+use super::gathering::{Deliver, Gathered, GatheringCutter, Region, Sheet, SheetGatherer};
 use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest, Sheets};
 use crate::base::error::some_of;
 use crate::base::finding::Finding;
@@ -139,8 +140,8 @@ fn walk(
 ) -> Result<ControlFlow<()>> {
     let regions = if options.shape.fill_merged { book.merged_regions(name)? } else { Vec::new() };
     let merged = regions.iter().map(|region| Region { start: region.start, end: region.end }).collect();
-    let mut gatherer =
-        SheetGatherer::new(Sheet { name: Some(name), index, merged }, &options.shape, options.limits, size, send);
+    let sheet = Sheet { name: Some(name), index, merged, file_bytes: book.bytes };
+    let mut gatherer = SheetGatherer::new(sheet, &options.shape, options.limits, size, send);
     for row in book.marked_totals(name) {
         gatherer.mark(row, Marked::Total);
     }
@@ -150,6 +151,11 @@ fn walk(
     let flow = gatherer.finish()?;
     if flow.is_continue() {
         book.check_sheet(name)?;
+        if let Some(row) = book.uncalculated_row(name) {
+            let text = "formulas with no saved value are null; open the workbook in a spreadsheet program and save it";
+            let place = format!("sheet \"{name}\", row {}", u64::from(row) + 1);
+            send(Gathered::Finding(Finding::warning(text, Some(place))));
+        }
     }
     Ok(flow)
 }
@@ -158,10 +164,6 @@ fn open(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Resu
     let mut book = Book::open(input, options)?;
     let mut findings = vec![Finding::note(book.kind())];
     let names = choose(&mut book, &request.sheets, options, &mut |finding| findings.push(finding))?;
-    if let Some((row, name)) = names.iter().find_map(|name| book.uncalculated_row(name).zip(Some(name))) {
-        let text = "formulas with no saved value are null; open the workbook in a spreadsheet program and save it";
-        findings.push(Finding::warning(text, Some(format!("sheet \"{name}\", row {}", u64::from(row) + 1))));
-    }
     let (options, size, digest) = (Arc::clone(options), request.size, book.digest);
     let cutter = GatheringCutter::start(findings, move |send| {
         for (index, name) in names.iter().enumerate() {

@@ -2,18 +2,18 @@
 //! down can cost gigabytes. This reader keeps the filled cells only, with their repeats folded.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Take};
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
-use calamine::{CellErrorType, Data, Dimensions};
+use calamine::{CellErrorType, Data, DataType, Dimensions};
 use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use zip::ZipArchive;
 
 use super::number_format::{CellFormat, Shows};
-use crate::input::Seekable;
+use crate::input::{Limits, Seekable};
 
 /// Excel's longest text. A longer run of spaces is damage.
 const MOST_SPACES: u32 = 32_767;
@@ -27,6 +27,7 @@ pub struct Sheet {
     pub name: String,
     pub is_visible: bool,
     pub merged: Vec<Dimensions>,
+    pub uncalculated_row: Option<u32>,
     /// Runs of like rows, each with its part of `cells`.
     rows: Vec<(Range<u32>, Range<usize>)>,
     /// Runs of like cells, by their columns.
@@ -53,23 +54,32 @@ impl Sheet {
     }
 }
 
-pub fn read(mut zip: ZipArchive<Seekable>) -> Result<Vec<Sheet>> {
+pub fn read(mut zip: ZipArchive<Seekable>, file_bytes: u64, limits: Limits) -> Result<Vec<Sheet>> {
     if let Ok(manifest) = zip.by_name("META-INF/manifest.xml") {
         let manifest = std::io::read_to_string(manifest.take(MANIFEST_BYTES)).unwrap_or_default();
         ensure!(!manifest.contains(":encryption-data"), "it needs a password");
     }
-    let mut xml = Reader::from_reader(BufReader::with_capacity(64 << 10, zip.by_name("content.xml")?));
+    let content = BufReader::with_capacity(64 << 10, zip.by_name("content.xml")?);
+    let mut xml = Reader::from_reader(content.take(limits.row_bytes as u64));
     xml.config_mut().expand_empty_elements = true;
-    Document { xml, buffer: Vec::new() }.sheets()
+    let mut document = Document { xml, buffer: Vec::new(), limits, file_bytes, held: 0 };
+    let sheets = document.sheets();
+    ensure!(document.xml.get_ref().limit() > 0, limits.row_too_long());
+    sheets
 }
 
 struct Document<R> {
-    xml: Reader<R>,
+    /// It ends where a row gets too long.
+    xml: Reader<Take<R>>,
     buffer: Vec<u8>,
+    limits: Limits,
+    file_bytes: u64,
+    held: u64,
 }
 
 fn attribute(tag: &BytesStart, name: &str) -> Result<Option<String>> {
-    let found = tag.try_get_attribute(name)?;
+    // Looking for repeated attributes would take the square of their number.
+    let found = tag.attributes().with_checks(false).flatten().find(|found| found.key.as_ref() == name);
     Ok(found.map(|found| found.normalized_value(XmlVersion::Explicit1_0)).transpose()?.map(Into::into))
 }
 
@@ -121,6 +131,7 @@ impl<R: BufRead> Document<R> {
                     "table:table-row" => {
                         rows = advance(&mut next_row, count(&tag, "table:number-rows-repeated")?);
                         (next_column, first_cell) = (0, sheet.cells.len());
+                        self.xml.get_mut().set_limit(self.limits.row_bytes as u64);
                     }
                     "table:table-cell" | "table:covered-table-cell" => {
                         let cell = CellTag::new(&tag)?;
@@ -131,7 +142,18 @@ impl<R: BufRead> Document<R> {
                             let end = (rows.start.saturating_add(down - 1), columns.start.saturating_add(across - 1));
                             sheet.merged.push(Dimensions { start: (rows.start, columns.start), end });
                         }
-                        sheet.cells.extend(cell.value(self.shown_text()?).map(|value| (columns, value)));
+                        let shown = self.shown_text()?;
+                        if cell.is_formula && cell.stored.is_none() && !cell.has_type && shown.is_empty() {
+                            sheet.uncalculated_row.get_or_insert(rows.start);
+                        }
+                        let is_merged = cell.span != (1, 1);
+                        let value = cell.value(shown);
+                        if value.is_some() || is_merged {
+                            let text = value.as_ref().and_then(|(value, _)| value.get_string()).unwrap_or_default();
+                            self.held += (size_of::<(Range<u32>, Value)>() + text.len()) as u64;
+                            self.limits.check_in_memory(self.file_bytes, self.held)?;
+                        }
+                        sheet.cells.extend(value.map(|value| (columns, value)));
                     }
                     "table:shapes" => drop(self.shown_text()?),
                     _ => {}
@@ -202,11 +224,14 @@ struct CellTag {
     span: (u32, u32),
     stored: Option<Data>,
     is_error: bool,
+    is_formula: bool,
+    has_type: bool,
 }
 
 impl CellTag {
     fn new(tag: &BytesStart) -> Result<Self> {
-        let mut cell = Self { repeats: 1, span: (1, 1), stored: None, is_error: false };
+        let mut cell =
+            Self { repeats: 1, span: (1, 1), stored: None, is_error: false, is_formula: false, has_type: false };
         for attribute in tag.attributes().with_checks(false) {
             let attribute = attribute?;
             let text = attribute.normalized_value(XmlVersion::Explicit1_0)?;
@@ -214,7 +239,10 @@ impl CellTag {
                 "table:number-columns-repeated" => cell.repeats = text.parse()?,
                 "table:number-rows-spanned" => cell.span.0 = text.parse()?,
                 "table:number-columns-spanned" => cell.span.1 = text.parse()?,
-                "office:value-type" | "calcext:value-type" => cell.is_error |= text == "error",
+                "office:value-type" | "calcext:value-type" => {
+                    (cell.has_type, cell.is_error) = (true, cell.is_error || text == "error")
+                }
+                "table:formula" => cell.is_formula = true,
                 "office:value" => cell.stored = Some(Data::Float(text.parse()?)),
                 "office:boolean-value" => cell.stored = Some(Data::Bool(text.eq_ignore_ascii_case("true"))),
                 "office:date-value" => cell.stored = Some(Data::DateTimeIso(text.into())),

@@ -27,6 +27,7 @@ pub struct Sheet {
     pub name: String,
     pub is_visible: bool,
     pub merged: Vec<Dimensions>,
+    pub uncalculated_row: Option<u32>,
     /// Where its element starts.
     offset: u64,
 }
@@ -74,7 +75,7 @@ impl XmlBook {
         let text = RandomAccess::copy(TextReader::new(Text::new(bytes.whole()?, bytes.len(), options.encoding)))?;
         let mut book = Self { text, limits: options.limits, formats: HashMap::new(), sheets: Vec::new() };
         let (mut tokens, mut cursor) = (book.tokens(0)?, Cursor::default());
-        let (mut style, mut is_in_visibility) = (None, false);
+        let (mut style, mut is_in_visibility, mut awaits_value) = (None, false, false);
         loop {
             tokens.start_a_row();
             let offset = tokens.offset();
@@ -91,16 +92,27 @@ impl XmlBook {
                         ("Worksheet", _) => {
                             let name =
                                 attribute(&tag, "Name")?.unwrap_or_else(|| format!("Sheet{}", book.sheets.len() + 1));
-                            book.sheets.push(Sheet { name, is_visible: true, merged: Vec::new(), offset });
+                            book.sheets.push(Sheet {
+                                name,
+                                is_visible: true,
+                                merged: Vec::new(),
+                                uncalculated_row: None,
+                                offset,
+                            });
                             cursor = Cursor::default();
                         }
                         ("Row", _) => cursor.row(&tag)?,
                         ("Cell", Some(sheet)) => {
                             let end = cursor.cell(&tag)?;
+                            awaits_value = attribute(&tag, "Formula")?.is_some();
                             sheet.merged.extend((end != cursor.at).then_some(Dimensions { start: cursor.at, end }));
                         }
+                        ("Data", _) => awaits_value = false,
                         _ => {}
                     }
+                }
+                (Token::End(_), Some(sheet)) if std::mem::take(&mut awaits_value) => {
+                    sheet.uncalculated_row.get_or_insert(cursor.at.0);
                 }
                 (Token::Text(text), Some(sheet)) if is_in_visibility && text.contains("Hidden") => {
                     sheet.is_visible = false

@@ -25,6 +25,10 @@ fn filled_places(line: &[u8]) -> impl Iterator<Item = bool> {
     line.iter().filter(|&&byte| byte & 0xC0 != 0x80).map(|&byte| byte != b' ')
 }
 
+pub fn width_of(line: &[u8]) -> usize {
+    filled_places(line).count()
+}
+
 fn with_line(filled: &[bool], line: &[u8]) -> Vec<bool> {
     let mut filled = filled.to_vec();
     for (place, is_filled) in filled_places(line).enumerate() {
@@ -99,6 +103,15 @@ impl Columns {
             Self::Given(ends) => ends.len(),
             Self::Found(gaps) => gaps.len() + 1,
         }
+    }
+
+    /// Whether a line has too few characters to reach the last column's end or, where that is not known, its start.
+    pub fn is_short(&self, line: &[u8]) -> bool {
+        let least = match self {
+            Self::Given(ends) => ends.last().copied(),
+            Self::Found(gaps) => gaps.last().map(|gap| gap.end + 1),
+        };
+        width_of(line) < least.unwrap_or(0)
     }
 
     /// Adds a line's cells without their padding, and stops once `most` of them are filled. A line that runs across

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 
-use self::columns::{Columns, has_wide_gap, is_rule};
+use self::columns::{Columns, has_wide_gap, is_rule, width_of};
 use super::{Cutter, FormatName, HEAD_BYTES, ReadOptions, TextFile, TextFormat, describe_text};
 use crate::base::file_error::At;
 use crate::base::finding::Finding;
@@ -112,6 +112,7 @@ impl TextFormat for Fixed {
             gap: 0,
             has_cut: false,
             tail: Tail::Closed,
+            narrowest: None,
         }))
     }
 }
@@ -170,6 +171,8 @@ struct FixedCutter {
     gap: u32,
     has_cut: bool,
     tail: Tail,
+    /// In characters, of the rows that have a line end.
+    narrowest: Option<usize>,
 }
 
 impl Cutter for FixedCutter {
@@ -196,6 +199,17 @@ impl Cutter for FixedCutter {
                         layout.frame.screen.passes(&Row { source: bytes, cells: &cells, gap: *gap, ..Row::default() });
                 }
                 self.tail = if next > span.end { Tail::Closed } else { Tail::Open };
+                let line = &bytes[span.clone()];
+                if self.tail == Tail::Closed {
+                    let width = if line.is_ascii() { line.len() } else { width_of(line) };
+                    self.narrowest = Some(self.narrowest.map_or(width, |narrowest| narrowest.min(width)));
+                } else if self.narrowest.map_or(layout.columns.is_short(line), |narrowest| width_of(line) < narrowest) {
+                    let doubt = "its last row is shorter than all the others and has no line end, so it may be cut off";
+                    self.findings.push(Finding::warning(
+                        doubt,
+                        text.position(span.start).line.map(|line| format!("line {line}")),
+                    ));
+                }
                 rows.push((span, std::mem::take(gap)));
             }
             end = next;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+use crate::base::file_error::{At, Position};
 use crate::base::finding::Finding;
 use crate::base::scan::find_json_special;
 use crate::input::Limits;
@@ -15,6 +16,8 @@ use crate::value::row::{Cell, Header, Kind, Marked, Row, RowSink};
 
 /// Twice Excel's own width; a column past it is damage.
 const WIDEST: u32 = 1 << 15;
+/// A block ends at this weight, even the first, whose rows show where the header is.
+const HEAVIEST_BLOCK: u64 = 8 << 20;
 
 /// Rows of filled cells only, so that memory does not follow the grid.
 #[derive(Default)]
@@ -131,6 +134,8 @@ pub struct Sheet<'a> {
     pub index: usize,
     /// The regions to fill with the value of their corner.
     pub merged: Vec<Region>,
+    /// The stored size of its file.
+    pub file_bytes: u64,
 }
 
 pub enum Gathered {
@@ -160,11 +165,15 @@ pub struct SheetGatherer<'a> {
     merges: Vec<Merge>,
     /// Of the rows that have not ended yet.
     marks: BTreeMap<u32, Marked>,
+    file_bytes: u64,
+    /// What the rows so far come to, with each merged cell spelled out; and those before the block.
+    weight: u64,
+    weight_before_block: u64,
 }
 
 impl<'a> SheetGatherer<'a> {
     pub fn new(
-        Sheet { name, index, mut merged }: Sheet<'a>,
+        Sheet { name, index, mut merged, file_bytes }: Sheet<'a>,
         options: &'a ShapeOptions,
         limits: Limits,
         size: CutSize,
@@ -187,6 +196,9 @@ impl<'a> SheetGatherer<'a> {
             coming: merged,
             merges: Vec::new(),
             marks: BTreeMap::new(),
+            file_bytes,
+            weight: 0,
+            weight_before_block: 0,
         }
     }
 
@@ -197,6 +209,8 @@ impl<'a> SheetGatherer<'a> {
         self.is_unwanted = self.advance_to(row)?.is_break();
         let cell = render(&mut self.block.text);
         self.block.cells.push((column, cell));
+        self.limits.check_row(self.block.text.len() - self.row_start.1)?;
+        ensure!(self.block.cells.len() - self.row_start.0 <= WIDEST as usize, "the workbook is damaged: cells repeat");
         let is_done = self.is_unwanted || row > *self.options.cell_range.rows.end();
         Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
@@ -226,10 +240,11 @@ impl<'a> SheetGatherer<'a> {
     /// Ends the current row, and any that only merged cells fill, up to `row`.
     fn advance_to(&mut self, row: u32) -> Result<ControlFlow<()>> {
         while self.row < row {
-            self.fill_merged();
+            self.fill_merged()?;
             self.end_row()?;
             let is_full = self.block.text.len() >= self.size.bytes || self.block.rows.len() as u64 >= self.size.rows;
             let is_ready = if self.frame.is_some() { is_full } else { self.block.rows.len() >= HEAD_ROWS };
+            let is_ready = is_ready || self.weight - self.weight_before_block >= HEAVIEST_BLOCK;
             if is_ready && self.flush(false)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
@@ -239,7 +254,7 @@ impl<'a> SheetGatherer<'a> {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn fill_merged(&mut self) {
+    fn fill_merged(&mut self) -> Result<()> {
         while let Some(region) = self.coming.pop_if(|region| region.start.0 <= self.row) {
             let corner =
                 self.block.cells[self.row_start.0..].iter().find(|(column, _)| (self.row, *column) == region.start);
@@ -247,25 +262,34 @@ impl<'a> SheetGatherer<'a> {
                 .push(Merge { region, value: corner.map(|&(_, cell)| (cell, self.block.view().text(cell).to_vec())) });
         }
         let Block { text, cells, .. } = &mut self.block;
+        let (mut filled, mut spelled_out) = (Vec::new(), 0);
         for Merge { region, value } in &self.merges {
             let Some((cell, bytes)) = value else { continue };
             let copy = Cell::new(cell.kind, text.len()..text.len() + bytes.len(), cell.plain);
+            let columns = region.start.1..region.end.1.min(WIDEST) + 1;
+            spelled_out += columns.len() * (bytes.len() + size_of::<Cell>());
+            self.limits.check_row(spelled_out).at(|| Position::row(u64::from(self.row) + 1).in_sheet(self.name))?;
             text.extend_from_slice(bytes);
+            filled.extend(columns.map(|column| (column, copy)));
+        }
+        self.weight += spelled_out as u64;
+        if !filled.is_empty() {
             // Before the row's own cells, so that a value hidden under the merge wins.
-            cells.splice(
-                self.row_start.0..self.row_start.0,
-                (region.start.1..=region.end.1.min(WIDEST)).map(|column| (column, copy)),
-            );
+            cells.splice(self.row_start.0..self.row_start.0, filled);
         }
         self.merges.retain(|merge| {
             merge.value.is_some() && merge.region.end.0 > self.row.max(merge.region.start.0) && self.row < 1 << 20
         });
+        Ok(())
     }
 
     fn end_row(&mut self) -> Result<()> {
         let (options, (first_cell, first_byte)) = (self.options, self.row_start);
         let range = &options.cell_range;
-        self.limits.check_row(self.block.text.len() - first_byte)?;
+        // A row is read with a cell for each gap.
+        let width = self.block.cells[first_cell..].last().map_or(0, |(column, _)| *column as usize);
+        self.weight += (self.block.text.len() - first_byte + width.max(self.block.cells.len() - first_cell)) as u64;
+        self.limits.check_inflation(self.file_bytes, self.weight)?;
         self.block.marks.extend(self.marks.remove_entry(&self.row));
         if self.is_raw && self.block.cells[first_cell..].iter().any(|(_, cell)| !self.block.view().is_empty(*cell)) {
             self.block.rows.push((self.row, first_cell..self.block.cells.len()));
@@ -301,6 +325,7 @@ impl<'a> SheetGatherer<'a> {
             starts_table: false,
             marks: Vec::new(),
         };
+        self.weight_before_block = self.weight;
         let mut block = std::mem::replace(&mut self.block, next);
         block.mark_plain_text();
         let (frame, first) = match self.frame.clone() {

@@ -15,9 +15,6 @@ use super::markup::{self, Markup};
 use super::{Cutter, FormatName, TextFile, TextFormat, describe_text};
 use crate::input::{Text, TextReader};
 
-/// The library holds such a file whole.
-const LARGEST_MHTML: u64 = 256 << 20;
-
 pub(super) struct Html;
 
 fn is_mhtml(head: &[u8]) -> bool {
@@ -29,10 +26,11 @@ fn is_mhtml(head: &[u8]) -> bool {
 }
 
 /// Excel adds a page of links to its sheets.
-fn pages_of_mhtml(text: Text) -> Result<Vec<Text>> {
-    let mut bytes = Vec::new();
-    TextReader::new(text).take(LARGEST_MHTML).read_to_end(&mut bytes)?;
-    ensure!((bytes.len() as u64) < LARGEST_MHTML, "it is MHTML of over 256 MiB; save it as xlsx or CSV");
+fn pages_of_mhtml(text: Text, file: &TextFile) -> Result<Vec<Text>> {
+    // The library holds such a file whole.
+    let (limits, mut bytes) = (file.options.limits, Vec::new());
+    TextReader::new(text).take(limits.most_in_memory(file.stored_bytes)).read_to_end(&mut bytes)?;
+    limits.check_in_memory(file.stored_bytes, 2 * bytes.len() as u64)?;
     let message = MessageParser::new().parse(bytes.trim_ascii_start()).context("its MHTML is damaged")?;
     let pages = message.parts.iter().filter(|part| part.is_text_html());
     let pages = pages.filter(|part| !part.content_location().is_some_and(|place| place.ends_with("tabstrip.htm")));
@@ -58,15 +56,16 @@ impl TextFormat for Html {
 
     fn open(&self, text: Text, file: &TextFile) -> Result<Box<dyn Cutter>> {
         let (findings, pages) = if is_mhtml(text.pending().trim_ascii_start()) {
-            (describe_text("MHTML".to_owned(), &text), pages_of_mhtml(text)?)
+            (describe_text("MHTML".to_owned(), &text), pages_of_mhtml(text, file)?)
         } else {
             ensure!(!file.last_text(&text)?.is_some_and(|end| ends_inside_a_table(&end)), page::CUT_OFF);
             (describe_text("HTML".to_owned(), &text), vec![text])
         };
-        let (options, size) = (Arc::clone(file.options), file.request.size);
+        let (options, size, file_bytes) = (Arc::clone(file.options), file.request.size, file.stored_bytes);
         Ok(Box::new(GatheringCutter::start(findings, move |send| {
-            let sheet = Sheet { name: None, index: 0, merged: Vec::new() };
-            let mut page = Page::new(SheetGatherer::new(sheet, &options.shape, options.limits, size, send), &options);
+            let sheet = Sheet { name: None, index: 0, merged: Vec::new(), file_bytes };
+            let mut page =
+                Page::new(SheetGatherer::new(sheet, &options.shape, options.limits, size, send), &options, file_bytes);
             pages.into_iter().try_for_each(|text| page.read(text))?;
             page.finish()
         })?))

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use html5gum::{DefaultEmitter, IoReader, StartTag, Token, Tokenizer};
 
 use super::table::{Table, TableRow, add_line_break, add_text};
+use crate::base::file_error::{At, Position};
 use crate::format::ReadOptions;
 use crate::format::gathering::SheetGatherer;
 use crate::input::{Text, TextReader};
@@ -15,10 +16,15 @@ pub const CUT_OFF: &str = "the HTML is cut off: it ends inside a table";
 /// A table with this many full rows holds data, whatever lies in its cells.
 const ROWS_OF_PROOF: usize = 3;
 const MOST_HELD_ROWS: usize = 200;
+const MOST_HELD_BYTES: usize = 4 << 20;
+/// What a place under a span counts towards `max_inflate_ratio`. It gives no text, but takes time.
+const SPANNED_BYTES: u64 = 256;
 
 pub struct Page<'a> {
     grid: SheetGatherer<'a>,
     options: &'a ReadOptions,
+    file_bytes: u64,
+    spanned: u64,
     /// Those outside the last are only layout.
     open: Vec<Table>,
     /// The last heading outside a table, and whether its tag is still open.
@@ -46,10 +52,12 @@ fn span(tag: &StartTag<()>, name: &[u8]) -> u32 {
 }
 
 impl<'a> Page<'a> {
-    pub fn new(grid: SheetGatherer<'a>, options: &'a ReadOptions) -> Self {
+    pub fn new(grid: SheetGatherer<'a>, options: &'a ReadOptions, file_bytes: u64) -> Self {
         Self {
             grid,
             options,
+            file_bytes,
+            spanned: 0,
             open: Vec::new(),
             heading: Default::default(),
             hidden_until: None,
@@ -141,6 +149,10 @@ impl<'a> Page<'a> {
             (name @ (b"td" | b"th"), Some(table)) => {
                 table.start_cell(name == b"th", span(tag, b"colspan"), span(tag, b"rowspan"));
                 limits.check_columns(table.width() as usize)?;
+                // A cell after the end of a row starts the next.
+                if table.rows.len() > MOST_HELD_ROWS {
+                    self.pass_on(false)?;
+                }
             }
             _ => {}
         }
@@ -168,12 +180,19 @@ impl<'a> Page<'a> {
     /// Puts the rows of the innermost table into the grid, once they show what it is, or with `is_due` in any case.
     fn pass_on(&mut self, is_due: bool) -> Result<()> {
         let Some(table) = self.open.last_mut() else { return Ok(()) };
+        self.spanned += std::mem::take(&mut table.spanned);
+        self.options.limits.check_inflation(self.file_bytes, self.spanned * SPANNED_BYTES)?;
         let mut title = Vec::new();
+        if table.rows.iter().all(|row| row.cells.is_empty()) && !table.is_started {
+            table.rows.truncate(MOST_HELD_ROWS / 2);
+            return Ok(());
+        }
         if !table.is_started {
             let full_rows = table.rows.iter().filter(|row| row.cells.len() > 1).count();
             let has_header = table.rows.iter().any(TableRow::is_header);
-            table.is_started = has_header || full_rows >= ROWS_OF_PROOF || table.rows.len() >= MOST_HELD_ROWS;
-            if !table.is_started && !is_due || table.rows.iter().all(|row| row.cells.is_empty()) {
+            let is_long = table.rows.len() >= MOST_HELD_ROWS || table.held_bytes >= MOST_HELD_BYTES;
+            table.is_started = has_header || full_rows >= ROWS_OF_PROOF || is_long;
+            if !table.is_started && !is_due {
                 return Ok(());
             }
             self.has_table |= full_rows > 0 || table.rows.iter().filter(|row| !row.cells.is_empty()).count() > 1;
@@ -191,6 +210,7 @@ impl<'a> Page<'a> {
             }
         }
         let rows = std::mem::take(&mut table.rows);
+        table.held_bytes = 0;
         if !title.trim_ascii().is_empty() {
             self.add_row([(0, title.trim_ascii())].into_iter())?;
         }
@@ -209,7 +229,8 @@ impl<'a> Page<'a> {
                 out.extend_from_slice(text);
                 Cell::new(Kind::Text, out.len() - text.len()..out.len(), false)
             };
-            self.is_unwanted = self.is_unwanted || self.grid.add(self.next_row, column, render)?.is_break();
+            let at = || Position::row(u64::from(self.next_row) + 1);
+            self.is_unwanted = self.is_unwanted || self.grid.add(self.next_row, column, render).at(at)?.is_break();
         }
         self.next_row = self.next_row.saturating_add(1);
         Ok(())

@@ -1,5 +1,7 @@
 //! One table of a page: its cells, each at its place, as spans move them.
 
+use std::rc::Rc;
+
 use crate::value::row::Marked;
 
 /// What browsers allow.
@@ -8,7 +10,8 @@ const WIDEST_SPAN: u32 = 1000;
 #[derive(Clone, Default)]
 pub struct TableCell {
     pub column: u32,
-    pub text: Vec<u8>,
+    /// The cells that a span fills share it.
+    pub text: Rc<[u8]>,
     is_heading: bool,
     columns: u32,
     rows: u32,
@@ -69,11 +72,16 @@ pub struct Table {
     /// How many tables are open inside the cell, whose text they are.
     pub inner_tables: usize,
     row: Option<TableRow>,
-    cell: Option<TableCell>,
+    /// The open cell, and its text so far.
+    cell: Option<(TableCell, Vec<u8>)>,
     /// Cells of earlier rows that reach into this one, from right to left, and those that reach into the next.
     from_above: Vec<TableCell>,
     reaching_down: Vec<TableCell>,
     fills_spans: bool,
+    /// How many places spans have covered in later rows, since this was last taken.
+    pub spanned: u64,
+    /// The text of the rows that are not in the grid yet.
+    pub held_bytes: usize,
 }
 
 impl Table {
@@ -83,7 +91,7 @@ impl Table {
 
     /// Where text goes now.
     pub fn shown_text(&mut self) -> Option<&mut Vec<u8>> {
-        if self.is_in_caption { Some(&mut self.title) } else { self.cell.as_mut().map(|cell| &mut cell.text) }
+        if self.is_in_caption { Some(&mut self.title) } else { self.cell.as_mut().map(|(_, text)| text) }
     }
 
     pub fn width(&self) -> u32 {
@@ -109,7 +117,8 @@ impl Table {
         // No number of rows stands for all that are left.
         let (columns, rows) = (columns.clamp(1, WIDEST_SPAN), if rows == 0 { u32::MAX } else { rows });
         let is_heading = is_heading || self.is_in_head;
-        self.cell = Some(TableCell { column: self.width(), text: Vec::new(), is_heading, columns, rows });
+        self.cell =
+            Some((TableCell { column: self.width(), text: Rc::default(), is_heading, columns, rows }, Vec::new()));
     }
 
     fn take_from_above(&mut self, up_to: u32) -> Option<TableCell> {
@@ -117,9 +126,8 @@ impl Table {
     }
 
     pub fn end_cell(&mut self) {
-        if let Some(mut cell) = self.cell.take() {
-            cell.text.truncate(cell.text.trim_ascii_end().len());
-            self.place(cell, true);
+        if let Some((cell, text)) = self.cell.take() {
+            self.place(TableCell { text: text.trim_ascii_end().into(), ..cell }, true);
         }
     }
 
@@ -128,7 +136,9 @@ impl Table {
         let Some(row) = &mut self.row else { return };
         let (first, end) = (cell.column.max(row.width), cell.column.saturating_add(cell.columns));
         row.width = row.width.max(end);
+        self.held_bytes += if is_own { cell.text.len() } else { 0 };
         if cell.rows > 1 {
+            self.spanned += 1;
             self.reaching_down.push(TableCell { rows: cell.rows - 1, ..cell.clone() });
         }
         if cell.text.is_empty() {

@@ -36,6 +36,8 @@ struct Parser {
     name_ends: Vec<usize>,
     brackets: Vec<u8>,
     most_cells: usize,
+    /// Of the names, each of which repeats those that it is lifted out of.
+    most_bytes: usize,
 }
 
 impl Parser {
@@ -85,7 +87,7 @@ impl Parser {
         }
         loop {
             // Past the limit, the caller needs only to know that it is passed.
-            if self.cells.len() > self.most_cells {
+            if self.cells.len() > self.most_cells || self.names.len() > self.most_bytes {
                 return Ok(bytes.len());
             }
             let key = at..syntax::string(bytes, at)?.end;
@@ -200,7 +202,7 @@ impl Records {
 
     fn read_as(&self, is_blanked: bool, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
         let (limits, flatten) = (self.options.limits, self.options.flatten_depth);
-        let mut parser = Parser { most_cells: limits.columns, ..Parser::default() };
+        let mut parser = Parser { most_cells: limits.columns, most_bytes: limits.row_bytes, ..Parser::default() };
         sink.header(&parser.header);
         for (span, index) in self.spans[window.start as usize..window.end as usize].iter().zip(window.start..) {
             let (start, end) = (span.start as usize, span.end as usize);
@@ -222,6 +224,7 @@ impl Records {
                     }
                     .map(|value| value.end);
                 }
+                limits.check_row(parser.names.len()).at(|| position(start))?;
                 match outcome.and_then(|at| if at == end { Ok(()) } else { Err(SyntaxError::At(at)) }) {
                     Ok(()) => limits.check_columns(parser.cells.len()).at(|| position(start))?,
                     Err(SyntaxError::TooDeep) => bail!(limits.json_too_deep().at(position(start))),

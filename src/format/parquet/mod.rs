@@ -4,6 +4,7 @@ mod columns;
 mod fetching;
 mod footer;
 mod group;
+mod sizes;
 mod source;
 mod thrift;
 
@@ -17,15 +18,15 @@ use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::statistics::Statistics;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use self::columns::{arrow_metadata, fits_signed};
 use self::fetching::{Fetch, Fetcher, fetch};
 use self::group::GroupBytes;
 use self::source::GroupSource;
-use super::columnar::{BatchRows, DAMAGED, FileColumns};
+use super::columnar::{BatchRows, DAMAGED, FileColumns, Slices};
 use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest};
+use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
 use crate::base::parallel;
@@ -93,7 +94,10 @@ struct ParquetCutter {
     decoding: VecDeque<Decoding>,
     /// The rows of the row groups that were passed over. They make the first cut.
     passed_over: Option<u64>,
+    batch: Option<Slices>,
     rows: u64,
+    /// What its rows have come to as text.
+    weight: u64,
 }
 
 fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Result<ParquetCutter> {
@@ -109,8 +113,7 @@ fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Re
     ));
     options.limits.check_columns(columns.slots.len())?;
     let all = metadata.metadata().row_groups();
-    let inflated = all.iter().map(|group| group.total_byte_size().unsigned_abs()).fold(0, u64::saturating_add);
-    options.limits.check_inflation(bytes.len(), inflated)?;
+    sizes::check(all, bytes.len(), options.limits)?;
     let footer_suffices = request.types_only && columns.roots.is_empty();
     let (mut groups, mut passed_over) = (0..if footer_suffices { 0 } else { all.len() }, 0);
     while let Some(group) =
@@ -129,11 +132,13 @@ fn open(bytes: RandomAccess, options: &ReadOptions, request: &ReadRequest) -> Re
         fetcher: Fetcher::default(),
         decoding: VecDeque::new(),
         passed_over: Some(passed_over),
+        batch: None,
         rows: 0,
+        weight: 0,
     })
 }
 
-type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+type Batches = Box<dyn Iterator<Item = Result<Slices>> + Send>;
 
 struct Decoding {
     index: usize,
@@ -215,26 +220,27 @@ impl ParquetCutter {
 
     fn start_decoding(&mut self, index: usize) -> Result<()> {
         let rows = self.metadata.metadata().row_group(index).num_rows();
-        let group_bytes = self.selected_chunks(index).into_iter().map(decoded_size).fold(0, u64::saturating_add);
+        let group_bytes = self.selected_chunks(index).into_iter().map(sizes::decoded).fold(0, u64::saturating_add);
         let row_bytes = group_bytes / rows.unsigned_abs().max(1);
         // A batch has a cost for each column, so a wide file gets larger ones.
         let batch_bytes = self.request.size.bytes * (2 + self.columns.roots.len() / 500).min(12);
         let batch_rows = (batch_bytes as u64 / row_bytes.max(1)).clamp(1, self.request.size.rows);
         let (spans, mask, metadata) = (self.selected_spans(index), self.mask(), self.metadata.clone());
         let (fetch, needs_digest) = (self.start_fetching(index)?, self.request.needs_digest);
-        let hash = Arc::new(OnceLock::new());
+        let (hash, limits) = (Arc::new(OnceLock::new()), self.columns.limits);
         let hash_to_set = Arc::clone(&hash);
         let open = move || -> Result<Batches> {
             let (bytes, hash) = fetch()?;
             if let Some(hash) = hash.filter(|_| needs_digest) {
                 hash_to_set.set(hash).ok();
             }
-            let source = GroupSource::new(bytes, spans)?;
+            let source = GroupSource::new(bytes, spans, limits)?;
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(source.clone(), metadata);
             let builder =
                 builder.with_row_groups(vec![index]).with_projection(mask).with_batch_size(batch_rows as usize);
             let reader = builder.build().map_err(|error| source.explain(error))?;
-            Ok(Box::new(reader.map(move |batch| batch.map_err(|error| source.explain(error)))))
+            let sliced = reader.map(|batch| batch.map(|batch| Slices::new(batch, usize::MAX)));
+            Ok(Box::new(sliced.map(move |slices| slices.map_err(|error| source.explain(error)))))
         };
         // The group is opened when its first batch is asked for, which may be on another thread.
         let opened = std::iter::once_with(open);
@@ -248,12 +254,9 @@ impl ParquetCutter {
     }
 }
 
-/// A dictionary makes long strings look small, so the writer's own count is better where there is one.
-fn decoded_size(column: &ColumnChunkMetaData) -> u64 {
-    let longest_bound = column.statistics().and_then(Statistics::max_bytes_opt).map_or(8, <[u8]>::len) as i64;
-    let estimate =
-        column.unencoded_byte_array_data_bytes().unwrap_or(column.num_values().saturating_mul(longest_bound));
-    estimate.max(column.uncompressed_size()).unsigned_abs()
+fn as_damage(error: anyhow::Error) -> anyhow::Error {
+    let is_limit = error.downcast_ref::<FileError>().is_some_and(|error| error.kind == ErrorKind::Limit);
+    if is_limit { error } else { error.context(DAMAGED) }
 }
 
 impl Cutter for ParquetCutter {
@@ -265,13 +268,20 @@ impl Cutter for ParquetCutter {
             return Ok(Some(self.cut(rows, None)));
         }
         loop {
+            if let Some(slices) = &mut self.batch
+                && let Some(slice) = slices.next(self.columns.limits, self.rows)?
+            {
+                let rows = slice.num_rows();
+                self.decoding[0].rows_left -= rows as i64;
+                return Ok(Some(self.cut(rows as u64, Some(slice))));
+            }
             while self.decoding.len() < self.groups_at_once()
                 && let Some(index) = self.groups.next()
             {
                 self.start_decoding(index)?;
             }
             let Some(mut group) = self.decoding.pop_front() else { return Ok(None) };
-            let batch = group.batches.next().transpose().context(DAMAGED)?;
+            let batch = group.batches.next().transpose().map_err(as_damage)?;
             if let Some(&hash) = group.hash.get().filter(|_| self.digest.len == group.index as u64) {
                 self.add_to_digest(hash);
             }
@@ -279,9 +289,10 @@ impl Cutter for ParquetCutter {
                 ensure!(group.rows_left == 0, "{DAMAGED}: a row group does not hold the rows that its footer counts");
                 continue;
             };
-            group.rows_left -= batch.num_rows() as i64;
+            self.weight = self.weight.saturating_add(batch.weight);
+            self.columns.limits.check_inflation(self.bytes.len(), self.weight)?;
             self.decoding.push_front(group);
-            return Ok(Some(self.cut(batch.num_rows() as u64, Some(batch))));
+            self.batch = Some(batch);
         }
     }
 

@@ -9,9 +9,10 @@ use bytes::Bytes;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::group::GroupBytes;
+use super::sizes;
 use crate::base::file_error::FileError;
 use crate::base::parallel::{self, lock};
-use crate::input::GAP_BYTES;
+use crate::input::{GAP_BYTES, Limits};
 
 /// It holds a dictionary and a first page, as most writers make them.
 const REMOTE_BLOCK: u64 = 2 << 20;
@@ -28,13 +29,14 @@ pub struct GroupSource {
     bytes: Arc<GroupBytes>,
     lanes: Arc<[Lane]>,
     block_bytes: u64,
+    limits: Limits,
     /// The library turns our errors into text, which would make an outage look like damage.
     failure: Arc<OnceLock<FileError>>,
 }
 
 impl GroupSource {
     /// `columns` are the spans of the selected column chunks.
-    pub fn new(bytes: GroupBytes, mut columns: Vec<Range<u64>>) -> Result<Self> {
+    pub fn new(bytes: GroupBytes, mut columns: Vec<Range<u64>>, limits: Limits) -> Result<Self> {
         // A kept copy lacks the gaps.
         let (block_bytes, gap) = if bytes.is_remote() { (REMOTE_BLOCK, GAP_BYTES) } else { (LOCAL_BLOCK, 0) };
         columns.sort_by_key(|span| span.start);
@@ -49,6 +51,7 @@ impl GroupSource {
             bytes: Arc::new(bytes),
             lanes: columns.into_iter().map(|span| Lane { span, block: Mutex::default() }).collect(),
             block_bytes,
+            limits,
             failure: Arc::default(),
         };
         // The library would ask for each column's first page in turn.
@@ -98,7 +101,11 @@ impl ChunkReader for GroupSource {
     type T = Onward;
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Onward> {
-        Ok(Onward { source: self.clone(), at: start, ready: Bytes::new() })
+        const START_OF_HEADER: u64 = 8;
+        let ready = self.at_least(start, START_OF_HEADER).map_err(|error| self.remember(error))?;
+        let page = sizes::of_page(&ready).unwrap_or(0);
+        self.limits.check_in_memory(self.len(), page).map_err(|error| self.remember(error.into()))?;
+        Ok(Onward { source: self.clone(), at: start, ready })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {

@@ -5,6 +5,8 @@ const INT32: u8 = 5;
 const INT64: u8 = 6;
 const BINARY: u8 = 8;
 const LIST: u8 = 9;
+const SET: u8 = 10;
+const MAP: u8 = 11;
 const STRUCT: u8 = 12;
 /// A footer nests less deeply than this.
 const DEEPEST: usize = 16;
@@ -13,7 +15,7 @@ const DEEPEST: usize = 16;
 fn element_type(path: &[i64]) -> Option<u8> {
     match path {
         [2 | 4 | 5 | 7] | [4, 1 | 4] | [4, 1, 3, 8 | 13] => Some(STRUCT),
-        [4, 1, 3, 2] => Some(INT32),
+        [4, 1, 3, 2] | [4, 1, 3, 17, 2] => Some(INT32),
         [4, 1, 3, 3] => Some(BINARY),
         [4, 1, 3, 16, 2 | 3] => Some(INT64),
         _ => None,
@@ -65,7 +67,8 @@ impl Walker {
             4..=INT64 => self.varint().map(drop),
             7 => self.skip(8),
             BINARY => self.varint().and_then(|length| self.skip(length)),
-            LIST => self.list(depth),
+            LIST | SET => self.list(depth),
+            MAP => self.map(depth),
             STRUCT => self.fields(depth),
             _ => None,
         }
@@ -77,6 +80,12 @@ impl Walker {
         self.bytes[self.at - 1] = head & !15 | kind;
         let length = if head >> 4 == 15 { self.varint()? } else { u64::from(head >> 4) };
         (0..length).try_for_each(|_| self.value(kind, depth + 1))
+    }
+
+    fn map(&mut self, depth: usize) -> Option<()> {
+        let length = self.varint()?;
+        let kinds = if length == 0 { 0 } else { self.byte()? };
+        (0..length).try_for_each(|_| self.value(kinds >> 4, depth + 1).and_then(|()| self.value(kinds & 15, depth + 1)))
     }
 
     fn fields(&mut self, depth: usize) -> Option<()> {

@@ -1,6 +1,6 @@
 //! Makes rows of the elements that the cutter has read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -36,6 +36,8 @@ pub struct Records {
 #[derive(Default)]
 struct Fields {
     names: Vec<String>,
+    /// Each lifted name repeats those above it.
+    bytes_of_names: usize,
     cells: Vec<Cell>,
     scratch: Vec<u8>,
 }
@@ -103,10 +105,15 @@ impl Records {
         if groups.is_empty() {
             return if text.is_empty() { out.extend_from_slice(b"null") } else { write_string(out, text.as_bytes()) };
         }
+        // Attributes come first.
+        let mut elements = HashSet::new();
+        if self.nodes[groups[0][0]].is_attribute {
+            let firsts = groups.iter().map(|group| group[0]);
+            elements.extend(firsts.filter(|&child| !self.nodes[child].is_attribute).map(|child| self.name(child)));
+        }
         for (place, group) in groups.iter().enumerate() {
             let name = self.name(group[0]);
-            let is_hidden = self.nodes[group[0]].is_attribute
-                && self.children(node).any(|other| !self.nodes[other].is_attribute && self.name(other) == name);
+            let is_hidden = self.nodes[group[0]].is_attribute && elements.contains(name);
             out.push(if place == 0 { b'{' } else { b',' });
             write_key(out, &if is_hidden { format!("@{name}") } else { name.to_owned() });
             self.write_group(group, self.outline_of(group[0], outline), out);
@@ -119,10 +126,20 @@ impl Records {
     }
 
     /// Makes fields of a node's children, lifting `flatten` levels of them.
-    fn add_fields(&self, node: usize, outline: Option<&Outline>, prefix: &str, flatten: usize, fields: &mut Fields) {
+    fn add_fields(
+        &self,
+        node: usize,
+        outline: Option<&Outline>,
+        prefix: &str,
+        flatten: usize,
+        fields: &mut Fields,
+    ) -> Result<()> {
         for group in self.groups(node) {
             let (child, own) = (group[0], self.outline_of(group[0], outline));
             let name = format!("{prefix}{}", self.name(child));
+            fields.bytes_of_names += name.len();
+            self.options.limits.check_row(fields.bytes_of_names)?;
+            self.options.limits.check_columns(fields.cells.len())?;
             if self.is_list(&group, own) || self.has_elements(child) && flatten == 0 {
                 let start = fields.scratch.len();
                 let kind = self.write_group(&group, own, &mut fields.scratch);
@@ -137,8 +154,9 @@ impl Records {
                 fields.cells.push(self.text_cell(child));
                 fields.names.push(name.clone());
             }
-            self.add_fields(child, own, &format!("{name}__"), flatten.saturating_sub(1), fields);
+            self.add_fields(child, own, &format!("{name}__"), flatten.saturating_sub(1), fields)?;
         }
+        Ok(())
     }
 
     /// Most records have only plain children, and the same as the record before.
@@ -168,7 +186,9 @@ impl Rows for Records {
             } else {
                 fields.names.clear();
                 fields.scratch.clear();
-                self.add_fields(record, Some(&self.outline), "", self.options.flatten_depth, &mut fields);
+                fields.bytes_of_names = 0;
+                let added = self.add_fields(record, Some(&self.outline), "", self.options.flatten_depth, &mut fields);
+                added.at(|| Position::row(number))?;
                 if !self.own_text(record).is_empty() {
                     fields.cells.push(self.text_cell(record));
                     fields.names.push(self.name(record).to_owned());

@@ -30,7 +30,7 @@ trait Archive: Sync {
     fn matches(&self, magic: &[u8]) -> bool;
 
     /// Every file in the archive, and no folder. It unpacks no member.
-    fn list(&self, bytes: &Arc<SharedCopy>, archive: &Blob) -> Result<Vec<ListedMember>>;
+    fn list(&self, bytes: &Arc<SharedCopy>, archive: &Blob, limits: Limits) -> Result<Vec<ListedMember>>;
 }
 
 struct ListedMember {
@@ -132,7 +132,7 @@ pub fn members(blob: Blob, limits: Limits) -> Result<Vec<File>> {
     let bytes = SharedCopy::new(move || unwrapped(&source, limits, &signed));
     let magic = bytes.bytes().and_then(|bytes| bytes.read(0..bytes.len().min(MAGIC_BYTES)))?;
     let kind = ARCHIVES.into_iter().find(|kind| kind.matches(&magic)).or(named_kind(&own.path).map(|(kind, _)| kind));
-    let listed = contain_library(|| kind.context("it is no archive")?.list(&bytes, &blob))?;
+    let listed = contain_library(|| kind.context("it is no archive")?.list(&bytes, &blob, limits))?;
     let sizes = listed.iter().map(|member| member.size).fold(0, u64::saturating_add).min(u64::MAX >> 16);
     limits.check_inflation(archive.size, all_sizes.fetch_add(sizes, Ordering::Relaxed).saturating_add(sizes))?;
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Archive, ListedMember};
-use crate::input::Blob;
 use crate::input::shared_copy::SharedCopy;
+use crate::input::{Blob, Limits};
 
 pub(super) struct SevenZip;
 
@@ -20,12 +20,14 @@ impl Archive for SevenZip {
     }
 
     #[cfg(feature = "7z")]
-    fn list(&self, bytes: &Arc<SharedCopy>, archive: &Blob) -> Result<Vec<ListedMember>> {
-        unpacking::list(bytes, &archive.keys)
+    fn list(&self, bytes: &Arc<SharedCopy>, archive: &Blob, limits: Limits) -> Result<Vec<ListedMember>> {
+        // 7-Zip's strongest setting has a dictionary of 256 MiB.
+        let memory_kib = (limits.most_in_memory(archive.size()) / 1024 * 2).try_into().unwrap_or(usize::MAX);
+        unpacking::list(bytes, &archive.keys, memory_kib)
     }
 
     #[cfg(not(feature = "7z"))]
-    fn list(&self, _: &Arc<SharedCopy>, _: &Blob) -> Result<Vec<ListedMember>> {
+    fn list(&self, _: &Arc<SharedCopy>, _: &Blob, _: Limits) -> Result<Vec<ListedMember>> {
         Err(crate::base::error::not_built_with("7z"))
     }
 }
@@ -43,9 +45,6 @@ mod unpacking {
     use crate::input::shared_copy::SharedCopy;
     use crate::input::{Keys, RandomAccess, Seekable};
 
-    /// Twice the dictionary of 7-Zip's strongest usual setting.
-    const MOST_MEMORY_KIB: usize = 1 << 20;
-
     fn explain(error: Error, keys: &Keys) -> anyhow::Error {
         match error {
             Error::Io(error, _) | Error::MaybeBadPassword(error)
@@ -58,22 +57,22 @@ mod unpacking {
                 anyhow!("it is packed with the 7z method {method}; repack it with LZMA2")
             }
             Error::MaxMemLimited { .. } => {
-                anyhow!("unpacking it takes over 1 GiB of memory; repack it with a smaller dictionary")
+                anyhow!("unpacking it takes too much memory (max_inflate_ratio); repack it with a smaller dictionary")
             }
             _ if keys.password.is_some() => keys.refusal(),
             _ => anyhow!("its 7z data is cut off or damaged"),
         }
     }
 
-    fn open(bytes: &SharedCopy, keys: &Keys) -> Result<ArchiveReader<Seekable>> {
+    fn open(bytes: &SharedCopy, keys: &Keys, memory_kib: usize) -> Result<ArchiveReader<Seekable>> {
         let password = keys.password.as_deref().map_or_else(Password::empty, Password::from);
-        let reader = ArchiveReader::new_with_memory_limit(Seekable::new(bytes.bytes()?), password, MOST_MEMORY_KIB);
+        let reader = ArchiveReader::new_with_memory_limit(Seekable::new(bytes.bytes()?), password, memory_kib);
         reader.map_err(|error| explain(error, keys))
     }
 
     /// The members one after another. The library has checked each one's checksum.
-    fn unpack(bytes: &SharedCopy, keys: &Keys, size: u64) -> Result<RandomAccess> {
-        let (mut reader, mut spooler) = (open(bytes, keys)?, RandomAccess::spooler());
+    fn unpack(bytes: &SharedCopy, keys: &Keys, memory_kib: usize, size: u64) -> Result<RandomAccess> {
+        let (mut reader, mut spooler) = (open(bytes, keys, memory_kib)?, RandomAccess::spooler());
         // With more it holds whole blocks in memory.
         reader.set_thread_count(1);
         let outcome = reader.for_each_entries(|_, content| Ok(spooler.push_all(content).map(|()| true)?));
@@ -82,13 +81,13 @@ mod unpacking {
         Ok(spooler.finish())
     }
 
-    pub fn list(bytes: &Arc<SharedCopy>, keys: &Arc<Keys>) -> Result<Vec<ListedMember>> {
+    pub fn list(bytes: &Arc<SharedCopy>, keys: &Arc<Keys>, memory_kib: usize) -> Result<Vec<ListedMember>> {
         const LINK: u32 = 0o12;
-        let reader = open(bytes, keys)?;
+        let reader = open(bytes, keys, memory_kib)?;
         let entries = &reader.archive().files;
         let size = entries.iter().map(|entry| entry.size).fold(0, u64::saturating_add);
         let (bytes, keys) = (Arc::clone(bytes), Arc::clone(keys));
-        let unpacked = SharedCopy::new(move || contain_library(|| unpack(&bytes, &keys, size)));
+        let unpacked = SharedCopy::new(move || contain_library(|| unpack(&bytes, &keys, memory_kib, size)));
         let (mut members, mut end) = (Vec::new(), 0u64);
         for entry in entries {
             let span = end..end.saturating_add(entry.size);

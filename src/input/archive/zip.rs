@@ -69,7 +69,7 @@ impl Archive for Zip {
         magic.starts_with(b"PK\x03\x04")
     }
 
-    fn list(&self, archive: &Arc<SharedCopy>, _: &Blob) -> Result<Vec<ListedMember>> {
+    fn list(&self, archive: &Arc<SharedCopy>, _: &Blob, _: Limits) -> Result<Vec<ListedMember>> {
         let bytes = archive.bytes()?;
         let (size, directory) = (bytes.len(), read_directory(bytes)?);
         ensure!(!directory.has_duplicate_names(), "two of its members have the same name");

@@ -20,9 +20,9 @@ impl Wrapper for Xz {
         magic.starts_with(b"\xFD7zXZ")
     }
 
-    fn open(&self, packed: Packed, _: &Blob, _: Limits) -> io::Result<Stream> {
+    fn open(&self, packed: Packed, blob: &Blob, limits: Limits) -> io::Result<Stream> {
         // `xz -9` needs 65 MiB, and a header can ask for gigabytes.
-        const MEMORY_KIB: u32 = 1 << 20;
-        Ok(Box::new(lzma_rust2::XzReader::new_mem_limit(packed, true, MEMORY_KIB)))
+        let memory_kib = u32::try_from(limits.most_in_memory(blob.size()) >> 10).unwrap_or(u32::MAX);
+        Ok(Box::new(lzma_rust2::XzReader::new_mem_limit(packed, true, memory_kib)))
     }
 }

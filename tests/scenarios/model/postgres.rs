@@ -3,7 +3,8 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -23,18 +24,15 @@ fn url(port: u16) -> String {
     format!("postgresql://tester@127.0.0.1:{port}/postgres?sslmode=disable")
 }
 
-/// Passes on at most that many of the client's packets, and returns how many there were.
-fn relay(mut client: TcpStream, port: u16, most_packets: usize, at_the_end: impl FnOnce()) -> usize {
+/// Passes on the client's packets for as long as `goes_on` says so after each.
+fn relay(mut client: TcpStream, port: u16, goes_on: impl Fn() -> bool) {
     let mut server = TcpStream::connect(("127.0.0.1", port)).unwrap();
     client.set_nodelay(true).and(server.set_nodelay(true)).unwrap();
     let (mut replies, mut listener) = (server.try_clone().unwrap(), client.try_clone().unwrap());
     let replying = std::thread::spawn(move || std::io::copy(&mut replies, &mut listener));
-    let (mut packet, mut packets) = ([0; 65536], 0);
+    let mut packet = [0; 65536];
     while let Ok(len @ 1..) = client.read(&mut packet) {
-        server.write_all(&packet[..len]).unwrap();
-        packets += 1;
-        if packets == most_packets {
-            at_the_end();
+        if server.write_all(&packet[..len]).is_err() || !goes_on() {
             break;
         }
     }
@@ -42,13 +40,12 @@ fn relay(mut client: TcpStream, port: u16, most_packets: usize, at_the_end: impl
         socket.shutdown(Shutdown::Both).ok();
     }
     replying.join().unwrap().ok();
-    packets
 }
 
 /// `None` once the tap has ended.
-fn next_connection(listener: &TcpListener, tap: &mut Child) -> Option<TcpStream> {
+fn next_connection(listener: &TcpListener, tap: &Mutex<Child>) -> Option<TcpStream> {
     listener.set_nonblocking(true).unwrap();
-    while tap.try_wait().unwrap().is_none() {
+    while tap.lock().unwrap().try_wait().unwrap().is_none() {
         if let Ok((client, _)) = listener.accept() {
             client.set_nonblocking(false).unwrap();
             return Some(client);
@@ -82,26 +79,27 @@ impl Warehouse for Database {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         keys["flags"].as_array_mut().unwrap().push("--load".into());
         keys["top"]["destination"] = json!({"url": url(listener.local_addr().unwrap().port()), "schema": self.schema});
-        let mut tap = lake.command(keys).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let tap = Mutex::new(lake.command(keys).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
         let crash = crash.map(|random| (random.usize(1..=self.usual_packets), random.bool()));
         let (most_packets, is_killed) = crash.unwrap_or((usize::MAX, false));
-        // The first connection only reads the state.
-        if let Some(client) = next_connection(&listener, &mut tap) {
-            relay(client, self.port, usize::MAX, || {});
-        }
-        if let Some(client) = next_connection(&listener, &mut tap) {
-            let kill = || {
-                if is_killed {
-                    tap.kill().unwrap();
-                }
-            };
-            let packets = relay(client, self.port, most_packets, kill);
-            if crash.is_none() {
-                self.usual_packets = packets;
+        let (packets, port) = (AtomicUsize::new(0), self.port);
+        let goes_on = || {
+            let is_last = packets.fetch_add(1, Ordering::Relaxed) + 1 == most_packets;
+            if is_last && is_killed {
+                tap.lock().unwrap().kill().unwrap();
             }
+            !is_last
+        };
+        std::thread::scope(|scope| {
+            while let Some(client) = next_connection(&listener, &tap) {
+                scope.spawn(|| relay(client, port, goes_on));
+            }
+        });
+        if crash.is_none() {
+            self.usual_packets = packets.into_inner();
         }
         drop(listener);
-        let done = tap.wait_with_output().unwrap();
+        let done = tap.into_inner().unwrap().wait_with_output().unwrap();
         self.wait_until_idle();
         assert!(done.stdout.is_empty());
         done.status.code().is_some().then(|| Run::ended(done))
