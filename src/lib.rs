@@ -61,7 +61,7 @@ fn run(cli: &Cli) -> Result<()> {
     match cli.action() {
         Action::About => cli::about(cli.format),
         Action::Completions(shell) => cli::completions(shell),
-        Action::Init(path) => cli::init(path, &cli.default_storage()),
+        Action::Init(path) => cli::init(path, cli),
         Action::Test => cli::check(&cli.inputs()?),
         Action::Discover => cli::discover(&cli.inputs()?),
         Action::Preview => cli::preview(&cli.inputs()?, cli.format),

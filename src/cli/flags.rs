@@ -20,7 +20,7 @@ use crate::table::glob;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Start with:\n  tap-lakefiles --init FOLDER > config.json\n  tap-lakefiles --config config.json --preview\n  tap-lakefiles --config config.json | TARGET\n  tap-lakefiles --config config.json --load"
+    after_help = "Start with:\n  tap-lakefiles --init FOLDER --load\n  tap-lakefiles --load --preview\n  tap-lakefiles --load"
 )]
 pub struct Cli {
     /// A JSON or YAML config, or ENV for TAP_LAKEFILES_* variables; later ones win
@@ -35,9 +35,12 @@ pub struct Cli {
     /// Load the files that match again, in this run
     #[arg(long, value_name = "GLOB")]
     reload: Vec<String>,
-    /// Write the tables to PostgreSQL, and keep the state there
+    /// Write the tables, and keep the state with them: Delta tables in ./lakehouse, unless a destination is set
     #[arg(long, conflicts_with = "state")]
     load: bool,
+    /// Load into this folder, bucket or PostgreSQL database
+    #[arg(long, value_name = "URL", conflicts_with = "state")]
+    pub to: Option<String>,
     /// Load every table afresh, whatever the state says
     #[arg(long)]
     full_refresh: bool,
@@ -47,7 +50,7 @@ pub struct Cli {
     /// Show what a sync would do
     #[arg(long, group = "action")]
     preview: bool,
-    /// Print a config for a folder, file or URL; credentials may come from defaults.storage in --config
+    /// Print a config for a folder, file or URL, or with --load save it and load; credentials may come from defaults.storage in --config
     #[arg(long, group = "action", value_name = "PATH")]
     init: Option<String>,
     /// Check that each source can be listed and one file read
@@ -117,18 +120,36 @@ impl Cli {
                 .is_some_and(|text| text.contains("StructuredFormatter"))
     }
 
-    /// `defaults.storage` of the configs that are named. `--init` can do without, so one that cannot be read only warns.
-    pub fn default_storage(&self) -> Value {
+    pub fn loads(&self) -> bool {
+        self.load || self.to.is_some()
+    }
+
+    /// The configs that are named. Unless it loads, `--init` can do without, so one that cannot be read only warns.
+    pub fn given_config(&self) -> Result<Value> {
         if self.config.is_empty() {
-            return Value::Null;
+            return Ok(Value::Null);
         }
-        let config = gather(&self.config).inspect_err(|error| log::warn(describe(error)));
-        config.unwrap_or_default()["defaults"]["storage"].clone()
+        match gather(&self.config) {
+            Err(error) if !self.loads() => {
+                log::warn(describe(&error));
+                Ok(Value::Null)
+            }
+            config => config,
+        }
     }
 
     pub fn inputs(&self) -> Result<Inputs> {
-        let flags = Flags { load: self.load, full_refresh: self.full_refresh };
-        let (mut config, mut destination) = config::read(&gather(&self.config)?, flags)?;
+        self.inputs_from(gather(&self.config)?)
+    }
+
+    pub fn inputs_from(&self, mut json: Value) -> Result<Inputs> {
+        if let Some(url) = &self.to
+            && matches!(json["destination"], Value::Null | Value::Object(_))
+        {
+            json["destination"]["url"] = url.as_str().into();
+        }
+        let flags = Flags { load: self.loads(), full_refresh: self.full_refresh };
+        let (mut config, mut destination) = config::read(&json, flags)?;
         config.chunk_bytes = self.chunk_bytes.map_or(config.chunk_bytes, |bytes| bytes as usize);
         for text in &self.reload {
             config.reload.push(glob(text).map_err(|error| usage!("--reload: {error}"))?);
@@ -140,12 +161,12 @@ impl Cli {
         let catalog = catalog.transpose()?;
         config.writes_audit &= !catalog.as_ref().is_some_and(Catalog::deselects_audit);
         let mut state = destination.state(self.given_state(&config)?)?;
-        if self.load {
+        if self.loads() {
             // Other configs may load into the same place.
             let keys = config.entry_keys();
             state.keep_entries(|key| keys.contains(key));
         }
-        Ok(Inputs { config, catalog, state, destination, loads: self.load })
+        Ok(Inputs { config, catalog, state, destination, loads: self.loads() })
     }
 
     fn given_state(&self, config: &Config) -> Result<State> {

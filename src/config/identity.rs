@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Shared;
-use super::raw::{OnChange, OnMissing, OnOverlap, RawEntry, SyncMode};
+use super::raw::{DuplicateFiles, OnChange, OnMissing, OnOverlap, RawEntry, SyncMode, WhichVersions};
 use crate::plan::TakesBack;
 use crate::schema::{Lineage, RowIds};
 
@@ -21,6 +21,8 @@ pub struct Standing {
     pub has_catalog_key: Option<bool>,
     /// The catalog deselects a column that says where a row was found.
     pub lacks_lineage: bool,
+    /// Its files are those of a Delta table.
+    pub is_logged: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +56,19 @@ impl Identity {
             ensure!(!deletes, "{cannot}, so on_missing: delete cannot be turned on now. {KEEP_THE_OLD_TABLE}");
         }
         Ok(Self { has_key, row_ids, takes_back })
+    }
+}
+
+/// A log says which files count, so nothing is guessed of them. A file that it drops must lose its rows, or else a
+/// compaction would double them. Where one file's rows cannot be taken back, the table is rebuilt.
+pub(super) fn follow_a_log(raw: &mut RawEntry, shared: Shared, standing: Standing) {
+    (raw.duplicate_files, raw.versions) = (Some(DuplicateFiles::Load), Some(WhichVersions::All));
+    (raw.overlap, raw.lookback_days) = (Some(OnOverlap::Keep), None);
+    (raw.on_change, raw.on_missing) = (Some(OnChange::Replace), Some(OnMissing::Delete));
+    if raw.sync == Some(SyncMode::Full) {
+        (raw.on_change, raw.on_missing) = (None, None);
+    } else if !Identity::of(raw, shared, standing).is_ok_and(|identity| identity.takes_back != TakesBack::No) {
+        (raw.sync, raw.on_change) = (Some(SyncMode::Rebuild), None);
     }
 }
 

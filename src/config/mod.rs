@@ -23,6 +23,7 @@ use serde_json::Value;
 
 use self::compat::fork;
 use self::destination::RunOptions;
+pub use self::destination::is_of_postgres;
 pub use self::entry::Entry;
 pub use self::identity::Standing;
 use self::raw::{RawConfig, RawEntry};
@@ -98,7 +99,7 @@ fn compile(json: &Value, mut raw: RawConfig, flags: Flags) -> Result<(Config, Bo
     let shard = raw.shard.as_deref().map(parse_shard).transpose().context("shard")?;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = raw.threads.unwrap_or(cores.min(MOST_THREADS));
-    let (checkpoint_rows, full_refresh) = (raw.checkpoint_rows.unwrap_or(100_000), flags.full_refresh);
+    let (checkpoint_rows, full_refresh) = (raw.checkpoint_rows, flags.full_refresh);
     let run = RunOptions { loads: flags.load, full_refresh, shard, checkpoint_rows, threads };
     let destination = destination::choose(raw.destination.take(), raw.batch_config.take(), run)?;
     let (capabilities, audit) = (destination.capabilities(), raw.audit.unwrap_or(false));

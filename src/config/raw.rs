@@ -486,9 +486,12 @@ pub struct RawBatch {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RawDestination {
-    /// Such as `postgresql://user@host/database?sslmode=require`. The `PG*` variables fill in what it lacks.
+    /// A folder or a bucket for Delta tables, or a database such as `postgresql://user@host/database`. With no `PG*`
+    /// variable, the default is `lakehouse`.
     pub url: Option<RawText>,
-    /// The default is `public`.
+    /// How to reach a bucket.
+    pub storage: Option<RawStorage>,
+    /// For PostgreSQL. The default is `public`.
     pub schema: Option<RawText>,
     pub password: Option<RawText>,
 }

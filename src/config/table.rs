@@ -7,7 +7,7 @@ use chrono::{Datelike, Utc};
 use fancy_regex::Regex;
 use serde_json::Value;
 
-use super::identity::{Identity, Standing};
+use super::identity::{Identity, Standing, follow_a_log};
 use super::policy::{expectations, index_location, policy};
 use super::raw::{DateOrder, Decimal, FileDateFrom, RawEntry, RawOverride, RawPathColumns};
 use super::reading::read_options;
@@ -128,7 +128,10 @@ impl TableSpec {
     }
 
     fn with_standing(keys: &Value, shared: Shared, standing: Standing) -> Result<Self> {
-        let raw = shared.read_entry(keys)?;
+        let mut raw = shared.read_entry(keys)?;
+        if standing.is_logged {
+            follow_a_log(&mut raw, shared, standing);
+        }
         let identity = Identity::of(&raw, shared, standing)?;
         let policy = policy(&raw, shared, identity)?;
         let index = index_location(&raw, shared).context("index_path")?;
@@ -185,7 +188,7 @@ fn schema_options(raw: &RawEntry, policy: &Policy, identity: Identity, shared: S
     };
     let lineage = raw.conventions.lineage;
     let mut naming = Naming::new(style, lineage, raw.rename.clone().unwrap_or_default(), reserved.into_iter())?;
-    naming.refused = capabilities.reserved_columns;
+    (naming.refused, naming.refused_marks) = (capabilities.reserved_columns, capabilities.refused_marks);
     Ok(SchemaOptions {
         label: raw.label.clone(),
         key_properties: match has_key {
@@ -208,6 +211,7 @@ fn schema_options(raw: &RawEntry, policy: &Policy, identity: Identity, shared: S
         is_merged_by_destination,
         has_tombstones,
         alters_tables: capabilities.alters_tables,
+        has_machine_types: capabilities.has_machine_types,
         drop_unnamed: raw.ignore_undefined_field_names.unwrap_or(false),
     })
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow_array::{
-    ArrayRef, BooleanArray, Date32Array, Decimal64Array, Decimal128Array, Int64Array, RecordBatch, StringArray,
-    TimestampMicrosecondArray,
+    ArrayRef, BooleanArray, Date32Array, Decimal64Array, Decimal128Array, Float64Array, Int64Array, RecordBatch,
+    StringArray, TimestampMicrosecondArray,
 };
 use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
 use chrono::{NaiveDateTime, Timelike};
 
-use super::coerce::Value;
+use super::coerce::{Coerced, Loss, Value};
 use super::typed::{Sink, micros_of};
 use super::{Block, Layout};
 use crate::schema::{Digits, Storage};
@@ -89,6 +89,9 @@ impl ColumnBuilder {
                         .with_precision_and_scale(precision as u8, scale as i8)?,
                 )
             }
+            (_, Storage::Float) => {
+                Arc::new(Float64Array::new(numbers.iter().map(|&bits| f64::from_bits(bits as u64)).collect(), nulls))
+            }
             (Type::Boolean, _) => Arc::new(BooleanArray::new(numbers.iter().map(|&value| value != 0).collect(), nulls)),
             (Type::Date, _) => Arc::new(Date32Array::new(numbers.iter().map(|&day| day as i32).collect(), nulls)),
             (Type::DateTime, _) => Arc::new(TimestampMicrosecondArray::new(numbers.into(), nulls).with_timezone("UTC")),
@@ -100,6 +103,8 @@ impl ColumnBuilder {
 pub struct ColumnSink {
     columns: Vec<ColumnBuilder>,
     rows: usize,
+    /// A time is cut to the microsecond, and does not make its column text.
+    cuts_times: bool,
 }
 
 impl ColumnSink {
@@ -119,7 +124,7 @@ impl ColumnSink {
                 text: Vec::new(),
             });
         }
-        Self { columns, rows: 0 }
+        Self { columns, rows: 0, cuts_times: layout.options.has_machine_types }
     }
 }
 
@@ -128,12 +133,13 @@ pub fn digits_of(value: Value) -> Option<Digits> {
     match value {
         Value::Number(number) => {
             let (whole, fraction) = number.digits();
-            Some(Digits { whole: count(whole), fraction: count(fraction) })
+            Some(Digits { whole: count(whole), fraction: count(fraction), is_float: false })
         }
         Value::DateTime { utc, fraction } => {
             let written = fraction.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1);
             Some(Digits {
                 whole: 0,
+                is_float: false,
                 fraction: if utc.nanosecond().is_multiple_of(1000) { count(written as i64) } else { 9 },
             })
         }
@@ -142,6 +148,18 @@ pub fn digits_of(value: Value) -> Option<Digits> {
 }
 
 impl Sink for ColumnSink {
+    fn as_stored<'v>(&self, coerced: Coerced<'v>, _: bool) -> Coerced<'v> {
+        let is_finer = |time| digits_of(time).is_some_and(|digits| !Storage::Usual.holds(digits));
+        match coerced.value {
+            Value::DateTime { utc, fraction } if self.cuts_times && is_finer(coerced.value) => {
+                let utc = utc.with_nanosecond(utc.nanosecond() / 1000 * 1000).unwrap_or(utc);
+                let loss = coerced.loss.or(Some(Loss::Altered("has digits past the microsecond")));
+                Coerced { value: Value::DateTime { utc, fraction: &fraction[..fraction.len().min(6)] }, loss }
+            }
+            _ => coerced,
+        }
+    }
+
     fn begin_record(&mut self) {}
 
     #[inline(always)]
@@ -169,6 +187,11 @@ impl Sink for ColumnSink {
     #[inline(always)]
     fn decimal(&mut self, column: usize, unscaled: i64, own_scale: u32) -> bool {
         let column = &mut self.columns[column];
+        // Both are exact as floats, so their quotient is the nearest one.
+        if column.storage == Storage::Float && unscaled != 0 && unscaled.abs() < POWERS_OF_TEN[15] {
+            column.numbers.push((unscaled as f64 / POWERS_OF_TEN[own_scale as usize] as f64).to_bits() as i64);
+            return true;
+        }
         let Storage::Decimal { precision: ..=18, scale } = column.storage else { return false };
         let factor = scale.checked_sub(own_scale).map(|places| POWERS_OF_TEN[places as usize]);
         let value =
@@ -181,6 +204,7 @@ impl Sink for ColumnSink {
         let column = &mut self.columns[column];
         match column.storage {
             Storage::Decimal { scale, .. } => column.push_unscaled(value.scaled(scale.into()).unwrap_or_default()),
+            Storage::Float => column.numbers.push(value.to_float().to_bits() as i64),
             Storage::Usual | Storage::Text => column.push_as_text(Value::Number(value)),
         }
     }
@@ -214,6 +238,7 @@ impl Sink for ColumnSink {
         let (storage, needed) = (self.columns[column].storage, digits_of(value)?);
         // 1.500 fits two decimals.
         let is_exact = match (storage, value) {
+            (Storage::Float, Value::Number(number)) => return (!number.is_a_float()).then_some(Digits::ANY),
             (Storage::Decimal { scale, .. }, Value::Number(number)) => {
                 storage.holds(Digits { fraction: 0, ..needed }) && number.scaled(scale.into()).is_some()
             }

@@ -75,7 +75,7 @@ fn digits_of(number: &[u8]) -> (i64, i64) {
 impl Sink for CopySink {
     const LONGEST_KEY: Option<usize> = Some(2692);
 
-    fn as_stored(coerced: Coerced, is_key: bool) -> Coerced {
+    fn as_stored<'v>(&self, coerced: Coerced<'v>, is_key: bool) -> Coerced<'v> {
         let has_room = match coerced.value {
             Value::Number(number) => has_room_for(number.digits()),
             Value::Json(text) => json::numbers_in(text).all(|number| has_room_for(digits_of(number))),

@@ -103,7 +103,7 @@ impl Layout {
             digits: column.digits.unwrap_or_default(),
         });
         // A number in a path is not measured, so it stays text.
-        let digits = Digits { whole: u32::MAX, fraction: 0 };
+        let digits = Digits::ANY;
         fields.chain(self.metadata.iter().map(move |column| StoredColumn {
             name: &column.name,
             kind: column.kind,

@@ -6,7 +6,7 @@ use super::coerce::Value;
 use super::columns::digits_of;
 use super::metadata::MetadataValue;
 use super::{Block, Layout, RecordWriter, RowNumbers};
-use crate::schema::Digits;
+use crate::schema::{Column, Digits};
 use crate::value::Type;
 use crate::value::row::Row;
 
@@ -17,8 +17,10 @@ pub struct Measurer {
 
 impl Measurer {
     pub fn new(layout: &Layout) -> Self {
-        let has_digits =
-            |&field: &usize| matches!(layout.column_of(&layout.fields[field]).kind, Type::Number | Type::DateTime);
+        let has_digits = |&field: &usize| match layout.column_of(&layout.fields[field]) {
+            Column { kind: Type::Number, digits, .. } => !digits.is_some_and(|digits| digits.is_float),
+            Column { kind, .. } => *kind == Type::DateTime && !layout.options.has_machine_types,
+        };
         Self { fields: (0..layout.fields.len()).filter(has_digits).map(|field| (field, Digits::default())).collect() }
     }
 

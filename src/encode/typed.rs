@@ -22,9 +22,7 @@ const DAY_MICROS: i64 = 86_400_000_000;
 pub trait Sink {
     /// As [`RecordWriter`] has them.
     const LONGEST_KEY: Option<usize> = None;
-    fn as_stored(coerced: Coerced, _is_key: bool) -> Coerced {
-        coerced
-    }
+    fn as_stored<'v>(&self, coerced: Coerced<'v>, is_key: bool) -> Coerced<'v>;
 
     fn begin_record(&mut self);
     fn null(&mut self, column: usize);
@@ -189,8 +187,8 @@ pub fn micros_of(utc: NaiveDateTime, fraction: &[u8]) -> i64 {
 impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
     const LONGEST_KEY: Option<usize> = S::LONGEST_KEY;
 
-    fn as_stored(coerced: Coerced, is_key: bool) -> Coerced {
-        S::as_stored(coerced, is_key)
+    fn as_stored<'v>(&self, coerced: Coerced<'v>, is_key: bool) -> Coerced<'v> {
+        self.sink.as_stored(coerced, is_key)
     }
 
     fn bind(&mut self, cell_of_field: &[usize]) {

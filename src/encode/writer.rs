@@ -60,7 +60,7 @@ pub trait RecordWriter {
     const LONGEST_KEY: Option<usize> = None;
 
     /// Adds what the destination loses of a value.
-    fn as_stored(coerced: Coerced, _is_key: bool) -> Coerced {
+    fn as_stored<'v>(&self, coerced: Coerced<'v>, _is_key: bool) -> Coerced<'v> {
         coerced
     }
 

@@ -12,6 +12,9 @@ fn by_magic(magic: &[u8]) -> Option<&'static dyn BinaryFormat> {
 
 /// The file's format, unless it is text. It starts the input's stream, unless the format reads in place.
 pub(super) fn binary_format(input: &mut Input, given: FormatName) -> Result<Option<&'static dyn BinaryFormat>> {
+    if input.blob.file.logged.is_some() && !input.blob.lacks_signature() {
+        return Ok(Some(&super::delta::DeltaFile));
+    }
     if input.started().is_none()
         && !input.blob.lacks_signature()
         && is_worth_a_peek(&input.blob, given)

@@ -5,8 +5,9 @@
 
 mod arrow;
 mod avro;
-mod columnar;
+pub mod columnar;
 pub mod csv;
+mod delta;
 mod detect;
 mod excel;
 mod fingerprint;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::shared_copy::SharedCopy;
 use super::{archive, wrapper};
+use crate::store::delta::{DataFile, Version};
 use crate::store::{Delivery, FileMeta, Store};
 
 pub struct File {
@@ -12,12 +13,21 @@ pub struct File {
     pub member: Option<Box<archive::Member>>,
     /// For a file that its store gives only as a whole.
     pub(super) copy: Option<Arc<SharedCopy>>,
+    pub logged: Option<Box<Logged>>,
+}
+
+/// What a Delta table's log says of one of its data files.
+pub struct Logged {
+    pub version: Arc<Version>,
+    pub file: DataFile,
+    /// Differs whenever the same bytes give other rows.
+    pub stamp: u64,
 }
 
 impl File {
     /// A file that is read by ranges.
     pub fn new(meta: FileMeta) -> Self {
-        Self { meta, member: None, copy: None }
+        Self { meta, member: None, copy: None, logged: None }
     }
 
     pub fn listed_by(store: &Arc<dyn Store>, meta: FileMeta) -> Self {
@@ -45,7 +55,7 @@ impl File {
 
     /// The members of an archive all carry its stamp.
     pub fn stamp(&self) -> u64 {
-        self.stored().stamp()
+        self.stored().stamp() ^ self.logged.as_ref().map_or(0, |logged| logged.stamp)
     }
 
     pub fn is_named_as_workbook(&self) -> bool {

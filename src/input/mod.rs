@@ -26,7 +26,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 pub use self::blob::{Blob, SMALL_FILE};
 pub use self::charset::Charset;
 pub use self::digest::{ContentHasher, Digest};
-pub use self::file::{File, split_name};
+pub use self::file::{File, Logged, split_name};
 pub use self::keys::Keys;
 pub use self::limits::Limits;
 pub use self::random::{GAP_BYTES, RandomAccess, Seekable};

@@ -1,7 +1,11 @@
 //! Where rows go. A [`Destination`] opens a [`TableWriter`] for one table at a time, and says what it can do as
-//! [`Capabilities`]. There are [`singer`] messages and [`postgres`] tables, and the [`Preview`] keeps a few rows.
+//! [`Capabilities`]. There are [`singer`] messages, and [`delta`] and [`postgres`] tables. The [`Preview`] keeps a few
+//! rows.
 
 pub mod audit;
+pub mod delta;
+mod file_changes;
+mod parquet;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod preview;
@@ -37,13 +41,15 @@ pub struct Capabilities {
     pub merges_rows: bool,
     /// The columns need their [`Digits`](crate::schema::Digits) before the first record.
     pub needs_digits: bool,
-    /// The names that no column can have.
+    /// Its columns hold binary floats as they are, and times only to the microsecond.
+    pub has_machine_types: bool,
+    /// The names that no column can have, and the characters that none can hold.
     pub reserved_columns: &'static [&'static str],
+    pub refused_marks: &'static [char],
 }
 
 /// A table as its destination knows it.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
 pub struct OutputTable<'a> {
     pub name: &'a str,
     /// The key that the user has given it.
@@ -150,7 +156,6 @@ pub struct Encoded<'a> {
     pub first_reject: (FileId, u64),
 }
 
-#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
 pub enum Removal<'a> {
     /// Every row that is not written again before the commit. It comes before anything else.
     All,

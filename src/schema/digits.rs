@@ -1,4 +1,4 @@
-//! How many digits a column has room for, in the batch files whose types have a size.
+//! How many digits a column has room for, in the files whose types have a size.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,9 @@ const MICROSECOND_DIGITS: u32 = 6;
 pub struct Digits {
     pub whole: u32,
     pub fraction: u32,
+    /// Its source has binary floats, and the destination has a type for those.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_float: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,19 +32,29 @@ pub enum Storage {
         precision: u32,
         scale: u32,
     },
+    Float,
     /// No other type holds all the digits.
     Text,
 }
 
 impl Digits {
+    pub const FLOAT: Self = Self { whole: 0, fraction: 0, is_float: true };
+    /// More than any type of number has room for.
+    pub const ANY: Self = Self { whole: u32::MAX, fraction: 0, is_float: false };
+
     pub fn max(self, other: Self) -> Self {
-        Self { whole: self.whole.max(other.whole), fraction: self.fraction.max(other.fraction) }
+        Self {
+            whole: self.whole.max(other.whole),
+            fraction: self.fraction.max(other.fraction),
+            is_float: self.is_float,
+        }
     }
 
     pub fn storage(self, kind: Type) -> Storage {
-        let Self { whole, fraction } = self;
+        let Self { whole, fraction, is_float } = self;
         match kind {
             Type::Number if whole.saturating_add(fraction) > LONG_DECIMAL => Storage::Text,
+            Type::Number if is_float => Storage::Float,
             Type::Number if whole + HEADROOM + fraction <= SHORT_DECIMAL && fraction <= FEW_DECIMALS => {
                 Storage::Decimal { precision: SHORT_DECIMAL, scale: fraction }
             }
@@ -61,7 +74,7 @@ impl Storage {
         match self {
             Self::Usual => digits.fraction <= MICROSECOND_DIGITS,
             Self::Decimal { precision, scale } => digits.fraction <= scale && digits.whole <= precision - scale,
-            Self::Text => true,
+            Self::Float | Self::Text => true,
         }
     }
 
@@ -69,6 +82,7 @@ impl Storage {
         match self {
             Self::Usual => kind.name().to_owned(),
             Self::Decimal { precision, scale } => format!("decimal({precision}, {scale})"),
+            Self::Float => "double".to_owned(),
             Self::Text => "text".to_owned(),
         }
     }

@@ -34,6 +34,8 @@ pub struct Naming {
     reserved: Vec<String>,
     /// The names that the destination refuses, which cannot be kept in any style.
     pub refused: &'static [&'static str],
+    /// The characters that it refuses in a name.
+    pub refused_marks: &'static [char],
 }
 
 fn is_word(c: char) -> bool {
@@ -78,7 +80,7 @@ impl Naming {
                 "rename.{header}: a column cannot be named \"{name}\""
             );
         }
-        Ok(Self { style, rename, reserved, refused: &[] })
+        Ok(Self { style, rename, reserved, refused: &[], refused_marks: &[] })
     }
 
     pub fn reserved(&self) -> &[String] {
@@ -113,7 +115,7 @@ impl Naming {
             _ if self.refused.contains(&base) || is_derived && SYSTEM_COLUMNS.contains(&base) => {
                 Some(format!("{base}_"))
             }
-            _ => Some(base.to_owned()),
+            _ => Some(base.replace(self.refused_marks, "_")),
         }
     }
 

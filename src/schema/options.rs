@@ -60,6 +60,8 @@ pub struct SchemaOptions {
     pub has_tombstones: bool,
     /// The tap writes the table itself, so a column can widen at any row.
     pub alters_tables: bool,
+    /// Its columns hold binary floats as they are, and times only to the microsecond.
+    pub has_machine_types: bool,
     pub drop_unnamed: bool,
 }
 
@@ -133,6 +135,7 @@ impl SchemaOptions {
             is_merged_by_destination: false,
             has_tombstones: false,
             alters_tables: false,
+            has_machine_types: false,
             drop_unnamed: false,
         }
     }

@@ -19,6 +19,7 @@ pub struct SampledColumn {
     pub position: usize,
     pub blank: bool,
     pub declared: Option<Type>,
+    pub is_float: bool,
     pub votes: Votes,
     /// In a file with no header, those without its first row, which may yet prove to be one.
     pub(super) later_votes: Votes,

@@ -147,6 +147,7 @@ impl<'a> Sampler<'a> {
                 position: header.position(cell),
                 blank,
                 declared,
+                is_float: header.floats.binary_search(&cell).is_ok(),
                 description: header.units.get(cell).filter(|unit| !unit.is_empty()).cloned(),
                 has_unmarked_lists: header.has_unmarked_lists,
                 ..SampledColumn::default()

@@ -13,7 +13,7 @@ use super::metadata::{
 };
 use super::sample::Sample;
 use super::type_changes::type_for_rebuild;
-use super::{Column, ColumnAction, Columns, NewColumns, SchemaOptions, folder_keys};
+use super::{Column, ColumnAction, Columns, Digits, NewColumns, SchemaOptions, folder_keys};
 use crate::base::error::some_of;
 use crate::table::TableFile;
 use crate::value::Type;
@@ -166,6 +166,9 @@ impl TableSchema {
             let column = &mut self.columns.list[index];
             let spelling = Spelling { own: votes.evidence, file, column: column.votes.evidence, ..lent };
             column.absorb(sampled, votes, spelling, delimiter);
+            if sampled.is_float && options.has_machine_types && column.loaded.is_none() {
+                column.digits.get_or_insert(Digits::FLOAT);
+            }
             column.doubt_century(options.typing.last_likely_year);
         }
         Ok(found.into_iter().map(|(index, ..)| index).collect())

@@ -17,7 +17,7 @@ pub(super) fn type_for_rebuild(column: &Column, policy: TypeChanges) -> Option<T
 pub enum Room {
     WiderType,
     Text,
-    /// In batch files.
+    /// In files of typed columns.
     Digits(Digits),
 }
 
@@ -62,6 +62,7 @@ impl TableSchema {
             [before, column.digits].map(|digits| digits.map(|digits| digits.storage(column.kind).name(column.kind)));
         if let (Some(old), Some(new)) = (old, new)
             && old != new
+            && !self.options.alters_tables
         {
             self.warnings.insert(format!(
                 "column {} is {new} in the batch files from here on, and {old} in those before, since a value needs that; \

@@ -138,7 +138,6 @@ impl Ledger {
     }
 
     /// The piece that brings the last commit's text up to date, or `None` if the whole must be written again.
-    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     pub fn encode_changes(&self) -> Option<String> {
         if self.has_all_changed {
             return None;

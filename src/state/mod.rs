@@ -168,6 +168,14 @@ impl State {
         Ok(state)
     }
 
+    /// The state of one table, from the parts that a destination keeps.
+    pub fn of_table(name: &str, version: u64, bookmark: Value, entry: Value) -> Result<Self> {
+        let key = bookmark["entry"].as_str().unwrap_or_default().to_owned();
+        let one = |key: &str, value: Value| Value::Object(Map::from_iter([(key.to_owned(), value)]));
+        let keys = [("version", version.into()), ("bookmarks", one(name, bookmark)), ("entries", one(&key, entry))];
+        Self::from_json(keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    }
+
     fn read(mut keys: Map<String, Value>) -> Result<Self> {
         keys.retain(|key, value| !(key == "currently_syncing" && value.is_null()));
         if keys.iter().all(|(key, value)| key == "bookmarks" && value.as_object().is_some_and(Map::is_empty)) {
@@ -199,7 +207,6 @@ impl State {
     }
 
     /// Takes in the tables of another state. Its marks of entries win.
-    #[cfg(feature = "postgres")]
     pub fn absorb(&mut self, other: Self) {
         self.bookmarks.insert_all(other.bookmarks.into_map());
         self.entries.extend(other.entries);

@@ -167,14 +167,36 @@ impl Store for Local {
     fn put(&self, name: &str, file: Scratch) -> Result<String> {
         let path = std::path::absolute(self.root.join(name))?;
         fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
-        give_name(file.into_file()?, &path)?;
+        give_name(file.into_file()?, &path, true)?;
         // Targets built on Meltano's SDK take the URL's path as it stands, without decoding it.
         let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
         Ok(format!("file://{}{path}", if path.starts_with('/') { "" } else { "/" }))
     }
+
+    fn put_new(&self, name: &str, file: Scratch) -> Result<bool> {
+        let path = self.root.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
+        match give_name(file.into_file()?, &path, false) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+            named => named?,
+        }
+        // Its name, and those of the files stored before it, must outlast a power cut. Not every system can say so.
+        for folder in path.ancestors().skip(1).take(name.split('/').count()) {
+            File::open(folder).and_then(|folder| folder.sync_all()).ok();
+        }
+        Ok(true)
+    }
+
+    fn folders(&self) -> Result<Vec<String>> {
+        let entries = match fs::read_dir(&self.root) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?.collect::<io::Result<Vec<_>>>()?,
+        };
+        Ok(entries.iter().filter(|entry| entry.path().is_dir()).map(|entry| spell(&entry.file_name())).collect())
+    }
 }
 
-fn give_name(mut file: File, path: &Path) -> Result<()> {
+fn give_name(mut file: File, path: &Path, overwrites: bool) -> io::Result<()> {
     file.sync_data()?;
     #[cfg(target_os = "linux")]
     {
@@ -190,7 +212,8 @@ fn give_name(mut file: File, path: &Path) -> Result<()> {
     std::io::Seek::rewind(&mut file)?;
     std::io::copy(&mut file, copy.as_file_mut())?;
     copy.as_file().sync_data()?;
-    Ok(copy.persist(path).map(drop).map_err(|failure| failure.error)?)
+    let named = if overwrites { copy.persist(path) } else { copy.persist_noclobber(path) };
+    named.map(drop).map_err(|failure| failure.error)
 }
 
 struct LocalBody {

@@ -23,6 +23,7 @@
 mod api;
 #[cfg(feature = "cloud")]
 mod cloud;
+pub mod delta;
 mod download;
 mod fetched_once;
 #[cfg(feature = "ftp")]
@@ -42,7 +43,6 @@ mod names;
 #[cfg(feature = "oauth")]
 mod oauth;
 mod retry;
-#[cfg(feature = "runtime")]
 pub mod runtime;
 #[cfg(feature = "sftp")]
 mod sftp;
@@ -195,6 +195,16 @@ pub trait Store: Send + Sync {
 
     /// Stores a finished file under `name`, whole or not at all, and returns its URL.
     fn put(&self, _name: &str, _file: Scratch) -> Result<String> {
+        bail!("only a folder or a bucket can be written to")
+    }
+
+    /// Stores it only if nothing has that name yet, and says whether it did. Of two writers, one alone succeeds.
+    fn put_new(&self, _name: &str, _file: Scratch) -> Result<bool> {
+        bail!("only a folder or a bucket can be written to")
+    }
+
+    /// The names of the folders right below a place that can be written to.
+    fn folders(&self) -> Result<Vec<String>> {
         bail!("only a folder or a bucket can be written to")
     }
 

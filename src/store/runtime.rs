@@ -26,6 +26,10 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
     RUNTIME.block_on(work)
 }
 
+pub fn handle() -> tokio::runtime::Handle {
+    RUNTIME.handle().clone()
+}
+
 pub fn spawn(work: impl Future<Output: Send> + Send + 'static) {
     RUNTIME.spawn(work);
 }

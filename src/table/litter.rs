@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-const DELTA_LOG: &str = "_delta_log";
+use crate::store::delta::LOG as DELTA_LOG;
+
 const ICEBERG_LOG: &str = "metadata";
+const HUDI_LOG: &str = ".hoodie";
 
 pub(super) fn is_hidden(name: &str) -> bool {
     // A member of an archive may have `..` in its name, which hides nothing.
@@ -12,7 +14,7 @@ pub(super) fn is_hidden(name: &str) -> bool {
 }
 
 pub(super) fn is_log_folder(name: &str) -> bool {
-    name == DELTA_LOG || name == ICEBERG_LOG
+    [DELTA_LOG, ICEBERG_LOG, HUDI_LOG].contains(&name)
 }
 
 pub fn is_litter(path: &str) -> bool {
@@ -28,11 +30,18 @@ pub fn is_litter(path: &str) -> bool {
             .any(ends_with)
 }
 
-/// The Delta and Iceberg tables in a listing. Only their logs say which of their files count.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LogKind {
+    Delta,
+    Iceberg,
+    Hudi,
+}
+
+/// The tables in a listing that have a log. Only that says which of their files count.
 #[derive(Default)]
 pub struct LoggedTables {
-    /// Each one's folder, with its final `/`, and its kind.
-    folders: BTreeMap<String, &'static str>,
+    /// By each one's folder, with its final `/`.
+    pub folders: BTreeMap<String, LogKind>,
 }
 
 /// The folder above the file's own, if that one has this name.
@@ -51,33 +60,24 @@ impl LoggedTables {
     pub fn among<'a>(paths: impl Iterator<Item = &'a str>) -> Self {
         let mut folders = BTreeMap::new();
         for path in paths {
+            // Delta may be kept readable as one of the others too.
             if let Some(folder) = folder_above(path, DELTA_LOG) {
-                folders.insert(folder.to_owned(), "a Delta");
+                folders.insert(folder.to_owned(), LogKind::Delta);
             } else if let Some(folder) = folder_above(path, ICEBERG_LOG).filter(|_| is_iceberg_version(path)) {
-                folders.insert(folder.to_owned(), "an Iceberg");
+                folders.entry(folder.to_owned()).or_insert(LogKind::Iceberg);
+            } else if let Some(folder) = folder_above(path, HUDI_LOG) {
+                folders.entry(folder.to_owned()).or_insert(LogKind::Hudi);
             }
         }
         Self { folders }
     }
 
-    /// Delta's log is litter by its name alone.
-    pub fn is_iceberg_log(&self, path: &str) -> bool {
-        !self.folders.is_empty()
-            && folder_above(path, ICEBERG_LOG).is_some_and(|folder| self.folders.contains_key(folder))
-    }
-
-    /// If the file lies in such a table.
-    pub fn warning_for(&self, path: &str) -> Option<String> {
-        let mut folders = std::iter::once("").chain(path.match_indices('/').map(|(slash, _)| &path[..=slash]));
-        let (folder, kind) = folders.find_map(|folder| self.folders.get_key_value(folder))?;
-        let place = if folder.is_empty() { "the folder" } else { folder };
-        Some(format!(
-            "{place} is {kind} table. Its log is not read, so rows that it has replaced or deleted load too; \
-             export the table to plain files"
-        ))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.folders.is_empty()
+    /// The folder of the innermost one that holds the file.
+    pub fn holding<'a>(&self, path: &'a str) -> Option<&'a str> {
+        if self.folders.is_empty() {
+            return None;
+        }
+        let folders = path.rmatch_indices('/').map(|(slash, _)| &path[..=slash]).chain([""]);
+        folders.into_iter().find(|folder| self.folders.contains_key(*folder))
     }
 }

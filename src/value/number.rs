@@ -172,6 +172,17 @@ impl<'a> Number<'a> {
         self.negative
     }
 
+    /// Whether the nearest float, written in the fewest digits, is this very number.
+    pub fn is_a_float(self) -> bool {
+        let significant = |number: Number| {
+            let digits: Vec<u8> = number.all_digits().collect();
+            String::from_utf8_lossy(&digits).trim_matches('0').to_owned()
+        };
+        let mut shortest = zmij::Buffer::new();
+        Number::parse(shortest.format(self.to_float()).as_bytes(), Mark::Point).map(significant)
+            == Some(significant(self))
+    }
+
     /// Near enough to add up and compare. No value is written from it.
     pub fn to_float(self) -> f64 {
         let digits = self.all_digits();

@@ -231,6 +231,8 @@ pub struct Header {
     pub section: Section,
     /// For each field, what a row of units says of it. It may be shorter than the header.
     pub units: Vec<String>,
+    /// The fields that the file declares as binary floats, in order.
+    pub floats: Vec<usize>,
 }
 
 impl Header {

@@ -5,6 +5,7 @@ mod copies;
 mod entry;
 mod grouping;
 mod names;
+mod saving;
 mod series;
 mod sheets;
 mod storage;
@@ -18,6 +19,7 @@ use self::sheets::Workbook;
 use crate::base::error::{describe, some_of};
 use crate::base::log;
 use crate::base::names::TakenNames;
+use crate::cli::flags::Cli;
 use crate::config::Config;
 use crate::engine::{Source, TableContext, sampling, survey};
 use crate::schema::sample::{Sample, Span};
@@ -30,8 +32,18 @@ const NO_DATA: [&str; 14] =
 
 const MOST_LEFT_OUT_SHOWN: usize = 30;
 
+pub fn init(path: &str, cli: &Cli) -> Result<()> {
+    let given = cli.given_config()?;
+    if cli.loads() {
+        return saving::save_and_load(cli, &given, || config_for(path, &given["defaults"]["storage"]));
+    }
+    let config = config_for(path, &given["defaults"]["storage"])?;
+    log::info("save this as config.json, then run: tap-lakefiles --config config.json --preview");
+    super::print_json(&config)
+}
+
 /// `storage` is how to reach the path, or null.
-pub fn init(path: &str, storage: &Value) -> Result<()> {
+fn config_for(path: &str, storage: &Value) -> Result<Value> {
     // Flattening shows a list of records that lies inside other objects.
     let config = Config::new(
         &json!({"tables": [{"name": "all", "path": path, "storage": storage, "flatten_depth": entry::JSON_DEPTH}]}),
@@ -46,7 +58,11 @@ pub fn init(path: &str, storage: &Value) -> Result<()> {
     let groups =
         grouping::group(&files, source.entry.location.name(), &|file| columns_of(context, file), &mut left_out);
     let shown = &source.entry.location.shown;
-    ensure!(!groups.is_empty(), "no readable file was found in {shown}; seen: {}", some_of(&left_out, 5));
+    ensure!(
+        !groups.is_empty() || !source.delta_tables.is_empty(),
+        "no readable file was found in {shown}; seen: {}",
+        some_of(&left_out, 5)
+    );
 
     let (mut entries, mut taken) = (Vec::new(), TakenNames::default());
     for group in &groups {
@@ -55,25 +71,32 @@ pub fn init(path: &str, storage: &Value) -> Result<()> {
         entries.push(entry);
     }
     let written_storage = storage::without_secrets(storage, &source.entry.location.address);
-    add_advice(&mut entries, path, storage)?;
+    if !entries.is_empty() {
+        add_advice(&mut entries, path, storage)?;
+    }
+    for folder in &source.delta_tables {
+        let path = format!("{}/{folder}", shown.trim_end_matches('/')).trim_end_matches('/').to_owned();
+        let name = taken.claim(&slug(path.rsplit('/').next().unwrap_or_default()));
+        log::info(format!("{name}: the Delta table {path}"));
+        entries.push(json!({"name": name, "path": path}));
+    }
     for reason in left_out.iter().take(MOST_LEFT_OUT_SHOWN) {
         log::warn(format!("left out: {reason}"));
     }
     if left_out.len() > MOST_LEFT_OUT_SHOWN {
         log::warn(format!("left out: {} more", left_out.len() - MOST_LEFT_OUT_SHOWN));
     }
-    log::info("save this as config.json, then run: tap-lakefiles --config config.json --preview");
     let mut written = json!({"tables": entries});
     if !written_storage.is_empty() {
         written["defaults"] = json!({"storage": written_storage});
     }
-    super::print_json(&written)
+    Ok(written)
 }
 
 /// The files that may hold a table, and the paths of the copies of those.
 fn data_files<'a>(context: TableContext<'a>, left_out: &mut Vec<String>) -> (Vec<&'a TableFile>, Vec<&'a str>) {
     let mut files = Vec::new();
-    for file in &context.table.files {
+    for file in context.table.files.iter().filter(|file| file.file.logged.is_none()) {
         let is_document =
             NO_DATA.contains(&file.file.extension().as_str()) || file.file.name().to_lowercase().starts_with("readme");
         if file.file.meta.size == 0 {

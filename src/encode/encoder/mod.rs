@@ -295,7 +295,7 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         let (cell, text) =
             list.as_ref().map_or((cell, row.text(cell)), |list| (Cell::new(Kind::Array, 0..0, false), list));
         let coerced = coerce_cell(column, cell, text, &layout.options, &mut spelling, &mut self.scratch);
-        let Coerced { value, loss } = W::as_stored(coerced, field.is_key);
+        let Coerced { value, loss } = self.writer.as_stored(coerced, field.is_key);
         let is_null_key = field.is_key && matches!(value, Value::Null);
         if let Some(digits) = self.writer.lacks_room(index, value) {
             return Err(NoRecord::Halt(Halt::Narrow(field.column, Room::Digits(digits))));

@@ -19,7 +19,7 @@ pub fn check_fixed_settings(config: &Config, state: &State) -> Result<Vec<String
     for entry in &config.entries {
         let key = &entry.key;
         for (table, _) in state.tables_of(key) {
-            super::spec_as_it_stands(entry, table, None, state)?;
+            super::spec_as_it_stands(entry, table, (None, false), state)?;
         }
         match state.entries.get(key).filter(|_| state.has_loaded(key)) {
             Some(mark) if mark.mode != entry.mapping.mode || mark.layout != entry.mapping.layout => {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use foldhash::{HashMap, HashSet};
 
 use super::links;
+use super::logs::{self, LoggedTable};
 use super::sharing::{Folders, Literals};
 use crate::base::error::describe;
 use crate::base::file_error::FileError;
@@ -19,7 +20,7 @@ use crate::format::{FormatName, sheet_names};
 use crate::input::{Blob, File, archive};
 use crate::state::{Ledger, PathKey, Stamp, State, decode_stamps};
 use crate::store::{self, FileMeta, Scope, Store};
-use crate::table::{LoggedTables, Selector, is_litter};
+use crate::table::{Selector, is_litter};
 
 pub struct Listed {
     pub store: Arc<dyn Store>,
@@ -28,7 +29,7 @@ pub struct Listed {
     data: Vec<usize>,
     archives: Vec<usize>,
     literals: Literals,
-    logged: LoggedTables,
+    logged: Vec<LoggedTable>,
     /// For each file, whether an entry has taken it or has it as a marker.
     taken: Vec<AtomicBool>,
     is_one_file: bool,
@@ -136,10 +137,9 @@ fn list(entry: &Entry, scope: &Scope, selectors: &[&Selector], threads: usize) -
             .files
             .retain(|file| !file.path.strip_prefix(&own).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')));
     }
-    let files: Vec<_> = listing.files.into_iter().map(|meta| Arc::new(File::listed_by(&store, meta))).collect();
-    let logged = LoggedTables::among(files.iter().map(|file| file.path()));
-    let is_data = |path: &str| listing.is_one_file || !is_litter(path) && !logged.is_iceberg_log(path);
-    let data: Vec<usize> = (0..files.len()).filter(|&place| is_data(files[place].path())).collect();
+    let (files, logged) = logs::follow(&store, &entry.location, listing.files, selectors);
+    let is_data = |file: &File| listing.is_one_file || file.logged.is_some() || !is_litter(file.path());
+    let data: Vec<usize> = (0..files.len()).filter(|&place| is_data(&files[place])).collect();
     Ok(Arc::new(Listed {
         archives: data.iter().copied().filter(|&place| archive::is_archive(files[place].path())).collect(),
         literals: Literals::find(selectors, data.iter().map(|&place| files[place].path()))?,
@@ -160,12 +160,14 @@ pub struct Selection {
     pub archives: Archives,
     /// The archives that could not be opened.
     pub unreadable: Vec<FileError>,
-    /// The lasting paths of the listed archives whose members are not known.
+    /// The lasting paths of the listed archives and logged tables whose members are not known.
     pub unopened: HashSet<String>,
     /// The paths of the stored files whose `ready_marker` does not exist.
     pub unready: HashSet<String>,
     /// The listing has some file that could hold data, whether or not it is selected.
     pub has_data_files: bool,
+    /// The folders of the Delta tables that it takes files from.
+    pub delta_tables: Vec<String>,
     pub warnings: BTreeSet<String>,
 }
 
@@ -217,8 +219,17 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
             }
         }
     }
-    if !listed.logged.is_empty() {
-        selection.warnings = selection.files.iter().filter_map(|file| listed.logged.warning_for(file.path())).collect();
+    for table in listed.logged.iter().filter(|table| table.concerns(&entry.selector)) {
+        match &table.failure {
+            Some(failure) => {
+                selection.unreadable.push(failure.clone());
+                selection.unopened.insert(table.folder.clone());
+            }
+            None => {
+                selection.delta_tables.push(table.folder.clone());
+                selection.has_data_files = true;
+            }
+        }
     }
     selection.warnings.extend(listed.warnings.iter().cloned());
     to_open.retain(|file| links::identity(file).is_none_or(|identity| !closed.contains(&identity)));

@@ -4,6 +4,7 @@ pub mod admission;
 pub mod entries;
 mod links;
 pub mod listing;
+mod logs;
 mod near_misses;
 mod sharing;
 mod table_names;
@@ -48,12 +49,23 @@ pub struct Source {
     /// The lasting paths of the listed archives and workbooks whose content is not known.
     unopened: foldhash::HashSet<String>,
     has_data_files: bool,
+    /// The folders of the Delta tables that it takes files from.
+    pub delta_tables: Vec<String>,
 }
 
 impl Listing for Source {
     /// An empty listing shows nothing: the volume may not be mounted. Neither does a selector that fails on the path.
     fn would_show(&self, path: &str) -> bool {
-        self.has_data_files && !self.unopened.contains(path) && self.selects(path).unwrap_or(false)
+        let mut folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]).chain([""]);
+        // Beside a Delta table, a plain file that is gone loses its rows only if the entry says so.
+        let is_followed = self.delta_tables.is_empty()
+            || self.entry.spec.policy.missing == Missing::Delete
+            || self.delta_tables.iter().any(|folder| path.starts_with(folder));
+        self.has_data_files
+            && is_followed
+            && !self.unopened.contains(path)
+            && !folders.any(|folder| self.unopened.contains(folder))
+            && self.selects(path).unwrap_or(false)
     }
 
     fn hides(&self, stamp: Stamp) -> bool {
@@ -84,6 +96,7 @@ impl Source {
             seen: Vec::new(),
             unopened: Default::default(),
             has_data_files: false,
+            delta_tables: Vec::new(),
         }
     }
 
@@ -112,6 +125,7 @@ impl Source {
             || !self.files.is_empty()
             || !self.archives.closed.is_empty()
             || !self.unreadable.is_empty()
+            || !self.delta_tables.is_empty()
         {
             return None;
         }
@@ -162,7 +176,10 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
         let mut remarks = std::collections::BTreeSet::new();
         for table in &mut source.tables {
             let listed = catalog.and_then(|catalog| catalog.find(&source.entry.key, &table.source, &table.name));
-            let spec = spec_as_it_stands(&source.entry, &table.name, listed.map(|listed| &listed.table), state)?;
+            let is_logged =
+                !source.delta_tables.is_empty() && table.files.iter().all(|file| file.file.logged.is_some());
+            let listed = listed.map(|listed| &listed.table);
+            let spec = spec_as_it_stands(&source.entry, &table.name, (listed, is_logged), state)?;
             source.specs.insert(table.name.clone(), spec);
             let dated = source.entry.spec_for(&table.name).file_dates.apply(&mut table.files);
             remarks.extend(dated.map_err(|error| error.context(table.name.clone()))?);
@@ -193,6 +210,7 @@ fn find_tables(
     source.unreadable = selection.unreadable;
     source.unopened = selection.unopened;
     source.has_data_files = selection.has_data_files;
+    source.delta_tables = selection.delta_tables;
     source.seen = listed.files.iter().take(100).map(|file| file.path().to_owned()).collect();
     source.seen.sort();
     let is_ready = |file: &File| !selection.unready.contains(&*file.stored().path);
@@ -256,7 +274,7 @@ fn needs_closed_archives(source: &mut Source, state: &State, catalog: Option<&Ca
 pub fn spec_as_it_stands(
     entry: &Entry,
     table: &str,
-    listed: Option<&ListedTable>,
+    (listed, is_logged): (Option<&ListedTable>, bool),
     state: &State,
 ) -> Result<Arc<TableSpec>> {
     let of_other_tap = state.foreign.has(table).then_some(RowIds::None);
@@ -264,6 +282,7 @@ pub fn spec_as_it_stands(
         loaded_with: state.bookmarks.get(table).map(|bookmark| bookmark.row_ids).or(of_other_tap),
         has_catalog_key: listed.and_then(ListedTable::has_key),
         lacks_lineage: listed.is_some_and(ListedTable::lacks_lineage),
+        is_logged,
     };
     entry.spec_for(table).for_table(standing).map_err(|error| {
         let origin = if standing.has_catalog_key.is_some() { ", with the key that the catalog sets" } else { "" };

@@ -9,7 +9,7 @@ mod unrelated_files;
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use self::inspect::{Inspection, Purpose, inspect};
 use self::live_schema::LiveSchema;
@@ -35,6 +35,7 @@ pub fn prepare(
     state: &TableState,
     writer: &mut dyn TableWriter,
 ) -> Result<Option<Prepared>> {
+    refuse_mixed_files(context)?;
     heads::check(context, planned, state)?;
     if planned.plan.is_called_off {
         return Ok(None);
@@ -70,6 +71,20 @@ pub fn prepare(
         context.spec().expect.check_shrinking(before, after)?;
     }
     Ok(Some(Prepared { live, begun, differences }))
+}
+
+/// A Delta table takes its rows back as it drops its files, and plain files do not.
+fn refuse_mixed_files(context: TableContext) -> Result<()> {
+    let files = &context.table.files;
+    let Some(folder) = context.source.delta_tables.first() else { return Ok(()) };
+    match files.iter().find(|file| file.file.logged.is_none()) {
+        Some(plain) if files.iter().any(|file| file.file.logged.is_some()) => bail!(
+            "it takes both the Delta table {folder} and plain files, such as {}; give the Delta table an entry of its \
+             own, and leave it out here with exclude",
+            plain.file.path()
+        ),
+        _ => Ok(()),
+    }
 }
 
 /// Reads as much of the files as the table's settings need before the first record.

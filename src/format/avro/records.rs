@@ -74,6 +74,8 @@ fn parts_of(
                 if options.flatten_depth > 0 && own_name.contains("__") {
                     name += LITERAL_KEY_MARK;
                 }
+                let is_float = matches!(schema.unless_null(*id), AvroType::Float | AvroType::Double);
+                header.floats.extend(is_float.then_some(header.len()));
                 header.push(&name, schema.declared_type(*id));
                 options.limits.check_columns(header.len())?;
                 parts.push(Part::Column(*id));

@@ -80,6 +80,7 @@ impl FileColumns {
                 let fits = *kind == DataType::UInt64 && steps.is_empty() && fits_signed(root);
                 let declared = if fits { Some(Type::Integer) } else { render::declared_type(kind, own) };
                 let is_read = if request.types_only { declared.is_none() } else { !request.unwanted.contains(&name) };
+                columns.header.floats.extend(kind.is_floating().then_some(columns.header.len()));
                 columns.header.push(&name, declared);
                 columns.slots.push(Slot { root, steps, styles: own.to_vec(), is_read });
                 if is_read && columns.roots.last() != Some(&root) {

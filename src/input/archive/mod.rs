@@ -152,6 +152,7 @@ pub fn members(blob: Blob, limits: Limits) -> Result<Vec<File>> {
             },
             member: Some(Box::new(Member { archive, reader, depth, limits, all_sizes, is_signed })),
             copy: None,
+            logged: None,
         });
     }
     Ok(files)

@@ -1,68 +1,18 @@
-//! Removes and renames the rows of files, which it finds by `_file_path`. No index serves that, so the changes wait,
-//! and one pass over the table serves them all.
-//!
-//! An earlier file may have had the same path, and its rows must stay. `_file_modified` tells them apart.
+//! Removes and renames the rows of files. No index serves `_file_path`, so each kind of change is one pass.
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::session::Session;
-use crate::plan::HeldFile;
-use crate::state::{FileId, PathKey};
-
-struct FileChange {
-    file: HeldFile,
-    action: Action,
-}
-
-#[derive(PartialEq)]
-enum Action {
-    Remove { after_row: u64 },
-    Rename { to: String },
-}
-
-/// The rows of one path that have one `_file_modified`.
-#[derive(Debug, PartialEq)]
-struct Batch {
-    /// In microseconds since 1970.
-    modified: i64,
-    rows: u64,
-    first_row: i64,
-}
+use crate::output::file_changes::{Action, Batch, FileChange, FileChanges};
+use crate::state::PathKey;
 
 const MICROS: &str = "(extract(epoch FROM _file_modified) * 1000000)::bigint";
 
-/// The changes that wait for one table, in order.
-#[derive(Default)]
-pub struct ByPath {
-    changes: Vec<FileChange>,
-    /// Where each renamed file stands among them.
-    renamed: HashMap<FileId, usize>,
-}
-
-impl ByPath {
-    pub fn is_empty(&self) -> bool {
-        self.changes.is_empty()
-    }
-
-    pub fn remove(&mut self, file: &HeldFile, after_row: u64) {
-        self.changes.push(FileChange { file: file.clone(), action: Action::Remove { after_row } });
-    }
-
-    pub fn rename(&mut self, file: &HeldFile, to: &str) {
-        let action = Action::Rename { to: to.to_owned() };
-        let moves_on = |change: &&mut FileChange| matches!(&change.action, Action::Rename { to } if Some(&**to) == file.path.as_deref());
-        if let Some(earlier) = self.renamed.get(&file.id).map(|&place| &mut self.changes[place]).filter(moves_on) {
-            earlier.action = action;
-            return;
-        }
-        self.renamed.insert(file.id, self.changes.len());
-        self.changes.push(FileChange { file: file.clone(), action });
-    }
-
-    /// With `tells_files_apart`, it fails rather than touch the rows of an earlier file or miss some of its own.
-    pub fn flush(&mut self, session: &Session, name: &str, tells_files_apart: bool) -> Result<()> {
+impl FileChanges {
+    /// With `tells_files_apart`, it spares the rows of an earlier file of the same path.
+    pub(super) fn flush(&mut self, session: &Session, name: &str, tells_files_apart: bool) -> Result<()> {
         let (mut changes, table) = (std::mem::take(self).changes, &session.table(name));
         let columns = "SELECT count(*) = $2 FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = ANY ($3)";
         let needed = &["_file_path", "_file_row", "_file_modified"][..if tells_files_apart { 3 } else { 2 }];
@@ -71,8 +21,7 @@ impl ByPath {
         }
         session.begin()?;
         find_paths(session, table, &mut changes)?;
-        let is_rename = |change: &FileChange| matches!(change.action, Action::Rename { .. });
-        for alike in changes.chunk_by(|a, b| is_rename(a) == is_rename(b)) {
+        for alike in changes.chunk_by(|a, b| a.is_rename() == b.is_rename()) {
             let spans = match tells_files_apart {
                 true => own_spans(session, table, alike)?,
                 false => vec![Some([0, 0]); alike.len()],
@@ -93,7 +42,7 @@ impl ByPath {
             if tells_files_apart {
                 is_own += &format!(" AND {MICROS} BETWEEN given.first AND given.last");
             }
-            let statement = match is_rename(&alike[0]) {
+            let statement = match alike[0].is_rename() {
                 true => format!("UPDATE {table} held SET _file_path = given.value FROM {given} WHERE {is_own}"),
                 false => {
                     format!("DELETE FROM {table} held USING {given} WHERE {is_own} AND _file_row > given.value::bigint")
@@ -134,39 +83,9 @@ fn own_spans(session: &Session, table: &str, changes: &[FileChange]) -> Result<V
             _ => has_nameless_rows = true,
         }
     }
-    let mut spans = Vec::new();
-    for FileChange { file, action } in changes {
-        let path = file.path.as_deref().unwrap_or_default();
-        let own = own_batches(batches.get(path).map_or(&[], Vec::as_slice), file);
-        let rows: u64 = own.iter().map(|batch| batch.rows).sum();
-        // An earlier release's `--reload` wrote a file's rows twice.
-        let has_others = rows > file.places && (file.times.is_some() || own.len() > 1);
-        if matches!(action, Action::Remove { .. }) && (has_others || has_nameless_rows && rows < file.places) {
-            bail!(
-                "{path}: its old rows would have to go, but _file_path and _file_modified do not tell them from others. \
-                 on_change: reload loads it beside them. Or start afresh under a new name, and keep the old table, since no \
-                 file may hold its {} old row(s) any more",
-                file.places
-            );
-        }
-        spans.push(own.first().zip(own.last()).map(|(first, last)| [first.modified, last.modified]));
-    }
-    Ok(spans)
-}
-
-/// Those within the file's times. If they are too many, or its times are not known, only those since the path last
-/// began at its first row.
-fn own_batches<'a>(batches: &'a [Batch], file: &HeldFile) -> Vec<&'a Batch> {
-    let is_within = |batch: &&Batch| {
-        // A time is rounded to the microsecond, which may carry into the next second.
-        let seconds =
-            [batch.modified, batch.modified - 1].map(|micros| micros.div_euclid(1_000_000).clamp(0, u32::MAX.into()));
-        file.times.is_none_or(|[first, last]| seconds[0] >= first.into() && seconds[1] <= last.into())
-    };
-    let mut own: Vec<&Batch> = batches.iter().filter(is_within).collect();
-    if file.times.is_none() || own.iter().map(|batch| batch.rows).sum::<u64>() > file.places {
-        let first_row = own.iter().map(|batch| batch.first_row).min();
-        own.drain(..own.iter().rposition(|batch| Some(batch.first_row) == first_row).unwrap_or(0));
-    }
-    own
+    let of_path = |change: &FileChange| change.file.path.as_deref().and_then(|path| batches.get(path));
+    changes
+        .iter()
+        .map(|change| change.own_span(of_path(change).map_or(&[], Vec::as_slice), has_nameless_rows))
+        .collect()
 }

@@ -2,7 +2,7 @@
 //! ledger in pieces: a whole one, and then what each commit has changed.
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio_postgres::Row;
 
 use super::footprint::{self, Footprint};
@@ -109,10 +109,7 @@ fn parse(row: &Row) -> Result<(State, Stored)> {
         stored = Stored { row: Some(texts), pieces: pieces.len() as i32, whole_bytes, change_bytes, footprint: None };
     }
     stored.footprint = footprint.map(serde_json::from_value).transpose().context(STATE_TABLE)?;
-    let key = bookmark["entry"].as_str().unwrap_or_default().to_owned();
-    let one = |key: &str, value: Value| Value::Object(Map::from_iter([(key.to_owned(), value)]));
-    let keys = [("version", json!(version)), ("bookmarks", one(&name, bookmark)), ("entries", one(&key, entry))];
-    let state = State::from_json(keys.into_iter().map(|(key, value)| (key.to_owned(), value)).collect());
+    let state = State::of_table(&name, version.unsigned_abs().into(), bookmark, entry);
     Ok((state.with_context(|| format!("{STATE_TABLE} and {FILES_TABLE}, for the table {name}"))?, stored))
 }
 

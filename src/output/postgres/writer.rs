@@ -3,7 +3,6 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::by_path::ByPath;
 use super::definition::{Definition, Retyping};
 use super::footprint::{Footprint, Witness};
 use super::rebuild::Rebuild;
@@ -16,6 +15,7 @@ use crate::base::error::usage;
 use crate::base::log;
 use crate::encode::{Block, Encoding, Reject};
 use crate::output::audit::{Action, AuditRecord};
+use crate::output::file_changes::FileChanges;
 use crate::output::since_checkpoint::SinceCheckpoint;
 use crate::output::{Encoded, OpenTable, OutputTable, RecordForm, Removal, TableWriter};
 use crate::plan::HeldFile;
@@ -46,8 +46,8 @@ pub struct PostgresWriter<'a> {
     failures: Vec<Value>,
     /// Values of `_row_id`.
     to_delete: Vec<String>,
-    rows_by_path: ByPath,
-    rejects_by_path: ByPath,
+    rows_by_path: FileChanges,
+    rejects_by_path: FileChanges,
     held_records: Vec<u8>,
     since_checkpoint: SinceCheckpoint,
 }
@@ -123,8 +123,8 @@ impl<'a> PostgresWriter<'a> {
             audit,
             failures: Vec::new(),
             to_delete: Vec::new(),
-            rows_by_path: ByPath::default(),
-            rejects_by_path: ByPath::default(),
+            rows_by_path: FileChanges::default(),
+            rejects_by_path: FileChanges::default(),
             held_records: Vec::new(),
             since_checkpoint: SinceCheckpoint::nothing(),
         };

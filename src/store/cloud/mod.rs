@@ -10,14 +10,14 @@ pub mod s3;
 mod transport;
 
 use std::collections::HashSet;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, ensure};
 use futures_util::TryStreamExt;
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig};
 use reqwest::StatusCode;
 use tokio::io::AsyncWriteExt;
 
@@ -29,7 +29,9 @@ use super::runtime::{StallWatch, Streamed, wait};
 use super::tls::connection_error;
 use super::{Body, Capabilities, FileMeta, Listing, Native, Request, Scope, Store, changed, last_segment};
 use crate::base::error::causes;
+use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::interrupt;
+use crate::base::scratch::Scratch;
 use crate::value::Nanos;
 
 const FETCHES: usize = 64;
@@ -123,25 +125,32 @@ impl Cloud {
         disguise(&format!("{}{name}", self.folder()))
     }
 
-    fn list_folder(&self, search_prefix: &str) -> Result<Vec<FileMeta>> {
-        let folder = self.folder();
-        let prefix = Some(format!("{folder}{search_prefix}")).filter(|prefix| !prefix.is_empty());
-        let (mut files, mut page_token, mut tokens) = (Vec::new(), None, HashSet::new());
+    fn each_page(&self, prefix: &str, delimiter: Option<&'static str>, mut take: impl FnMut(ListResult)) -> Result<()> {
+        let prefix = Some(format!("{}{prefix}", self.folder())).filter(|prefix| !prefix.is_empty());
+        let (mut page_token, mut tokens) = (None, HashSet::new());
         loop {
             interrupt::check()?;
-            let options = PaginatedListOptions { page_token, ..Default::default() };
+            let options =
+                PaginatedListOptions { page_token, delimiter: delimiter.map(Into::into), ..Default::default() };
             let page = self.call(async || self.client.list_paginated(prefix.as_deref(), options.clone()).await)?;
-            for object in &page.result.objects {
+            take(page.result);
+            page_token = page.page_token.filter(|token| !token.is_empty());
+            let Some(token) = &page_token else { return Ok(()) };
+            ensure!(tokens.insert(token.clone()), "the server's listing goes round in a circle");
+        }
+    }
+
+    fn list_folder(&self, search_prefix: &str) -> Result<Vec<FileMeta>> {
+        let (folder, mut files) = (self.folder(), Vec::new());
+        self.each_page(search_prefix, None, |page| {
+            for object in &page.objects {
                 let key = reveal(object.location.as_ref());
                 let path = key.strip_prefix(&folder).filter(|path| !path.is_empty() && !path.ends_with('/'));
                 if let Some(path) = path {
                     files.push(describe_object(path, object));
                 }
             }
-            page_token = page.page_token.filter(|token| !token.is_empty());
-            let Some(token) = &page_token else { break };
-            ensure!(tokens.insert(token.clone()), "the server's listing goes round in a circle");
-        }
+        })?;
         if self.misses_whole_prefix && !search_prefix.is_empty() {
             files.extend(self.find_object(&format!("{folder}{search_prefix}"), search_prefix)?);
         }
@@ -213,6 +222,28 @@ impl Store for Cloud {
         Ok(Box::new(Streamed::new(self.watch.pieces(found.into_stream().map_err(store_error))).skip(unwanted)?))
     }
 
+    fn put_new(&self, name: &str, mut file: Scratch) -> Result<bool> {
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut bytes)?;
+        let payload = PutPayload::from(bytes);
+        let put = async || self.client.put_opts(&self.key_of(name), payload.clone(), PutMode::Create.into()).await;
+        match self.call(put) {
+            Err(error) if status_of(&error) == Some(StatusCode::CONFLICT) => Ok(false),
+            // That is how a failed precondition comes.
+            Err(error) if cause_of::<FileError>(&error).is_some_and(|own| own.kind == ErrorKind::Changed) => Ok(false),
+            stored => stored.map(|_| true),
+        }
+    }
+
+    fn folders(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        self.each_page("", Some("/"), |page| {
+            names.extend(page.common_prefixes.iter().filter_map(Path::filename).map(str::to_owned));
+        })?;
+        Ok(names)
+    }
+
     fn remove(&self, name: &str) -> Result<()> {
         match self.call(async || ObjectStoreExt::delete(&*self.client, &self.key_of(name)).await) {
             Err(error) if status_of(&error) == Some(StatusCode::NOT_FOUND) => Ok(()),
@@ -220,12 +251,12 @@ impl Store for Cloud {
         }
     }
 
-    fn put(&self, name: &str, mut file: crate::base::scratch::Scratch) -> Result<String> {
+    fn put(&self, name: &str, mut file: Scratch) -> Result<String> {
         retry(self.patience.retries, || {
             let bucket: Arc<dyn ObjectStore> = self.client.clone();
             let mut upload = object_store::buffered::BufWriter::new(bucket, self.key_of(name)).with_max_concurrency(2);
             let (mut source, mut buffer) = (&mut file, vec![0; 1 << 20]);
-            std::io::Seek::rewind(&mut source)?;
+            source.rewind()?;
             while let count @ 1.. = Read::read(&mut source, &mut buffer)? {
                 wait(async { upload.put(buffer[..count].to_vec().into()).await.map_err(store_error) })?;
             }

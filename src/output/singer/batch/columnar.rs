@@ -8,53 +8,22 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal64Type, Decimal128Type};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::DataType;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::properties::EnabledStatistics;
 
 use super::BatchCompression;
 use crate::base::scratch::Scratch;
 
-const GROUP_BYTES: usize = 16 << 20;
-/// A dictionary pays for its hashing only where this many first rows have few values.
-const PROBED_ROWS: usize = 256;
-
-fn has_few_values(column: &ArrayRef) -> bool {
-    let Some(texts) = column.as_string_opt::<i32>() else { return false };
-    let distinct: foldhash::HashSet<_> = texts.iter().take(PROBED_ROWS).collect();
-    distinct.len() <= PROBED_ROWS / 4
-}
-
-pub fn parquet(batches: Vec<RecordBatch>, out: Scratch, compression: BatchCompression) -> Result<Scratch> {
+pub fn parquet(batches: Vec<RecordBatch>, mut out: Scratch, compression: BatchCompression) -> Result<Scratch> {
     let codec = match compression {
         BatchCompression::Gzip => Compression::GZIP(parquet::basic::GzipLevel::try_new(2)?),
         BatchCompression::Snappy => Compression::SNAPPY,
         BatchCompression::Zstd => Compression::ZSTD(Default::default()),
         BatchCompression::None => Compression::UNCOMPRESSED,
     };
-    let first = batches.first().context("a batch file has no rows")?;
     // A batch is read once and whole, so nothing would use statistics.
-    let mut properties = WriterProperties::builder()
-        .set_compression(codec)
-        .set_statistics_enabled(EnabledStatistics::None)
-        .set_write_batch_size(8192)
-        .set_dictionary_enabled(false);
-    for (field, _) in
-        first.schema_ref().fields().iter().zip(first.columns()).filter(|(_, column)| has_few_values(column))
-    {
-        properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), true);
-    }
-    // Arrow's own note of the types would name a decimal of 64 bits, which older readers do not know.
-    let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
-    let mut writer = ArrowWriter::try_new_with_options(out, first.schema(), options)?;
-    for batch in batches {
-        writer.write(&batch)?;
-        if writer.memory_size() >= GROUP_BYTES {
-            writer.flush()?;
-        }
-    }
-    Ok(writer.into_inner()?)
+    crate::output::parquet::write(batches.into_iter().map(Ok), &mut out, codec, EnabledStatistics::None)?;
+    Ok(out)
 }
 
 pub fn arrow(batches: Vec<RecordBatch>, out: Scratch, compression: BatchCompression) -> Result<Scratch> {

@@ -17,6 +17,7 @@ use self::lines::LinesFile;
 use crate::base::choice::choices;
 use crate::base::scratch::Scratch;
 use crate::encode::{Block, Encoding, Envelope};
+use crate::output::parquet::{MOST_COLUMN_BYTES, MOST_PACKERS};
 use crate::store::{self, Location, Store};
 use crate::table::names::slug;
 use crate::value::Type;
@@ -34,10 +35,6 @@ pub struct BatchOptions {
     pub rows: u64,
 }
 
-/// Columns wait in memory until their file is full, so a file of wide rows ends early.
-const MOST_COLUMN_BYTES: usize = 32 << 20;
-/// Each holds one such file.
-const MOST_PACKERS: usize = 4;
 const CANNOT_WRITE: &str = "cannot write a batch file (batch_config.storage.root)";
 
 /// What the threads that pack need to know.

@@ -1,0 +1,73 @@
+//! The changes to a table that the next commit is to make. They hold whatever the table has by then, so a commit that
+//! another writer forestalls can be worked out again.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use anyhow::Result;
+use delta_kernel::schema::{SchemaRef, StructType};
+
+use super::columns::{Definition, OwnColumns};
+use super::packing::NewFile;
+use crate::output::file_changes::FileChanges;
+use crate::store::delta::{Batches, DataFile, Folder};
+
+pub struct Draft {
+    pub definition: Definition,
+    pub own_columns: OwnColumns,
+    /// In the order of their rows.
+    pub written: Vec<NewFile>,
+    /// No row that the table holds stays.
+    pub clears: bool,
+    /// These apply only to the rows that it holds.
+    pub by_path: FileChanges,
+    pub removed_ids: foldhash::HashMap<String, Vec<RangeInclusive<u64>>>,
+    pub removes_repeats: bool,
+}
+
+impl Draft {
+    pub fn new(definition: Definition, own_columns: OwnColumns) -> Self {
+        Self {
+            definition,
+            own_columns,
+            written: Vec::new(),
+            clears: false,
+            by_path: FileChanges::default(),
+            removed_ids: Default::default(),
+            removes_repeats: false,
+        }
+    }
+}
+
+/// A data file of the table or of the draft, and what is to become of its rows.
+pub struct Part {
+    pub file: DataFile,
+    pub schema: SchemaRef,
+    /// For each row, whether it goes. Rows past its end stay.
+    pub dropped: Vec<bool>,
+    /// Some of its rows are those of a file that moves or goes.
+    pub has_file_changes: bool,
+}
+
+impl Part {
+    pub fn new(file: &DataFile, schema: &SchemaRef) -> Self {
+        Self { file: file.clone(), schema: Arc::clone(schema), dropped: Vec::new(), has_file_changes: false }
+    }
+
+    pub fn drop_row(&mut self, row: usize) {
+        self.dropped.resize(self.dropped.len().max(row + 1), false);
+        self.dropped[row] = true;
+    }
+
+    pub fn keeps(&self, row: usize) -> bool {
+        self.dropped.get(row) != Some(&true)
+    }
+
+    /// Only those of the columns that it has, or else its first, so that the rows can be counted.
+    pub fn read(&self, folder: &Arc<Folder>, columns: &[&str]) -> Result<Batches> {
+        let mut fields: Vec<_> = columns.iter().filter_map(|name| self.schema.field(name)).cloned().collect();
+        fields.extend(self.schema.fields().take(usize::from(fields.is_empty())).cloned());
+        let schema = Arc::new(StructType::try_new(fields)?);
+        folder.rows(&self.file, &schema, &schema)
+    }
+}
