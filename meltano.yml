@@ -31,7 +31,7 @@ plugins:
     - name: destination
       kind: object
       sensitive: true
-      description: The PostgreSQL database that the load command writes to.
+      description: The folder, bucket or PostgreSQL database that the load command writes to.
     - name: threads
       kind: integer
       description: Worker threads.

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the tap from a CSV file to a finished table: loads.py DIR [batch|postgres|upsert|update|memory]...
+"""Time the tap from a CSV file to a finished table: loads.py DIR [JOB...]
 
 DIR is what workloads.py wrote. Runs alternate; a figure is the median of three; each run's rows are counted and summed
 afterwards. Exits 1 where a floor or a limit on memory is missed.
@@ -18,11 +18,12 @@ from typing import Any
 import duckdb
 import polars as pl
 from database import Postgres, postgres
+from deltalake import DeltaTable, write_deltalake
 from measure import Measured, measure
 
 # Times the fastest other program.
-FLOORS = {"batch": 1.5, "postgres": 1.0, "upsert": 0.9, "update": 0.9}
-MOST_MIB = {"batch": 256, "postgres": 128, "upsert": 128}
+FLOORS = {"batch": 1.5, "delta": 2.0, "correction": 1.0, "merge": 1.0, "postgres": 1.0, "upsert": 0.9, "update": 0.9}
+MOST_MIB = {"batch": 256, "delta": 256, "keyed_delta": 256, "postgres": 128, "upsert": 128}
 COLUMNS = """order_id bigint, customer_id bigint, customer text, email text, city text, sku text, quantity bigint,
     price numeric, discount numeric, gift boolean, status text, order_date date, updated_at timestamptz, note text"""
 KEYED = {"key_properties": ["order_id"]}
@@ -90,6 +91,78 @@ def batch(home: Path, file: Path) -> Seconds:
     return race(programs, reset, lambda: totals(f"read_parquet('{out}/*')"), file)
 
 
+def load_delta(path: Path, out: Path, **keys: object) -> Measured:
+    """With the tap's default columns."""
+    return run_tap(path, "--to", str(out), top={}, lineage=True, **keys)
+
+
+def delta_totals(out: Path) -> str:
+    return "{}|{}".format(*pl.scan_delta(str(out / "orders")).select(pl.len(), pl.sum("quantity")).collect().row(0))
+
+
+def delta(home: Path, file: Path) -> Seconds:
+    out = home / "out"
+    programs: Programs = {
+        "tap": lambda: load_delta(file, out),
+        "duckdb": lambda: write_deltalake(out / "orders", duckdb.sql(f"FROM '{file}'").to_arrow_reader()),
+        "polars": lambda: pl.read_csv(file, try_parse_dates=True).write_delta(out / "orders"),
+    }
+    return race(programs, lambda _: shutil.rmtree(out, ignore_errors=True), lambda: delta_totals(out), file)
+
+
+def race_on_copies(home: Path, programs: Programs, result: Path) -> Seconds:
+    """Each program changes `home/out`, which starts as a copy of the folder that has its name."""
+
+    def reset(name: str) -> None:
+        shutil.rmtree(home / "out", ignore_errors=True)
+        shutil.copytree(home / name, home / "out")
+
+    return race(programs, reset, lambda: delta_totals(home / "out"), result)
+
+
+def correction(home: Path, file: Path) -> Seconds:
+    """One of 1,000 files loses a row. deltalake is told which, and overwrites that file's rows."""
+    rows, lake = pl.read_csv(file, infer_schema=False), home / "lake"
+    lake.mkdir()
+    for number, part in enumerate(rows.iter_slices(len(rows) // 1000)):
+        part.write_csv(lake / f"orders_{number:04}.csv")
+    load_delta(lake, home / "tap")
+
+    def read(files: Path) -> pl.DataFrame:
+        return pl.scan_csv(files, try_parse_dates=True, include_file_paths="file").collect()
+
+    read(lake / "*.csv").write_delta(home / "deltalake/orders")
+    changed = lake / "orders_0500.csv"
+    pl.read_csv(changed, infer_schema=False).head(-1).write_csv(changed)
+    own_rows = {"predicate": f"file = '{changed}'"}
+    programs: Programs = {
+        "tap": lambda: load_delta(lake, home / "out"),
+        "deltalake": lambda: read(changed).write_delta(home / "out/orders", mode="overwrite", delta_write_options=own_rows),
+    }
+    return race_on_copies(home, programs, lake / "*.csv")
+
+
+def merge(home: Path, file: Path) -> Seconds:
+    """Every hundredth row of a keyed table comes again, changed."""
+    rows, lake = pl.read_csv(file, try_parse_dates=True), home / "lake"
+    lake.mkdir()
+    shutil.copy(file, lake / "a.csv")
+    load_delta(lake, home / "tap", **KEYED)
+    rows.write_delta(home / "deltalake/orders")
+    is_changed = pl.int_range(pl.len()) % 100 == 0
+    rows = rows.with_columns(quantity=pl.col("quantity") + is_changed)
+    rows.filter(is_changed).write_csv(lake / "b.csv")
+    rows.write_parquet(home / "result.parquet")
+
+    def by_deltalake() -> None:
+        new = pl.read_csv(lake / "b.csv", try_parse_dates=True).to_arrow()
+        merger = DeltaTable(home / "out/orders").merge(new, "new.order_id = old.order_id", "new", "old")
+        merger.when_matched_update_all().when_not_matched_insert_all().execute()
+
+    programs: Programs = {"tap": lambda: load_delta(lake, home / "out", **KEYED), "deltalake": by_deltalake}
+    return race_on_copies(home, programs, home / "result.parquet")
+
+
 def new_table(_: Path, file: Path) -> Seconds:
     """psql is told the types, which the others must find."""
     with postgres(SERVER) as db:
@@ -144,6 +217,8 @@ def memory(home: Path, file: Path) -> bool:
     with postgres(SERVER, "fsync=off") as db:
         jobs: dict[str, Callable[[Path], Measured]] = {
             "batch": lambda path: write_batches(path, home / "out"),
+            "delta": lambda path: load_delta(path, home / "out"),
+            "keyed_delta": lambda path: load_delta(path, home / "out", **KEYED),
             "postgres": lambda path: load(db, path),
             "upsert": lambda path: load(db, path, **KEYED),
         }
@@ -151,6 +226,7 @@ def memory(home: Path, file: Path) -> bool:
             peaks = []
             for path in (file, large):
                 db.empty()
+                shutil.rmtree(home / "out", ignore_errors=True)
                 peaks.append(job(path).mib)
             print(f"{name:9} {peaks[0]:.0f} MiB, and {peaks[1]:.0f} at ten times the rows")
             is_within &= max(peaks) <= MOST_MIB[name]
@@ -160,6 +236,7 @@ def memory(home: Path, file: Path) -> bool:
 def main() -> int:
     file, missed = Path(sys.argv[1]).resolve() / "csv/orders.csv", False
     races = {"batch": batch, "postgres": new_table, "upsert": upsert, "update": update}
+    races |= {"delta": delta, "correction": correction, "merge": merge}
     for job in sys.argv[2:] or [*races, "memory"]:
         with tempfile.TemporaryDirectory() as home:
             if job == "memory":

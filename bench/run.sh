@@ -9,7 +9,7 @@ python="$folder/venv/bin/python"
 
 cargo build --release --locked
 [ -x "$python" ] || python3 -m venv "$folder/venv"
-"$python" -m pip install --quiet duckdb polars fastexcel xlsxwriter pyarrow fastavro lxml adbc-driver-postgresql
+"$python" -m pip install --quiet duckdb polars fastexcel xlsxwriter pyarrow fastavro lxml deltalake adbc-driver-postgresql
 [ -d "$folder/small_files" ] || "$python" bench/workloads.py "$folder"
 
 parts="${1:-peers}"

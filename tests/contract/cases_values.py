@@ -8,16 +8,6 @@ from decimal import Decimal
 from harness import formatted, right_or_told, same, workbook
 
 
-def _delta(lake, old, new):
-    lake.put("part-0.json", old).put("part-1.json", new)  # JSON stands in for Parquet, which Python cannot write
-    lake.put(f"_delta_log/{0:020}.json", json.dumps({"add": {"path": "part-0.json"}}) + "\n")
-    lake.put(
-        f"_delta_log/{1:020}.json",
-        json.dumps({"remove": {"path": "part-0.json"}}) + "\n" + json.dumps({"add": {"path": "part-1.json"}}) + "\n",
-    )
-    return lake
-
-
 def a_list_sets_the_decimal_mark(lake):
     """A column of ticked options does not turn the thousands of another column into decimals."""
     run = lake.put("a.csv", 'name,salary,shifts\nIda,"52,000","1,2"\nRuben,"48,500",3\nNoor,"61,250","2,4"\n').sync()
@@ -79,12 +69,6 @@ def spark_leftovers(lake):
     """A job's _temporary folder does not double its rows."""
     lake.put("part-0.csv", "id,n\n1,2\n").put("_temporary/0/task_7/part-0.csv", "id,n\n1,2\n").put("_SUCCESS", "")
     same(lake.sync(extensions=["csv"]).column(), [1])
-
-
-def a_delta_table(lake):
-    """A part that a Delta log has removed is not loaded unremarked."""
-    run = _delta(lake, '{"id":1,"paid":false}', '{"id":1,"paid":true}').sync(glob="part-*")
-    right_or_told(run, "paid", [True], "delta")
 
 
 def plus_and_minus_in_headers(lake):

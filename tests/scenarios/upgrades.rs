@@ -140,3 +140,24 @@ fn a_state_of_version_3_opens_whole() {
     let corrected = lake.put("a.csv", "id,v\n1,x\n7,x\n").sync(json!({"state": saved("state_v3.json")}));
     assert_eq!(corrected.column("id"), json!([4, 1, 7]));
 }
+
+fn copy_folder(from: &std::path::Path, to: &std::path::Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
+        match entry.path().is_dir() {
+            true => copy_folder(&entry.path(), &to.join(entry.file_name())),
+            false => drop(std::fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
+        }
+    }
+}
+
+/// It was loaded from these two files, one run each.
+#[test]
+fn a_delta_table_of_the_first_version_goes_on() {
+    let lake = Lake::with("a.csv", "id,v\n1,10\n2,20\n3,30\n");
+    let table = lake.put("b.csv", "id,v\n4,40\n").home.path().join("tables/t");
+    copy_folder(&crate::support::project_file("tests/fixtures/delta_v1"), &table);
+    lake.run(json!({"flags": ["--to", "tables"]})).exits(0, &["0 file(s) loaded"]);
+    lake.put("a.csv", "id,v\n1,10\n3,30\n").run(json!({"flags": ["--to", "tables"]})).exits(0, &[]);
+    assert_eq!(crate::model::delta::rows_of(&table), [(1, 10), (3, 30), (4, 40)]);
+}

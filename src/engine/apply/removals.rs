@@ -79,7 +79,10 @@ impl Run<'_, '_> {
             self.remove_by_id(file.id, 1..=file.places)?;
             self.remove_rejects_by_id(file.id, 0, file.rejects)?;
             self.remove_by_path(file, 0, false)?;
-            self.loader.summary.removed.extend(file.path.iter().map(|path| format!("{path} ({rows} row(s))")));
+            // A Delta table drops files whenever it changes or compacts them.
+            if self.loader.context.source.delta_tables.is_empty() {
+                self.loader.summary.removed.extend(file.path.iter().map(|path| format!("{path} ({rows} row(s))")));
+            }
         }
         if let Some(path) = &file.path {
             self.audit(AuditRecord { table, path, file: None, action: Action::Deleted, reason, rows, rescued: 0 })?;

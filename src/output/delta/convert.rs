@@ -13,6 +13,7 @@ use arrow_array::{
 use arrow_schema::{DataType, Schema, SchemaRef};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use chrono_tz::Tz;
+use delta_kernel::arrow::compute::cast;
 use delta_kernel::engine::arrow_conversion::TryFromKernel;
 use delta_kernel::schema::StructType;
 
@@ -67,6 +68,8 @@ impl Target {
                 (Some(array), Some(kind)) if array.data_type() != field.data_type() => {
                     self.parse(&as_text(array)?, *kind, field.name())?
                 }
+                // Writers name the items of a list in several ways.
+                (Some(array), None) => cast(array, field.data_type())?,
                 (Some(array), _) => Arc::clone(array),
             });
         }

@@ -118,11 +118,12 @@ impl Stored {
         state.with_context(|| format!("{}/{FOLDER}", table.folder.shown()))
     }
 
-    /// Whether it says all that these do.
+    /// Whether it says all that these do. An entry's finished archives are noted at the end of the run.
     pub fn holds(&self, bookmark: &Bookmark, ledger: &Ledger, entry: &EntryMark) -> bool {
         let mut bookmark = json!(bookmark);
         bookmark["files"] = self.file.piece().into();
-        !ledger.has_changed() && bookmark == self.file.bookmark && json!(entry) == self.file.entry
+        let is_alike = |own: EntryMark| (own.mode, own.layout, &own.selection) == (entry.mode, entry.layout, &entry.selection);
+        !ledger.has_changed() && bookmark == self.file.bookmark && EntryMark::deserialize(&self.file.entry).is_ok_and(is_alike)
     }
 
     /// The next state file. Once the changes outweigh the whole ledger, the whole is written again.

@@ -1,5 +1,6 @@
 //! Plays random histories of a folder, with crashes, and holds a warehouse to what the files say.
 
+pub mod delta;
 mod formats;
 mod modes;
 mod people;

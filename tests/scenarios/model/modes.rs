@@ -6,6 +6,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::formats::{FORMATS, file_bytes};
+use super::delta::Lakehouse;
 use super::postgres::Database;
 use super::singer::Pipeline;
 use super::{Row, Warehouse, chunks_by_chance, first_seed};
@@ -221,7 +222,7 @@ fn sync_over_singer(pipeline: &mut Pipeline, world: &mut World, crashes: bool) {
     assert!(!world.mode.is_keyed() || schemas.len() <= 1);
 }
 
-fn load_into_postgres(database: &mut Database, world: &mut World, crashes: bool) {
+fn load_into(database: &mut impl Warehouse, world: &mut World, crashes: bool) {
     let (keys, before) = (world.keys(crashes), database.rows());
     if let Some(run) = database.run(&world.lake, keys, crashes.then_some(&mut world.random)) {
         assert!(run.code == 0 || crashes && run.code == 1, "{}", run.err);
@@ -245,5 +246,11 @@ fn over_singer_the_table_is_what_the_files_say() {
 #[ignore = "tests/services/test_load.py starts a server and runs it"]
 fn in_postgres_the_table_is_what_the_files_say() {
     let modes = [ReplaceAndDelete, ReplaceAndKeep, Rebuild, Snapshot, FileDate, Full, Latest];
-    play(&modes, 9, |_| Database::with_new_schema(), load_into_postgres);
+    play(&modes, 9, |_| Database::with_new_schema(), load_into);
+}
+
+#[test]
+fn in_delta_the_table_is_what_the_files_say() {
+    let modes = [ReplaceAndDelete, ReplaceAndKeep, Rebuild, Snapshot, FileDate, Full, Latest];
+    play(&modes, 9, |_| Lakehouse::new(), load_into);
 }

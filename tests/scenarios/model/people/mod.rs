@@ -8,6 +8,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::formats::{FORMATS, file_bytes};
+use super::delta::Lakehouse;
 use super::postgres::Database;
 use super::singer::Pipeline;
 use super::{Row, Warehouse, chunks_by_chance, first_seed};
@@ -227,4 +228,9 @@ fn over_singer_the_table_is_what_people_meant() {
 #[ignore = "tests/services/test_load.py starts a server and runs it"]
 fn in_postgres_the_table_is_what_people_meant() {
     play(16, 10, Database::with_new_schema);
+}
+
+#[test]
+fn in_delta_the_table_is_what_people_meant() {
+    play(12, 10, Lakehouse::new);
 }
