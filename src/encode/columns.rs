@@ -18,7 +18,7 @@ use crate::value::Type;
 use crate::value::number::Number;
 use crate::value::plain;
 
-const POWERS_OF_TEN: [i64; 19] = {
+pub(super) const POWERS_OF_TEN: [i64; 19] = {
     let (mut powers, mut index) = ([1; 19], 1);
     while index < powers.len() {
         powers[index] = powers[index - 1] * 10;

@@ -5,10 +5,11 @@ use chrono::{NaiveDateTime, Timelike};
 use chrono_tz::Tz;
 
 use super::coerce::{Coerced, Value};
+use super::columns::POWERS_OF_TEN;
 use super::metadata::MetadataValue;
 use super::writer::NO_CELL;
 use super::{Block, Layout, RecordWriter, RowNumbers};
-use crate::base::scan::window;
+use crate::base::scan::{leading_number, window};
 use crate::schema::Digits;
 use crate::value::Type;
 use crate::value::number::{Mark, Number};
@@ -60,7 +61,8 @@ pub struct TypedWriter<'a, S> {
     layout: &'a Layout,
     sink: S,
     fields: Vec<Field>,
-    metadata: Vec<MetadataValue>,
+    /// A moment also in microseconds, which it would take long to count for each row.
+    metadata: Vec<(i64, MetadataValue)>,
     scratch: Vec<u8>,
 }
 
@@ -146,6 +148,15 @@ impl<'a, S: Sink> TypedWriter<'a, S> {
 /// The digits of a plain number as an integer, and how many of them follow the point.
 #[inline(always)]
 fn unscaled(text: &[u8; BLOCK], len: usize) -> (i64, u32) {
+    if let Some((whole, digits)) = leading_number(&window(text, 0)) {
+        if digits == len {
+            return (whole.into(), 0);
+        }
+        let fraction = leading_number(&window(text, digits + 1)).filter(|(_, scale)| digits + 1 + scale == len);
+        if let Some((fraction, scale)) = fraction {
+            return (i64::from(whole) * POWERS_OF_TEN[scale] + i64::from(fraction), scale as u32);
+        }
+    }
     let is_negative = text[0] == b'-';
     let (mut value, mut point) = (0, len - 1);
     for (at, &byte) in text[..len].iter().enumerate().skip(is_negative.into()) {
@@ -198,7 +209,9 @@ impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
     }
 
     fn set_metadata(&mut self, values: Vec<MetadataValue>) {
-        self.metadata = values;
+        let micros =
+            |value: &MetadataValue| if let MetadataValue::Moment(utc) = value { micros_of(*utc, b"") } else { 0 };
+        self.metadata = values.into_iter().map(|value| (micros(&value), value)).collect();
     }
 
     #[inline(always)]
@@ -232,10 +245,12 @@ impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
     #[inline(always)]
     fn end_record(&mut self, rescued: Option<&[u8]>, numbers: RowNumbers) {
         let Self { sink, scratch, .. } = self;
-        for (column, value) in (self.fields.len()..).zip(&self.metadata) {
+        for (column, (micros, value)) in (self.fields.len()..).zip(&self.metadata) {
             match (value, rescued) {
                 (MetadataValue::Null, _) | (MetadataValue::Rescued, None) => sink.null(column),
                 (MetadataValue::Rescued, Some(text)) => sink.text(column, text, text.len()),
+                (MetadataValue::Text(text), _) => sink.text(column, text.as_bytes(), text.len()),
+                (MetadataValue::Moment(_), _) if sink.micros(column, *micros) => {}
                 (MetadataValue::RowNumber(added), _) => sink.integer(column, (numbers.in_sheet + added) as i64),
                 (MetadataValue::RowId(prefix), _) => {
                     scratch.clear();

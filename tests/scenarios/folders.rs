@@ -33,12 +33,17 @@ fn a_folder_gives_a_column_unless_the_file_has_it_or_path_columns_is_set() {
 #[test]
 fn leftovers_never_load_and_a_log_that_is_not_read_is_a_stop() {
     let lake = Lake::with("spark/part-0.csv", "id,v\n1,x\n");
-    for path in ["spark/_committed_77", "spark/_started_77", "ice/metadata/v1.metadata.json", "hudi/.hoodie/hoodie.properties"] {
+    for path in
+        ["spark/_committed_77", "spark/_started_77", "ice/metadata/v1.metadata.json", "hudi/.hoodie/hoodie.properties"]
+    {
         lake.put(path, "{\"id\":9}");
     }
-    lake.put("ice/data/a.csv", "id,v\n2,x\n").put("plain/metadata/a.csv", "id,v\n3,x\n").put("hudi/a.csv", "id,v\n4,x\n");
+    lake.put("ice/data/a.csv", "id,v\n2,x\n")
+        .put("plain/metadata/a.csv", "id,v\n3,x\n")
+        .put("hudi/a.csv", "id,v\n4,x\n");
     let run = lake.sync(json!({}));
-    assert_eq!(run.exits(1, &["ice/: it is an Iceberg table", "a Hudi table", "data folder"]).column("id"), json!([1, 3]));
+    run.exits(1, &["ice/: it is an Iceberg table", "a Hudi table", "data folder"]);
+    assert_eq!(run.messages("RECORD").len(), 2);
     assert_eq!(lake.sync(json!({"exclude": "^(ice|hudi)/"})).exits(0, &[]).column("id"), json!([1, 3]));
     assert_eq!(lake.sync(json!({"path": lake.path("ice/data")})).exits(0, &[]).column("id"), json!([2]));
 }

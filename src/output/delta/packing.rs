@@ -7,16 +7,13 @@ use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow};
 use arrow_array::builder::{MapBuilder, MapFieldNames, StringBuilder};
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal64Type, Decimal128Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, Int64Array, RecordBatch, StringArray, StructArray};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{DataType, Field, FieldRef, Schema};
 use delta_kernel::engine::arrow_conversion::TryFromArrow;
 use delta_kernel::schema::{SchemaRef, StructType};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::basic::Compression;
 use parquet::file::metadata::ParquetMetaData;
-use parquet::file::properties::EnabledStatistics;
 
 use super::columns::PRECISION;
 use crate::output::parquet::{self as parquet_file, MOST_COLUMN_BYTES, MOST_PACKERS};
@@ -39,26 +36,19 @@ pub struct NewFile {
     pub action: RecordBatch,
 }
 
-fn with_table_decimals(batch: RecordBatch) -> Result<RecordBatch> {
-    let (mut fields, mut arrays) = (Vec::new(), Vec::new());
-    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let array: ArrayRef = match *column.data_type() {
-            DataType::Decimal64(_, scale) => {
-                let long = column.as_primitive::<Decimal64Type>().unary::<_, Decimal128Type>(i128::from);
-                Arc::new(long.with_data_type(DataType::Decimal128(PRECISION, scale)))
-            }
-            _ => Arc::clone(column),
-        };
-        fields.push(Field::clone(field).with_data_type(array.data_type().clone()));
-        arrays.push(array);
-    }
-    Ok(RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?)
+/// Every decimal of a table has all the digits.
+fn with_table_decimals(schema: &Schema) -> Schema {
+    let field = |field: &FieldRef| match *field.data_type() {
+        DataType::Decimal64(_, scale) => Field::clone(field).with_data_type(DataType::Decimal128(PRECISION, scale)),
+        _ => Field::clone(field),
+    };
+    Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>())
 }
 
 fn pack(folder: &Folder, batches: Vec<RecordBatch>) -> Result<NewFile> {
-    let schema = with_table_decimals(batches.first().context("a data file has no rows")?.slice(0, 0))?.schema();
-    let (mut out, batches) = (folder.scratch()?, batches.into_iter().map(with_table_decimals));
-    let footer = parquet_file::write(batches, &mut out, Compression::SNAPPY, EnabledStatistics::Chunk);
+    let schema = Arc::new(with_table_decimals(batches.first().context("a data file has no rows")?.schema_ref()));
+    let mut out = folder.scratch()?;
+    let footer = parquet_file::write(batches, &schema, &mut out, Compression::SNAPPY);
     let footer = footer.with_context(|| folder.cannot_write())?;
     let mut unique = [0; 16];
     getrandom::fill(&mut unique)?;

@@ -122,8 +122,11 @@ impl Stored {
     pub fn holds(&self, bookmark: &Bookmark, ledger: &Ledger, entry: &EntryMark) -> bool {
         let mut bookmark = json!(bookmark);
         bookmark["files"] = self.file.piece().into();
-        let is_alike = |own: EntryMark| (own.mode, own.layout, &own.selection) == (entry.mode, entry.layout, &entry.selection);
-        !ledger.has_changed() && bookmark == self.file.bookmark && EntryMark::deserialize(&self.file.entry).is_ok_and(is_alike)
+        let is_alike =
+            |own: EntryMark| (own.mode, own.layout, &own.selection) == (entry.mode, entry.layout, &entry.selection);
+        !ledger.has_changed()
+            && bookmark == self.file.bookmark
+            && EntryMark::deserialize(&self.file.entry).is_ok_and(is_alike)
     }
 
     /// The next state file. Once the changes outweigh the whole ledger, the whole is written again.

@@ -30,7 +30,9 @@ impl Lakehouse {
 /// The `id` and `v` of each row, by a reading of the log that shares no code with the tap.
 pub fn rows_of(table: &Path) -> Vec<Row> {
     let mut files = BTreeSet::new();
-    for commit in (0..).map_while(|version| fs::read_to_string(table.join(format!("_delta_log/{version:020}.json"))).ok()) {
+    for commit in
+        (0..).map_while(|version| fs::read_to_string(table.join(format!("_delta_log/{version:020}.json"))).ok())
+    {
         for action in commit.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
             if let Some(path) = action["add"]["path"].as_str() {
                 assert!(files.insert(path.to_owned()));
@@ -40,7 +42,9 @@ pub fn rows_of(table: &Path) -> Vec<Row> {
         }
     }
     let mut rows = Vec::new();
-    for record in files.iter().flat_map(|path| SerializedFileReader::new(File::open(table.join(path)).unwrap()).unwrap()) {
+    for record in
+        files.iter().flat_map(|path| SerializedFileReader::new(File::open(table.join(path)).unwrap()).unwrap())
+    {
         let record = record.unwrap();
         let [id, value] = ["id", "v"].map(|wanted| match record.get_column_iter().find(|(name, _)| *name == wanted) {
             Some((_, Field::Long(number))) => *number,

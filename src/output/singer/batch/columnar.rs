@@ -9,7 +9,6 @@ use arrow_array::types::{Decimal64Type, Decimal128Type};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use parquet::basic::Compression;
-use parquet::file::properties::EnabledStatistics;
 
 use super::BatchCompression;
 use crate::base::scratch::Scratch;
@@ -21,8 +20,8 @@ pub fn parquet(batches: Vec<RecordBatch>, mut out: Scratch, compression: BatchCo
         BatchCompression::Zstd => Compression::ZSTD(Default::default()),
         BatchCompression::None => Compression::UNCOMPRESSED,
     };
-    // A batch is read once and whole, so nothing would use statistics.
-    crate::output::parquet::write(batches.into_iter().map(Ok), &mut out, codec, EnabledStatistics::None)?;
+    let schema = batches.first().context("a batch file has no rows")?.schema();
+    crate::output::parquet::write(batches, &schema, &mut out, codec)?;
     Ok(out)
 }
 

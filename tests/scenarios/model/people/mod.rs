@@ -7,8 +7,8 @@ mod everyday;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::formats::{FORMATS, file_bytes};
 use super::delta::Lakehouse;
+use super::formats::{FORMATS, file_bytes};
 use super::postgres::Database;
 use super::singer::Pipeline;
 use super::{Row, Warehouse, chunks_by_chance, first_seed};
