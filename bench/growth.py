@@ -57,7 +57,9 @@ def idle_globs(folder: Path, count: int) -> Measured:
     (folder / "in").mkdir()
     for number in range(count):
         (folder / "in" / f"t{number}_1.csv").write_text("id\n1\n")
-    entries = [{"name": f"t{number}", "path": str(folder / "in"), "glob": f"t{number}_*.csv"} for number in range(count)]
+    entries = [
+        {"name": f"t{number}", "path": str(folder / "in"), "glob": f"t{number}_*.csv"} for number in range(count)
+    ]
     state = folder / "state.json"
     state.write_text(measure({}, top={"tables": entries}, reader="tail -n 1").out)
     return best({}, "--state", str(state), top={"tables": entries}, reader=COUNT)

@@ -137,7 +137,9 @@ def correction(home: Path, file: Path) -> Seconds:
     own_rows = {"predicate": f"file = '{changed}'"}
     programs: Programs = {
         "tap": lambda: load_delta(lake, home / "out"),
-        "deltalake": lambda: read(changed).write_delta(home / "out/orders", mode="overwrite", delta_write_options=own_rows),
+        "deltalake": lambda: read(changed).write_delta(
+            home / "out/orders", mode="overwrite", delta_write_options=own_rows
+        ),
     }
     return race_on_copies(home, programs, lake / "*.csv")
 

@@ -204,7 +204,7 @@ impl Sink for ColumnSink {
         let column = &mut self.columns[column];
         match column.storage {
             Storage::Decimal { scale, .. } => column.push_unscaled(value.scaled(scale.into()).unwrap_or_default()),
-            Storage::Float => column.numbers.push(value.to_float().to_bits() as i64),
+            Storage::Float => column.numbers.push(value.nearest_float().to_bits() as i64),
             Storage::Usual | Storage::Text => column.push_as_text(Value::Number(value)),
         }
     }

@@ -57,7 +57,12 @@ pub fn boolean(text: &[u8], lenient: bool) -> Option<bool> {
 
 /// Whether the text is a usual way to write "no value". It may also be real text: `NA` is Namibia.
 pub fn is_null_marker(text: &[u8]) -> bool {
-    text.len() <= 4 && is_one_of(text, &["NA", "N/A", "null", "NaN", "#N/A", "\\N", "-", "--"])
+    text.len() <= 4 && is_one_of(text, &["NA", "N/A", "null", "NaN", "#N/A", "\\N", "-"])
+}
+
+/// What statistical offices print for a figure that they lack or withhold.
+pub fn is_missing_figure(text: &[u8]) -> bool {
+    matches!(text, b"--" | b".." | b"..." | b":")
 }
 
 /// Whether a program wrote the text where it had no number or date to write.

@@ -179,8 +179,14 @@ impl<'a> Number<'a> {
             String::from_utf8_lossy(&digits).trim_matches('0').to_owned()
         };
         let mut shortest = zmij::Buffer::new();
-        Number::parse(shortest.format(self.to_float()).as_bytes(), Mark::Point).map(significant)
+        Number::parse(shortest.format(self.nearest_float()).as_bytes(), Mark::Point).map(significant)
             == Some(significant(self))
+    }
+
+    pub fn nearest_float(self) -> f64 {
+        let mut text = Vec::new();
+        self.write(&mut text);
+        fast_float2::parse(text).unwrap_or(f64::NAN)
     }
 
     /// Near enough to add up and compare. No value is written from it.
@@ -326,6 +332,17 @@ mod tests {
         ] {
             assert_eq!((json(text, Mark::Point), json(text, Mark::Comma)), (None, None), "{text}");
         }
+    }
+
+    #[test]
+    fn every_float_is_read_back_as_itself() {
+        let mut random = fastrand::Rng::with_seed(28);
+        for float in (0..2_000).map(|_| f64::from_bits(random.u64(..))).filter(|float| float.is_finite()) {
+            let text = format!("{float:e}");
+            let number = Number::parse(text.as_bytes(), Mark::Point).unwrap();
+            assert!(number.is_a_float() && number.nearest_float() == float, "{text}");
+        }
+        assert!(!Number::parse(b"0.12345678901234567891", Mark::Point).unwrap().is_a_float());
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::row::Kind;
 use super::spelling::{Evidence, Question, Spelling};
 use super::temporal::{DateShape, Day, LAST_USUAL_YEAR, Moment, Order, USUAL_CENTURY_START};
 use super::unit::{Unit, Units};
-use super::{Type, boolean, is_failed_value, is_null_marker, narrow, trim, unguard};
+use super::{Type, boolean, is_failed_value, is_missing_figure, is_null_marker, narrow, trim, unguard};
 
 /// What has been seen among some values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -302,7 +302,7 @@ fn of_text(text: &[u8]) -> Votes {
             if text == b"0" { INTEGER } else { INTEGER | BARE } | if digits > 3 { UNGROUPED } else { 0 },
         );
     }
-    if text.is_empty() || is_null_marker(text) || is_failed_value(text) {
+    if text.is_empty() || is_null_marker(text) || is_missing_figure(text) || is_failed_value(text) {
         return Votes::NONE;
     }
     if boolean(text, false).is_some() {

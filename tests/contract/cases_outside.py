@@ -46,7 +46,9 @@ def a_total_is_not_counted_as_a_deleted_row(lake):
         rows = "".join(f"item{place},{amount}\n" for place, amount in enumerate(amounts))
         return lake.put("a.csv", f"name,amount\n{rows}Total,{sum(amounts)}\n")
 
-    table = Warehouse(report(1, 2, 3, 4).put("b.csv", "name,amount\nother,1\n"), on_change="replace", on_missing="delete")
+    table = Warehouse(
+        report(1, 2, 3, 4).put("b.csv", "name,amount\nother,1\n"), on_change="replace", on_missing="delete"
+    )
     table.sync().ok()
     report(1, 2, 3, 5)
     assert " deleted" not in table.sync().ok().err

@@ -1,7 +1,6 @@
 """Contract section 4: values as banks, ERPs and spreadsheets write them."""
 
 import io
-import json
 import zipfile
 from decimal import Decimal
 

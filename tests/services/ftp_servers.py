@@ -29,7 +29,9 @@ servers.FTPServer(("127.0.0.1", int(port)), handler).serve_forever()
 
 def pyftpdlib(certificate="", if_empty=""):
     port = free_port()
-    return serving([*UNPRIVILEGED, tool("python/bin/python"), "-c", PYFTPDLIB, port, SECRET, "/", certificate, if_empty], port)
+    return serving(
+        [*UNPRIVILEGED, tool("python/bin/python"), "-c", PYFTPDLIB, port, SECRET, "/", certificate, if_empty], port
+    )
 
 
 def vsftpd(home, *settings):

@@ -191,7 +191,9 @@ def xlsx_one_string_across():
 
 
 def xlsx_one_string_down():
-    write_workbook([f"<si><t>h</t></si>{LONG_STRING[0]}"], [f"<row>{ITS_CELL}</row>", '<row><c t="s"><v>1</v></c></row>' * 99_000])
+    write_workbook(
+        [f"<si><t>h</t></si>{LONG_STRING[0]}"], [f"<row>{ITS_CELL}</row>", '<row><c t="s"><v>1</v></c></row>' * 99_000]
+    )
 
 
 def xlsx_merged_sheet():
@@ -209,7 +211,9 @@ def ods_long_cell():
 
 
 def ods_long_cells():
-    write_ods([f"<table:table-row><table:table-cell><text:p>{'x' * MIB}</text:p></table:table-cell></table:table-row>"] * 400)
+    write_ods(
+        [f"<table:table-row><table:table-cell><text:p>{'x' * MIB}</text:p></table:table-cell></table:table-row>"] * 400
+    )
 
 
 if __name__ == "__main__":

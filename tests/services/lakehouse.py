@@ -18,7 +18,14 @@ def show(value): print(json.dumps(value, default=str), flush=True)
 def deltalake(path, code, storage=None):
     """Runs code that has `path`, `table()` and `show()`, and gives what it shows."""
     # The package may abort as Python winds down.
-    command = [tool("delta/bin/python"), "-Wignore", "-c", f"{PRELUDE}{code}\nos._exit(0)", str(path), json.dumps(storage)]
+    command = [
+        tool("delta/bin/python"),
+        "-Wignore",
+        "-c",
+        f"{PRELUDE}{code}\nos._exit(0)",
+        str(path),
+        json.dumps(storage),
+    ]
     return json.loads(subprocess.check_output(command) or "null")
 
 

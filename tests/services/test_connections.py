@@ -140,7 +140,9 @@ class LikePsql(unittest.TestCase):
 
     def test_services(self):
         file = self.lake.home / "pg_service.conf"
-        file.write_text(f"[a]\ndbname=none\n\n[b]\n# it\nhost=127.0.0.1\nport={self.db.port}\ndbname=other\n[c]\nuser=x\n")
+        file.write_text(
+            f"[a]\ndbname=none\n\n[b]\n# it\nhost=127.0.0.1\nport={self.db.port}\ndbname=other\n[c]\nuser=x\n"
+        )
         usual = {"PGUSER": "tester", "PGDATABASE": "postgres"}
         self.agree("", PGSERVICE="b", PGSERVICEFILE=file, **usual)
         self.agree("/postgres?service=b", PGSERVICE="a", PGSYSCONFDIR=file.parent, **usual)

@@ -50,14 +50,19 @@ class Readers(Loading):
     def test_four_readers_agree_also_after_checkpoints_and_their_own_compaction(self):
         record = '{"id":0,"total":91234567890123456.78,"ok":true,"day":"2025-01-15","at":"2025-01-15T08:30:00.25+02:00","tags":[[1]],"note":"é"}'
         self.lake.put("a.jsonl", record)
-        python("import sys, pyarrow as a, pyarrow.parquet as p; p.write_table(a.table({'id': [1], 'share': [1e-300]}), sys.argv[1])", self.lake.root / "b.parquet")
+        python(
+            "import sys, pyarrow as a, pyarrow.parquet as p; p.write_table(a.table({'id': [1], 'share': [1e-300]}), sys.argv[1])",
+            self.lake.root / "b.parquet",
+        )
         self.assertEqual(self.table.sync().ok().out, "")
         types = {"id": "int64", "total": "decimal128(38, 2)", "ok": "bool", "day": "date32[day]", "at": "timestamp"}
         types |= {"tags": "string", "note": "string", "share": "double"}
         rows = [[0, "91234567890123456.78", True, "2025-01-15", "2025-01-15T06:30:00.250000", "[[1]]", "é", None]]
         rows.append([1, *[None] * 6, 1e-300])
         self.agree_on(types, rows)
-        self.assertEqual(self.table.run("p = table().protocol(); show([p.min_reader_version, p.min_writer_version])"), [1, 2])
+        self.assertEqual(
+            self.table.run("p = table().protocol(); show([p.min_reader_version, p.min_writer_version])"), [1, 2]
+        )
         for id in range(2, 14):
             self.lake.put(f"more{id}.jsonl", f'{{"id":{id}}}')
             self.table.sync().ok()
@@ -72,7 +77,10 @@ class Readers(Loading):
 
     def test_statistics_lose_no_row_to_a_filter(self):
         long = "é" * 50
-        self.load_each(f"id,at,n,v\n1,2025-01-15 08:30:00.999999,12345678901234567.89,{long}z\n", "id,at,n,v\n2,2026-01-01 00:00:00,1,a\n")
+        self.load_each(
+            f"id,at,n,v\n1,2025-01-15 08:30:00.999999,12345678901234567.89,{long}z\n",
+            "id,at,n,v\n2,2026-01-01 00:00:00,1,a\n",
+        )
         code = f"""
 import polars as pl, datetime as d, decimal
 wanted = {{"id": 1, "at": d.datetime(2025, 1, 15, 8, 30, 0, 999999, d.UTC), "n": decimal.Decimal("12345678901234567.89"), "v": "{long}z"}}
@@ -86,7 +94,9 @@ show([pl.scan_delta(path).filter(pl.col(name) == value).collect().height for nam
         names = [name for name in self.table.types() if not name.startswith(("_file", "_rescued"))]
         self.assertEqual(names, ["id", "a_b", "x__y___z", "_change_type_", "a_b_2"])
         self.agree_on(dict.fromkeys(names, "int64"), [[1, 2, 4, 5, 3]])
-        self.table.sync(name="../out", pattern=".", format="csv", top={"compat": "tap-spreadsheets-anywhere"}).fails(2, "folder")
+        self.table.sync(name="../out", pattern=".", format="csv", top={"compat": "tap-spreadsheets-anywhere"}).fails(
+            2, "folder"
+        )
         self.assertFalse((self.lake.home / "out").exists())
 
 
@@ -97,7 +107,9 @@ class Tables(Loading):
             subprocess.run([TAP, "--init", ".", "--load"], cwd=self.lake.root, check=True, capture_output=True)
         self.lake.ids(**{"orders_2026-03": [3]}, other=[9])
         saved = (self.lake.root / "config.json").read_text()
-        self.assertEqual(subprocess.run([TAP, "--init", ".", "--load"], cwd=self.lake.root, capture_output=True).returncode, 2)
+        self.assertEqual(
+            subprocess.run([TAP, "--init", ".", "--load"], cwd=self.lake.root, capture_output=True).returncode, 2
+        )
         self.assertEqual((self.lake.root / "config.json").read_text(), saved)
         subprocess.run([TAP, "--load"], cwd=self.lake.root, check=True, capture_output=True)
         tables = Lakehouse(self.lake, {"url": str(self.lake.root / "lakehouse")})
@@ -112,7 +124,11 @@ class Tables(Loading):
 
     def test_to_is_saved_and_what_looks_like_a_login_is_no_folder(self):
         self.lake.ids(stock=[1])
-        for url in ("host=127.0.0.1 port=1 password=CANARY", "postgres:/u:CANARY@127.0.0.1:1/db", "mysql://u:CANARY@h/db"):
+        for url in (
+            "host=127.0.0.1 port=1 password=CANARY",
+            "postgres:/u:CANARY@127.0.0.1:1/db",
+            "mysql://u:CANARY@h/db",
+        ):
             run = self.lake.call(self.lake.command("--to", url))
             self.assertNotEqual(run.code, 0)
             self.assertNotIn("CANARY", run.err)
@@ -123,8 +139,15 @@ class Tables(Loading):
         self.assertEqual(self.table.holds("id", table="stock"), [1, 2])
 
     def test_columns_come_and_widen_and_no_digit_is_lost(self):
-        self.load_each("id,n,at,code\n1,100,2025-01-15,7\n", "id,n,at,code,hue\n2,19.99,2025-01-16 10:00:00.1234567,007,red\n", timezone="Europe/Berlin")
-        rows = [("100.00", "2025-01-14 23:00:00+00:00", "7", None), ("19.99", "2025-01-16 09:00:00.123456+00:00", "007", "red")]
+        self.load_each(
+            "id,n,at,code\n1,100,2025-01-15,7\n",
+            "id,n,at,code,hue\n2,19.99,2025-01-16 10:00:00.1234567,007,red\n",
+            timezone="Europe/Berlin",
+        )
+        rows = [
+            ("100.00", "2025-01-14 23:00:00+00:00", "7", None),
+            ("19.99", "2025-01-16 09:00:00.123456+00:00", "007", "red"),
+        ]
         self.assertEqual(self.table.holds("n", "at", "code", "hue"), rows)
         self.assertIn("10:00:00.1234567", self.table.holds("_rescued_data")[1])
         self.load_each("id,n\n3,9223372036854775807.5\n", f"id,n\n4,0.{'1' * 30}\n")
@@ -177,8 +200,8 @@ class Tables(Loading):
         self.lake.call([*UNPRIVILEGED, *self.table.command()]).fails(1, "cannot write")
         log.chmod(0o755)
         self.lake.put("a.csv", "id,v\n1,x\n3,y\n")
-        for _ in range(2):
-            self.table.sync().ok()
+        self.table.sync("--reload", "a.csv").ok()
+        self.table.sync().ok()
         self.holds_ids([1, 2, 3])
         self.assertEqual(self.table.holds("_file_path", "raw", table="t_rejects"), [("b.csv", ",z")])
         self.assertEqual(self.table.holds("file_path", table="lakefiles_audit"), ["a.csv", "a.csv", "b.csv"])
@@ -224,7 +247,9 @@ class Owners(Loading):
 
     def test_the_owners_columns_stay_and_an_emptied_table_loads_afresh(self):
         self.load_each("id,v\n1,x\n", "id,v\n2,x\n3,x\n4,x\n")
-        self.table.run("t = table().to_pyarrow_table(); write_deltalake(path, t.append_column('mine', pa.array([[7]] * 4)), mode='overwrite', schema_mode='overwrite')")
+        self.table.run(
+            "t = table().to_pyarrow_table(); write_deltalake(path, t.append_column('mine', pa.array([[7]] * 4)), mode='overwrite', schema_mode='overwrite')"
+        )
         self.lake.put("1.csv", "id,v\n2,x\n4,x\n")
         self.table.sync().ok()
         self.assertEqual(self.table.holds("id", "mine"), [(1, [7]), (2, None), (4, None)])
@@ -234,7 +259,10 @@ class Owners(Loading):
 
     def test_a_dropped_or_narrowed_column_and_a_lost_state_are_stops(self):
         rewrite = "t = table().to_pyarrow_table(); write_deltalake(path, {}, mode='overwrite', schema_mode='overwrite')".format
-        for code, words in ((rewrite("t.drop_columns('v')"), "dropped"), (rewrite("t.set_column(0, 'id', t['id'].cast('int8'))"), "cannot hold")):
+        for code, words in (
+            (rewrite("t.drop_columns('v')"), "dropped"),
+            (rewrite("t.set_column(0, 'id', t['id'].cast('int8'))"), "cannot hold"),
+        ):
             self.setUp()
             self.load_each("id,v\n1,x\n")
             self.table.run(code)
@@ -259,14 +287,18 @@ class Upkeep(Loading):
         (replaced,) = self.table.files()
         self.lake.put("0.csv", "id\n1\n3\n")
         self.table.sync().ok()
-        old, young, theirs = (self.folder / name for name in ("part-lakefiles-0.parquet", "part-lakefiles-1.parquet", "part-0.parquet"))
+        old, young, theirs = (
+            self.folder / name for name in ("part-lakefiles-0.parquet", "part-lakefiles-1.parquet", "part-0.parquet")
+        )
         for file in (old, theirs):
             file.touch()
         for file in self.folder.glob("*.parquet"):
             os.utime(file, (time.time() - 8 * DAY,) * 2)
         young.touch()
         self.table.sync().ok()
-        self.assertEqual([file.exists() for file in (old, young, theirs, self.folder / replaced)], [False, True, True, True])
+        self.assertEqual(
+            [file.exists() for file in (old, young, theirs, self.folder / replaced)], [False, True, True, True]
+        )
         commit = self.folder / f"_delta_log/{1:020}.json"
         actions = [json.loads(line) for line in commit.read_text().splitlines()]
         next(action for action in actions if "remove" in action)["remove"]["deletionTimestamp"] -= 8000 * DAY

@@ -30,7 +30,9 @@ class InBucket:
         self.table.sync().ok()
         ids = [0, *range(2, 36)]
         self.assertEqual(self.table.holds("id"), ids)
-        copy = Warehouse(self.lake, path=f"{self.table.destination['url']}/t", storage=self.table.destination["storage"])
+        copy = Warehouse(
+            self.lake, path=f"{self.table.destination['url']}/t", storage=self.table.destination["storage"]
+        )
         copy.sync().ok()
         self.assertEqual(copy.holds("id"), ids)
 
@@ -85,7 +87,10 @@ class Minio(InBucket, unittest.TestCase):
 
     def test_a_bucket_that_refuses_writes(self):
         self.lake.ids(a=[1])
-        readable = {"url": f"s3://public/{self.folder}", "storage": {"endpoint": f"http://127.0.0.1:{self.port}", "anonymous": True}}
+        readable = {
+            "url": f"s3://public/{self.folder}",
+            "storage": {"endpoint": f"http://127.0.0.1:{self.port}", "anonymous": True},
+        }
         Lakehouse(self.lake, readable).sync().fails(1, "cannot write to s3://public", "403")
 
 

@@ -40,10 +40,18 @@ class Sources(unittest.TestCase):
         tables = [Warehouse(self.lake), Warehouse(self.lake, key_properties=["id"]), Lakehouse(self.lake)]
         rows = [(1, "n z", 7), (2, "a/u", 7), (3, None, 8)]
         steps = [
-            (WRITE({"id": [1, 2, 3], "land": ["n z", "a/u", None], "year": [7, 7, 8]}, "partition_by=['land', 'year']"), rows),
+            (
+                WRITE(
+                    {"id": [1, 2, 3], "land": ["n z", "a/u", None], "year": [7, 7, 8]}, "partition_by=['land', 'year']"
+                ),
+                rows,
+            ),
             (WRITE({"id": [1], "land": ["n z"], "year": [7]}, ""), rows[:1] + rows),
             ("table().optimize.compact(); table().create_checkpoint()", rows[:1] + rows),
-            ("table().delete('id = 1'); table().update(new_values={'id': 4}, predicate='id = 3')", [rows[1], (4, None, 8)]),
+            (
+                "table().delete('id = 1'); table().update(new_values={'id': 4}, predicate='id = 3')",
+                [rows[1], (4, None, 8)],
+            ),
             ("table().delete(); table().vacuum(0, False, False)", []),
         ]
         for code, wanted in steps:
@@ -94,7 +102,9 @@ class Sources(unittest.TestCase):
         self.assertEqual(table.holds("id"), [1])
 
     def test_beside_plain_files_it_needs_an_entry_of_its_own_which_init_writes(self):
-        self.change(WRITE({"id": [1]}, "") + "; write_deltalake(path, pa.table({'id': [2]}), mode='overwrite')", "sales")
+        self.change(
+            WRITE({"id": [1]}, "") + "; write_deltalake(path, pa.table({'id': [2]}), mode='overwrite')", "sales"
+        )
         self.lake.ids(stock=[3]).sync().fails(1, "Delta table sales/", "stock.csv")
         tables = self.lake.call([TAP, "--init", self.lake.root]).json()["tables"]
         self.assertEqual(self.lake.sync(tables=tables).tables(), {"stock": [3], "sales": [2]})

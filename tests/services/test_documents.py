@@ -133,11 +133,16 @@ short, long = column(pa.decimal128(5, -2), "1.2E3", "0"), column(pa.decimal256(5
 f.write_feather(pa.table({"short": short, "long": long}), sys.argv[1] + "/a.arrow")""",
             lake.root,
         )
-        self.assertEqual(lake.sync().rows(), [{"short": 1200, "long": f"-{10**20}"}, {"short": 0, "long": str(2 * 10**20)}])
+        self.assertEqual(
+            lake.sync().rows(), [{"short": 1200, "long": f"-{10**20}"}, {"short": 0, "long": str(2 * 10**20)}]
+        )
 
     def test_a_parquet_footer_whose_lists_claim_the_wrong_type(self):
         lake = self.lake()
-        python("import sys, pyarrow as a, pyarrow.parquet as p; p.write_table(a.table({'n': [[1, 2], None]}), sys.argv[1])", lake.root / "a")
+        python(
+            "import sys, pyarrow as a, pyarrow.parquet as p; p.write_table(a.table({'n': [[1, 2], None]}), sys.argv[1])",
+            lake.root / "a",
+        )
         # The two histograms of levels, which are lists of two and of four i64.
         data, right = (lake.root / "a").read_bytes(), b"\x29\x26\x04\x02\x19\x46"
         self.assertEqual(data.count(right), 1)
@@ -146,7 +151,9 @@ f.write_feather(pa.table({"short": short, "long": long}), sys.argv[1] + "/a.arro
 
     def test_a_formula_with_no_saved_value_is_told_wherever_it_is(self):
         lake = self.lake()
-        code = "import sys, openpyxl; b = openpyxl.Workbook(); [b.active.append([n, n]) for n in ['id', *range(9000)]]; "
+        code = (
+            "import sys, openpyxl; b = openpyxl.Workbook(); [b.active.append([n, n]) for n in ['id', *range(9000)]]; "
+        )
         python(code + "b.active.append([9000, '=A2+1']); b.save(sys.argv[1])", lake.root / "a.xlsx")
         lake.sync().ok().says("no saved value", "row 9002")
 

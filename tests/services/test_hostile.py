@@ -23,11 +23,15 @@ class Hostile(unittest.TestCase):
         for kind, limit, *keys in cases:
             with self.subTest(kind), tempfile.TemporaryDirectory() as folder:
                 lake = Lake(TAP, folder)
-                subprocess.check_call([tool("python/bin/python"), Path(__file__).with_name("hostile.py"), kind, lake.root])
+                subprocess.check_call(
+                    [tool("python/bin/python"), Path(__file__).with_name("hostile.py"), kind, lake.root]
+                )
                 (file,) = lake.root.iterdir()
                 self.assertLess(file.stat().st_size, 3_200_000)
                 command = lake.command(top={"threads": 2}, **dict(*keys))
-                done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=cap_memory)
+                done = subprocess.run(
+                    command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=cap_memory
+                )
                 self.assertEqual(done.returncode, 1 if limit else 0, done.stderr[-600:])
                 if limit:
                     self.assertRegex(done.stderr[-2000:], f"{file.name}.*{limit}")

@@ -177,7 +177,10 @@ class Dovecot(Folders, Commands, unittest.TestCase):
 
     def test_encodings_are_undone_as_the_standard_asks(self):
         def encoded(kind, encoding, body):
-            return f"MIME-Version: 1.0\r\nContent-Type: {kind}\r\nContent-Transfer-Encoding: {encoding}\r\n\r\n".encode() + body
+            return (
+                f"MIME-Version: 1.0\r\nContent-Type: {kind}\r\nContent-Transfer-Encoding: {encoding}\r\n\r\n".encode()
+                + body
+            )
 
         forwarded = base64.encodebytes(bytes(mail(("a.csv", rows(1)))))
         self.deliver(encoded("message/rfc822", "base64", forwarded))
@@ -196,7 +199,9 @@ class Dovecot(Folders, Commands, unittest.TestCase):
             b"EXAMINE": b"A NO [OVERQUOTA] Account exceeded command or bandwidth limits.\r\n",
             b"PEEK": b"A BAD Request is throttled. Suggested Backoff Time: 1500 milliseconds\r\n",
         }
-        path = self.through(answer=lambda command: next((refusals.pop(w) for w in list(refusals) if w in command), None))
+        path = self.through(
+            answer=lambda command: next((refusals.pop(w) for w in list(refusals) if w in command), None)
+        )
         began = time.monotonic()
         self.assertEqual((self.sync(path=path).column(), refusals), ([1], {}))
         self.assertGreater(time.monotonic() - began, 1.5)

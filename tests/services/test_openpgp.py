@@ -94,7 +94,9 @@ class Signers(WithGnuPG):
         keys = [self.key(kind, kind) for kind in kinds]
         for key in keys:
             self.agree(self.signed(key), "".join(map(self.export, keys)), "GOODSIG")
-        self.agree(self.signed(keys[1], "--digest-algo", "MD5", "--allow-weak-digest-algos"), self.export(keys[1]), "ERRSIG")
+        self.agree(
+            self.signed(keys[1], "--digest-algo", "MD5", "--allow-weak-digest-algos"), self.export(keys[1]), "ERRSIG"
+        )
         key = self.key("brain", "brainpoolP256r1")
         for message in self.signed(key):
             self.load(message, pgp_signer=self.export(key)).fails(1, "brainpool")

@@ -35,7 +35,9 @@ class Additions(Loading):
             (version,) = self.db.sql("SELECT xmin FROM t WHERE id = 1")
             self.lake.put("a.csv", "id,v\n4,old\n2,y\n1,x\n4,new\n")
             self.load(*flags, **keys, **KEYED).ok()
-            self.holds(f"SELECT id, v, mine, xmin = '{version}' FROM t ORDER BY id", "1|x|kept|t", "2|y|kept|f", "4|new||f")
+            self.holds(
+                f"SELECT id, v, mine, xmin = '{version}' FROM t ORDER BY id", "1|x|kept|t", "2|y|kept|f", "4|new||f"
+            )
             self.holds_ids(1, table="notes")
 
     def test_a_keyed_rebuild_may_change_types_and_columns_and_lose_its_files(self):

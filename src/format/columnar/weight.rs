@@ -112,16 +112,16 @@ impl Slices {
         if rows == 0 {
             return Ok(None);
         }
-        while self.weight > HARMLESS_BYTES {
-            let own = weight_of_first(&self.rest, rows, HARMLESS_BYTES.max(limits.row_bytes as u64));
-            if own <= HARMLESS_BYTES {
-                break;
+        if self.weight > HARMLESS_BYTES {
+            let most = HARMLESS_BYTES.max(limits.row_bytes as u64);
+            let mut own = weight_of_first(&self.rest, rows, most);
+            while own > HARMLESS_BYTES && rows > 1 {
+                rows /= 2;
+                own = weight_of_first(&self.rest, rows, most);
             }
-            if rows == 1 {
+            if own > HARMLESS_BYTES {
                 limits.check_row(own.try_into().unwrap_or(usize::MAX)).at(|| Position::row(rows_before + 1))?;
-                break;
             }
-            rows /= 2;
         }
         let slice = self.rest.slice(0, rows);
         self.rest = self.rest.slice(rows, self.rest.num_rows() - rows);

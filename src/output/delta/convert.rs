@@ -95,7 +95,7 @@ impl Target {
                     Arc::new(values.with_data_type(DataType::Decimal128(PRECISION, scale as i8)))
                 }
                 StoredType::Double => Arc::new(each::<_, Float64Array>(texts, |text| {
-                    number(text).filter(|number| number.is_a_float()).map(Number::to_float)
+                    number(text).filter(|number| number.is_a_float()).map(Number::nearest_float)
                 })?),
                 StoredType::Boolean => {
                     Arc::new(each::<_, BooleanArray>(texts, |text| text.to_lowercase().parse().ok())?)
