@@ -40,6 +40,7 @@ pub struct FileChanges {
 }
 
 impl FileChanges {
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty()
     }

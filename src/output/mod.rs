@@ -62,6 +62,7 @@ pub struct OutputTable<'a> {
     /// The run keeps an audit.
     pub is_audited: bool,
     /// The user has asked for files to load again.
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     pub is_reloaded: bool,
     /// Its `index_path`.
     pub index: Option<&'a Location>,
@@ -168,6 +169,7 @@ pub enum Removal<'a> {
         file: &'a HeldFile,
         after_row: u64,
         /// Its new rows take their place.
+        #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
         is_replaced: bool,
     },
     RejectsByPath {

@@ -338,7 +338,7 @@ mod tests {
     fn every_float_is_read_back_as_itself() {
         let mut random = fastrand::Rng::with_seed(28);
         for float in (0..2_000).map(|_| f64::from_bits(random.u64(..))).filter(|float| float.is_finite()) {
-            let text = format!("{float:e}");
+            let text = zmij::Buffer::new().format(float).to_owned();
             let number = Number::parse(text.as_bytes(), Mark::Point).unwrap();
             assert!(number.is_a_float() && number.nearest_float() == float, "{text}");
         }
