@@ -18,9 +18,9 @@ import pyarrow as pa
 from compare import timed
 from measure import measure
 
-MOST_MIB = 128
+MOST_MIB = {"xml": 64}
 # Format: what it is timed beside, and the least that the other's time over ours may be.
-FLOORS = {"avro": ("polars", 2.0), "arrow": ("parquet", 1.0), "fixed": ("csv", 0.5), "xml": ("lxml", 5.0)}
+FLOORS = {"avro": ("polars", 2.0), "arrow": ("parquet", 1.0), "fixed": ("csv", 0.5), "xml": ("lxml", 10.0)}
 
 
 def write_avro(rows: pl.DataFrame, file: Path, times: int) -> None:
@@ -107,7 +107,7 @@ def one_format(root: Path, name: str) -> bool:
     ratio = median(theirs) / median(ours)
     print(f"{name:6} {median(ours):.2f} s, {other} {median(theirs):.2f} s: {ratio:.2f}x/{floor:g}", end="; ")
     print(f"at ten times {tenfold.mib:.0f} MiB")
-    return ratio >= floor and tenfold.mib <= MOST_MIB
+    return ratio >= floor and tenfold.mib <= MOST_MIB.get(name, 128)
 
 
 def tar(root: Path) -> bool:

@@ -11,8 +11,10 @@ pub mod names;
 pub mod own_files;
 pub mod panics;
 pub mod parallel;
+pub mod rules;
 pub mod scan;
 pub mod scratch;
 pub mod secret;
+pub mod words;
 
 pub const NAME: &str = env!("CARGO_PKG_NAME");

@@ -43,6 +43,20 @@ pub fn find_json_special(bytes: &[u8], mut from: usize) -> Option<usize> {
     (from..bytes.len()).find(|&at| matches!(bytes[at], ..0x20 | b'"' | b'\\'))
 }
 
+/// The same, or else one of `wanted`.
+#[inline(always)]
+pub fn find_json_special_or<const N: usize>(bytes: &[u8], mut from: usize, wanted: [u8; N]) -> Option<usize> {
+    while from < bytes.len() {
+        let lanes = u8x16::from_array(window(bytes, from));
+        let found = wanted.iter().fold(unsafe_in_json(lanes), |found, &byte| found | equal(lanes, byte)).to_bitmask();
+        if found != 0 {
+            return Some(from + found.trailing_zeros() as usize);
+        }
+        from += 16;
+    }
+    None
+}
+
 #[inline(always)]
 fn mask_of(bytes: &[u8], at: usize, test: impl Fn(u8x16) -> u8x16) -> u64 {
     let block: [u8; 64] = window(bytes, at);

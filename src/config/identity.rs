@@ -23,6 +23,10 @@ pub struct Standing {
     pub lacks_lineage: bool,
     /// Its files are those of a Delta table.
     pub is_logged: bool,
+    /// It loaded before there were rules for exports.
+    pub predates_rules: bool,
+    /// The user asks for all its files again.
+    pub is_reloaded_whole: bool,
 }
 
 #[derive(Clone, Copy)]

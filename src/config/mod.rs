@@ -49,6 +49,8 @@ pub struct Config {
     pub writes_audit: bool,
     /// The files that `--reload` names.
     pub reload: Vec<GlobMatcher>,
+    /// The files of a table need not be alike, so each is read as if it were alone.
+    pub mixes_files: bool,
 }
 
 /// The top-level settings that reach into each entry.
@@ -113,6 +115,7 @@ fn compile(json: &Value, mut raw: RawConfig, flags: Flags) -> Result<(Config, Bo
         has_audit: audit,
         writes_audit: audit,
         reload: Vec::new(),
+        mixes_files: false,
     };
     Ok((config, destination))
 }

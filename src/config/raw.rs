@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compat::Conventions;
 use crate::base::choice::choices;
+use crate::base::rules::Rule;
 use crate::encode::BadValues;
 use crate::format::FormatName;
 use crate::output::singer::batch::{BatchCompression, BatchFormat};
@@ -183,7 +184,7 @@ pub struct RawEntry {
     pub worksheet_pattern: Option<String>,
     /// The cells that hold the table, such as `B3:F`.
     pub cell_range: Option<String>,
-    /// Repeat a merged cell's value in all the cells that it covers.
+    /// Repeat a merged cell's value in all the cells that it covers. In HTML that is the default.
     pub fill_merged: Option<bool>,
     /// What happens to rows of totals and subtotals.
     pub totals: Option<SkipOrKeep>,
@@ -219,6 +220,8 @@ pub struct RawEntry {
     pub pgp_signer: Option<RawText>,
     /// How many levels of nested objects become `a__b` columns.
     pub flatten_depth: Option<usize>,
+    /// The rules for exports that are not to apply.
+    pub skip_rules: Option<Vec<Rule>>,
 
     /// Sample every Nth row.
     #[schemars(range(min = 1))]

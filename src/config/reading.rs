@@ -7,6 +7,7 @@ use fancy_regex::Regex;
 
 use super::location::{confidential, plain};
 use super::raw::{RawEntry, RawSection, SkipOrKeep};
+use crate::base::rules::{Rule, Rules};
 use crate::format::json::JsonPath;
 use crate::format::{FormatName, ReadOptions};
 use crate::input::{Charset, Keys, Limits};
@@ -56,8 +57,9 @@ pub(super) fn read_options(raw: &RawEntry, naming: &Naming) -> Result<ReadOption
         keeps_carriage_returns: raw.universal_newlines == Some(false),
         worksheet_name: raw.worksheet_name.clone(),
         worksheet_pattern: raw.worksheet_pattern.as_deref().map(Regex::new).transpose().context("worksheet_pattern")?,
-        json_path: raw.json_path.as_deref().map(JsonPath::new).transpose().context("json_path")?,
+        json_path: raw.json_path.as_deref().map(JsonPath::new).transpose().context("json_path")?.map(Arc::new),
         xml_path: raw.xml_path.clone(),
+        record_paths: None,
         widths: raw.widths.clone(),
         keys: Arc::new(keys(raw)?),
         flatten_depth: raw.flatten_depth.unwrap_or(0),
@@ -98,7 +100,14 @@ fn shape_options(raw: &RawEntry, naming: &Naming) -> Result<ShapeOptions> {
         cell_columns.push((name.clone(), CellSource::parse(text).with_context(|| format!("cell_columns.{name}"))?));
     }
     let keeps = |given: Option<SkipOrKeep>| given == Some(SkipOrKeep::Keep);
+    let mut rules = raw.skip_rules.iter().flatten().copied().fold(Rules::default(), Rules::without);
+    // A heading's text must not be lost for want of `_section`, nor taken from a column that it is to fill.
+    if raw.lineage == Some(false) || raw.fill_down.is_some() {
+        rules = rules.without(Rule::Headings);
+    }
     Ok(ShapeOptions {
+        rules,
+        fills_spans: raw.fill_merged.unwrap_or(rules.has(Rule::Spans)),
         range_bounds_text: raw.cell_range.is_some()
             && matches!(raw.format, Some(FormatName::Csv | FormatName::Tsv | FormatName::Fixed))
             || raw.cell_range.is_some() && raw.widths.is_some(),

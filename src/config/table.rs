@@ -13,9 +13,10 @@ use super::raw::{DateOrder, Decimal, FileDateFrom, RawEntry, RawOverride, RawPat
 use super::reading::read_options;
 use super::{Shared, fingerprint};
 use crate::base::parallel::lock;
+use crate::base::rules::Rule;
 use crate::encode::RescueOptions;
-use crate::format::ReadOptions;
-use crate::plan::{Expectations, Policy, Select};
+use crate::format::{ReadOptions, RecordPaths};
+use crate::plan::{Changed, Expectations, Policy, Select, TakesBack};
 use crate::schema::metadata::{DELETED_AT, ROW_ID};
 use crate::schema::{ColumnNames, NameStyle, Naming, Override, RowIds, SchemaOptions, TypeChanges, Typing};
 use crate::store::Location;
@@ -61,7 +62,8 @@ const NO_BEARING_ON_ROWS: [&str; 26] = [
 ];
 
 /// A change to one of these gives a file other rows, so a count of those that have loaded is of no use.
-const MOVES_ROWS: [&str; 23] = [
+const MOVES_ROWS: [&str; 24] = [
+    "skip_rules",
     "xml_path",
     "widths",
     "format",
@@ -87,6 +89,7 @@ const MOVES_ROWS: [&str; 23] = [
     "cell_columns",
 ];
 
+#[derive(Clone)]
 pub struct TableSpec {
     pub selected: bool,
     pub read: Arc<ReadOptions>,
@@ -101,10 +104,12 @@ pub struct TableSpec {
     pub reading_hash: u64,
     /// Stands for those that say which rows a file has.
     pub counting_hash: u64,
+    /// Its files are read without the rules for exports, unless the config names some.
+    pub predates_rules: bool,
     /// What it was made from, and what has been made of that for tables of each standing.
-    keys: Value,
+    keys: Arc<Value>,
     shared: Shared,
-    variants: Mutex<Vec<(Standing, Arc<Self>)>>,
+    variants: Arc<Mutex<Vec<(Standing, Arc<Self>)>>>,
 }
 
 impl TableSpec {
@@ -127,6 +132,12 @@ impl TableSpec {
         Ok(spec)
     }
 
+    pub fn with_record_paths(&self, paths: RecordPaths) -> Self {
+        let read = Arc::new(ReadOptions { record_paths: Some(Arc::new(paths)), ..ReadOptions::clone(&self.read) });
+        let schema = Arc::new(SchemaOptions { read: Arc::clone(&read), ..SchemaOptions::clone(&self.schema) });
+        Self { read, schema, ..self.clone() }
+    }
+
     fn with_standing(keys: &Value, shared: Shared, standing: Standing) -> Result<Self> {
         let mut raw = shared.read_entry(keys)?;
         if standing.is_logged {
@@ -134,6 +145,11 @@ impl TableSpec {
         }
         let identity = Identity::of(&raw, shared, standing)?;
         let policy = policy(&raw, shared, identity)?;
+        let can_reload = policy.changed != Changed::Detect || policy.takes_back != TakesBack::No;
+        let predates_rules = standing.predates_rules && !(standing.is_reloaded_whole && can_reload);
+        if predates_rules {
+            raw.skip_rules.get_or_insert(vec![Rule::All]);
+        }
         let index = index_location(&raw, shared).context("index_path")?;
         let schema = schema_options(&raw, &policy, identity, shared)?;
         // State has these hashes, so they must stay as they are for a config that does.
@@ -154,9 +170,10 @@ impl TableSpec {
             expect: expectations(&raw),
             reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ other_settings,
             counting_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key)) ^ other_settings,
-            keys: keys.clone(),
+            predates_rules,
+            keys: Arc::new(keys.clone()),
             shared,
-            variants: Mutex::default(),
+            variants: Arc::default(),
         })
     }
 }

@@ -93,6 +93,7 @@ fn skipped_text(why: Skip) -> &'static str {
     match why {
         Skip::Title | Skip::Header | Skip::Units => "row(s) between tables were skipped (section chooses one table)",
         Skip::RepeatedHeader => "row(s) that repeat the header were skipped",
+        Skip::Heading => "heading(s) of groups went to _section",
         Skip::Total => "row(s) of totals were skipped (totals: keep loads them)",
         Skip::Note => "row(s) of notes were skipped (notes: keep loads them)",
         Skip::DropRows => "row(s) were dropped by drop_rows",

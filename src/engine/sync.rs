@@ -100,7 +100,9 @@ fn check_ending(context: TableContext, facts: &Facts, plan: &Plan, state: &Table
     if expect.fresh_hours.is_none() {
         return Ok(());
     }
-    let counts = |skip: &Option<SkipReason>| !matches!(skip, Some(SkipReason::NoDate | SkipReason::Empty));
+    let counts = |skip: &Option<SkipReason>| {
+        !matches!(skip, Some(SkipReason::NoDate | SkipReason::Empty | SkipReason::Manifest))
+    };
     let listed = facts.files.iter().zip(&plan.skips).filter(|(_, skip)| counts(skip));
     let newest_listed = listed.map(|(file, _)| facts.moment(file)).max();
     // Files that were loaded may since have been cleared away, or lie in archives that were not opened.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow, bail};
 use quick_xml::escape::resolve_predefined_entity;
-use quick_xml::events::{BytesStart, Event};
+use quick_xml::events::{BytesRef, BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use regex::bytes::Regex;
 
@@ -80,6 +80,13 @@ pub fn attribute(tag: &BytesStart, name: &str) -> Result<Option<String>> {
     Ok(None)
 }
 
+/// It fails with a message.
+pub fn text_of_entity(entity: &BytesRef) -> Result<Cow<'static, str>, String> {
+    let character = entity.resolve_char_ref().ok().flatten().map(|character| character.to_string().into());
+    let text = character.or_else(|| resolve_predefined_entity(entity).map(Cow::Borrowed));
+    text.ok_or_else(|| format!("the XML entity {} is not read, since no DTD is followed", excerpt(entity.as_bytes())))
+}
+
 impl XmlTokens {
     pub fn new(text: Text, limits: Limits) -> Self {
         let mut reader = Reader::from_reader(TextReader::new(text));
@@ -87,12 +94,8 @@ impl XmlTokens {
         Self { reader, buffer: Vec::new(), depth: 0, limits }
     }
 
-    pub fn source(&self) -> &TextReader {
-        self.reader.get_ref()
-    }
-
     pub fn offset(&self) -> u64 {
-        self.source().offset()
+        self.reader.get_ref().offset()
     }
 
     /// What is read until the next call counts towards `max_row_bytes`.
@@ -120,13 +123,7 @@ impl XmlTokens {
             }
             Ok(Event::Text(text)) => Token::Text(text.xml10_content()),
             Ok(Event::CData(text)) => Token::Text(text.xml10_content()),
-            Ok(Event::GeneralRef(entity)) => {
-                let character = entity.resolve_char_ref().ok().flatten().map(|character| character.to_string().into());
-                let text = character.or_else(|| resolve_predefined_entity(&entity).map(Cow::Borrowed));
-                let unknown =
-                    || format!("the XML entity {} is not read, since no DTD is followed", excerpt(entity.as_bytes()));
-                Token::Text(text.ok_or_else(|| invalid(unknown()))?)
-            }
+            Ok(Event::GeneralRef(entity)) => Token::Text(text_of_entity(&entity).map_err(invalid)?),
             Ok(Event::Eof) if self.depth == 0 => return Ok(None),
             Ok(Event::Eof) => bail!(invalid("the XML is cut off: it ends inside an element".to_owned())),
             Ok(_) => Token::Other,

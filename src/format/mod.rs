@@ -19,7 +19,9 @@ pub mod json;
 mod markup;
 mod options;
 mod parquet;
+mod raised;
 mod reader;
+mod record_paths;
 mod xml;
 
 use std::sync::Arc;
@@ -32,6 +34,7 @@ pub use self::fingerprint::{Fingerprint, fingerprint, hash_rows, hash_start};
 pub use self::growth::starts_as_before;
 pub use self::options::{FormatName, ReadOptions, ReadRequest, Sheets};
 pub use self::reader::Reader;
+pub use self::record_paths::{RecordPaths, SavedPaths};
 use crate::base::finding::Finding;
 use crate::input::{Blob, Digest, Input, Text};
 use crate::shape::Cut;

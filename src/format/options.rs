@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use fancy_regex::Regex;
 
+use super::RecordPaths;
 use super::json::JsonPath;
 use crate::base::choice::choices;
+use crate::base::rules::Rule;
 use crate::input::{Charset, Keys, Limits};
 use crate::shape::ShapeOptions;
 use crate::value::cut::CutSize;
@@ -36,7 +38,7 @@ impl FormatName {
 }
 
 /// `None` means "detect" throughout.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ReadOptions {
     pub format: FormatName,
     pub encoding: Option<Charset>,
@@ -47,8 +49,10 @@ pub struct ReadOptions {
     pub keeps_carriage_returns: bool,
     pub worksheet_name: Option<String>,
     pub worksheet_pattern: Option<Regex>,
-    pub json_path: Option<JsonPath>,
+    pub json_path: Option<Arc<JsonPath>>,
     pub xml_path: Option<String>,
+    /// Those of the table. Without them each file is judged alone.
+    pub record_paths: Option<Arc<RecordPaths>>,
     pub widths: Option<Vec<usize>>,
     pub keys: Arc<Keys>,
     pub flatten_depth: usize,
@@ -62,6 +66,13 @@ pub struct ReadOptions {
     pub takes_longest_sheet: bool,
     pub shape: Arc<ShapeOptions>,
     pub limits: Limits,
+}
+
+impl ReadOptions {
+    #[inline]
+    pub fn follows(&self, rule: Rule) -> bool {
+        self.shape.rules.has(rule)
+    }
 }
 
 /// Which sheets of a workbook a table takes.

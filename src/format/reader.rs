@@ -12,6 +12,8 @@ use crate::input::{Blob, ContentHasher, Digest, Input, Text};
 use crate::shape::{Chunk, Chunker, Chunks, RowCounts, Shaper};
 use crate::value::cut::Tail;
 
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
 pub struct Reader {
     pub format: FormatName,
     cutter: Box<dyn Cutter>,
@@ -131,6 +133,10 @@ fn open_text(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) ->
     let file = TextFile { extension: &extension, options, request, stored, stored_bytes: blob.size() };
     let mut text = Text::new(input.into_stream()?, blob.size(), options.encoding);
     text.fill(HEAD_BYTES)?;
+    // Each tool that saves a file may put one more mark before it.
+    while text.pending().starts_with(BYTE_ORDER_MARK.as_bytes()) {
+        text.take(BYTE_ORDER_MARK.len());
+    }
     let format = match given {
         Some(format) => format,
         None => detect::text_format(text.pending(), &file)?,

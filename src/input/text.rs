@@ -63,6 +63,11 @@ impl Text {
         &self.pending
     }
 
+    /// Up to `len` bytes of `pending`, and whether they are all that is left.
+    pub fn head(&self, len: usize) -> (&[u8], bool) {
+        (&self.pending[..self.pending.len().min(len)], self.exhausted && self.pending.len() <= len)
+    }
+
     /// Whether `pending` is all that is left.
     pub fn is_exhausted(&self) -> bool {
         self.exhausted

@@ -47,6 +47,8 @@ pub enum Comparison {
 pub struct Evidence {
     pub comparisons: HashMap<(FileIndex, Older), Comparison>,
     pub contents: HashMap<FileIndex, Digest>,
+    /// The files that describe the data, and are no part of it.
+    pub manifests: Vec<FileIndex>,
     /// The files that cannot be read, or that fail a guard.
     pub unreadable: HashMap<FileIndex, FileError>,
 }

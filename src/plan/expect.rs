@@ -6,7 +6,7 @@ use crate::schema::Naming;
 use crate::schema::sample::{Sample, SampledSheet};
 use crate::value::Nanos;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Expectations {
     pub columns: Vec<String>,
     pub min_rows: Option<u64>,

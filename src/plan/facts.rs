@@ -39,6 +39,8 @@ pub struct Facts<'a> {
     pub reading_options: u64,
     /// Stands for those that say which rows a file has.
     pub row_options: u64,
+    /// Its files are read without the rules for exports.
+    pub predates_rules: bool,
     /// Stands for the entry's `path`.
     pub place: u64,
     /// The destination may hold rows of a run that the state knows nothing of.
@@ -94,5 +96,6 @@ impl<'a> Facts<'a> {
     pub fn row_options_changed(&self, state: &TableState) -> bool {
         let counted_with = &state.bookmark.counted_with;
         !counted_with.is_empty() && *counted_with != hex(self.row_options)
+            || state.bookmark.predates_rules && !self.predates_rules
     }
 }

@@ -64,9 +64,9 @@ pub fn plan(facts: &Facts, state: &TableState, evidence: &Evidence) -> Result<Pl
 }
 
 /// Goes by the listing alone, as if nothing had loaded and no file were a copy. It is enough to sample by.
-pub fn plan_by_listing(facts: &Facts) -> Plan {
-    let (state, evidence) = (TableState::default(), Evidence::default());
-    let mut draft = Draft::new(facts, &state, &evidence);
+pub fn plan_by_listing(facts: &Facts, evidence: &Evidence) -> Plan {
+    let state = TableState::default();
+    let mut draft = Draft::new(facts, &state, evidence);
     draft.select_files();
     draft.into_plan()
 }

@@ -34,6 +34,7 @@ pub enum SkipReason {
     Moved,
     Superseded,
     InDoubt,
+    Manifest,
 }
 
 impl LoadReason {
@@ -72,6 +73,7 @@ impl SkipReason {
             Self::HeldBack => "held back behind a failed file",
             Self::Moved => "moved, with the same content",
             Self::Superseded => "an older version of another file",
+            Self::Manifest => "a manifest or read-me",
             Self::InDoubt => "in doubt",
             Self::Unreadable => "unreadable",
         }

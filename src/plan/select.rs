@@ -13,6 +13,9 @@ impl Draft<'_> {
     pub fn select_files(&mut self) {
         let verdict = |file| self.exclusion(file).map_or(Verdict::whole(LoadReason::New), Verdict::Skip);
         self.verdicts = self.facts.files.iter().map(verdict).collect();
+        for &index in &self.evidence.manifests {
+            self.verdicts[index] = Verdict::Skip(SkipReason::Manifest);
+        }
         if self.facts.policy.select != Select::All {
             self.keep_only_newest();
         }

@@ -35,6 +35,7 @@ pub enum RowIds {
     OfValues,
 }
 
+#[derive(Clone)]
 pub struct SchemaOptions {
     pub label: Option<String>,
     pub key_properties: Vec<String>,
@@ -65,6 +66,7 @@ pub struct SchemaOptions {
     pub drop_unnamed: bool,
 }
 
+#[derive(Clone)]
 pub struct Typing {
     /// Every row of every file votes, up to this many bytes. `None` where the next three say what is sampled.
     pub sample_bytes: Option<u64>,

@@ -182,7 +182,8 @@ impl RowSink for Sampler<'_> {
             self.last_cells.clear();
         }
         self.has_header = true;
-        self.sample.has_sections |= header.section.number > 1 && self.options.read.shape.section.is_none();
+        self.sample.has_sections |=
+            header.section.number > 1 && self.options.read.shape.section.is_none() || header.section.is_group;
         self.slots.clear();
         header.fields().for_each(|field| self.add_slot(header, field.name, field.blank, field.declared));
     }

@@ -8,17 +8,21 @@ use anyhow::Result;
 use super::block::Block;
 use super::bounds::Bounds;
 use super::breaks::{Above, Break};
+use super::controls::{counts_rows, is_tagged_as_trailer, stated_rows};
 use super::line::Line;
-use super::profile::is_lone;
+use super::profile::{has_value, is_lone};
 use super::table::{Reread, Table};
 use super::totals;
 use super::{Frame, ShapeOptions};
 use crate::base::finding::Finding;
+use crate::base::rules::Rule;
 use crate::input::Limits;
 use crate::value::row::{Marked, Row, Skip};
 
 /// How many rows are looked at below one that may be no data. Notes are no longer than this.
 pub(super) const LOOKAHEAD: usize = 500;
+/// The total of a table's first group is looked for this far, since nothing else shows that it has groups.
+const FIRST_GROUP_ROWS: usize = 20_000;
 /// No more than this is held, however few rows it is.
 const LOOKAHEAD_BYTES: usize = 8 << 20;
 
@@ -80,13 +84,16 @@ impl Body {
             && self.waiting.is_empty()
             && self.head.is_empty()
             && !self.options.changes_rows()
-            && !(self.frame.is_judged && (table.needs_sums() || self.frame.has_inner_labels))
+            && !table.headings.is_in_group()
+            && !(self.frame.is_judged
+                && (table.needs_sums() || self.frame.has_inner_labels || self.frame.has_inner_header))
     }
 
     pub fn pass_over(&mut self, rows: u64) {
         self.rows += rows;
         if let Some(table) = &mut self.table {
             table.sums.pass_over(rows);
+            table.data_rows += rows;
         }
     }
 
@@ -121,6 +128,10 @@ impl Body {
                     break;
                 }
                 self.start_marked_table(is_end)?;
+            } else if !is_end && self.awaits_more_rows() {
+                break;
+            } else if self.take_heading(is_end) || self.take_count() || is_end && self.take_trailer() {
+                continue;
             } else if let Some(verdict) = self.judge_alone()? {
                 self.settle(1, verdict);
             } else if sees_enough {
@@ -130,6 +141,76 @@ impl Body {
             }
         }
         if is_end { self.check_section_was_found() } else { Ok(()) }
+    }
+
+    /// The table, if its rows are judged under this rule.
+    fn table_under(&self, rule: Rule) -> Option<&Table> {
+        self.table.as_ref().filter(|table| table.frame.is_judged && self.options.rules.has(rule))
+    }
+
+    /// How far below the first waiting row its total may lie, if it may be a heading.
+    fn reach_of_heading(&self) -> Option<usize> {
+        let table = self.table_under(Rule::Headings).filter(|table| table.frame.screen.is_wide)?;
+        let reach = if table.data_rows == 0 { FIRST_GROUP_ROWS } else { LOOKAHEAD };
+        table.headings.may_be_one(&self.waiting[0].row()).then_some(reach)
+    }
+
+    fn may_end_in_trailer(&self) -> Option<&Table> {
+        let is_last = self.waiting.len() == 1 && !self.options.keeps_notes;
+        self.table_under(Rule::ControlRecords).filter(|_| is_last && is_tagged_as_trailer(&self.waiting[0].row()))
+    }
+
+    fn awaits_more_rows(&self) -> bool {
+        let is_short = |reach| self.waiting.len() <= reach && self.waiting_bytes <= LOOKAHEAD_BYTES;
+        self.reach_of_heading().is_some_and(is_short) || self.may_end_in_trailer().is_some()
+    }
+
+    fn take_heading(&mut self, is_end: bool) -> bool {
+        let Some(reach) = self.reach_of_heading() else { return false };
+        let own = self.rows_before_next_table(reach);
+        let are_all = own < reach && (is_end || own < self.waiting.len());
+        let Some(table) = &mut self.table else { return false };
+        let is_heading = table.headings.open(self.waiting.iter().take(own), are_all);
+        if is_heading {
+            table.follow_headings();
+            self.settle(1, Some(Skip::Heading));
+        }
+        is_heading
+    }
+
+    /// A line that counts the rows above it.
+    fn take_count(&mut self) -> bool {
+        let (row, table) = (self.waiting[0].row(), self.table_under(Rule::RowCounts));
+        let Some(table) = table.filter(|table| !self.options.keeps_notes && !table.frame.screen.passes(&row)) else {
+            return false;
+        };
+        let Some(stated) = stated_rows(&row) else { return false };
+        let (rows, is_sparse) = (table.data_rows, is_lone(&row) || table.profile.is_sparser(&row));
+        let is_plainly_no_row = is_lone(&row) && table.frame.screen.is_wide && row.written().trim_end().ends_with(')');
+        if stated != rows && is_plainly_no_row {
+            let text =
+                "a line below its table counts other rows than it has, so it may be cut off (see expect.trailer)";
+            self.findings.push(Finding::warning(text, Some(format!("{stated}, and not {rows}"))));
+        }
+        let is_count = stated == rows && is_sparse || is_plainly_no_row;
+        self.settle(is_count.into(), Some(Skip::Note));
+        is_count
+    }
+
+    /// A last record such as `T|3`.
+    fn take_trailer(&mut self) -> bool {
+        let Some(table) = self.may_end_in_trailer() else { return false };
+        let row = self.waiting[0].row();
+        let (counts, is_framed) = (counts_rows(&row, table.data_rows), table.frame.has_control_header);
+        let is_short = row.cells.len() < table.frame.header.required && table.profile.is_sparser(&row);
+        let is_trailer = is_framed || counts && is_short && !row.text(row.cells[0]).iter().any(u8::is_ascii_digit);
+        if is_trailer && !counts && has_value(&row) {
+            let text =
+                "its last record is skipped as a trailer, but does not count its rows (expect.trailer checks that)";
+            self.findings.push(Finding::warning(text, Some(row.position().in_file(""))));
+        }
+        self.settle(is_trailer.into(), Some(Skip::Note));
+        is_trailer
     }
 
     /// What the first waiting row is, if the rows below cannot change that.
@@ -144,7 +225,8 @@ impl Body {
         if !frame.is_judged {
             return Ok(Some(None));
         }
-        let passes = frame.screen.passes(&row);
+        let may_be_header = frame.has_inner_header && row.cells.len() > frame.header.len() && !has_value(&row);
+        let passes = frame.screen.passes(&row) && !may_be_header;
         let is_labelled = (!passes || frame.has_inner_labels) && totals::label(&row).is_some();
         // A total with no label shows only at the table's end.
         let is_last = self.waiting.get(1).is_none_or(|next| !frame.screen.passes(&next.row()));
@@ -158,7 +240,9 @@ impl Body {
         if table.repeats_header(&row) {
             return Ok(Some(Some(Skip::RepeatedHeader)));
         }
-        if row.marked == Marked::Total {
+        let has_outer_label =
+            frame.screen.has_outer_totals && row.cells.len() > frame.header.len() && totals::has_label_at_end(&row);
+        if row.marked == Marked::Total || has_outer_label {
             return Ok(Some(Some(Skip::Total)));
         }
         let above = Above { profile: &table.profile, header: &table.frame.header, options };
@@ -191,6 +275,7 @@ impl Body {
                     line.marked == Marked::No
                         && totals::label(&line.row()).is_none()
                         && !table.repeats_header(&line.row())
+                        && !(self.options.rules.has(Rule::RowCounts) && stated_rows(&line.row()).is_some())
                 };
                 let count = if self.options.drop_rows.is_some() {
                     1
@@ -238,19 +323,18 @@ impl Body {
     fn give(&mut self, mut line: Line, verdict: Option<Skip>) {
         let Some(table) = &mut self.table else { return };
         table.note(&line, verdict);
+        let header = Arc::clone(&table.header);
+        if table.headings.close(&line.row()) {
+            table.follow_headings();
+        }
         // A total that is kept is still no note, and no part of the next one's sum.
         let verdict = verdict.filter(|&why| why != Skip::Total || !self.options.keeps_totals);
         if !table.is_chosen {
             return;
         }
         self.rows += 1;
-        if self.blocks.last().is_none_or(|block| !Arc::ptr_eq(&block.header, &table.header) || block.rows.len() >= 4096)
-        {
-            self.blocks.push(Block {
-                header: Arc::clone(&table.header),
-                head: std::mem::take(&mut self.head),
-                rows: Vec::new(),
-            });
+        if self.blocks.last().is_none_or(|block| !Arc::ptr_eq(&block.header, &header) || block.rows.len() >= 4096) {
+            self.blocks.push(Block { header, head: std::mem::take(&mut self.head), rows: Vec::new() });
         }
         let Some(Block { rows, .. }) = self.blocks.last_mut() else { return };
         line.number = self.rows;

@@ -7,6 +7,7 @@ use super::line::Line;
 use super::profile::{Look, Profile, filled, has_value, is_lone, is_split_sentence, looks};
 use super::words::{heads_notes, is_footnote, opens_a_note, word_count};
 use super::{Grid, ShapeOptions};
+use crate::base::rules::Rule;
 use crate::value::row::{Header, Marked, Row};
 
 /// The rows below a header that show whether it is one.
@@ -57,6 +58,7 @@ impl Above<'_> {
         match (0..run).find(starts) {
             // A table of text is no shorter than its notes.
             Some(0) if !self.is_text_table() || run <= self.profile.rows + self.profile.lone_rows => Break::Notes,
+            Some(0) if self.is_footer(lines) => Break::Notes,
             first => Break::Data(first.unwrap_or(run).max(1)),
         }
     }
@@ -71,6 +73,16 @@ impl Above<'_> {
         row.marked != Marked::Header
             && looks(row).any(is_of_column)
             && !(self.is_sparse(row) && (is_lone(row) || self.is_labelled(row)))
+    }
+
+    /// Single cells that a gap sets apart from a table in which every row has several.
+    fn is_footer(&self, lines: &[Line]) -> bool {
+        let is_single = |line: &Line| is_lone(&line.row()) || is_split_sentence(&line.row());
+        self.options.rules.has(Rule::Footers)
+            && lines[0].gap > 0
+            && self.profile.rows > 0
+            && self.profile.lone_rows == 0
+            && lines.iter().all(is_single)
     }
 
     fn is_text_table(&self) -> bool {
@@ -173,11 +185,22 @@ impl Above<'_> {
         let has_other_columns = has_other_types && !body.used_columns().eq(self.profile.used_columns());
         let names_all = names == body.typed_columns().count();
         let has_proof = known > 0 || index > 0 || names_all && (has_other_columns || has_other_types && names > 1);
+        // With no gap, it must name each column of a table that is plainly another.
+        let is_plainly_new = self.options.rules.has(Rule::InnerHeaders)
+            && data == 1
+            && body.rows > 1
+            && self.profile.rows > 0
+            && names_all
+            && names > 1
+            && body.typed_columns().all(|column| body.is_strictly_typed(column))
+            && (has_other_columns || body.plainly_differs_from(self.profile))
+            && body.used_columns().eq(looks(&row).filter(|(_, look)| *look == Look::Text).map(|(column, _)| column))
+            && filled(&row).all(|(column, text)| filled(&row).all(|other| other.0 == column || other.1 != text));
         let headings = below[..data].iter().rev().take_while(|line| is_lone(&line.row())).count();
         let grid = Grid::of_lines(below.iter(), false);
         names > 0
-            && (is_apart || index > 0 && has_other_columns)
-            && has_proof
+            && (is_apart || index > 0 && has_other_columns || is_plainly_new)
+            && (has_proof || is_plainly_new)
             && grid.header_end(0, grid.rows.len()) >= data - headings
     }
 }

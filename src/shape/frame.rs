@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::line::Line;
-use super::profile::{filled, has_content};
+use super::profile::{filled, has_content, has_value};
 use super::screen::Screen;
 use super::words::{is_bare_total, is_total, may_be_a_label, opens_a_note};
 use super::{Grid, Head};
 use crate::base::error::excerpt;
 use crate::base::finding::Finding;
+use crate::base::rules::Rule;
 use crate::value::row::{Header, Skip};
 
 pub struct Frame {
@@ -24,6 +25,10 @@ pub struct Frame {
     pub is_judged: bool,
     /// Some total has its label where the screen does not look.
     pub has_inner_labels: bool,
+    /// Its first rows show another header with no gap above it, where the screen does not look.
+    pub has_inner_header: bool,
+    /// A record that describes the file stands above it, so another may end it.
+    pub has_control_header: bool,
     /// The last row is known, and lacks no cell that all the others have.
     pub ends_in_full_row: bool,
 }
@@ -51,7 +56,17 @@ impl Frame {
             !(0..grid.width(body.start))
                 .any(|column| !has_content(&grid.row(last), column) && is_always_filled(&column))
         };
-        let ends_in_full_row = grid.is_whole && body.clone().next_back().is_none_or(is_full);
+        let is_inner_header = |index: usize| {
+            grid.width(index) > grid.width(index - 1)
+                && grid.filled(index) > head.header.len()
+                && !has_value(&grid.row(index))
+                && has_value(&grid.row(index + 1))
+        };
+        let has_inner_header =
+            head.rules.has(Rule::InnerHeaders) && (body.start + 1..body.end.saturating_sub(1)).any(is_inner_header);
+        let is_wide = head.header.len() > head.header.origin + 1;
+        let ends_in_full_row =
+            !head.has_control_header && grid.is_whole && body.clone().next_back().is_none_or(is_full);
         let screen = Screen {
             first_names: lines
                 .iter()
@@ -59,7 +74,9 @@ impl Frame {
                 .filter_map(|(line, _)| first_text(line))
                 .collect(),
             starts_with_digits: body.clone().take(2).all(starts_with_digit),
-            is_wide: head.header.len() > head.header.origin + 1,
+            is_wide,
+            has_outer_totals: head.rules.has(Rule::OuterTotals) && !head.header.is_sparse,
+            has_row_counts: head.rules.has(Rule::RowCounts) && !is_wide,
             ..Screen::default()
         };
         let mut header = head.header;
@@ -73,6 +90,8 @@ impl Frame {
             has_range: false,
             is_judged: head.is_judged,
             has_inner_labels,
+            has_inner_header,
+            has_control_header: head.has_control_header,
             ends_in_full_row,
         }
     }
@@ -98,6 +117,8 @@ impl Frame {
             has_range,
             is_judged: false,
             has_inner_labels: false,
+            has_inner_header: false,
+            has_control_header: false,
             ends_in_full_row: false,
         }
     }

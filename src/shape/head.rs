@@ -6,6 +6,7 @@ use super::profile::{Look, has_value, looks, whole_number};
 use super::{Grid, ShapeOptions};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
+use crate::base::rules::{Rule, Rules};
 use crate::input::Limits;
 use crate::value::row::{Header, Marked, Skip};
 
@@ -19,6 +20,9 @@ pub struct Head {
     name_rows: Range<usize>,
     /// The rows below may be totals, notes or other tables.
     pub is_judged: bool,
+    /// Its first row is a record that describes the file.
+    pub(super) has_control_header: bool,
+    pub(super) rules: Rules,
     pub findings: Vec<Finding>,
 }
 
@@ -53,19 +57,31 @@ impl Grid<'_> {
         let footer = if self.is_whole { options.skip_footer.try_into().unwrap_or(usize::MAX) } else { 0 };
         let end = self.rows.len().saturating_sub(footer).max(self.rows.len().min(1));
         let search_titles = search_titles && options.header != Some(false);
-        let first_full = if search_titles { self.count_titles(end) } else { 0 };
+        let finds_controls =
+            options.rules.has(Rule::ControlRecords) && options.skip_initial.is_none() && !options.is_literal;
+        let has_names = options.header != Some(false) || options.field_names.is_some();
+        let control = self.control_header().filter(|_| finds_controls && has_names && end > 1);
+        let first_full = match control {
+            Some(_) => 1,
+            None if search_titles => self.count_titles(end),
+            None => 0,
+        };
+        let is_underlined =
+            options.rules.has(Rule::Boxes) && options.header != Some(false) && self.is_underlined(first_full);
         let mut findings = Vec::new();
         let given_rows = options.header_rows.filter(|&rows| rows > 1);
-        let has_header = options.header.unwrap_or_else(|| end == 0 || self.has_header(first_full, end, &mut findings));
+        let has_header = options.header.unwrap_or_else(|| {
+            end == 0 || is_underlined || control != Some(true) && self.has_header(first_full, end, &mut findings)
+        });
         let mut name_rows = first_full..self.rows.len().min(first_full + usize::from(has_header));
-        if !has_header {
+        if !has_header && control.is_none() {
             let first = self.first_sparse_row(first_full, end);
             name_rows = first..first;
         }
         let mut units = None;
-        if has_header && end > 0 && options.header_rows != Some(1) && !options.is_literal {
+        if has_header && end > 0 && options.header_rows != Some(1) && !options.is_literal && !is_underlined {
             name_rows.end = self.header_end(first_full, end);
-            if search_titles {
+            if search_titles && control.is_none() {
                 name_rows.start = self.header_start(name_rows.clone(), end);
             }
             let last = name_rows.end - 1;
@@ -92,9 +108,14 @@ impl Grid<'_> {
             head.header.units = (0..self.width(index)).map(unit).collect();
             head.rows += 1;
         }
+        head.rows += usize::from(is_underlined && head.rows == first_full + 1);
+        head.has_control_header = control.is_some();
         // Whoever loads a header as data wants the grid as it is.
-        let is_grid_wanted =
-            options.header == Some(false) && end > 0 && !self.is_data(0, end) && !self.has_codes_of_body(0, end);
+        let is_grid_wanted = options.header == Some(false)
+            && control.is_none()
+            && end > 0
+            && !self.is_data(0, end)
+            && !self.has_codes_of_body(0, end);
         head.is_judged = options.asks_to_skip || !options.is_literal && !is_grid_wanted;
         head.header.is_missing = !has_header && options.header.is_none() && options.field_names.is_none();
         head.findings = findings;
@@ -102,8 +123,13 @@ impl Grid<'_> {
     }
 
     /// For a table below another. Its header is known to start at the first row.
-    pub(super) fn later_head(&self, limits: Limits, origin: impl Fn(Range<usize>) -> usize) -> Result<Head, FileError> {
-        let options = ShapeOptions { header: Some(true), ..ShapeOptions::default() };
+    pub(super) fn later_head(
+        &self,
+        rules: Rules,
+        limits: Limits,
+        origin: impl Fn(Range<usize>) -> usize,
+    ) -> Result<Head, FileError> {
+        let options = ShapeOptions { header: Some(true), rules, ..ShapeOptions::default() };
         self.head(&options, limits, false, origin)
     }
 
@@ -180,6 +206,7 @@ impl Grid<'_> {
         }
         limits.check_columns(header.fields().filter(|field| !field.blank).count())?;
         header.required = (0..header.len()).rfind(|&index| !header.field(index).blank).map_or(0, |last| last + 1);
-        Ok(Head { header, rows: name_rows.end, name_rows, is_judged: false, findings: Vec::new() })
+        let (rows, rules) = (name_rows.end, options.rules);
+        Ok(Head { header, rows, name_rows, is_judged: false, has_control_header: false, rules, findings: Vec::new() })
     }
 }

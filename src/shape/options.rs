@@ -8,6 +8,7 @@ use fancy_regex::Regex;
 use super::Trailer;
 use super::line::Line;
 use super::profile::filled;
+use crate::base::rules::Rules;
 use crate::value::row::{Row, Skip};
 
 /// `None` means "detect" throughout.
@@ -25,6 +26,9 @@ pub struct ShapeOptions {
     pub trailer: Option<Trailer>,
     pub cell_range: CellRange,
     pub fill_merged: bool,
+    /// The same for the spans of a page.
+    pub fills_spans: bool,
+    pub rules: Rules,
     /// `cell_range` bounds CSV files too.
     pub range_bounds_text: bool,
     /// No row is taken for a total, a note, units or another table, unless the config asks.

@@ -179,6 +179,16 @@ impl Profile {
         self.family(column).is_some() && self.columns[column].texts == 0
     }
 
+    /// Whether some column has only one kind of value here, and only another there.
+    pub fn plainly_differs_from(&self, other: &Self) -> bool {
+        let kind = |profile: &Self, column: usize| match profile.columns.get(column)? {
+            _ if profile.is_strictly_typed(column) => profile.family(column),
+            own => (own.texts == profile.rows).then_some(Family::Text),
+        };
+        let differs = |column| kind(self, column).zip(kind(other, column)).is_some_and(|(own, others)| own != others);
+        self.rows > 1 && other.rows > 1 && self.used_columns().any(differs)
+    }
+
     pub fn typed_columns(&self) -> impl Iterator<Item = usize> {
         (0..self.columns.len()).filter(|&column| self.family(column).is_some())
     }

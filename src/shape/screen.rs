@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::profile::{filled, is_lone};
+use super::totals::has_label_at_end;
 use super::words::{is_total, may_be_a_label, opens_a_note};
 use crate::value::row::{Marked, Row};
 
@@ -15,6 +16,10 @@ pub struct Screen {
     pub(super) starts_with_digits: bool,
     /// The table has more than one column.
     pub is_wide: bool,
+    /// A total may have its label past the last column.
+    pub(super) has_outer_totals: bool,
+    /// The table has one column, and may end in a count such as `(3 rows)`.
+    pub(super) has_row_counts: bool,
     /// Set once `Total` has proved to be an ordinary value.
     pub(super) ignores_totals: AtomicBool,
 }
@@ -26,6 +31,7 @@ impl Screen {
             && row.marked == Marked::No
             && filled(row).next().is_some_and(|(_, first)| self.passes_first(first))
             && !(self.is_wide && is_lone(row))
+            && !(self.has_outer_totals && has_label_at_end(row))
     }
 
     /// Whether [`Self::passes_first`] holds for every text that starts and ends with a digit and has no space.
@@ -43,6 +49,8 @@ impl Screen {
 
     #[cold]
     fn is_label(&self, text: &[u8]) -> bool {
-        opens_a_note(text) || is_total(text) && !self.ignores_totals.load(Ordering::Relaxed)
+        let may_be_count =
+            self.has_row_counts && (text.ends_with(b" rows)") || text.ends_with(b" row)") || text.ends_with(b" sec)"));
+        may_be_count || opens_a_note(text) || is_total(text) && !self.ignores_totals.load(Ordering::Relaxed)
     }
 }

@@ -55,7 +55,7 @@ impl Body {
                 self.options.skip_initial.is_none() && !self.frame.has_range,
                 leftmost,
             )?,
-            false => grid.later_head(self.limits, leftmost)?,
+            false => grid.later_head(self.options.rules, self.limits, leftmost)?,
         };
         head.header.delimiter = base.delimiter;
         if base.is_sparse {

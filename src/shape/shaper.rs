@@ -126,8 +126,8 @@ impl Shaper {
             last.start_at(chunk.rows() - 1);
             let width = body.frame.header.len();
             last.read(&mut EachRow(|row: &Row| {
-                is_sparse =
-                    !(body.frame.header.origin..width.max(row.cells.len())).all(|column| has_content(row, column));
+                is_sparse = body.frame.has_control_header
+                    || !(body.frame.header.origin..width.max(row.cells.len())).all(|column| has_content(row, column));
                 true
             }))?;
         }

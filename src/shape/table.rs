@@ -7,6 +7,7 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::Frame;
+use super::headings::Headings;
 use super::line::Line;
 use super::profile::{Profile, filled, has_value};
 use super::reshape::Reshaper;
@@ -27,6 +28,10 @@ pub(super) struct Table {
     pub reshaper: Reshaper,
     /// That of the reshaped rows.
     pub header: Arc<Header>,
+    /// The same, outside any group.
+    own_header: Arc<Header>,
+    pub headings: Headings,
+    pub data_rows: u64,
     /// `section` does not name another.
     pub is_chosen: bool,
     pub profile: Profile,
@@ -41,8 +46,26 @@ pub(super) struct Table {
 
 impl Table {
     pub fn new(frame: Arc<Frame>, reshaper: Reshaper, header: Arc<Header>, is_chosen: bool) -> Self {
-        let (profile, sums, labels, skipped) = Default::default();
-        Self { frame, reshaper, header, is_chosen, profile, sums, last_data: None, false_totals: 0, labels, skipped }
+        Self {
+            frame,
+            reshaper,
+            own_header: Arc::clone(&header),
+            header,
+            headings: Headings::default(),
+            data_rows: 0,
+            is_chosen,
+            profile: Profile::default(),
+            sums: Sums::default(),
+            last_data: None,
+            false_totals: 0,
+            labels: HashMap::default(),
+            skipped: Vec::new(),
+        }
+    }
+
+    /// After a group has opened or closed.
+    pub fn follow_headings(&mut self) {
+        self.header = self.headings.header(&self.own_header);
     }
 
     pub fn needs_sums(&self) -> bool {
@@ -56,9 +79,10 @@ impl Table {
         self.skipped.extend(verdict.map(|_| self.sums.rows).filter(|_| !self.sums.has_proof));
         self.sums.add(&line.row(), verdict.is_none());
         match verdict {
-            Some(Skip::Total) => self.sums.start_group(),
+            Some(Skip::Total | Skip::Heading) => self.sums.start_group(),
             Some(_) => {}
             None => {
+                self.data_rows += 1;
                 if !self.profile.is_complete() {
                     self.profile.add(&line.row());
                 }

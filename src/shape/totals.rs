@@ -30,6 +30,11 @@ pub fn label<'a>(row: &Row<'a>) -> Option<(usize, &'a [u8])> {
     cells.find(|(nth, (_, text))| is_total(text) && (*nth == 0 || !is_bare_total(text))).map(|(_, cell)| cell)
 }
 
+/// The label that ends a row which starts with an empty cell, as in `,,90,Grand total`.
+pub fn has_label_at_end(row: &Row) -> bool {
+    matches!(row.cells, [first, .., last] if row.is_empty(*first) && is_total(row.text(*last)) && is_plain_total(row.text(*last)))
+}
+
 /// What must be told of the first of the lines, if it was taken for that kind of total or for none.
 pub fn doubt(total: Option<Total>, lines: &[Line]) -> Option<&'static str> {
     let is_last = lines.get(1).is_none_or(|next| next.gap > 0);

@@ -16,7 +16,7 @@ const UNITS: &str = "\
     hpa kpa bar mbar psi v mv volts a ma w kw kwh mwh hz db ppm ppb rpm pcs count number percent unit units utc eur \
     usd gbp thousands millions";
 
-fn is_among(word: &[u8], words: &str) -> bool {
+pub fn is_among(word: &[u8], words: &str) -> bool {
     words.split(' ').any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
 }
 
@@ -90,6 +90,17 @@ pub fn may_be_a_label(text: &[u8]) -> bool {
 pub fn is_total(text: &[u8]) -> bool {
     may_be_a_label(text)
         && [words(text).next(), words(text).next_back()].into_iter().flatten().any(|word| is_among(word, TOTALS))
+}
+
+/// `Total Fuel`, `Total for Fuel` or `Fuel total`, for the heading `Fuel` or `Account: Fuel`.
+pub fn is_total_of(label: &[u8], heading: &[u8]) -> bool {
+    let telling = |text: &[u8]| -> Vec<Vec<u8>> {
+        let is_idle = |word: &&[u8]| is_among(word, TOTALS) || is_among(word, "sub sous for of de du für voor");
+        words(text).filter(|word| !is_idle(word)).map(<[u8]>::to_ascii_lowercase).collect()
+    };
+    let after_colon = heading.rsplit(|&byte| byte == b':').next().unwrap_or(heading);
+    let named = telling(label);
+    !named.is_empty() && (named == telling(heading) || named == telling(after_colon))
 }
 
 /// `Total` alone, which may be one category among others.

@@ -27,6 +27,7 @@ pub use self::names::{NameKeys, NumbersKey};
 pub use self::records::{decode_stamps, encode_stamps};
 pub use self::sketch::Sketch;
 use crate::base::error::{describe, usage};
+use crate::format::SavedPaths;
 use crate::schema::{RowIds, SavedSchema};
 use crate::table::{ExcelLayout, Mode};
 
@@ -69,6 +70,14 @@ pub struct Bookmark {
     /// Stands for the options under which the ledger's rows were counted, or is empty if they are not known.
     pub counted_with: String,
     pub row_ids: RowIds,
+    /// It loaded before there were rules for exports, and is read without them until it is reloaded.
+    #[serde(default)]
+    pub predates_rules: bool,
+    #[serde(default)]
+    pub record_paths: SavedPaths,
+    /// The stamps of the manifests and read-mes that were skipped, or nothing.
+    #[serde(default)]
+    pub manifests: String,
     /// The Singer output's: the last version that it sent records under.
     pub generation: u64,
     /// The Singer output's: the index that describes the table in the target, or 0.
@@ -89,6 +98,8 @@ impl Bookmark {
             reload_tokens: self.reload_tokens.clone(),
             built_with: self.built_with.clone(),
             counted_with: self.counted_with.clone(),
+            record_paths: self.record_paths.clone(),
+            manifests: self.manifests.clone(),
             unmigrated: self.unmigrated.clone(),
             ..*self
         }

@@ -7,12 +7,14 @@ use crate::base::error::usage;
 use crate::value::date_format::DateFormat;
 use crate::value::temporal::Order;
 
+#[derive(Clone)]
 enum Source {
     None,
     Given(DateFormat),
     Detect(Option<Order>),
 }
 
+#[derive(Clone)]
 pub struct FileDates {
     source: Source,
     from_path: bool,

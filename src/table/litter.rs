@@ -1,7 +1,11 @@
 //! The files that programs leave beside data, and that are no data themselves.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use aho_corasick::AhoCorasick;
+
+use crate::base::words::{is_among, words_of};
 use crate::store::delta::LOG as DELTA_LOG;
 
 const ICEBERG_LOG: &str = "metadata";
@@ -28,6 +32,29 @@ pub fn is_litter(path: &str) -> bool {
         || [".crc", ".part", ".tmp", ".filepart", ".crdownload", "_$folder$", ".lakeindex", "._COPYING_"]
             .into_iter()
             .any(ends_with)
+}
+
+/// A file whose name says that it describes the data. The later kind is the surer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Aside {
+    Manifest,
+    ReadMe,
+}
+
+pub fn named_aside(name: &str) -> Option<Aside> {
+    const MANIFESTS: &str = "manifest metadata datapackage checksums sums codebook dictionary schema";
+    const READ_MES: &str = "readme liesmich lisezmoi license licence changelog";
+    // Few of a million names pass this.
+    static MAY_BE_ONE: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        let words = MANIFESTS.split(' ').chain(READ_MES.split(' ')).chain(["read"]);
+        AhoCorasick::builder().ascii_case_insensitive(true).build(words).expect("a few short words")
+    });
+    let words = MAY_BE_ONE.is_match(name).then(|| words_of(name))?;
+    let has = |known: &str| words.iter().any(|word| is_among(word, known));
+    if has(READ_MES) || words.windows(2).any(|pair| pair == ["read", "me"]) {
+        return Some(Aside::ReadMe);
+    }
+    has(MANIFESTS).then_some(Aside::Manifest)
 }
 
 #[derive(Clone, Copy, PartialEq)]

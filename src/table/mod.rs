@@ -16,7 +16,7 @@ use chrono::NaiveDateTime;
 use fancy_regex::Regex;
 
 pub use self::file_date::{FileDates, detect_format};
-pub use self::litter::{LogKind, LoggedTables, is_litter};
+pub use self::litter::{Aside, LogKind, LoggedTables, is_litter, named_aside};
 pub use self::mapping::{ExcelLayout, Mapping, Matched, Mode, by_layout};
 pub use self::marker::ReadyMarker;
 pub use self::name_parts::{Marks, NameParts, differ_only_by_additions, hash_of_parts};

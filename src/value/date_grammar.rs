@@ -1,6 +1,6 @@
 //! Reads dates and date-times in their usual spellings.
 
-use chrono::{NaiveDate, NaiveTime};
+use chrono::{Datelike, NaiveDate, NaiveTime, Weekday};
 
 use super::months::{Month, leading_month};
 use super::temporal::{Clock, DateShape, Day, LAST_USUAL_YEAR, Moment, date, full_year};
@@ -8,18 +8,14 @@ use super::{count_digits, value_of};
 
 impl<'a> Moment<'a> {
     pub fn parse(text: &'a [u8], century_start: i32) -> Option<Self> {
-        let mut cursor = Cursor { rest: text, century_start, has_short_year: false };
-        let day = cursor.day()?;
-        let has_short_year = cursor.has_short_year;
-        if cursor.rest.is_empty() {
-            let is_code = text.len() < "4000-01-01".len() && !has_short_year && day.year() > LAST_USUAL_YEAR;
-            return (!is_code).then_some(Self { day, clock: None, has_short_year });
+        let mut cursor = Cursor { rest: text, century_start, has_short_year: false, has_month_name: false };
+        if !cursor.is_at_digit()
+            && let Some(weekday) = cursor.weekday()
+        {
+            let moment = Cursor { ..cursor }.with_year_last().or_else(|| cursor.moment())?;
+            return matches!(moment.day, Day::Known(date) if date.weekday() == weekday).then_some(moment);
         }
-        cursor.eat(b",");
-        cursor.eat(b"Tt ")?;
-        cursor.skip_spaces();
-        let clock = cursor.clock()?;
-        cursor.rest.is_empty().then_some(Self { day, clock: Some(clock), has_short_year })
+        cursor.moment()
     }
 }
 
@@ -27,9 +23,27 @@ struct Cursor<'a> {
     rest: &'a [u8],
     century_start: i32,
     has_short_year: bool,
+    /// Only such dates come with the looser clocks of mail and Oracle.
+    has_month_name: bool,
 }
 
 impl<'a> Cursor<'a> {
+    fn moment(mut self) -> Option<Moment<'a>> {
+        let text = self.rest;
+        let day = self.day()?;
+        let has_short_year = self.has_short_year;
+        if self.rest.is_empty() {
+            let is_code = text.len() < "4000-01-01".len() && !has_short_year && day.year() > LAST_USUAL_YEAR;
+            return (!is_code).then_some(Moment { day, clock: None, has_short_year });
+        }
+        self.eat(b",");
+        // A web server's log has `14/Mar/2025:09:00:00`.
+        self.eat(b"Tt :").filter(|&between| between != b':' || self.has_month_name)?;
+        self.skip_spaces();
+        let clock = self.clock()?;
+        self.rest.is_empty().then_some(Moment { day, clock: Some(clock), has_short_year })
+    }
+
     /// A no-break space counts as a space.
     #[inline(always)]
     fn eat<const N: usize>(&mut self, any_of: &[u8; N]) -> Option<u8> {
@@ -77,7 +91,28 @@ impl<'a> Cursor<'a> {
         }
         let month;
         (month, self.rest) = leading_month(self.rest)?;
+        self.has_month_name = true;
         Some(month)
+    }
+
+    /// In English, with what follows it up to the date.
+    fn weekday(&mut self) -> Option<Weekday> {
+        let (name, rest) = self.rest.split_at(self.rest.iter().position(|byte| matches!(byte, b',' | b' '))?);
+        let weekday = str::from_utf8(name).ok()?.parse().ok()?;
+        self.rest = rest.strip_prefix(b",").unwrap_or(rest).trim_ascii_start();
+        Some(weekday)
+    }
+
+    /// `Mar 14 09:00:00 UTC 2025`, as Unix prints it.
+    fn with_year_last(&mut self) -> Option<Moment<'a>> {
+        let month = self.month_name()?;
+        self.skip_spaces();
+        let day = self.number(1)?;
+        self.eat(b" ")?;
+        let clock = self.clock()?;
+        self.skip_spaces();
+        let day = date(self.year()?, month.number, day).filter(|_| self.rest.is_empty() && !self.has_short_year)?;
+        Some(Moment { day: Day::Known(day), clock: Some(clock), has_short_year: false })
     }
 
     /// The end of `1st`, `1er` or `1º`.
@@ -191,10 +226,13 @@ impl<'a> Cursor<'a> {
 
     fn clock(&mut self) -> Option<Clock<'a>> {
         let mut hour = self.number(1)?;
-        self.eat(b":")?;
+        let between = self.eat(b":.").filter(|&between| between == b':' || self.has_month_name)?;
         let minute = self.number(2)?;
         let (mut second, mut fraction) = (0, &[][..]);
-        if self.eat(b":").is_some() {
+        if between == b'.' && !self.rest.starts_with(b".") {
+            return None;
+        }
+        if self.eat(&[between]).is_some() {
             second = self.number(2)?;
             if self.eat(b".,").is_some() {
                 fraction = Some(self.digits()).filter(|digits| !digits.is_empty())?;
@@ -209,9 +247,22 @@ impl<'a> Cursor<'a> {
         let utc = ["z", "utc", "gmt"].iter().any(|name| self.word(name));
         let offset = match self.eat(b"+-") {
             Some(sign) => Some(self.offset()? * if sign == b'-' { -1 } else { 1 }),
-            None => utc.then_some(0),
+            None if utc => Some(0),
+            None => self.zone_of_mail(),
         };
+        // A remark such as `(CET)` only repeats the offset.
+        if offset.is_some() && self.has_month_name && self.rest.starts_with(b" (") && self.rest.ends_with(b")") {
+            self.rest = &[];
+        }
         Some(Clock { time, fraction, offset })
+    }
+
+    /// The names that RFC 5322 allows, but for `CST`, which is China's too.
+    fn zone_of_mail(&mut self) -> Option<i32> {
+        const HOURS: [(&str, i32); 8] =
+            [("ut", 0), ("edt", -4), ("est", -5), ("cdt", -5), ("mdt", -6), ("mst", -7), ("pdt", -7), ("pst", -8)];
+        self.has_month_name.then_some(())?;
+        HOURS.iter().find(|(name, _)| self.word(name)).map(|(_, hours)| hours * 3600)
     }
 
     fn offset(&mut self) -> Option<i32> {

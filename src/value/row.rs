@@ -125,6 +125,7 @@ pub enum Skip {
     Header,
     Units,
     RepeatedHeader,
+    Heading,
     Total,
     Note,
     DropRows,
@@ -138,6 +139,7 @@ impl Skip {
             Self::Header => "header",
             Self::Units => "units",
             Self::RepeatedHeader => "repeated header",
+            Self::Heading => "heading",
             Self::Total => "total",
             Self::Note => "note",
             Self::DropRows => "drop_rows",
@@ -152,6 +154,8 @@ pub struct Section {
     /// From 1, or 0 where the format has no grid.
     pub number: usize,
     pub title: Option<String>,
+    /// The title is the heading of a group of its rows.
+    pub is_group: bool,
 }
 
 impl<'a> Row<'a> {
@@ -204,8 +208,8 @@ pub struct Field<'a> {
     pub declared: Option<Type>,
 }
 
-/// Ends a flattened name in which a key holds `__` itself, so that `a__b` is not taken for `b` inside `a`. It is
-/// the word joiner, which shows as nothing.
+/// Ends a header to keep it apart from another with the same letters: an attribute from a child, or a key `a__b` from
+/// `b` inside `a`. It is the word joiner, which shows as nothing.
 pub const LITERAL_KEY_MARK: &str = "\u{2060}";
 
 /// The names of the cells in the rows that follow.

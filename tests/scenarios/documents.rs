@@ -37,13 +37,13 @@ fn a_list_that_first_repeats_in_a_later_file_loses_nothing() {
 #[test]
 fn records_that_are_passed_over_are_told_of() {
     let lake = Lake::with("a.xml", "<r><a n='1'/><a n='2'/><a n='3'/><b n='4'/><b n='5'/></r>");
-    assert_eq!(lake.sync(json!({})).exits(0, &["the element b repeats too"]).column("n"), json!([1, 2, 3]));
+    assert_eq!(lake.sync(json!({})).exits(0, &["left out: b;"]).column("n"), json!([1, 2, 3]));
 }
 
 #[test]
-fn a_manifest_among_the_data_is_no_row() {
+fn a_list_of_files_among_the_data_is_no_row() {
     for (name, text) in [
-        ("manifest.xml", "<files><file name='a.csv'/><file name='b.csv'/></files>"),
+        ("listing.xml", "<files><file name='a.csv'/><file name='b.csv'/></files>"),
         ("index.html", "<table><tr><th>File<th>Size<tr><td>a.csv<td>9<tr><td>b.csv<td>9</table>"),
     ] {
         let lake = Lake::with("a.csv", "id,v\n1,x\n");

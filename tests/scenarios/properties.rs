@@ -7,7 +7,13 @@ use serde_json::{Value, json};
 
 use crate::support::Lake;
 
-const WORDS: [&str; 16] = [
+const WORDS: [&str; 22] = [
+    "H",
+    "HDR",
+    "T",
+    "(2 rows)",
+    "--",
+    "\\N",
     "Total",
     "Total Fitness",
     "Grand total",

@@ -161,3 +161,17 @@ fn a_delta_table_of_the_first_version_goes_on() {
     lake.put("a.csv", "id,v\n1,10\n3,30\n").run(json!({"flags": ["--to", "tables"]})).exits(0, &[]);
     assert_eq!(crate::model::delta::rows_of(&table), [(1, 10), (3, 30), (4, 40)]);
 }
+
+#[test]
+fn a_released_table_keeps_its_records_until_it_is_reloaded() {
+    let lake = Lake::with("c.json", r#"{"rows": [{"id": 5}, {"id": 6}]}"#);
+    let keys = |state: Value, flags: Value| json!({"on_change": "replace", "state": state, "flags": flags});
+    let mut released = saved("state_v2.json");
+    released["bookmarks"]["t"]["schema"]["columns"][1] = json!({"name": "rows", "type": "array"});
+    let kept = lake.run(keys(released, json!([])));
+    assert_eq!(kept.column("rows"), json!([[{"id": 5}, {"id": 6}]]));
+    let reloaded = lake.run(keys(kept.state(), json!(["--reload", "**"])));
+    assert_eq!(reloaded.column("id"), json!([5, 6]));
+    lake.put("d.json", r#"{"rows": [{"id": 7}]}"#);
+    assert_eq!(lake.run(keys(reloaded.state(), json!([]))).column("id"), json!([7]));
+}

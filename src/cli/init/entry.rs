@@ -9,6 +9,7 @@ use crate::base::log;
 use crate::config::Config;
 use crate::engine::{TableContext, sampling};
 use crate::format::FormatName;
+use crate::format::json::JsonPath;
 use crate::input::{Blob, File};
 use crate::schema::sample::{Sample, Span};
 use crate::store::Address;
@@ -76,7 +77,9 @@ fn path_to_records(context: TableContext, file: &TableFile) -> Result<Option<Str
     // A flattened name joins keys with "__", which a key may hold too. Each shallower reading shows where one ends.
     let (mut keys, mut start) = (Vec::new(), 0);
     for depth in 0..=JSON_DEPTH {
-        let config = Config::new(&json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth}]}))?;
+        let config = Config::new(
+            &json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth, "skip_rules": ["json_envelopes"]}]}),
+        )?;
         let blob = Blob::new(context.store, &file.file, &context.spec().read.keys);
         let shallow = Sample::take(&blob, &file.sheets, &config.entries[0].spec.schema, Span::first(1));
         let leads_to_list =
@@ -88,12 +91,8 @@ fn path_to_records(context: TableContext, file: &TableFile) -> Result<Option<Str
             .map(str::len)
             .max();
         let Some(key) = end.and_then(|end| name.get(start..end)) else { break };
-        keys.push(key);
+        keys.push(key.to_owned());
         start += key.len() + 2;
     }
-    let is_plain = |key: &&str| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if keys.iter().all(is_plain) {
-        return Ok(Some(keys.join(".")));
-    }
-    Ok(Some(keys.iter().fold("$".to_owned(), |path, key| format!("{path}[{}]", json!(key)))))
+    Ok(Some(JsonPath::of_keys(&keys).text))
 }

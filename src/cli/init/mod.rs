@@ -45,9 +45,10 @@ pub fn init(path: &str, cli: &Cli) -> Result<()> {
 /// `storage` is how to reach the path, or null.
 fn config_for(path: &str, storage: &Value) -> Result<Value> {
     // Flattening shows a list of records that lies inside other objects.
-    let config = Config::new(
-        &json!({"tables": [{"name": "all", "path": path, "storage": storage, "flatten_depth": entry::JSON_DEPTH}]}),
-    )?;
+    let all = json!({
+        "name": "all", "path": path, "storage": storage, "flatten_depth": entry::JSON_DEPTH, "skip_rules": ["json_envelopes"],
+    });
+    let config = Config { mixes_files: true, ..Config::new(&json!({"tables": [all]}))? };
     let sources = survey(&config, &State::default(), None, true)?;
     let source = &sources[0];
     let store = source.store.as_ref().map_err(|error| anyhow!(describe(error)))?;

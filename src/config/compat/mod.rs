@@ -10,6 +10,7 @@ use super::raw::{
     DuplicateFiles, LateFiles, OnChange, OnMissing, OnOverlap, RawEntry, RawPathColumns, SkipOrKeep, SyncMode,
     WhichVersions,
 };
+use crate::base::rules::Rule;
 use crate::schema::{Lineage, NameStyle};
 
 /// The options that no key of an entry sets.
@@ -37,6 +38,7 @@ pub fn apply(entry: &mut RawEntry) {
     entry.header = entry.header.or(Some(entry.field_names.is_none()));
     entry.totals = entry.totals.or(Some(SkipOrKeep::Keep));
     entry.notes = entry.notes.or(Some(SkipOrKeep::Keep));
+    entry.skip_rules.get_or_insert(vec![Rule::All]);
     entry.max_sampled_files.get_or_insert(5);
     take_each_file_as_it_comes(entry);
     entry.conventions = Conventions {

@@ -178,8 +178,8 @@ impl<'a, W: RecordWriter> RowEncoder<'a, W> {
         self.null_key = null_key.map(|(column, _)| column.name.as_str());
         self.writer.set_metadata(values);
         self.has_set_metadata = true;
-        self.needs_lineage =
-            header.sheet.is_some() && !layout.has_sheets || header.section.number > 1 && !layout.has_sections;
+        self.needs_lineage = header.sheet.is_some() && !layout.has_sheets
+            || (header.section.number > 1 || header.section.is_group) && !layout.has_sections;
     }
 
     fn bind(&mut self, header: &Header, width: usize) {

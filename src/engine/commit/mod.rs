@@ -2,10 +2,13 @@
 
 mod archives;
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 pub use self::archives::{archives_of, unfinished_archives};
 use super::TableContext;
+use crate::format::RecordPaths;
 use crate::input::Digest;
 use crate::output::TableWriter;
 use crate::plan::{Atomic, Facts, Plan, Refresh, drop_oldest_details, set_waiting, upkeep};
@@ -17,6 +20,7 @@ use crate::value::cut::Tail;
 /// A table's state while its plan is applied.
 pub struct Progress<'a> {
     facts: Facts<'a>,
+    record_paths: Option<Arc<RecordPaths>>,
     pub state: TableState,
     /// Since the last checkpoint.
     has_new_details: bool,
@@ -35,7 +39,13 @@ impl<'a> Progress<'a> {
         }
         bookmark.counted_with = hex(facts.row_options);
         bookmark.horizon = facts.horizon(bookmark);
-        Self { facts, state, has_new_details: false }
+        bookmark.predates_rules = facts.predates_rules;
+        Self { facts, record_paths: context.spec().read.record_paths.clone(), state, has_new_details: false }
+    }
+
+    fn note_columns(&mut self, schema: &TableSchema) {
+        self.state.bookmark.schema = schema.save();
+        self.state.bookmark.record_paths = self.record_paths.as_ref().map(|paths| paths.save()).unwrap_or_default();
     }
 
     pub fn record(&self, file: &TableFile) -> Option<&LoadedFile> {
@@ -88,7 +98,7 @@ impl<'a> Progress<'a> {
         if std::mem::take(&mut self.has_new_details) {
             drop_oldest_details(&self.facts, &mut self.state.ledger);
         }
-        self.state.bookmark.schema = schema.save();
+        self.note_columns(schema);
         writer.checkpoint(&self.state)?;
         self.state.ledger.mark_committed();
         self.state.has_loaded = true;
@@ -104,7 +114,7 @@ impl<'a> Progress<'a> {
         is_whole: bool,
     ) -> Result<()> {
         upkeep(&self.facts, plan, &mut self.state);
-        self.state.bookmark.schema = schema.save();
+        self.note_columns(schema);
         match self.state.is_worth_saving() {
             true if is_whole => writer.commit(&self.state),
             true => writer.abort(Some(&self.state)),

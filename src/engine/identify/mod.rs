@@ -1,6 +1,7 @@
 //! Has a table planned. The plan is pure, so the files that it asks about are read here.
 
 mod content;
+pub mod manifests;
 
 use anyhow::Result;
 
@@ -35,7 +36,8 @@ impl<'a> Planned<'a> {
         let open = &|file: &_| context.blob(file);
         let files = migrate::Files { files: facts.files, options: &context.spec().schema, keys: context.keys(), open };
         let warnings = migrate::finish(state, &files)?;
-        let mut planned = Self { facts, plan: Plan::default(), warnings, evidence: Evidence::default() };
+        let evidence = Evidence { manifests: manifests::find(context, state)?, ..Evidence::default() };
+        let mut planned = Self { facts, plan: Plan::default(), warnings, evidence };
         planned.make_plan(context, state)?;
         planned.warn_of_idle_settings(context);
         let Source { passed_over, entry, .. } = context.source;

@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Source;
+use super::specs::{spec_under, standing_in};
 use crate::base::error::usage;
 use crate::config::{Config, Entry};
 use crate::plan::{Overlap, TakesBack};
@@ -19,7 +20,7 @@ pub fn check_fixed_settings(config: &Config, state: &State) -> Result<Vec<String
     for entry in &config.entries {
         let key = &entry.key;
         for (table, _) in state.tables_of(key) {
-            super::spec_as_it_stands(entry, table, (None, false), state)?;
+            spec_under(entry, table, standing_in(state, table))?;
         }
         match state.entries.get(key).filter(|_| state.has_loaded(key)) {
             Some(mark) if mark.mode != entry.mapping.mode || mark.layout != entry.mapping.layout => {

@@ -7,6 +7,7 @@ pub mod listing;
 mod logs;
 mod near_misses;
 mod sharing;
+mod specs;
 mod table_names;
 
 use std::collections::{HashMap, HashSet};
@@ -17,15 +18,15 @@ use anyhow::Result;
 use self::entries::settled_archives;
 use self::listing::{Archives, Listed, list_all, select, sheets_of};
 use self::near_misses::PassedOver;
+use self::specs::spec_of;
 use self::table_names::name_tables;
-use crate::base::error::{describe, some_of, usage};
+use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
-use crate::config::{Config, Entry, Standing, TableSpec};
+use crate::config::{Config, Entry, TableSpec};
 use crate::input::{File, archive};
 use crate::output::singer::catalog::Catalog;
 use crate::plan::{Late, Listing, Missing, may_come_late};
-use crate::schema::{ListedTable, RowIds};
 use crate::state::{Ledger, PathKey, Stamp, State};
 use crate::store::Store;
 use crate::table::Table;
@@ -179,7 +180,7 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
             let is_logged =
                 !source.delta_tables.is_empty() && table.files.iter().all(|file| file.file.logged.is_some());
             let listed = listed.map(|listed| &listed.table);
-            let spec = spec_as_it_stands(&source.entry, &table.name, (listed, is_logged), state)?;
+            let spec = spec_of(config, &source.entry, source.store.as_ref().ok(), table, (listed, is_logged), state)?;
             source.specs.insert(table.name.clone(), spec);
             let dated = source.entry.spec_for(&table.name).file_dates.apply(&mut table.files);
             remarks.extend(dated.map_err(|error| error.context(table.name.clone()))?);
@@ -268,26 +269,6 @@ fn needs_closed_archives(source: &mut Source, state: &State, catalog: Option<&Ca
         }
     }
     false
-}
-
-/// A setting that cannot apply to the table as it stands is a usage error.
-pub fn spec_as_it_stands(
-    entry: &Entry,
-    table: &str,
-    (listed, is_logged): (Option<&ListedTable>, bool),
-    state: &State,
-) -> Result<Arc<TableSpec>> {
-    let of_other_tap = state.foreign.has(table).then_some(RowIds::None);
-    let standing = Standing {
-        loaded_with: state.bookmarks.get(table).map(|bookmark| bookmark.row_ids).or(of_other_tap),
-        has_catalog_key: listed.and_then(ListedTable::has_key),
-        lacks_lineage: listed.is_some_and(ListedTable::lacks_lineage),
-        is_logged,
-    };
-    entry.spec_for(table).for_table(standing).map_err(|error| {
-        let origin = if standing.has_catalog_key.is_some() { ", with the key that the catalog sets" } else { "" };
-        usage!("{table}{origin}: {}", describe(&error))
-    })
 }
 
 fn note_overlap(sources: &mut [Source]) {

@@ -11,13 +11,14 @@ use crate::base::file_error::FileError;
 use crate::base::parallel;
 use crate::encode::{BadValues, Extras, FileContext, Layout, Measurer, RescueOptions, RowEncoder};
 use crate::engine::TableContext;
+use crate::engine::identify::manifests;
 use crate::engine::read::BegunFiles;
 use crate::format::{ReadRequest, Reader};
 use crate::input::Input;
-use crate::plan::{FileIndex, LoadReason, Plan, SkipReason, plan_by_listing};
+use crate::plan::{Evidence, FileIndex, LoadReason, Plan, SkipReason, plan_by_listing};
 use crate::schema::sample::{Sample, Span};
 use crate::schema::{Digits, Room, SavedSchema, TableSchema};
-use crate::state::FileId;
+use crate::state::{FileId, TableState};
 use crate::table::TableFile;
 
 /// How many more files are tried where none of the chosen ones shows a column.
@@ -54,7 +55,7 @@ pub fn sample(context: TableContext, file: &TableFile, span: Span) -> Sample {
 }
 
 /// Up to `most` of `items`, evenly spread and always with the last.
-pub(super) fn spread(items: &[usize], most: usize) -> Vec<usize> {
+pub fn spread(items: &[usize], most: usize) -> Vec<usize> {
     match most.min(items.len()) {
         count @ 2.. => (0..count).map(|step| items[step * (items.len() - 1) / (count - 1)]).collect(),
         _ => items.last().copied().into_iter().collect(),
@@ -76,7 +77,7 @@ fn candidates(context: TableContext, plan: &Plan, saved: &SavedSchema) -> Vec<Fi
     let mut chosen =
         with(|why| why.keeps_it_in_table() && why != SkipReason::Superseded || why == SkipReason::OtherShard);
     if chosen.is_empty() {
-        chosen = with(|why| why != SkipReason::Unreadable);
+        chosen = with(|why| !matches!(why, SkipReason::Unreadable | SkipReason::Manifest));
     }
     context.facts().sort(&mut chosen);
     chosen
@@ -120,7 +121,8 @@ impl Sampled {
 
 /// As if nothing had loaded.
 pub fn schema_afresh(context: TableContext, readers: usize) -> Result<Sampled> {
-    schema(context, &plan_by_listing(&context.facts()), &SavedSchema::default(), readers, None)
+    let evidence = Evidence { manifests: manifests::find(context, &mut TableState::default())?, ..Evidence::default() };
+    schema(context, &plan_by_listing(&context.facts(), &evidence), &SavedSchema::default(), readers, None)
 }
 
 /// The first rows of a few files, as the sampling keys say.

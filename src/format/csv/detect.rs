@@ -2,8 +2,10 @@
 
 use memchr::memmem;
 
+use super::dumps::as_dump;
 use super::grammar::{Dialect, ONE_COLUMN};
 use super::trial::{Trial, USUAL_DELIMITERS};
+use crate::base::rules::Rule;
 use crate::format::ReadOptions;
 
 /// These are common inside text too, so they need stronger evidence.
@@ -73,7 +75,7 @@ fn settle_quoting<'a>(base: Dialect, bytes: &'a [u8], is_last: bool, options: &R
             }
         }
     }
-    best
+    as_dump(&best, bytes, is_last, options).unwrap_or(best)
 }
 
 pub fn detect<'a>(
@@ -89,6 +91,8 @@ pub fn detect<'a>(
             delimiter: delimiter.to_vec(),
             quote,
             escape: options.escape.flatten().filter(|&escape| Some(escape) != quote),
+            is_dump: false,
+            has_null_mark: options.follows(Rule::Backslashes),
             padded: false,
             has_guards: !options.keeps_guards,
             universal_newlines: !options.keeps_carriage_returns,
@@ -102,6 +106,12 @@ pub fn detect<'a>(
     }
     let is_free = |byte: &u8| ![options.quote.flatten(), options.escape.flatten()].contains(&Some(*byte));
     let first_line = &bytes[..memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len())];
+    if matches!(extension, "tsv" | "tab") && options.follows(Rule::TsvTabs) && is_free(&b'\t') {
+        let trial = with(b"\t");
+        if trial.is_flawless() {
+            return trial;
+        }
+    }
     let mut in_first_line =
         USUAL_DELIMITERS.into_iter().filter(is_free).filter(|&byte| memchr::memchr(byte, first_line).is_some());
     // Most files are settled here, at the cost of one reading.

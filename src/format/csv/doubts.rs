@@ -93,6 +93,7 @@ impl Trial<'_> {
             match rest.get(at + 1) {
                 // MySQL's null.
                 Some(b'N') => {}
+                Some(b'n' | b't' | b'r') if self.dialect.delimiter == b"\t" => has_any = true,
                 Some(next) if b"\\\"'\r\n".contains(next) || *next == self.dialect.delimiter[0] => has_any = true,
                 _ => return false,
             }

@@ -9,13 +9,17 @@ use memchr::{memchr, memchr2, memchr3};
 
 use super::parity;
 use crate::base::scan::{Specials, find_any};
-use crate::value::row::{Cell, Flaw, Row};
+use crate::value::row::{Cell, Flaw, Kind, Row};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dialect {
     pub delimiter: Vec<u8>,
     pub quote: Option<u8>,
     pub escape: Option<u8>,
+    /// The escape is a database's: `\n` is a line end, and so is one that follows it.
+    pub is_dump: bool,
+    /// `\N` without quotes is null.
+    pub has_null_mark: bool,
     /// The spaces after a delimiter belong to it. Where that is a space, those at either end of a row go too.
     pub padded: bool,
     /// A field such as `="nut, zinc"` is one field.
@@ -225,7 +229,8 @@ impl<'a> Lexer<'a> {
             let before = (cell.start as usize).checked_sub(1).and_then(|at| self.bytes.get(at)).copied();
             !cell.in_scratch && cell.end > cell.start && before.is_some() && before == self.dialect.quote
         };
-        row.is_blank() && row.cells.len() < self.dialect.most_cells && !row.cells.iter().any(is_quoted)
+        let is_written = |cell: &Cell| cell.kind == Kind::Null || is_quoted(cell);
+        row.is_blank() && row.cells.len() < self.dialect.most_cells && !row.cells.iter().any(is_written)
     }
 
     /// Finds the end of the row at `start`, and whether it is data and not blank or a comment.

@@ -3,7 +3,9 @@
 
 mod detect;
 mod doubts;
+mod dumps;
 mod grammar;
+mod log_fields;
 mod parity;
 mod preamble;
 mod screening;
@@ -14,29 +16,39 @@ mod trial;
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 
 use self::grammar::{Dialect, Fields, Incomplete, Lexer};
 use self::screening::RowScreen;
 use self::start::{Start, take_start};
-use super::{Cutter, FormatName, TextFile, TextFormat, describe_text};
+use super::{Cutter, FormatName, ReadOptions, TextFile, TextFormat, describe_text};
 use crate::base::file_error::{At, FileError, Position};
 use crate::base::finding::Finding;
 use crate::input::{Limits, Text};
 use crate::shape::{Cut, Frame};
 use crate::value::cut::{CutSize, Rows, Tail};
-use crate::value::row::{Row, RowSink};
+use crate::value::row::{Cell, Row, RowSink};
 
 /// What all the cuts of a file share.
 struct CsvFile {
     dialect: Dialect,
     frame: Arc<Frame>,
     limits: Limits,
+    /// In a log, what the last `#Fields` line lists. There a dash is null.
+    log_fields: Option<Vec<u8>>,
+}
+
+impl CsvFile {
+    /// A server that is set up anew goes on in the same log.
+    fn other_fields_in<'a>(&self, line: &'a [u8]) -> Option<&'a [u8]> {
+        self.log_fields.as_ref().and_then(|own| log_fields::listed_in(line).filter(|listed| listed != own))
+    }
 }
 
 struct CsvCutter {
     text: Text,
+    options: Arc<ReadOptions>,
     file: Arc<CsvFile>,
     findings: Vec<Finding>,
     size: CutSize,
@@ -98,10 +110,11 @@ impl TextFormat for Csv {
         mut text: Text,
         &TextFile { extension, options, request, .. }: &TextFile,
     ) -> Result<Box<dyn Cutter>> {
-        let Start { dialect, frame, findings, tail } = take_start(&mut text, extension, options)?;
+        let Start { dialect, frame, log_fields, findings, tail } = take_start(&mut text, extension, options)?;
         Ok(Box::new(CsvCutter {
             text,
-            file: Arc::new(CsvFile { dialect, frame: Arc::new(frame), limits: options.limits }),
+            options: Arc::clone(options),
+            file: Arc::new(CsvFile { dialect, frame, limits: options.limits, log_fields }),
             findings,
             gap: 0,
             size: request.size,
@@ -123,6 +136,8 @@ struct Extent {
     /// The blank rows at its end.
     gap: u32,
     passes_screen: bool,
+    /// It ends in a line that lists these for the rows below.
+    other_fields: Option<Vec<u8>>,
 }
 
 impl Cutter for CsvCutter {
@@ -140,7 +155,14 @@ impl Cutter for CsvCutter {
             return Ok(None);
         }
         let extent = with_enough(text, &file.dialect, file.limits, |lexer| {
-            let mut extent = Extent { bytes: 0, rows: 0, too_long: None, gap, passes_screen: file.frame.is_judged };
+            let mut extent = Extent {
+                bytes: 0,
+                rows: 0,
+                too_long: None,
+                gap,
+                passes_screen: file.frame.is_judged,
+                other_fields: None,
+            };
             let screen = RowScreen::new(lexer, &file.frame.screen);
             while extent.bytes < lexer.bytes.len().min(size.bytes) && extent.rows < size.rows {
                 let had_run_out = fields.ran_out;
@@ -160,11 +182,16 @@ impl Cutter for CsvCutter {
                     Ok((end, true)) => {
                         extent.passes_screen =
                             extent.passes_screen && extent.gap == 0 && screen.passes(extent.bytes..end.text);
-                        extent = Extent { bytes: end.next, rows: extent.rows + 1, gap: 0, ..extent };
+                        (extent.bytes, extent.rows, extent.gap) = (end.next, extent.rows + 1, 0);
                     }
                     Ok((end, false)) => {
                         extent.gap = extent.gap.saturating_add(u32::from(!lexer.is_comment(extent.bytes)));
+                        extent.other_fields =
+                            file.other_fields_in(&lexer.bytes[extent.bytes..end.text]).map(<[u8]>::to_vec);
                         extent.bytes = end.next;
+                        if extent.other_fields.is_some() {
+                            break;
+                        }
                     }
                     Err(incomplete) if extent.bytes == 0 => return Err(incomplete),
                     Err(_) => break,
@@ -188,13 +215,25 @@ impl Cutter for CsvCutter {
         self.has_cut = true;
         self.rows += extent.rows;
         self.gap = extent.gap;
-        Ok(Some(Cut {
+        let cut = Cut {
             rows: extent.rows,
             sheet: 0,
             body: Arc::new(CsvRows { file: Arc::clone(file), bytes, first_line, gap }),
             frame: Some(Arc::clone(&file.frame)),
             passes_screen: extent.passes_screen,
-        }))
+        };
+        if let Some(names) = extent.other_fields {
+            let message = "its #Fields change, and the keys that shape a table cannot follow that";
+            ensure!(!self.options.shape.changes_rows(), FileError::data(text.position(0), message));
+            let frame = log_fields::frame(&names, &file.dialect, &self.options)?;
+            *file = Arc::new(CsvFile {
+                dialect: file.dialect.clone(),
+                frame,
+                limits: file.limits,
+                log_fields: Some(names),
+            });
+        }
+        Ok(Some(cut))
     }
 
     fn describe(&self) -> Vec<Finding> {
@@ -240,7 +279,7 @@ impl Rows for CsvRows {
     }
 
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
-        let CsvFile { dialect, frame, limits } = &*self.file;
+        let CsvFile { dialect, frame, limits, log_fields } = &*self.file;
         let header = &*frame.header;
         let lexer = Lexer::new(dialect, &self.bytes, true);
         let (mut specials, mut fields) = (lexer.specials(0), Fields::default());
@@ -251,6 +290,11 @@ impl Rows for CsvRows {
             fields.clear();
             let end = if lexer.is_comment(at) { lexer.line(at) } else { lexer.split(at, &mut specials, &mut fields) };
             let end = end.ok().context("a chunk ends inside a row")?;
+            if log_fields.is_some() {
+                let is_dash =
+                    |cell: &&mut Cell| !cell.in_scratch && self.bytes[cell.start as usize..cell.end as usize] == *b"-";
+                fields.cells.iter_mut().filter(is_dash).for_each(|cell| *cell = Cell::default());
+            }
             let row = Row { gap, ..fields.row(&self.bytes, at..end.text, self.first_line) };
             at = end.next;
             if lexer.is_blank(&row) {

@@ -49,6 +49,7 @@ impl<'a> RowScreen<'a> {
             & (next > b' ')
             & (next != self.delimiter)
             & (next != self.quote)
+            & (next != b'\\')
     }
 
     #[inline(never)]
@@ -70,7 +71,8 @@ impl<'a> RowScreen<'a> {
         let first = onward[start..end].trim_ascii();
         let second = rest.iter().position(|&byte| byte > b' ' && byte != delimiter && byte != quote)?;
         let is_copy = rest[second] == *first.first()? && rest[second..].starts_with(first);
-        (self.is_simple && onward[end] == closer && !is_copy).then_some(first)
+        let may_be_null = first[0] == b'\\' || rest[second] == b'\\';
+        (self.is_simple && onward[end] == closer && !is_copy && !may_be_null).then_some(first)
     }
 
     #[inline(never)]

@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
+use super::dumps::escaped;
 use super::grammar::{Dialect, Fields, Incomplete, Lexer, Quoted, RowEnd};
 use crate::base::scan::{Specials, find_any, find_json_special, mask_any, window};
 use crate::value::row::{Cell, Flaw, Kind};
@@ -71,7 +72,9 @@ impl<'a> Lexer<'a> {
                 return Ok(end);
             }
             if is_delimiter || row_end.is_some() {
-                if has_escapes {
+                if !plain && self.dialect.has_null_mark && self.bytes[field..at] == *b"\\N" {
+                    fields.cells.push(Cell::default());
+                } else if has_escapes {
                     let cell = quoted.take().unwrap_or_else(|| self.unescaped_cell(field..at, false, &[], fields));
                     fields.cells.push(cell);
                 } else {
@@ -108,8 +111,11 @@ impl<'a> Lexer<'a> {
                 }
             } else if byte == *escape {
                 has_escapes = true;
-                if self.bytes.get(at + 1).is_some_and(|next| !matches!(next, b'\n' | b'\r')) {
-                    specials.skip_to(at + 2);
+                match self.bytes[at + 1..] {
+                    [b'\r', b'\n', ..] if self.dialect.is_dump => specials.skip_to(at + 3),
+                    [b'\n' | b'\r', ..] if !self.dialect.is_dump => {}
+                    [_, ..] => specials.skip_to(at + 2),
+                    [] => {}
                 }
             }
         }
@@ -230,6 +236,11 @@ impl<'a> Lexer<'a> {
                 || Some(text[at]) == *escape && next.is_some() && (next == *quote || next == Some(delimiter[0]));
             let skipped = usize::from(is_escape);
             out.extend_from_slice(&text[..at]);
+            if let Some(byte) = next.and_then(escaped).filter(|_| self.dialect.is_dump && text[at] == b'\\') {
+                out.push(byte);
+                text = &text[at + 2..];
+                continue;
+            }
             out.push(text[at + skipped]);
             text = &text[at + skipped + 1..];
         }

@@ -1,13 +1,14 @@
 //! Takes what comes before a CSV file's data: a `sep=` line, skipped rows, titles and the header.
 
+use std::sync::Arc;
+
 use anyhow::{Result, ensure};
 
 use super::detect::detect;
 use super::doubts::doubts;
 use super::grammar::{Dialect, Fields, ONE_COLUMN};
-use super::preamble;
 use super::trial::Trial;
-use super::{lookahead, with_enough};
+use super::{log_fields, lookahead, preamble, with_enough};
 use crate::base::file_error::At;
 use crate::base::finding::Finding;
 use crate::base::scan::count_line_ends;
@@ -22,7 +23,9 @@ const ENOUGH_ROWS: usize = 3;
 
 pub struct Start {
     pub dialect: Dialect,
-    pub frame: Frame,
+    pub frame: Arc<Frame>,
+    /// What its `#Fields` line lists, if it is a log.
+    pub log_fields: Option<Vec<u8>>,
     pub findings: Vec<Finding>,
     /// How the file ends if no row follows.
     pub tail: Tail,
@@ -82,7 +85,8 @@ fn raw_start(
     let mut header = Header::default();
     header.delimiter = trial.single_delimiter();
     let (frame, findings) = (Frame::raw(header, shape.range_bounds_text), doubts(&trial, options));
-    Ok(Start { dialect: Dialect { comment: None, ..trial.dialect }, frame, findings, tail: Tail::Sealed })
+    let dialect = Dialect { comment: None, ..trial.dialect };
+    Ok(Start { dialect, frame: Arc::new(frame), log_fields: None, findings, tail: Tail::Sealed })
 }
 
 /// The first rows of a trial that starts on `first_line`.
@@ -99,6 +103,14 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
     let limits = options.limits;
     let announced = take_separator_line(text);
     let given = options.delimiter.clone().or(announced);
+    if let Some((names, first_row)) = log_fields::find(text.pending(), options) {
+        let delimiter = given.unwrap_or_else(|| vec![log_fields::delimiter(names, first_row)]);
+        let dialect =
+            Dialect { comment: Some(b"#".to_vec()), ..detect(b"", true, Some(&delimiter), extension, options).dialect };
+        let (frame, findings) =
+            (log_fields::frame(names, &dialect, options)?, vec![Finding::note("a log, named by its #Fields")]);
+        return Ok(Start { dialect, frame, log_fields: Some(names.to_vec()), findings, tail: Tail::Closed });
+    }
     let has_preamble = options.shape.skip_initial.is_none()
         && options.shape.comment_prefix.is_none()
         && options.shape.header != Some(false);
@@ -161,6 +173,7 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
         limits.check_row(bytes[header_start..data_start].trim_ascii().len()).at(|| text.position(header_start))?;
         // A header with no line end may still be growing.
         let is_ended = text.take(data_start).last().is_none_or(|last| matches!(last, b'\n' | b'\r'));
-        return Ok(Start { dialect, frame, findings, tail: if is_ended { Tail::Closed } else { Tail::Sealed } });
+        let tail = if is_ended { Tail::Closed } else { Tail::Sealed };
+        return Ok(Start { dialect, frame: Arc::new(frame), log_fields: None, findings, tail });
     }
 }

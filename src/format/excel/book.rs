@@ -10,6 +10,7 @@ use super::held;
 use super::number_format::CellFormat;
 use super::ods;
 use super::plain::{PlainSheets, Progress};
+use super::rich_text;
 use super::shelf::{self, Identity};
 use super::spreadsheet_ml::XmlBook;
 use super::totals;
@@ -38,6 +39,8 @@ pub struct Book {
     pub bytes: u64,
     /// The last sheet that was visited has an empty cell which the fast lane has not seen to be free of formulas.
     may_lack_values: bool,
+    /// It takes a reading of its own, so it is for the visit that loads a sheet.
+    pub settles_raised_text: bool,
 }
 
 /// Takes a filled cell's row and column, its value and its format.
@@ -138,7 +141,14 @@ impl Book {
             b"\xD0\xCF" => Backend::Xls(XlsBook::open(bytes).map_err(damaged)?),
             _ => Backend::Xml(XmlBook::open(&bytes, options)?),
         };
-        Ok(Self { sheets, identity, digest: hasher.digest(), bytes: length, may_lack_values: false })
+        Ok(Self {
+            sheets,
+            identity,
+            digest: hasher.digest(),
+            bytes: length,
+            may_lack_values: false,
+            settles_raised_text: false,
+        })
     }
 
     pub fn kind(&self) -> &'static str {
@@ -227,7 +237,7 @@ impl Book {
             )
         };
         match &mut self.sheets {
-            Backend::Xlsx(book, plain, _) => {
+            Backend::Xlsx(book, plain, zip) => {
                 let is_1904 = book.has_1904_epoch();
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
                 let format_of = |style: &calamine::Style| match &style.number_format {
@@ -246,12 +256,16 @@ impl Book {
                         Progress::GaveUpAfter(last) => done = last,
                     }
                 }
+                // The fast lane gives up at any rich text.
+                let raised = self.settles_raised_text.then(|| rich_text::raised_cells(zip, name)).flatten();
                 while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged)? {
+                    let settled = raised.as_ref().and_then(|raised| raised.get(&cell.get_position()));
+                    let settled = settled.map(|text| DataRef::SharedString(text));
                     if done.is_some() {
                         done.take_if(|last| *last == cell.get_position());
                     } else if *cell.get_value() == DataRef::Empty {
                         self.may_lack_values = true;
-                    } else if stops(cell.get_position(), cell.get_value(), format(style))? {
+                    } else if stops(cell.get_position(), settled.as_ref().unwrap_or(cell.get_value()), format(style))? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }

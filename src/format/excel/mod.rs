@@ -10,6 +10,7 @@ mod number_format;
 mod ods;
 mod parts;
 mod plain;
+mod rich_text;
 mod shelf;
 mod spreadsheet_ml;
 mod totals;
@@ -30,6 +31,7 @@ use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest, Sheets};
 use crate::base::error::some_of;
 use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
+use crate::base::rules::Rule;
 use crate::input::{Blob, Input};
 use crate::value::cut::CutSize;
 use crate::value::row::Marked;
@@ -145,9 +147,11 @@ fn walk(
     for row in book.marked_totals(name) {
         gatherer.mark(row, Marked::Total);
     }
+    book.settles_raised_text = options.follows(Rule::RaisedMarks);
     let _: ControlFlow<()> = book.cells(name, &mut |(row, column), value, format| {
         gatherer.add(row, column, |text| cells::render(value, format, text))
     })?;
+    book.settles_raised_text = false;
     let flow = gatherer.finish()?;
     if flow.is_continue() {
         book.check_sheet(name)?;

@@ -2,17 +2,20 @@
 
 use std::ops::Range;
 
+use super::boxes::Bars;
+use super::measure::{Measure, Walk, starts_character};
 use crate::value::row::{Cell, Kind};
 
 /// Lines at each end of a table that may be titles or totals.
 const MOST_OUTSIDERS: usize = 3;
 
-/// Places count characters from 0.
+/// Places count from 0.
 pub enum Columns {
     /// Where each column ends.
     Given(Vec<usize>),
-    /// The blank places between each column and the next.
-    Found(Vec<Range<usize>>),
+    /// The blank places between each column and the next, and the measures that a line may be padded by.
+    Found(Vec<Range<usize>>, Vec<Measure>),
+    Barred(Bars),
 }
 
 /// A line such as `---- ------`, which is drawn and holds nothing.
@@ -21,17 +24,13 @@ pub fn is_rule(line: &[u8]) -> bool {
         && line.windows(3).any(|three| matches!(three, b"---" | b"===" | b"___"))
 }
 
-fn filled_places(line: &[u8]) -> impl Iterator<Item = bool> {
-    line.iter().filter(|&&byte| byte & 0xC0 != 0x80).map(|&byte| byte != b' ')
-}
-
 pub fn width_of(line: &[u8]) -> usize {
-    filled_places(line).count()
+    line.iter().filter(|&&byte| starts_character(byte)).count()
 }
 
-fn with_line(filled: &[bool], line: &[u8]) -> Vec<bool> {
+fn with_line(filled: &[bool], line: &[u8], measure: Measure) -> Vec<bool> {
     let mut filled = filled.to_vec();
-    for (place, is_filled) in filled_places(line).enumerate() {
+    for (place, is_filled) in measure.places(line).map(|at| line[at] != b' ').enumerate() {
         filled.resize(filled.len().max(place + 1), false);
         filled[place] |= is_filled;
     }
@@ -58,13 +57,31 @@ impl Columns {
         Self::Given(ends.collect())
     }
 
-    /// From the places that are blank in every line of the longest paragraph.
-    pub fn find(lines: &[&[u8]]) -> Self {
+    /// By the one of the measures under which the lines line up best. Of equal ones, the first.
+    pub fn find(lines: &[&[u8]], measures: &[Measure]) -> Self {
+        let tried = if lines.iter().all(|line| line.is_ascii()) { &measures[..1] } else { measures };
+        let found = tried.iter().rev().map(|&measure| (Self::gaps(lines, measure), measure));
+        // The wrong measure joins columns, or makes some that few lines fill.
+        let score = |(gaps, measure): &(Vec<Range<usize>>, Measure)| {
+            let (columns, mut cells) = (Self::Found(gaps.clone(), vec![*measure]), Vec::new());
+            for line in lines.iter().filter(|_| tried.len() > 1) {
+                columns.split(line, 0..line.len(), false, usize::MAX, &mut cells);
+            }
+            let filled = cells.iter().map(|cell| if cell.start < cell.end { 1 } else { -1 }).sum::<i64>();
+            (filled, gaps.iter().map(Range::len).sum::<usize>())
+        };
+        let (gaps, best) = found.max_by_key(score).unwrap_or((Vec::new(), Measure::Characters));
+        Self::Found(gaps, [best].into_iter().chain(measures.iter().copied().filter(|other| *other != best)).collect())
+    }
+
+    /// The places that are blank in every line of the longest paragraph.
+    fn gaps(lines: &[&[u8]], measure: Measure) -> Vec<Range<usize>> {
+        let with_line = |filled: &[bool], line: &[u8]| with_line(filled, line, measure);
         let paragraph = lines.split(|line| line.trim_ascii().is_empty()).rev().max_by_key(|lines| lines.len());
         let (rules, rows): (Vec<&[u8]>, Vec<&[u8]>) =
             paragraph.unwrap_or_default().iter().partition(|line| is_rule(line));
         if let Some(gaps) = rules.iter().map(|rule| gaps_of(&with_line(&[], rule))).find(|gaps| !gaps.is_empty()) {
-            return Self::Found(gaps);
+            return gaps;
         }
         let outsiders = MOST_OUTSIDERS.min(rows.len() / 4);
         let inner = outsiders..rows.len() - outsiders;
@@ -95,13 +112,14 @@ impl Columns {
             start = if is_kept { gap.end } else { start };
             is_kept
         });
-        Self::Found(gaps)
+        gaps
     }
 
     pub fn count(&self) -> usize {
         match self {
             Self::Given(ends) => ends.len(),
-            Self::Found(gaps) => gaps.len() + 1,
+            Self::Found(gaps, _) => gaps.len() + 1,
+            Self::Barred(bars) => bars.count(),
         }
     }
 
@@ -109,7 +127,8 @@ impl Columns {
     pub fn is_short(&self, line: &[u8]) -> bool {
         let least = match self {
             Self::Given(ends) => ends.last().copied(),
-            Self::Found(gaps) => gaps.last().map(|gap| gap.end + 1),
+            Self::Found(gaps, _) => gaps.last().map(|gap| gap.end + 1),
+            Self::Barred(_) => None,
         };
         width_of(line) < least.unwrap_or(0)
     }
@@ -124,12 +143,18 @@ impl Columns {
             let end = span.start + own.start + text.len();
             Cell::new(Kind::Text, end - text.trim_ascii_start().len()..end, plain)
         };
-        let (mut walk, mut start, mut filled) = (Walk::new(line), 0, 0);
+        let measure = match self {
+            Self::Barred(bars) => return cells.extend(bars.cells(line).into_iter().map(cell)),
+            Self::Found(gaps, measures) if measures[..] != [Measure::Characters] && !line.is_ascii() => {
+                measures.iter().copied().find(|&measure| fits(line, gaps, measure)).unwrap_or(measures[0])
+            }
+            _ => Measure::Characters,
+        };
+        let (mut walk, mut start, mut filled) = (Walk::new(line, measure), 0, 0);
         for column in 0..self.count() {
             let end = match self {
                 Self::Given(ends) => walk.to(ends[column]),
-                Self::Found(gaps) if column == gaps.len() => line.len(),
-                Self::Found(gaps) => {
+                Self::Found(gaps, _) if column < gaps.len() => {
                     let gap = walk.to(gaps[column].start)..walk.to(gaps[column].end);
                     // A value may be longer than any that was looked at.
                     match line[gap.clone()].iter().rposition(|&byte| byte == b' ') {
@@ -141,6 +166,7 @@ impl Columns {
                         }
                     }
                 }
+                _ => line.len(),
             };
             cells.push(cell(start..end));
             filled += usize::from(cells.last().is_some_and(|cell| cell.start < cell.end));
@@ -155,34 +181,12 @@ impl Columns {
     }
 }
 
+/// Whether the line is blank in all the gaps.
+fn fits(line: &[u8], gaps: &[Range<usize>], measure: Measure) -> bool {
+    let mut walk = Walk::new(line, measure);
+    gaps.iter().all(|gap| line[walk.to(gap.start)..walk.to(gap.end)].iter().all(|&byte| byte == b' '))
+}
+
 pub fn has_wide_gap(line: &[u8]) -> bool {
     memchr::memmem::find(line.trim_ascii(), b"  ").is_some()
-}
-
-/// Finds the bytes at which characters start, from left to right.
-struct Walk<'a> {
-    line: &'a [u8],
-    place: usize,
-    at: usize,
-}
-
-impl<'a> Walk<'a> {
-    fn new(line: &'a [u8]) -> Self {
-        Self { line, place: 0, at: 0 }
-    }
-
-    #[inline(always)]
-    fn to(&mut self, place: usize) -> usize {
-        let mut left = place - std::mem::replace(&mut self.place, place);
-        while left > 0 && self.at < self.line.len() {
-            let piece = &self.line[self.at..self.line.len().min(self.at.saturating_add(left))];
-            left -=
-                if piece.is_ascii() { piece.len() } else { piece.iter().filter(|&&byte| byte & 0xC0 != 0x80).count() };
-            self.at += piece.len();
-        }
-        while self.line.get(self.at).is_some_and(|byte| byte & 0xC0 == 0x80) {
-            self.at += 1;
-        }
-        self.at
-    }
 }

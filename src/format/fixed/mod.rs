@@ -1,6 +1,8 @@
 //! Text whose columns are told by their places in the line.
 
+mod boxes;
 mod columns;
+mod measure;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -8,15 +10,21 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 
+use self::boxes::{Bars, is_border};
 use self::columns::{Columns, has_wide_gap, is_rule, width_of};
+use self::measure::Measure;
 use super::{Cutter, FormatName, HEAD_BYTES, ReadOptions, TextFile, TextFormat, describe_text};
-use crate::base::file_error::At;
+use crate::base::file_error::{At, FileError};
 use crate::base::finding::Finding;
+use crate::base::rules::Rule;
 use crate::base::scan::find_json_special;
 use crate::input::Text;
 use crate::shape::{Cut, Frame, Grid, HEAD_ROWS, Line};
 use crate::value::cut::{CutSize, Rows, Tail};
 use crate::value::row::{Cell, Header, Row, RowSink};
+
+/// A drawn table has a line of dashes this near its start.
+const DRAWN_BYTES: usize = 8 << 10;
 
 pub(super) struct Fixed;
 
@@ -47,15 +55,18 @@ impl TextFormat for Fixed {
         if options.widths.is_some() || file.extension == "fwf" {
             return true;
         }
-        if matches!(file.extension, "csv" | "tsv")
-            || options.ignores_aligned_columns
-            || options.delimiter.is_some()
-            || options.shape.header == Some(false)
-        {
+        if options.ignores_aligned_columns || options.delimiter.is_some() || options.shape.header == Some(false) {
             return false;
         }
-        let lines: Vec<&[u8]> =
-            lines_of(head, head.len() < HEAD_BYTES / 2).take(HEAD_ROWS).map(|(span, _)| &head[span]).collect();
+        let first_lines = || lines_of(head, head.len() < HEAD_BYTES / 2).take(HEAD_ROWS).map(|(span, _)| &head[span]);
+        let may_be_drawn = options.follows(Rule::Boxes) && has_dashes(&head[..head.len().min(DRAWN_BYTES)]);
+        if may_be_drawn && is_drawn(&first_lines().collect::<Vec<_>>()) {
+            return true;
+        }
+        if matches!(file.extension, "csv" | "tsv") {
+            return false;
+        }
+        let lines: Vec<&[u8]> = first_lines().collect();
         let rows: Vec<&[u8]> =
             lines.iter().copied().filter(|line| !line.trim_ascii().is_empty() && !is_rule(line)).collect();
         let aligned: Vec<&[u8]> = rows.iter().copied().filter(|line| has_wide_gap(line)).collect();
@@ -66,7 +77,7 @@ impl TextFormat for Fixed {
             && !names.iter().any(|byte| b",;|\t\"".contains(byte))
             && !has_numbers(&names)
             && aligned.iter().any(has_numbers)
-            && Columns::find(&lines).count() > 1
+            && Columns::find(&lines, measures(options)).count() > 1
     }
 
     fn open(&self, mut text: Text, file: &TextFile) -> Result<Box<dyn Cutter>> {
@@ -87,8 +98,10 @@ impl TextFormat for Fixed {
                 let lines =
                     lines_of(&bytes[start..], is_last).take(5 * HEAD_ROWS).map(|(span, _)| &bytes[start..][span]);
                 let lines: Vec<&[u8]> = lines.filter(|line| !is_comment(line, options)).collect();
-                let columns = Columns::find(&lines);
-                ensure!(columns.count() > 1 || lines.len() < 2, "no columns line up in it; set widths");
+                let bars = options.follows(Rule::Boxes).then(|| Bars::find(&lines)).flatten();
+                let (is_barred, find) = (bars.is_some(), || Columns::find(&lines, measures(options)));
+                let columns = bars.map_or_else(find, Columns::Barred);
+                ensure!(is_barred || columns.count() > 1 || lines.len() < 2, "no columns line up in it; set widths");
                 columns
             }
         };
@@ -117,6 +130,31 @@ impl TextFormat for Fixed {
     }
 }
 
+fn measures(options: &ReadOptions) -> &'static [Measure] {
+    if options.follows(Rule::WideCharacters) { &Measure::ALL } else { &Measure::ALL[..1] }
+}
+
+/// A quick look, which spares most files a closer one.
+fn has_dashes(start: &[u8]) -> bool {
+    memchr::memchr_iter(b'\n', start).any(|at| {
+        matches!(start[at + 1..].trim_ascii_start(), [b'-' | b'=' | b'+' | 0xE2, ..] | [b'|', b'-' | b':' | b' ', ..])
+    })
+}
+
+/// It has bars, or each name stands on dashes of its own.
+fn is_drawn(lines: &[&[u8]]) -> bool {
+    let is_underlined = |pair: &[&[u8]]| {
+        is_rule(pair[1])
+            && memchr::memmem::find(pair[1], b"- -").is_some()
+            && !pair[0].trim_ascii().is_empty()
+            && !pair[0].iter().any(|byte| b",;|\t\"".contains(byte))
+    };
+    let has_delimiters = |line: &&[u8]| line.iter().any(|byte| b",;|\t".contains(byte));
+    Bars::find(lines).is_some()
+        || lines.windows(2).take(4).any(is_underlined)
+            && !lines.iter().skip(4).take(8).chain(lines.last()).all(has_delimiters)
+}
+
 fn is_comment(line: &[u8], options: &ReadOptions) -> bool {
     options.shape.comment_prefix.as_ref().is_some_and(|prefix| line.starts_with(prefix))
 }
@@ -134,6 +172,8 @@ impl Layout {
         match line.trim_ascii_start().first() {
             None => *gap = gap.saturating_add(1),
             Some(b'-' | b'=' | b'_' | b'+') if is_rule(line) => {}
+            Some(b'-' | b'=' | b'+' | b'|' | b':' | 0xE2)
+                if matches!(self.columns, Columns::Barred(_)) && is_border(line) => {}
             Some(_) => return !is_comment(line, &self.options),
         }
         false
@@ -192,6 +232,10 @@ impl Cutter for FixedCutter {
         for (span, next) in lines_of(bytes, text.is_exhausted()) {
             limits.check_row(span.len()).at(|| text.position(span.start))?;
             if layout.is_row(&bytes[span.clone()], gap) {
+                if matches!(&layout.columns, Columns::Barred(bars) if bars.has_wrapped_value(&bytes[span.clone()])) {
+                    let message = "a value runs over several lines, so its rows cannot be told apart; export it as CSV";
+                    return Err(FileError::data(text.position(span.start), message).into());
+                }
                 if passes_screen {
                     cells.clear();
                     layout.columns.split(bytes, span.clone(), false, 2, &mut cells);
@@ -230,7 +274,8 @@ impl Cutter for FixedCutter {
     }
 
     fn describe(&self) -> Vec<Finding> {
-        let format = format!("fixed width in {} columns", self.layout.columns.count());
+        let kind = if matches!(self.layout.columns, Columns::Barred(_)) { "a drawn table" } else { "fixed width" };
+        let format = format!("{kind} in {} columns", self.layout.columns.count());
         [describe_text(format, &self.text), self.findings.clone()].concat()
     }
 

@@ -215,6 +215,10 @@ impl<'a> SheetGatherer<'a> {
         Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
+    pub fn tell(&mut self, finding: Finding) {
+        (self.send)(Gathered::Finding(finding));
+    }
+
     /// Comes before the row's end.
     pub fn mark(&mut self, row: u32, marked: Marked) {
         self.marks.insert(row, marked);
@@ -373,7 +377,7 @@ impl<'a> SheetGatherer<'a> {
         };
         let frame = Frame::new(&grid, head, (0..taken).map(line).collect());
         for finding in frame.titles_finding().into_iter().chain(findings) {
-            (self.send)(Gathered::Finding(finding));
+            self.tell(finding);
         }
         Ok((Arc::clone(self.frame.insert(Arc::new(frame))), taken))
     }

@@ -1,5 +1,6 @@
 //! HTML and MHTML. A page's tables go into one grid, one below the other.
 
+mod hidden;
 mod page;
 mod table;
 

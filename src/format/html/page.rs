@@ -5,8 +5,11 @@ use std::io::{self, Read};
 use anyhow::{Result, bail, ensure};
 use html5gum::{DefaultEmitter, IoReader, StartTag, Token, Tokenizer};
 
+use super::hidden::{Hidden, Styles};
 use super::table::{Table, TableRow, add_line_break, add_text};
 use crate::base::file_error::{At, Position};
+use crate::base::finding::Finding;
+use crate::base::rules::Rule;
 use crate::format::ReadOptions;
 use crate::format::gathering::SheetGatherer;
 use crate::input::{Text, TextReader};
@@ -29,8 +32,12 @@ pub struct Page<'a> {
     open: Vec<Table>,
     /// The last heading outside a table, and whether its tag is still open.
     heading: (Vec<u8>, bool),
-    /// The element whose text is not shown.
-    hidden_until: Option<Vec<u8>>,
+    /// A script or the like, which only its own end tag ends.
+    code_until: Option<Vec<u8>>,
+    styles: Styles,
+    hidden: Option<Hidden>,
+    has_hidden_text: bool,
+    has_raised_text: bool,
     next_row: u32,
     /// The width of the last table that held data.
     last_width: Option<u32>,
@@ -60,7 +67,11 @@ impl<'a> Page<'a> {
             spanned: 0,
             open: Vec::new(),
             heading: Default::default(),
-            hidden_until: None,
+            code_until: None,
+            styles: Styles::default(),
+            hidden: None,
+            has_hidden_text: false,
+            has_raised_text: false,
             next_row: 0,
             last_width: None,
             has_table: false,
@@ -76,12 +87,17 @@ impl<'a> Page<'a> {
         let mut has_ended = false;
         for token in Tokenizer::new_with_emitter(IoReader::new(Source(&reader)), emitter) {
             let token = token?;
+            let is_in_layout = self.open.last().is_some_and(|table| !table.is_started);
+            self.hidden.take_if(|hidden| !hidden.holds(&token, is_in_layout));
             match &token {
                 _ if self.is_unwanted => return Ok(()),
-                Token::EndTag(tag) if self.hidden_until.is_some() => {
-                    drop(self.hidden_until.take_if(|name| *name == *tag.name))
+                Token::String(text) if self.hidden.is_some() => self.has_hidden_text |= !text.trim_ascii().is_empty(),
+                _ if self.hidden.is_some() => {}
+                Token::EndTag(tag) if self.code_until.is_some() => {
+                    drop(self.code_until.take_if(|name| *name == *tag.name))
                 }
-                _ if self.hidden_until.is_some() => {}
+                Token::String(css) if self.code_until.as_deref() == Some(b"style") => self.styles.add(css),
+                _ if self.code_until.is_some() => {}
                 Token::StartTag(tag) => self.start(tag)?,
                 Token::EndTag(tag) if matches!(&tag.name[..], b"body" | b"html") => has_ended = true,
                 Token::EndTag(tag) => self.end(&tag.name)?,
@@ -99,11 +115,17 @@ impl<'a> Page<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(mut self) -> Result<()> {
         ensure!(
             self.has_table || self.is_unwanted,
             "it is an HTML page with no table, such as a page to sign in or an error"
         );
+        if self.has_hidden_text {
+            self.grid.tell(Finding::note("HTML without its hidden text"));
+        }
+        if self.has_raised_text {
+            self.grid.tell(Finding::note("HTML without the raised marks beside its numbers"));
+        }
         self.grid.finish().map(drop)
     }
 
@@ -117,9 +139,20 @@ impl<'a> Page<'a> {
     fn start(&mut self, tag: &StartTag<()>) -> Result<()> {
         let limits = self.options.limits;
         let (depth, is_in_cell) = (self.open.len(), self.shown_text().is_some());
+        // A hidden row is still data: a page often shows only its first few.
+        let may_be_hidden = match &tag.name[..] {
+            b"td" | b"th" => true,
+            b"tr" | b"tbody" | b"thead" | b"tfoot" | b"table" => false,
+            _ => is_in_cell,
+        };
+        if depth > 0 && may_be_hidden && self.options.follows(Rule::HiddenText) && self.styles.hide(tag) {
+            self.hidden = Some(Hidden::new(tag));
+            return Ok(());
+        }
         match (&tag.name[..], self.open.last_mut()) {
+            (b"sup", Some(table)) if self.options.follows(Rule::RaisedMarks) => table.start_mark(),
             (b"script" | b"style" | b"title" | b"template" | b"xml" | b"select", _) if !tag.self_closing => {
-                self.hidden_until = Some(tag.name.to_vec())
+                self.code_until = Some(tag.name.to_vec())
             }
             (b"br" | b"p" | b"div" | b"li", _) => self.shown_text().into_iter().for_each(add_line_break),
             ([b'h', b'1'..=b'6'], None) => self.heading = (Vec::new(), true),
@@ -131,7 +164,7 @@ impl<'a> Page<'a> {
                 let title = std::mem::take(above);
                 self.heading.1 = false;
                 self.pass_on(true)?;
-                self.open.push(Table::new(title, self.options.shape.fill_merged));
+                self.open.push(Table::new(title, self.options.shape.fills_spans));
             }
             (b"td" | b"th" | b"tr", Some(table)) if table.inner_tables > 0 => {
                 table.shown_text().into_iter().for_each(|shown| add_text(shown, b" "))
@@ -162,6 +195,7 @@ impl<'a> Page<'a> {
     fn end(&mut self, name: &[u8]) -> Result<()> {
         match (name, self.open.last_mut()) {
             ([b'h', b'1'..=b'6'], None) => self.heading.1 = false,
+            (b"sup", Some(table)) => table.end_mark(),
             (_, Some(table)) if table.inner_tables > 0 => table.inner_tables -= usize::from(name == b"table"),
             (b"caption", Some(table)) => table.is_in_caption = false,
             (b"td" | b"th", Some(table)) => table.end_cell(),
@@ -181,6 +215,7 @@ impl<'a> Page<'a> {
     fn pass_on(&mut self, is_due: bool) -> Result<()> {
         let Some(table) = self.open.last_mut() else { return Ok(()) };
         self.spanned += std::mem::take(&mut table.spanned);
+        self.has_raised_text |= table.has_dropped_mark;
         self.options.limits.check_inflation(self.file_bytes, self.spanned * SPANNED_BYTES)?;
         let mut title = Vec::new();
         if table.rows.iter().all(|row| row.cells.is_empty()) && !table.is_started {
@@ -188,7 +223,7 @@ impl<'a> Page<'a> {
             return Ok(());
         }
         if !table.is_started {
-            let full_rows = table.rows.iter().filter(|row| row.cells.len() > 1).count();
+            let full_rows = table.rows.iter().filter(|row| row.own_texts > 1).count();
             let has_header = table.rows.iter().any(TableRow::is_header);
             let is_long = table.rows.len() >= MOST_HELD_ROWS || table.held_bytes >= MOST_HELD_BYTES;
             table.is_started = has_header || full_rows >= ROWS_OF_PROOF || is_long;

@@ -1,7 +1,9 @@
 //! One table of a page: its cells, each at its place, as spans move them.
 
+use std::ops::Range;
 use std::rc::Rc;
 
+use crate::format::raised;
 use crate::value::row::Marked;
 
 /// What browsers allow.
@@ -21,6 +23,8 @@ pub struct TableCell {
 pub struct TableRow {
     /// Only those that hold text, from left to right.
     pub cells: Vec<TableCell>,
+    /// How many of them it writes itself, so that a span counts once.
+    pub own_texts: usize,
     pub width: u32,
     has_data_cell: bool,
     is_in_foot: bool,
@@ -28,7 +32,7 @@ pub struct TableRow {
 
 impl TableRow {
     pub fn is_header(&self) -> bool {
-        self.cells.len() > 1 && !self.has_data_cell
+        self.own_texts > 1 && !self.has_data_cell
     }
 
     pub fn marked(&self) -> Marked {
@@ -74,6 +78,9 @@ pub struct Table {
     row: Option<TableRow>,
     /// The open cell, and its text so far.
     cell: Option<(TableCell, Vec<u8>)>,
+    /// The raised parts of that text. One that is still open has no end.
+    marks: Vec<Range<usize>>,
+    pub has_dropped_mark: bool,
     /// Cells of earlier rows that reach into this one, from right to left, and those that reach into the next.
     from_above: Vec<TableCell>,
     reaching_down: Vec<TableCell>,
@@ -125,13 +132,30 @@ impl Table {
         self.from_above.pop_if(|above| above.column <= up_to)
     }
 
+    pub fn start_mark(&mut self) {
+        self.end_mark();
+        self.marks.extend(self.cell.as_ref().map(|(_, text)| text.len()..usize::MAX));
+    }
+
+    pub fn end_mark(&mut self) {
+        if let (Some(mark), Some((_, text))) = (self.marks.last_mut(), &self.cell) {
+            mark.end = mark.end.min(text.len());
+        }
+    }
+
     pub fn end_cell(&mut self) {
-        if let Some((cell, text)) = self.cell.take() {
+        self.end_mark();
+        if let Some((cell, mut text)) = self.cell.take() {
+            if !self.marks.is_empty() {
+                let settled = raised::settle(&text, &std::mem::take(&mut self.marks));
+                self.has_dropped_mark |= settled.len() < text.trim_ascii_end().len();
+                text = settled;
+            }
             self.place(TableCell { text: text.trim_ascii_end().into(), ..cell }, true);
         }
     }
 
-    /// As in a sheet, a span has its text in its corner only, unless spans are to be filled.
+    /// Unless spans are filled, one has its text in its corner only.
     fn place(&mut self, cell: TableCell, is_own: bool) {
         let Some(row) = &mut self.row else { return };
         let (first, end) = (cell.column.max(row.width), cell.column.saturating_add(cell.columns));
@@ -144,6 +168,7 @@ impl Table {
         if cell.text.is_empty() {
             return;
         }
+        row.own_texts += usize::from(is_own);
         row.has_data_cell |= is_own && !cell.is_heading;
         if self.fills_spans {
             row.cells.extend((first..end).map(|column| TableCell { column, ..cell.clone() }));

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::Source;
 use super::records::Records;
 use crate::base::file_error::At;
 use crate::base::finding::Finding;
-use crate::format::{Cutter, ReadOptions, ReadRequest, describe_text};
+use crate::format::{ReadOptions, ReadRequest, describe_text};
 use crate::input::Text;
-use crate::shape::Cut;
 use crate::value::cut::Tail;
 
 pub struct LineCutter {
@@ -25,8 +25,8 @@ impl LineCutter {
     }
 }
 
-impl Cutter for LineCutter {
-    fn next(&mut self) -> Result<Option<Cut>> {
+impl Source for LineCutter {
+    fn next(&mut self) -> Result<Option<Records>> {
         let Self { text, options, request, tail } = self;
         if text.pending().len() < request.size.bytes / 2 + 1 {
             text.fill(request.size.bytes)?;
@@ -60,9 +60,8 @@ impl Cutter for LineCutter {
         if at == 0 {
             return Ok(None);
         }
-        let (first_line, rows) = (text.line, spans.len() as u64);
-        let body = Records { bytes: text.take(at), spans, first_line, by_line: true, options: Arc::clone(options) };
-        Ok(Some(Cut::of_records(rows, body)))
+        let first_line = text.line;
+        Ok(Some(Records { bytes: text.take(at), spans, first_line, by_line: true, options: Arc::clone(options) }))
     }
 
     fn describe(&self) -> Vec<Finding> {

@@ -66,6 +66,18 @@ impl JsonPath {
         Ok(path)
     }
 
+    pub fn of_keys(keys: &[String]) -> Self {
+        let is_plain =
+            |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let text = match keys.iter().all(is_plain) {
+            true => keys.join("."),
+            false => keys.iter().fold("$".to_owned(), |path, key| format!("{path}[{}]", serde_json::json!(key))),
+        };
+        let steps =
+            keys.iter().take(MOST_STEPS).map(|key| Segment { tests: vec![Test::Key(key.clone())], descends: false });
+        Self { text, steps: steps.collect() }
+    }
+
     pub const START: Reached = 1;
 
     pub fn is_target(&self, reached: Reached) -> bool {

@@ -8,9 +8,11 @@ use bytes::Bytes;
 
 use super::lenient::{blank_out, object_in_line};
 use super::syntax::{self, SyntaxError, Value, expect, skip_space};
+use super::wrappers::{self, EXTENDED_MARK, may_have_typed_attributes, unwrap_record};
 use crate::base::error::excerpt;
-use crate::base::file_error::{At, FileError};
-use crate::base::scan::{mask_equal, window};
+use crate::base::file_error::{At, FileError, Position};
+use crate::base::rules::Rule;
+use crate::base::scan::{count_line_ends, mask_equal, window};
 use crate::format::ReadOptions;
 use crate::value::cut::Rows;
 use crate::value::row::{Cell, Flaw, Header, Kind, LITERAL_KEY_MARK, Row, RowSink};
@@ -171,11 +173,47 @@ impl Rows for Records {
     }
 
     fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
-        self.read_as(false, window, sink)
+        match self.unwrapped(window.clone()) {
+            Some(unwrapped) => unwrapped.read_as(false, window, sink),
+            None => self.read_as(false, window, sink),
+        }
     }
 }
 
 impl Records {
+    pub fn position(&self, at: usize) -> Position {
+        Position::line(self.first_line + count_line_ends(&self.bytes[..at]))
+    }
+
+    /// The same records with plain values for their type wrappers, if any in the window has one.
+    fn unwrapped(&self, window: Range<u64>) -> Option<Self> {
+        let window = window.start as usize..window.end as usize;
+        let record = |span: &Range<u32>| &self.bytes[span.start as usize..span.end as usize];
+        self.options.follows(Rule::JsonWrappers).then_some(())?;
+        let extended = memchr::memmem::Finder::new(EXTENDED_MARK);
+        let has_mark = extended.find(&self.bytes).is_some();
+        let may_be_wrapped =
+            |record: &[u8]| has_mark && extended.find(record).is_some() || may_have_typed_attributes(record);
+        self.spans[window.clone()].iter().find(|span| may_be_wrapped(record(span)))?;
+        let (mut bytes, mut spans, mut copied) = (Vec::new(), self.spans.clone(), 0);
+        let depth = self.options.limits.json_depth.min(wrappers::DEEPEST);
+        for span in &mut spans[window] {
+            let record = record(span);
+            bytes.extend_from_slice(&self.bytes[copied..span.start as usize]);
+            let (start, mut lines) = (bytes.len(), count_line_ends(record));
+            let is_wrapped = may_be_wrapped(record) && syntax::is_valid(record, Kind::Object, depth);
+            if !(is_wrapped && unwrap_record(record, &mut bytes)) {
+                bytes.truncate(start);
+                bytes.extend_from_slice(record);
+            }
+            (copied, *span) = (span.end as usize, start as u32..bytes.len() as u32);
+            // Later records stay on their lines.
+            lines = lines.saturating_sub(count_line_ends(&bytes[start..]));
+            bytes.resize(bytes.len() + lines as usize, b'\n');
+        }
+        Some(Self { bytes: bytes.into(), spans, options: Arc::clone(&self.options), ..*self })
+    }
+
     /// A line that is simply broken must not cost the good lines after it a second pass.
     #[cold]
     fn leniency_may_help(&self, record: &[u8]) -> bool {
@@ -206,9 +244,7 @@ impl Records {
         sink.header(&parser.header);
         for (span, index) in self.spans[window.start as usize..window.end as usize].iter().zip(window.start..) {
             let (start, end) = (span.start as usize, span.end as usize);
-            let position = |at: usize| {
-                Row { source: &self.bytes, raw: at..at + 1, first_line: self.first_line, ..Row::default() }.position()
-            };
+            let position = |at: usize| self.position(at);
             let mut flaw = Flaw::None;
             parser.cells.clear();
             parser.scratch.clear();

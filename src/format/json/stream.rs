@@ -9,17 +9,18 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::lenient::{comment_end, skip_blanks};
+use super::Source;
+use super::envelope::{is_list_of_records, is_of_the_answer};
+use super::lenient::skip_blanks;
+use super::members::value_end;
 use super::path::{Child, JsonPath, Reached};
 use super::records::Records;
 use super::syntax::{self, SyntaxError, skip_space};
 use crate::base::error::{excerpt, some_of};
 use crate::base::file_error::{At, FileError};
 use crate::base::finding::Finding;
-use crate::base::scan::mask_any;
-use crate::format::{Cutter, ReadOptions, ReadRequest, describe_text};
+use crate::format::{ReadOptions, ReadRequest, describe_text};
 use crate::input::Text;
-use crate::shape::Cut;
 use crate::value::cut::Tail;
 
 struct Frame {
@@ -29,11 +30,25 @@ struct Frame {
     children: u64,
 }
 
+/// Where the records are.
+pub enum Target {
+    /// Each is a document, or an item of one that is an array. The text names a list that may be meant in their place.
+    Documents(Option<String>),
+    Given(Arc<JsonPath>),
+    /// In an envelope, which may be known to be empty.
+    Found(Arc<JsonPath>, bool),
+}
+
+const MOST_KEYS_TOLD: usize = 10;
+
 pub struct StreamCutter {
     text: Text,
     options: Arc<ReadOptions>,
     request: ReadRequest,
-    whole_document: JsonPath,
+    target: Target,
+    path: Arc<JsonPath>,
+    /// The other members of an envelope, each with whether it holds data.
+    left_out: Vec<(String, bool)>,
     open: Vec<Frame>,
     found: bool,
     has_content: bool,
@@ -48,47 +63,23 @@ enum Walked {
     End,
 }
 
-/// The end of the value at `start`, by its brackets and quotes alone.
-fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
-    if !matches!(bytes[start], b'{' | b'[' | b'"') {
-        return bytes[start + 1..]
-            .iter()
-            .position(|byte| b",]}[{\"/ \t\r\n".contains(byte))
-            .map(|length| start + 1 + length);
-    }
-    let (mut depth, mut in_string, mut unseen_until) = (0usize, false, 0);
-    for block in (start..bytes.len()).step_by(64) {
-        let mut mask = mask_any(bytes, block, *b"\"\\{}[]/");
-        while mask != 0 {
-            let at = block + mask.trailing_zeros() as usize;
-            mask &= mask - 1;
-            match bytes[at] {
-                _ if at < unseen_until => continue,
-                b'"' => in_string = !in_string,
-                b'\\' => unseen_until = at + 2,
-                _ if in_string => continue,
-                b'/' => unseen_until = comment_end(bytes, at, false)?,
-                b'{' | b'[' => depth += 1,
-                _ => depth = depth.saturating_sub(1),
-            }
-            if depth == 0 && !in_string {
-                return Some(at + 1);
-            }
-        }
-    }
-    None
-}
-
 impl StreamCutter {
-    pub fn new(text: Text, options: &Arc<ReadOptions>, request: &ReadRequest) -> Self {
+    pub fn new(text: Text, target: Target, options: &Arc<ReadOptions>, request: &ReadRequest) -> Self {
         let (options, request) = (Arc::clone(options), request.clone());
+        let (path, found) = match &target {
+            Target::Documents(_) => (Arc::default(), true),
+            Target::Given(path) => (Arc::clone(path), false),
+            Target::Found(path, is_empty) => (Arc::clone(path), *is_empty),
+        };
         Self {
             text,
             options,
             request,
-            whole_document: JsonPath::default(),
+            target,
+            path,
+            left_out: Vec::new(),
             open: Vec::new(),
-            found: false,
+            found,
             has_content: false,
             top_keys: Vec::new(),
         }
@@ -102,7 +93,7 @@ impl StreamCutter {
     /// Takes one bracket, or one value with the comma and key before it. Changes nothing if it needs more text.
     fn step(&mut self, from: usize) -> Result<Walked> {
         let (bytes, is_last) = (self.text.pending(), self.text.is_exhausted());
-        let path = self.options.json_path.as_ref().unwrap_or(&self.whole_document);
+        let path = &*self.path;
         let Some(mut at) = skip_blanks(bytes, from, is_last) else { return Ok(Walked::NeedsMore) };
         if at == bytes.len() {
             return Ok(if at > from {
@@ -143,6 +134,25 @@ impl StreamCutter {
             reached = if in_records { 0 } else { path.follow(frame.reached, child, value, self.open.len() == 1) };
         }
         let Some(&first) = bytes.get(at) else { return Ok(Walked::NeedsMore) };
+        let is_beside_list = reached == 0 && !in_records && self.open.last().is_some_and(|frame| frame.reached != 0);
+        if is_beside_list && matches!(self.target, Target::Found(..)) {
+            // Its start tells enough of a long value.
+            let seen = &bytes[..bytes.len().min(at + 4096)];
+            let Some(end) = value_end(seen, at).or((is_last || seen.len() == at + 4096).then_some(seen.len())) else {
+                return Ok(Walked::NeedsMore);
+            };
+            let (key, value) = (String::from_utf8_lossy(&key).into_owned(), &bytes[at..end]);
+            // GeoJSON's other members describe the collection.
+            let has_data = !is_of_the_answer(&key, value) && path.text != "features";
+            if has_data && is_list_of_records(value) {
+                let message = format!("it has records in both \"{}\" and \"{key}\"; set json_path", path.text);
+                bail!(FileError::data(self.text.position(at), message));
+            }
+            let is_new = !self.left_out.iter().any(|(known, _)| *known == key);
+            if is_new && self.left_out.iter().filter(|(_, other)| *other == has_data).count() < MOST_KEYS_TOLD {
+                self.left_out.push((key, has_data));
+            }
+        }
         let is_record = in_records || path.is_target(reached) && first != b'[';
         let mut frame = None;
         let step = if is_record || !matches!(first, b'{' | b'[') {
@@ -194,8 +204,8 @@ impl StreamCutter {
     }
 }
 
-impl Cutter for StreamCutter {
-    fn next(&mut self) -> Result<Option<Cut>> {
+impl Source for StreamCutter {
+    fn next(&mut self) -> Result<Option<Records>> {
         let (mut spans, mut at) = (Vec::new(), 0);
         while spans.is_empty() || at < self.request.size.bytes && (spans.len() as u64) < self.request.size.rows {
             match self.step(at)? {
@@ -208,29 +218,45 @@ impl Cutter for StreamCutter {
                     self.text.take(std::mem::take(&mut at));
                     self.read_more()?;
                 }
-                Walked::End => {
-                    let path = self.options.json_path.as_ref().filter(|_| self.has_content && !self.found);
-                    let Some(JsonPath { text, .. }) = path else { return Ok(None) };
-                    bail!(
-                        "json_path \"{text}\" matches nothing; the keys at the top are {}",
-                        some_of(&self.top_keys, 10)
-                    );
-                }
+                Walked::End if self.found || !self.has_content => return Ok(None),
+                Walked::End => bail!(
+                    "json_path \"{}\" matches nothing; the keys at the top are {}",
+                    self.path.text,
+                    some_of(&self.top_keys, 10)
+                ),
             }
         }
-        let (first_line, rows) = (self.text.line, spans.len() as u64);
-        let body = Records {
-            bytes: self.text.take(at),
-            spans,
-            first_line,
-            by_line: false,
-            options: Arc::clone(&self.options),
-        };
-        Ok(Some(Cut::of_records(rows, body)))
+        let (first_line, options) = (self.text.line, Arc::clone(&self.options));
+        Ok(Some(Records { bytes: self.text.take(at), spans, first_line, by_line: false, options }))
     }
 
     fn describe(&self) -> Vec<Finding> {
-        describe_text("JSON".to_owned(), &self.text)
+        let keys = |have_data: bool| {
+            some_of(
+                self.left_out.iter().filter(|(_, has_data)| *has_data == have_data).map(|(key, _)| key),
+                MOST_KEYS_TOLD,
+            )
+        };
+        let (format, doubt) = match (&self.target, keys(false), keys(true)) {
+            (Target::Found(path, _), idle, with_data) => (
+                format!("JSON with records at {}{}{idle}", path.text, if idle.is_empty() { "" } else { ", without " }),
+                (!with_data.is_empty()).then(|| {
+                    format!(
+                        "keys beside the records are left out: {with_data}; set json_path to confirm or change that"
+                    )
+                }),
+            ),
+            (Target::Documents(Some(list)), ..) => (
+                "JSON".to_owned(),
+                Some(format!(
+                    "it is one record; if its records are in \"{list}\", set json_path to that, else to \"$\""
+                )),
+            ),
+            _ => ("JSON".to_owned(), None),
+        };
+        let mut findings = describe_text(format, &self.text);
+        findings.extend(doubt.map(|text| Finding::warning(text, None)));
+        findings
     }
 
     fn tail(&self) -> Tail {

@@ -1,117 +1,135 @@
-//! Which elements a document has at its start, and which of them are its records.
+//! Which elements a document has at its start.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
-use super::is_data;
+use super::names::is_data;
+
+#[derive(Clone)]
+pub struct Document {
+    pub root: String,
+    pub outline: Outline,
+    /// The outline is of all of it.
+    pub is_whole: bool,
+}
 
 /// All the elements at one path.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Outline {
-    pub children: HashMap<String, Outline>,
+    /// In the order in which they first come.
+    pub children: IndexMap<String, Outline, foldhash::fast::RandomState>,
+    pub attributes: Vec<String>,
     /// Some parent has several.
     pub repeats: bool,
-    has_attributes: bool,
-    count: usize,
-    /// Its place among its siblings, and the number of the parent in which it was last seen.
-    rank: usize,
+    pub count: usize,
+    /// How many of its parents have it.
+    pub parents: usize,
+    /// Its own attributes and texts, in all.
+    pub values: usize,
+    /// The number of the parent in which it was last seen.
     last_parent: usize,
 }
 
-impl Outline {
-    /// The outline of the root, with its name. An error only ends the search, and is left for the reader.
-    pub fn of(head: &[u8], deepest: usize) -> Option<(String, Self)> {
+const MOST_ATTRIBUTES: usize = 32;
+
+impl Document {
+    /// An error only ends the search, and is left for the reader.
+    pub fn of(head: &[u8], deepest: usize) -> Option<Self> {
         let mut reader = Reader::from_reader(head);
         (reader.config_mut().expand_empty_elements, reader.config_mut().allow_dangling_amp) = (true, true);
-        // The open elements are taken out of their parents, and put back when they end.
-        let mut open: Vec<(String, Self)> = Vec::new();
+        // The open elements are taken out of their parents, and put back at their places when they end.
+        let (mut root, mut open, mut is_whole) = (None, Vec::<(usize, Outline)>::new(), false);
         loop {
             match reader.read_event() {
                 Ok(Event::Start(tag)) if open.len() < deepest => {
-                    let (mut name, mut own) = (tag.local_name().as_ref().to_owned(), Self::default());
-                    if let Some((_, parent)) = open.last_mut() {
-                        own.rank = parent.children.len();
-                        (name, own) = parent.children.remove_entry(&name).unwrap_or((name, own));
-                        own.repeats |= std::mem::replace(&mut own.last_parent, parent.count) == parent.count;
-                    }
+                    let (place, mut own) = match open.last_mut() {
+                        Some((_, parent)) => parent.take_child(tag.local_name().as_ref()),
+                        None => (0, Outline::default()),
+                    };
+                    root.get_or_insert_with(|| tag.local_name().as_ref().to_owned());
                     own.count += 1;
-                    own.has_attributes |= tag.attributes().with_checks(false).flatten().any(|found| is_data(found.key));
-                    open.push((name, own));
+                    for attribute in tag.attributes().with_checks(false).flatten().filter(|found| is_data(found.key)) {
+                        own.values += 1;
+                        own.note_attribute(attribute.key.local_name().as_ref());
+                    }
+                    open.push((place, own));
                 }
-                Ok(Event::End(_)) if open.len() > 1 => Self::close(&mut open),
-                Ok(Event::Start(_) | Event::End(_) | Event::Eof) | Err(_) => break,
+                Ok(Event::Text(text)) if text.trim_ascii().is_empty() => {}
+                Ok(Event::Text(_) | Event::CData(_)) => {
+                    open.last_mut().into_iter().for_each(|(_, own)| own.values += 1)
+                }
+                Ok(Event::End(_)) if open.len() > 1 => close(&mut open),
+                Ok(Event::End(_)) => {
+                    is_whole = true;
+                    break;
+                }
+                Ok(Event::Start(_) | Event::Eof) | Err(_) => break,
                 Ok(_) => {}
             }
         }
         while open.len() > 1 {
-            Self::close(&mut open);
+            close(&mut open);
         }
-        open.pop()
+        Some(Self { root: root?, outline: open.pop()?.1, is_whole })
+    }
+}
+
+fn close(open: &mut Vec<(usize, Outline)>) {
+    if let (Some((place, own)), Some((_, parent))) = (open.pop(), open.last_mut()) {
+        parent.children[place] = own;
+    }
+}
+
+impl Outline {
+    fn take_child(&mut self, name: &str) -> (usize, Self) {
+        let known = self.children.get_index_of(name);
+        let place = known.unwrap_or_else(|| self.children.insert_full(name.to_owned(), Self::default()).0);
+        let mut child = std::mem::take(&mut self.children[place]);
+        let is_again = std::mem::replace(&mut child.last_parent, self.count) == self.count;
+        child.repeats |= is_again;
+        child.parents += usize::from(!is_again);
+        (place, child)
     }
 
-    fn close(open: &mut Vec<(String, Self)>) {
-        if let (Some((name, own)), Some((_, parent))) = (open.pop(), open.last_mut()) {
-            parent.children.insert(name, own);
+    fn note_attribute(&mut self, name: &str) {
+        if self.attributes.len() < MOST_ATTRIBUTES && !self.attributes.iter().any(|known| known == name) {
+            self.attributes.push(name.to_owned());
+        }
+    }
+
+    /// Adds the same elements of another document.
+    pub fn add(&mut self, other: &Self) {
+        self.repeats |= other.repeats;
+        self.count += other.count;
+        self.parents += other.parents;
+        self.values += other.values;
+        other.attributes.iter().for_each(|name| self.note_attribute(name));
+        for (name, child) in &other.children {
+            self.children.entry(name.clone()).or_default().add(child);
         }
     }
 
     pub fn has_fields(&self) -> bool {
-        self.has_attributes || !self.children.is_empty()
+        !self.attributes.is_empty() || !self.children.is_empty()
     }
 
-    /// The path of the records below the root, which is named `root`. It is empty if the root is the one record.
-    pub fn find_records(&self, root: &str) -> Vec<String> {
-        let is_record =
-            |parent: &str, name: &str, own: &Self| own.has_fields() && (own.repeats || is_plural_of(parent, name));
-        let found = self.shallowest(root, |parent, _, name, own| is_record(parent, name, own));
-        // A list of plain values counts only where it is all that its parent holds.
-        let found =
-            found.or_else(|| self.shallowest(root, |_, parent, _, own| own.repeats && parent.children.len() == 1));
-        found.unwrap_or_else(|| {
-            let (mut path, mut at) = (Vec::new(), self);
-            while let Some((name, only)) =
-                at.children.iter().next().filter(|(_, only)| at.children.len() == 1 && only.has_fields())
-            {
-                path.push(name.clone());
-                at = only;
-            }
-            path
-        })
+    /// The values in it and below it.
+    pub fn weight(&self) -> usize {
+        self.values + self.children.values().map(Self::weight).sum::<usize>()
     }
 
-    /// Of several at one depth, the most frequent is taken. `fits` gets a parent and a child, each with its name.
-    fn shallowest(&self, root: &str, fits: impl Fn(&str, &Self, &str, &Self) -> bool) -> Option<Vec<String>> {
-        let mut level = vec![(Vec::<&str>::new(), Vec::<usize>::new(), self)];
-        while !level.is_empty() {
-            let (mut next, mut found) = (Vec::new(), Vec::new());
-            for (path, ranks, parent) in &level {
-                for (name, own) in &parent.children {
-                    let child = ([path, &[name.as_str()][..]].concat(), [ranks, &[own.rank][..]].concat(), own);
-                    if fits(path.last().unwrap_or(&root), parent, name, own) {
-                        found.push(child.clone());
-                    }
-                    next.push(child);
-                }
-            }
-            if let Some((path, ..)) = found.iter().min_by_key(|(_, ranks, own)| (std::cmp::Reverse(own.count), ranks)) {
-                return Some(path.iter().map(|&name| name.to_owned()).collect());
-            }
-            level = next;
-        }
-        None
+    /// The names of the children that each hold one value.
+    pub fn plain_children(&self) -> impl Iterator<Item = &str> {
+        let is_plain = |child: &Self| child.children.is_empty() && !child.repeats && child.values > 0;
+        self.children.iter().filter(move |(_, child)| is_plain(child)).map(|(name, _)| name.as_str())
+    }
+
+    pub fn find(&self, path: &[String]) -> Option<&Self> {
+        path.iter().try_fold(self, |at, name| at.children.get(name))
     }
 
     pub fn take(self, path: &[String]) -> Self {
-        path.iter().fold(self, |mut at, name| at.children.remove(name).unwrap_or_default())
+        path.iter().fold(self, |mut at, name| at.children.swap_remove(name).unwrap_or_default())
     }
-}
-
-/// On a day with one order, only the name `orders` shows that `order` could repeat.
-fn is_plural_of(parent: &str, child: &str) -> bool {
-    let (parent, child) = (parent.to_lowercase(), child.to_lowercase());
-    let plurals = [format!("{child}s"), format!("{child}es"), format!("{}ies", child.trim_end_matches('y'))];
-    plurals.contains(&parent)
-        || [format!("{child}list"), format!("{child}_list"), format!("arrayof{child}")].contains(&parent)
 }

@@ -98,6 +98,7 @@ impl World {
             policy: &policy,
             files: &files,
             listing: &WholeListing,
+            predates_rules: false,
             path_columns: None,
             now: Nanos::new(self.now, 0),
             has_key: self.has_key,

@@ -66,6 +66,7 @@ pub(super) fn bookmark(mut json: Value, version: u64) -> Result<Value> {
     let ledger = old_ledger::read(files, paths.as_ref().and_then(Value::as_str).unwrap_or_default())?;
     let row_ids = if replaces == Some(json!(true)) { RowIds::OfPath } else { RowIds::None };
     keys.insert("row_ids".to_owned(), json!(row_ids));
+    keys.insert("predates_rules".to_owned(), true.into());
     keys.insert("files".to_owned(), ledger.encode().into());
     let added_in_2 = [("rows", Value::Null), ("index", json!(0)), ("counted_with", json!(""))];
     for (key, value) in added_in_2 {

@@ -1,0 +1,66 @@
+//! The members of an object and the items of an array, by their brackets and quotes alone.
+
+use super::lenient::{comment_end, skip_blanks};
+use crate::base::scan::mask_any;
+
+/// The end of the value at `start`, by its brackets and quotes alone.
+pub fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
+    if !matches!(bytes[start], b'{' | b'[' | b'"') {
+        return bytes[start + 1..]
+            .iter()
+            .position(|byte| b",]}[{\"/ \t\r\n".contains(byte))
+            .map(|length| start + 1 + length);
+    }
+    let (mut depth, mut in_string, mut unseen_until) = (0usize, false, 0);
+    for block in (start..bytes.len()).step_by(64) {
+        let mut mask = mask_any(bytes, block, *b"\"\\{}[]/");
+        while mask != 0 {
+            let at = block + mask.trailing_zeros() as usize;
+            mask &= mask - 1;
+            match bytes[at] {
+                _ if at < unseen_until => continue,
+                b'"' => in_string = !in_string,
+                b'\\' => unseen_until = at + 2,
+                _ if in_string => continue,
+                b'/' => unseen_until = comment_end(bytes, at, false)?,
+                b'{' | b'[' => depth += 1,
+                _ => depth = depth.saturating_sub(1),
+            }
+            if depth == 0 && !in_string {
+                return Some(at + 1);
+            }
+        }
+    }
+    None
+}
+
+/// What stands between the brackets of the value that starts the text. The last may be cut off, as the text may be.
+/// Of an object it gives keys and values by turns.
+pub fn items(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut at = 1;
+    std::iter::from_fn(move || {
+        let mut start = skip_blanks(text, at.min(text.len()), true)?;
+        if matches!(text.get(start)?, b',' | b':') {
+            start = skip_blanks(text, start + 1, true)?;
+        }
+        if matches!(text.get(start)?, b']' | b'}') {
+            return None;
+        }
+        at = value_end(text, start).unwrap_or(text.len());
+        Some(&text[start..at])
+    })
+}
+
+/// Each key, without its quotes and with its escapes, and its value.
+pub fn members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut items = items(object);
+    std::iter::from_fn(move || Some((inside_quotes(items.next()?)?, items.next()?)))
+}
+
+pub fn inside_quotes(string: &[u8]) -> Option<&[u8]> {
+    string.strip_prefix(b"\"")?.strip_suffix(b"\"")
+}
+
+pub fn is_list_of_plain_values(value: &[u8]) -> bool {
+    value.starts_with(b"[") && items(value).next().is_some_and(|first| !matches!(first[0], b'{' | b'['))
+}
