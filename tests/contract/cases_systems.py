@@ -51,7 +51,9 @@ def a_statement_with_no_end_tags(lake):
 
 
 def observations_have_the_keys_of_their_series(lake):
-    series = lambda land, *values: f'<Series LAND="{land}">' + "".join(f'<Obs YEAR="202{n}" VALUE="{v}"/>' for n, v in enumerate(values)) + "</Series>"  # fmt: skip
+    def series(land, *values):
+        return f'<Series LAND="{land}">' + "".join(f'<Obs YEAR="202{n}" VALUE="{v}"/>' for n, v in enumerate(values)) + "</Series>"  # fmt: skip
+
     lake.put(
         "a.xml",
         f"<m:Data xmlns:m='m'><m:Header><m:ID>1</m:ID></m:Header><m:DataSet>{series('NO', 1, 2)}{series('BE', 3)}</m:DataSet></m:Data>",
@@ -224,7 +226,9 @@ def accounts_go_to_their_section(lake):
 
 
 def a_long_account_is_still_a_section(lake):
-    account = lambda name: f"{name}\n" + "2025-03-14,Alder,1\n" * 900 + f"{name} total,,900\n"  # fmt: skip
+    def account(name):
+        return f"{name}\n" + "2025-03-14,Alder,1\n" * 900 + f"{name} total,,900\n"  # fmt: skip
+
     run = lake.put("a.csv", "Date,Payee,Debit\n" + account("Fuel") + account("Rent")).sync()
     same(run.column("_section"), ["Fuel"] * 900 + ["Rent"] * 900)
 
