@@ -5,7 +5,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::base::error::{describe, usage};
+use crate::base::error::{describe, is_usage, usage};
 use crate::base::{log, parallel};
 use crate::cli::flags::Inputs;
 use crate::engine::list::entries::check_fixed_settings;
@@ -54,6 +54,7 @@ fn discover_table(context: TableContext, selected: bool, readers: usize) -> Resu
     let mut summary = Summary::default();
     let mut sampled = match sampling::schema_afresh(context, readers) {
         Ok(sampled) => sampled,
+        Err(error) if is_usage(&error) => return Err(error),
         Err(error) => {
             summary.warnings.insert(describe(&error));
             sampling::Sampled::empty(context)?

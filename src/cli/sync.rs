@@ -28,6 +28,7 @@ struct Sync<'a> {
     failed: Vec<String>,
     /// Some table failed because of the config.
     is_misconfigured: bool,
+    has_sent_records: bool,
     is_broken: bool,
     summaries: Vec<String>,
 }
@@ -48,6 +49,7 @@ pub fn sync(Inputs { mut config, catalog, state, destination, loads }: Inputs) -
         unopened: Vec::new(),
         failed: Vec::new(),
         is_misconfigured: false,
+        has_sent_records: false,
         is_broken: false,
         summaries: Vec::new(),
     };
@@ -59,7 +61,11 @@ pub fn sync(Inputs { mut config, catalog, state, destination, loads }: Inputs) -
     if !run.failed.is_empty() {
         let message = format!("failed: {}", some_of(&run.failed, 20));
         // Over Singer, exit 2 would say that nothing was sent.
-        return Err(if run.is_misconfigured && loads { usage!("{message}") } else { anyhow!(message) });
+        return Err(if run.is_misconfigured && (loads || !run.has_sent_records) {
+            usage!("{message}")
+        } else {
+            anyhow!(message)
+        });
     }
     finished?;
     Ok(interrupt::check()?)
@@ -129,6 +135,7 @@ impl<'a> Sync<'a> {
         if self.is_broken && !self.failed.is_empty() {
             return run.unfinished_archives;
         }
+        self.has_sent_records |= run.summary.tally.records > 0;
         run.summary.log_remarks(name);
         run.summary.log_metrics(name, started.elapsed(), run.outcome.is_ok());
         self.summaries.push(run.summary.line(name, run.outcome.is_ok()));

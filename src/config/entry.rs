@@ -95,7 +95,9 @@ impl Entry {
             name: raw.name,
             place_hash,
             selection_hash: fingerprint(keys, |key| SELECTOR_KEYS.contains(&key)) ^ place_hash,
-            settings_hash: fingerprint(keys, |key| !["path", "storage", "label", "password", "pgp_key"].contains(&key)),
+            settings_hash: fingerprint(keys, |key| {
+                !["path", "storage", "label", "password", "pgp_key", "hash_key"].contains(&key)
+            }),
             location,
             selector,
             ready_marker: raw.ready_marker.as_deref().map(ReadyMarker::new).transpose().context("ready_marker")?,

@@ -12,6 +12,7 @@ mod policy;
 pub mod raw;
 mod reading;
 mod table;
+mod transform;
 pub mod validate;
 
 use std::collections::HashSet;

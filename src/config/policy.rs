@@ -55,6 +55,7 @@ pub(super) fn policy(raw: &RawEntry, shared: Shared, identity: Identity) -> Resu
         late,
         atomic,
         clears_table,
+        keeps_history: raw.history == Some(true),
         keeps_paths: names_every_file || mode == SyncMode::Snapshot || rebuilds && shared.audit,
         skips_unreadable: raw.invalid_format_action == Some(InvalidFormatAction::Ignore),
         takes_differing_columns: raw.new_columns == Some(NewColumns::Add),
@@ -68,6 +69,8 @@ pub(super) fn policy(raw: &RawEntry, shared: Shared, identity: Identity) -> Resu
         ..following(raw, rebuilds, identity.has_key)
     };
     check_together(&policy, raw, identity.has_key)?;
+    ensure!(!policy.keeps_history || has_transactions && identity.has_key, "history needs key_properties and --load");
+    ensure!(!policy.keeps_history || policy.shard.is_none(), "history cannot be used with shard");
     Ok(policy)
 }
 

@@ -249,6 +249,17 @@ pub struct RawEntry {
     /// The IANA zone of date-times that have no offset.
     pub timezone: Option<String>,
 
+    /// Columns to leave out: by header, by name, or by a dotted path into objects and their lists.
+    pub drop_columns: Option<Vec<String>>,
+    /// Columns, named the same way, whose values become their HMAC-SHA256.
+    pub hash_columns: Option<Vec<String>>,
+    /// The secret key of those hashes.
+    pub hash_key: Option<RawText>,
+    /// A column of lists, or several, outermost first. Each element gives a record.
+    pub explode: Option<OneOrMany>,
+    /// Under --load, keep each version of a keyed table's rows in `{table}_history`.
+    pub history: Option<bool>,
+
     /// How headers become column names.
     pub column_names: Option<ColumnNames>,
     /// Header to column name.

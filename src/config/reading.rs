@@ -7,6 +7,7 @@ use fancy_regex::Regex;
 
 use super::location::{confidential, plain};
 use super::raw::{RawEntry, RawSection, SkipOrKeep};
+use super::transform::transform;
 use crate::base::rules::{Rule, Rules};
 use crate::format::json::JsonPath;
 use crate::format::{FormatName, ReadOptions};
@@ -48,6 +49,11 @@ pub(super) fn read_options(raw: &RawEntry, naming: &Naming) -> Result<ReadOption
         raw.widths.is_none() || matches!(format, FormatName::Detect | FormatName::Fixed),
         "widths: it needs format: fixed"
     );
+    let naming = naming.clone();
+    let is_named: IsNamed =
+        Arc::new(move |header, name| header.trim() == name || naming.likeness(header) == naming.likeness(name));
+    let transform = transform(raw, Arc::clone(&is_named))?;
+    let masks = transform.as_ref().is_some_and(|transform| transform.masks() != 0);
     Ok(ReadOptions {
         format,
         encoding: unless_detect(&raw.encoding).map(Charset::named).transpose().context("encoding")?,
@@ -67,12 +73,13 @@ pub(super) fn read_options(raw: &RawEntry, naming: &Naming) -> Result<ReadOption
         ignores_row_names: raw.conventions.ignores_row_names,
         ignores_aligned_columns: raw.conventions.ignores_aligned_columns,
         takes_longest_sheet: raw.conventions.takes_longest_sheet,
-        shape: Arc::new(shape_options(raw, naming)?),
+        transform: transform.map(Arc::new),
+        shape: Arc::new(shape_options(raw, &is_named, masks)?),
         limits: limits(raw),
     })
 }
 
-fn shape_options(raw: &RawEntry, naming: &Naming) -> Result<ShapeOptions> {
+fn shape_options(raw: &RawEntry, is_named: &IsNamed, masks: bool) -> Result<ShapeOptions> {
     let header = raw.header.or(raw.field_names.as_ref().map(|_| false)).or((raw.header_rows > Some(1)).then_some(true));
     ensure!(
         header != Some(false) || raw.header_rows <= Some(1),
@@ -80,10 +87,7 @@ fn shape_options(raw: &RawEntry, naming: &Naming) -> Result<ShapeOptions> {
     );
     let trailer = raw.expect.as_ref().and_then(|expect| expect.trailer.as_deref());
     let pattern = |text: &Option<String>, key: &'static str| text.as_deref().map(Regex::new).transpose().context(key);
-    let naming = naming.clone();
-    let is_named: IsNamed =
-        Arc::new(move |header, name| header.trim() == name || naming.likeness(header) == naming.likeness(name));
-    let list = |names: Vec<String>| ColumnList { names, is_named: Arc::clone(&is_named) };
+    let list = |names: Vec<String>| ColumnList { names, is_named: Arc::clone(is_named) };
     let section = match &raw.section {
         None => None,
         Some(RawSection::Number(0)) => bail!("section: sections are numbered from 1"),
@@ -101,8 +105,8 @@ fn shape_options(raw: &RawEntry, naming: &Naming) -> Result<ShapeOptions> {
     }
     let keeps = |given: Option<SkipOrKeep>| given == Some(SkipOrKeep::Keep);
     let mut rules = raw.skip_rules.iter().flatten().copied().fold(Rules::default(), Rules::without);
-    // A heading's text must not be lost for want of `_section`, nor taken from a column that it is to fill.
-    if raw.lineage == Some(false) || raw.fill_down.is_some() {
+    // A heading's text must not be lost for want of `_section`, nor taken from a column that is filled or masked.
+    if raw.lineage == Some(false) || raw.fill_down.is_some() || masks {
         rules = rules.without(Rule::Headings);
     }
     Ok(ShapeOptions {

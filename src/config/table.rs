@@ -32,7 +32,9 @@ const LIKELY_YEARS_AHEAD: i32 = 10;
 const SAMPLE_BYTES: u64 = 16 << 20;
 
 /// A change to any other key changes what a `rebuild` table holds.
-const NO_BEARING_ON_ROWS: [&str; 26] = [
+const NO_BEARING_ON_ROWS: [&str; 28] = [
+    "hash_key",
+    "history",
     "password",
     "pgp_key",
     "pgp_key_path",
@@ -62,7 +64,8 @@ const NO_BEARING_ON_ROWS: [&str; 26] = [
 ];
 
 /// A change to one of these gives a file other rows, so a count of those that have loaded is of no use.
-const MOVES_ROWS: [&str; 24] = [
+const MOVES_ROWS: [&str; 25] = [
+    "explode",
     "skip_rules",
     "xml_path",
     "widths",
@@ -109,8 +112,10 @@ pub struct TableSpec {
     /// What it was made from, and what has been made of that for tables of each standing.
     keys: Arc<Value>,
     shared: Shared,
-    variants: Arc<Mutex<Vec<(Standing, Arc<Self>)>>>,
+    variants: Arc<Mutex<Vec<Variant>>>,
 }
+
+type Variant = (Standing, Arc<TableSpec>);
 
 impl TableSpec {
     /// For a table that has not loaded, and that no catalog has changed.
@@ -152,6 +157,16 @@ impl TableSpec {
         }
         let index = index_location(&raw, shared).context("index_path")?;
         let schema = schema_options(&raw, &policy, identity, shared)?;
+        let transform = schema.read.transform.as_deref();
+        ensure!(
+            shared.capabilities.has_transactions
+                || policy.rebuilds()
+                || !transform.is_some_and(|own| own.has_positions_in_key),
+            "explode with a key of the parent's columns needs sync: rebuild or snapshot, or else --load, since a list \
+             that gets shorter would leave old records behind"
+        );
+        // It shows a change of the key, and tells no more of it than any hashed value does.
+        let of_hash_key = transform.map_or(0, |transform| xxhash_rust::xxh3::xxh3_64(&transform.hasher.hex(b"")));
         // State has these hashes, so they must stay as they are for a config that does.
         let other_settings = u64::from(shared.compat) | u64::from(schema.read.shape.trailer.is_some()) << 1;
         let from_path = raw.file_date_from.unwrap_or_default() == FileDateFrom::Path;
@@ -168,7 +183,7 @@ impl TableSpec {
             policy,
             index,
             expect: expectations(&raw),
-            reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ other_settings,
+            reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ other_settings ^ of_hash_key,
             counting_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key)) ^ other_settings,
             predates_rules,
             keys: Arc::new(keys.clone()),

@@ -66,7 +66,10 @@ impl Tally {
             (&self.rejected, "row(s) were rejected"),
             (&self.short_rows, "row(s) have fewer fields than the header and were filled with nulls"),
             (&self.stray_quotes, "row(s) have a stray quote, which was taken as text"),
-            (&self.withheld, "raw text(s) were withheld, since they may hold a deselected column"),
+            (
+                &self.withheld,
+                "raw text(s) or stray value(s) were withheld, since they may hold a deselected, dropped or hashed column",
+            ),
             (&self.guessed[Guess::Century as usize], "two-digit year(s) were read as far in the future"),
             (
                 &self.guessed[Guess::FirstOfTwoTimes as usize],

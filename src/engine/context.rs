@@ -61,6 +61,7 @@ impl<'a> TableContext<'a> {
             row_options: spec.counting_hash,
             predates_rules: spec.predates_rules,
             place: self.source.entry.place_hash,
+            snapshot: None,
             has_unconfirmed_rows: false,
         }
     }
@@ -74,6 +75,7 @@ impl<'a> TableContext<'a> {
             entry_mark,
             is_audited: self.config.writes_audit,
             is_reloaded: !self.config.reload.is_empty(),
+            keeps_history: self.policy().keeps_history,
             index: self.spec().index.as_ref(),
         }
     }

@@ -12,6 +12,7 @@
 pub mod apply;
 pub mod commit;
 mod context;
+mod history;
 pub mod identify;
 pub mod list;
 pub mod prepare;

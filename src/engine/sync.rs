@@ -4,11 +4,13 @@ use anyhow::{Result, bail};
 
 use super::apply::{Applied, Loader};
 use super::commit::{Progress, archives_of, unfinished_archives};
+use super::history::{Step, next_step};
 use super::identify::Planned;
 use super::list::entries::entry_mark;
 use super::prepare::{Prepared, prepare};
 use super::{Summary, TableContext};
 use crate::base::error::some_of;
+use crate::base::interrupt;
 use crate::output::audit::AuditRecord;
 use crate::output::{Destination, OpenTable, TableWriter};
 use crate::plan::{Facts, Plan, SkipReason};
@@ -24,12 +26,35 @@ pub struct TableRun {
 
 pub fn sync_table(context: TableContext, state: &mut State, destination: &mut dyn Destination) -> TableRun {
     let (mut summary, mut unfinished_archives) = (Summary::default(), archives_of(context.source, context.table));
-    let outcome = run(context, state, destination, &mut summary, &mut unfinished_archives);
+    let outcome = run_steps(context, state, destination, &mut summary, &mut unfinished_archives);
     TableRun { outcome, summary, unfinished_archives }
+}
+
+/// A table has one run, unless several snapshots are due for its history.
+fn run_steps(
+    context: TableContext,
+    state: &mut State,
+    destination: &mut dyn Destination,
+    summary: &mut Summary,
+    unfinished: &mut Vec<Stamp>,
+) -> Result<()> {
+    let history =
+        |state: &State| state.bookmarks.get(&context.table.name).map(|own| own.history.clone()).unwrap_or_default();
+    let mut step = next_step(context, &history(state), true)?;
+    loop {
+        run(context, step.as_ref(), state, destination, summary, unfinished)?;
+        let now = history(state);
+        if step.is_none_or(|done| done.is_last || done.snapshots != now.snapshots) {
+            return Ok(());
+        }
+        interrupt::check()?;
+        step = next_step(context, &now, false)?;
+    }
 }
 
 fn run(
     context: TableContext,
+    step: Option<&Step>,
     run_state: &mut State,
     destination: &mut dyn Destination,
     summary: &mut Summary,
@@ -37,10 +62,15 @@ fn run(
 ) -> Result<()> {
     let entry_mark = entry_mark(&context.source.entry);
     let table = context.output_table(&entry_mark);
-    let facts = Facts { has_unconfirmed_rows: destination.has_unconfirmed_rows(table, run_state)?, ..context.facts() };
+    let has_unconfirmed_rows = destination.has_unconfirmed_rows(table, run_state)?;
+    let facts = Facts { has_unconfirmed_rows, snapshot: step.and_then(|step| step.loads), ..context.facts() };
+    let choices = run_state.former.get(table.name).map(|former| former.schema.only_choices());
     let taken_over = run_state.foreign.take_over(table.name, facts.files)?;
     let OpenTable { mut writer, state } = destination.open(table, run_state)?;
     let mut state = taken_over.unwrap_or(state);
+    if let Some(choices) = choices.filter(|_| !state.has_loaded) {
+        state.bookmark.schema = choices;
+    }
 
     let (plan, prepared) = match plan_and_prepare(context, facts, &mut state, writer.as_mut(), summary) {
         Ok(ready) => ready,
@@ -58,6 +88,9 @@ fn run(
     let loader =
         Loader { context, facts, progress: &mut progress, live: &mut live, begun, writer: writer.as_mut(), summary };
     let Applied { outcome, is_whole } = loader.apply(&plan, differences);
+    if let Some(step) = step.filter(|step| step.loads.is_none() || plan.rebuild().is_some()) {
+        progress.state.bookmark.history.snapshots.clone_from(&step.snapshots);
+    }
     let ended = progress.end(writer, &plan, &live.schema, is_whole);
     summary.is_rolled_back = context.config.capabilities.has_transactions && (!is_whole || ended.is_err());
     if !summary.is_rolled_back {

@@ -72,18 +72,36 @@ impl RowSink for RowHasher {
 /// The hash of the names and values in a file's first rows, or `None` if it has fewer. It stays the
 /// same when a later row is mended, however the file is then saved.
 pub fn hash_rows(blob: &Blob, sheets: &Sheets, options: &Arc<ReadOptions>, rows: u64) -> Result<Option<u64>> {
+    let mut hasher = RowHasher::default();
+    Ok(add_rows(&mut hasher, blob, sheets, options, rows)?.then(|| hasher.0.digest()))
+}
+
+/// Of as many of the first rows as tell one file from another. What is wrong with it is left for the load to report.
+pub(super) fn hash_first_rows(blob: &Blob, sheets: &Sheets, options: &Arc<ReadOptions>) -> u64 {
+    let mut hasher = RowHasher::default();
+    add_rows(&mut hasher, blob, sheets, options, 1000).ok();
+    hasher.0.digest()
+}
+
+/// Returns whether it has that many.
+fn add_rows(
+    hasher: &mut RowHasher,
+    blob: &Blob,
+    sheets: &Sheets,
+    options: &Arc<ReadOptions>,
+    rows: u64,
+) -> Result<bool> {
     let mut request = ReadRequest { types_only: false, ..ReadRequest::sample(sheets.clone()) };
     // Small cuts, so that it does not read on into the damage.
     request.size.bytes = 4 << 10;
     let mut reader = Reader::open(Input::new(blob.clone().hold_if_small()?, options.limits), options, &request)?;
-    let mut hasher = RowHasher::default();
     let mut hashed = 0;
     while hashed < rows {
         interrupt::check()?;
-        let Some(mut chunk) = reader.next()? else { return Ok(None) };
+        let Some(mut chunk) = reader.next()? else { return Ok(false) };
         chunk.truncate(rows - chunk.first_row);
         hashed += chunk.rows();
-        chunk.read(&mut hasher)?;
+        chunk.read(hasher)?;
     }
-    Ok(Some(hasher.0.digest()))
+    Ok(true)
 }

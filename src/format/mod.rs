@@ -22,6 +22,7 @@ mod parquet;
 mod raised;
 mod reader;
 mod record_paths;
+pub mod transform;
 mod xml;
 
 use std::sync::Arc;

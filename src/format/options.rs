@@ -7,6 +7,7 @@ use fancy_regex::Regex;
 
 use super::RecordPaths;
 use super::json::JsonPath;
+use super::transform::Transform;
 use crate::base::choice::choices;
 use crate::base::rules::Rule;
 use crate::input::{Charset, Keys, Limits};
@@ -64,11 +65,27 @@ pub struct ReadOptions {
     pub ignores_aligned_columns: bool,
     /// Where one sheet of an xls file is read, it is the longest and not the first.
     pub takes_longest_sheet: bool,
+    pub transform: Option<Arc<Transform>>,
     pub shape: Arc<ShapeOptions>,
     pub limits: Limits,
 }
 
 impl ReadOptions {
+    /// The transform, if it drops or hashes anything.
+    pub fn masks(&self) -> Option<&Arc<Transform>> {
+        self.transform.as_ref().filter(|transform| transform.masks() != 0)
+    }
+
+    /// The transform, if it explodes anything.
+    pub fn explodes(&self) -> Option<&Arc<Transform>> {
+        self.transform.as_ref().filter(|transform| transform.explodes())
+    }
+
+    /// Whether one row of a file may give several records.
+    pub fn multiplies_rows(&self) -> bool {
+        self.shape.unpivot.is_some() || self.explodes().is_some()
+    }
+
     #[inline]
     pub fn follows(&self, rule: Rule) -> bool {
         self.shape.rules.has(rule)

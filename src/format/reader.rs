@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::fingerprint::hash_first_rows;
+use super::transform::{Exploder, Transform, masked, without_excerpts};
 use super::{Cutter, FormatName, HEAD_BYTES, ReadOptions, ReadRequest, Sheets, TextFile, detect};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
@@ -19,6 +21,8 @@ pub struct Reader {
     cutter: Box<dyn Cutter>,
     chunker: Chunker,
     shaper: Shaper,
+    masks: Option<Arc<Transform>>,
+    exploder: Option<Exploder>,
     /// Absent where the format reads in place.
     hasher: Option<ContentHasher>,
     wrappers: Vec<&'static str>,
@@ -31,15 +35,18 @@ impl Reader {
     pub fn open(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Self, FileError> {
         let mut request = request.clone();
         // A cutter counts the rows that the chunker drops, so it cannot tell which rows to pass over.
-        if options.shape.skip_data_rows > 0 || options.shape.skip_footer > 0 {
+        if options.shape.skip_data_rows > 0 || options.shape.skip_footer > 0 || options.explodes().is_some() {
             request.skip = 0;
         }
         request.waits_from_row = request.waits_from_row.map(|row| row.saturating_add(options.shape.skip_data_rows));
         // Nor can it tell which of its own rows that is, where the config makes other rows of them.
-        if options.shape.unpivot.is_some() || options.shape.needs_raw_grid(true) {
+        if options.multiplies_rows() || options.shape.needs_raw_grid(true) {
             request.waits_from_row = request.waits_from_row.filter(|&row| row == 0);
         }
-        Ok(contain_library(|| Self::detect_and_open(input, options, &request))?)
+        // Only the rows show what lies inside a column.
+        request.types_only &= options.transform.is_none();
+        let reader = contain_library(|| Self::detect_and_open(input, options, &request)).map_err(FileError::from);
+        if options.masks().is_some() { reader.map_err(without_excerpts) } else { reader }
     }
 
     fn detect_and_open(mut input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Self> {
@@ -47,7 +54,12 @@ impl Reader {
         let reopen = move || Self::unshaped(&blob, &sheets, &same_options);
         let shaper = Shaper::new(&options.shape, options.limits, Box::new(reopen));
         let binary = detect::binary_format(&mut input, options.format)?;
-        let hash_of_start = if request.needs_hash_of_start { input.hash_of_start(binary.is_some())? } else { 0 };
+        let hash_of_start = match request.needs_hash_of_start {
+            false => 0,
+            // Its bytes would let anyone test a guess at a masked value.
+            true if options.masks().is_some() => hash_first_rows(&input.blob, &request.sheets, options),
+            true => input.hash_of_start(binary.is_some())?,
+        };
         let stored_size = input.blob.size();
         let wrappers = input.started().map(|content| content.wrappers.clone()).unwrap_or_default();
         let hasher = input.started().map(|content| content.hasher.clone());
@@ -60,7 +72,9 @@ impl Reader {
         };
         let lead = if cutter.drops_leading_rows() { 0 } else { options.shape.skip_data_rows };
         let chunker = Chunker::new(lead, &options.shape);
-        Ok(Self { format, cutter, chunker, shaper, hasher, wrappers, stored_size, hash_of_start })
+        let masks = options.masks().cloned();
+        let exploder = options.explodes().map(|transform| Exploder::new(transform, options.limits));
+        Ok(Self { format, cutter, chunker, shaper, masks, exploder, hasher, wrappers, stored_size, hash_of_start })
     }
 
     fn unshaped(blob: &Blob, sheets: &Sheets, options: &Arc<ReadOptions>) -> Result<Chunks> {
@@ -71,13 +85,24 @@ impl Reader {
     }
 
     pub fn next(&mut self) -> Result<Option<Chunk>, FileError> {
-        let chunk = self.shaper.next(|| self.chunker.next(|| contain_library(|| self.cutter.next())));
+        let mut next_masked = || {
+            let chunk = self.shaper.next(|| self.chunker.next(|| contain_library(|| self.cutter.next())));
+            let Some(masks) = &self.masks else { return chunk };
+            Ok(chunk.map_err(|error| without_excerpts(error.into()))?.map(|chunk| masked(chunk, masks)))
+        };
+        let chunk = match &mut self.exploder {
+            Some(exploder) => exploder.next(next_masked),
+            None => next_masked(),
+        };
         chunk.map_err(|error| FileError::from(error).followed_by(&self.how_it_is_read()))
     }
 
     /// They are complete once `next` has given `None`.
     pub fn rows(&self) -> RowCounts {
-        self.shaper.counts
+        RowCounts {
+            all: self.exploder.as_ref().map_or(self.shaper.counts.all, |exploder| exploder.rows),
+            ..self.shaper.counts
+        }
     }
 
     /// Covers at least the bytes of all chunks so far.
@@ -115,6 +140,9 @@ impl Reader {
             }
         }
         findings.extend_from_slice(&self.shaper.findings);
+        if self.masks.is_some() {
+            findings.iter_mut().for_each(|finding| finding.example = None);
+        }
         findings
     }
 

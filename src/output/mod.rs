@@ -64,8 +64,27 @@ pub struct OutputTable<'a> {
     /// The user has asked for files to load again.
     #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     pub is_reloaded: bool,
+    /// Each version of its rows goes to the table that [`history_name`] gives.
+    pub keeps_history: bool,
     /// Its `index_path`.
     pub index: Option<&'a Location>,
+}
+
+pub const VALID_FROM: &str = "_valid_from";
+pub const VALID_TO: &str = "_valid_to";
+
+pub fn history_name(table: &str) -> String {
+    format!("{table}_history")
+}
+
+/// How a commit goes into the table's history. For each key that it writes or removes, the versions from that moment on
+/// go. The one that held then is closed, and another opened, unless it has the values that the table now has.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub struct Dating {
+    /// In microseconds since 1970.
+    pub from: i64,
+    /// That is done for every key, since the history is not known to agree with the table.
+    pub covers_all: bool,
 }
 
 /// It connects to nothing until it is asked for something.
@@ -109,6 +128,9 @@ pub trait TableWriter {
 
     /// A file's rows are from now on those of this path. All the moves of a plan happen at once.
     fn rename(&mut self, _file: &HeldFile, _to: &str) {}
+
+    /// For a table with a history. It comes just after a commit, and holds for all the later ones.
+    fn date_rows(&mut self, _: Dating) {}
 
     /// A record of a failure is kept even if the rest is taken back.
     fn audit(&mut self, record: AuditRecord) -> Result<()>;

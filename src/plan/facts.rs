@@ -43,6 +43,8 @@ pub struct Facts<'a> {
     pub predates_rules: bool,
     /// Stands for the entry's `path`.
     pub place: u64,
+    /// The snapshot of this moment loads in the place of the newest.
+    pub snapshot: Option<Nanos>,
     /// The destination may hold rows of a run that the state knows nothing of.
     pub has_unconfirmed_rows: bool,
 }

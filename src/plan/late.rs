@@ -1,6 +1,7 @@
 //! In a keyed table the last row sent wins, so a file that comes late would put old values back.
 
-use super::{Draft, FileIndex, Late, LoadReason, SkipReason, Verdict};
+use super::{Draft, Failure, FileIndex, Late, LoadReason, SkipReason, Verdict};
+use crate::base::file_error::{ErrorKind, FileError};
 use crate::input::File;
 use crate::state::{Ledger, LedgerEdit, LoadedFile, Role};
 use crate::table::{TableFile, detect_format};
@@ -96,14 +97,18 @@ impl Draft<'_> {
         let dated = facts.files.iter().filter(|file| file.date.is_some());
         let newest_listed = dated.map(|file| facts.moment(file).seconds()).max();
         let first_moment = self.moment_to_keep(first);
-        let mut records = self.ledger.records().zip(self.files_of_records());
-        if facts.goes_by_date && self.state.bookmark.newest > newest_listed
-            || records.any(|(record, file)| file.is_none() && record.moment > first_moment)
-        {
-            self.warnings.push(format!(
-                "{} is older than loaded files that are gone and cannot follow it again, so it may put old values back",
-                self.path(first)
-            ));
+        let is_newer_gone = (self.ledger.records().zip(self.files_of_records()))
+            .any(|(record, file)| file.is_none() && record.moment > first_moment);
+        if is_newer_gone || facts.goes_by_date && self.state.bookmark.newest > newest_listed {
+            let doubt = "is older than loaded files that are gone and cannot follow it again";
+            if !facts.policy.keeps_history {
+                return self.warnings.push(format!("{} {doubt}, so it may put old values back", self.path(first)));
+            }
+            let message =
+                format!("it {doubt}, so the history cannot be redone. Put them back, or leave it out with exclude");
+            let error = FileError::new(ErrorKind::Refused, message).in_file(self.path(first));
+            self.stops.push(Failure { file: first, error: Box::new(error) });
+            self.call_off();
         }
     }
 }

@@ -25,6 +25,8 @@ pub struct Policy {
     pub atomic: Atomic,
     /// A run that loads anything first removes every row.
     pub clears_table: bool,
+    /// Each version of a row is kept.
+    pub keeps_history: bool,
     /// The ledger keeps the path of every file, to name those that go.
     pub keeps_paths: bool,
     /// A file that is itself at fault is passed over, and does not end the run.

@@ -36,6 +36,7 @@ impl Draft<'_> {
             && members.len() == self.ledger.len()
             && self.skipped.is_empty()
             && !members.iter().any(|&index| self.verdicts[index].loads())
+            && self.facts.snapshot.is_none()
             && !self.facts.has_unconfirmed_rows;
         if is_current || members.is_empty() && !self.has_lost_last_file() {
             return;

@@ -57,7 +57,9 @@ impl Draft<'_> {
         let is_unready = |verdict: Verdict| verdict.is_postponed() || verdict == Verdict::Skip(SkipReason::Empty);
         let candidates = self.files_where(|verdict| verdict.loads() || takes_batch && is_unready(verdict));
         let age = |&index: &FileIndex| (facts.moment(&facts.files[index]), facts.files[index].age());
-        let Some(newest) = candidates.iter().copied().max_by_key(age) else { return };
+        let is_due =
+            |index: &FileIndex| facts.snapshot.is_none_or(|moment| facts.moment(&facts.files[*index]) == moment);
+        let Some(newest) = candidates.iter().copied().filter(is_due).max_by_key(age) else { return };
         for index in candidates {
             let (file, other) = (&facts.files[index], &facts.files[newest]);
             let is_in_batch = match facts.goes_by_date {

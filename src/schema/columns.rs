@@ -9,6 +9,7 @@ use super::{Digits, Naming};
 use crate::base::names::{self, TakenNames};
 use crate::value::Type;
 use crate::value::date_format::ColumnFormat;
+use crate::value::row::NameSet;
 use crate::value::unit::Unit;
 use crate::value::votes::Votes;
 
@@ -22,6 +23,8 @@ pub enum ColumnAction {
     Rescued,
     /// New, under `new_columns: fail`.
     Refused,
+    /// New, in a file that lacks a dropped or hashed column. It may be that one under another header.
+    Suspect,
     Deselected,
     /// New, where the catalog deselects some other column.
     LeftOut,
@@ -51,6 +54,10 @@ pub struct Column {
     pub before_rebuild: Option<Type>,
     /// The type that this run's samples give.
     pub sampled: Option<Type>,
+    /// An earlier run had it, and did not leave it out.
+    pub was_selected: bool,
+    /// The dropped and hashed columns that have stood beside it.
+    pub beside: NameSet,
     /// Those of all its sampled values.
     pub votes: Votes,
     pub remarks: BTreeSet<Remark>,

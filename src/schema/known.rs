@@ -22,6 +22,9 @@ pub struct SavedSchema {
     /// The columns that folders such as `region=eu` have given.
     #[serde(default)]
     pub folders: Vec<String>,
+    /// The names in `drop_columns`, `hash_columns` and `explode` that its files have had, each after its key.
+    #[serde(default)]
+    pub transformed: Vec<String>,
     /// The decimal marks and date orders that its files have shown.
     pub spelling: Evidence,
 }
@@ -33,6 +36,13 @@ impl SavedSchema {
 
     pub fn headers(&self) -> HashSet<String> {
         self.columns.iter().flat_map(SavedColumn::headers).cloned().collect()
+    }
+
+    /// For a table that loads afresh. It has no types, but what a catalog has deselected stays out.
+    pub fn only_choices(&self) -> Self {
+        let has_choices = self.columns.iter().any(|column| column.deselected);
+        let untyped = |column: &SavedColumn| SavedColumn { kind: None, unit: None, digits: None, ..column.clone() };
+        Self { columns: self.columns.iter().filter(|_| has_choices).map(untyped).collect(), ..Self::default() }
     }
 
     pub fn deselected_headers(&self) -> HashSet<String> {

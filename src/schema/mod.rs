@@ -14,6 +14,7 @@ mod options;
 pub mod sample;
 mod sampler;
 mod table;
+pub mod transformed;
 mod type_changes;
 
 pub use self::columns::{Binding, Column, ColumnAction, Columns};

@@ -7,7 +7,7 @@ use crate::base::file_error::{FileError, Position};
 use crate::base::finding::Finding;
 use crate::format::FormatName;
 use crate::value::Type;
-use crate::value::row::Skip;
+use crate::value::row::{NameSet, Skip};
 use crate::value::spelling::{Evidence, Question};
 use crate::value::votes::Votes;
 
@@ -31,6 +31,8 @@ pub struct SampledColumn {
     pub has_unmarked_lists: bool,
     pub has_list: bool,
     pub(super) has_not_finite: bool,
+    /// The dropped and hashed columns that have stood beside it.
+    pub(super) beside: NameSet,
 }
 
 impl SampledColumn {
@@ -43,6 +45,7 @@ impl SampledColumn {
         self.later_votes |= other.later_votes;
         self.has_value |= other.has_value;
         self.lists_objects |= other.lists_objects;
+        self.beside |= other.beside;
         self.has_list |= other.has_list;
         self.has_not_finite |= other.has_not_finite;
     }
@@ -103,6 +106,8 @@ pub struct Sample {
     pub findings: Vec<Finding>,
     /// Some grid holds a second table.
     pub has_sections: bool,
+    /// The names of the transform that have led to something.
+    pub found: NameSet,
     /// The first rows that are no data, for a preview.
     pub skipped: Vec<SkippedRow>,
     /// Why reading stopped early. What was gathered before that still counts.
@@ -167,6 +172,7 @@ impl Sample {
             }
         }
         self.rows += later.rows;
+        self.found |= later.found;
         self.has_sections |= later.has_sections;
         self.skipped.extend(later.skipped.into_iter().take(MOST_SKIPPED_ROWS.saturating_sub(self.skipped.len())));
         self.error = later.error;
@@ -174,8 +180,9 @@ impl Sample {
 
     /// Whether one sample can stand for both files: they have the same columns, and spell their values alike.
     pub fn is_like(&self, other: &Self) -> bool {
-        let summary =
-            |sample: &Self| (sample.format, sample.has_rows(), sample.has_sections, sample.skipped.is_empty());
+        let summary = |sample: &Self| {
+            (sample.format, sample.found, sample.has_rows(), sample.has_sections, sample.skipped.is_empty())
+        };
         self.error.is_none()
             && other.error.is_none()
             && summary(self) == summary(other)

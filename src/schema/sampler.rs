@@ -14,7 +14,7 @@ use crate::format::{ReadRequest, Reader, Sheets};
 use crate::input::{Blob, Input};
 use crate::shape::Chunk;
 use crate::value::Type;
-use crate::value::row::{Header, Kind, Row, RowSink, Skip};
+use crate::value::row::{Header, Kind, NameSet, Row, RowSink, Skip};
 use crate::value::votes::Votes;
 
 impl Sample {
@@ -186,6 +186,13 @@ impl RowSink for Sampler<'_> {
             header.section.number > 1 && self.options.read.shape.section.is_none() || header.section.is_group;
         self.slots.clear();
         header.fields().for_each(|field| self.add_slot(header, field.name, field.blank, field.declared));
+        if let Some(sheet) = self.sample.sheets.last_mut().filter(|_| header.beside != 0) {
+            self.slots.iter().for_each(|&slot| sheet.columns[slot].beside |= header.beside);
+        }
+    }
+
+    fn found(&mut self, names: NameSet) {
+        self.sample.found |= names;
     }
 
     fn skipped(&mut self, header: &Header, row: &Row, why: Skip, _: bool) {

@@ -13,7 +13,7 @@ use super::metadata::{
 };
 use super::sample::Sample;
 use super::type_changes::type_for_rebuild;
-use super::{Column, ColumnAction, Columns, Digits, NewColumns, SchemaOptions, folder_keys};
+use super::{Column, ColumnAction, Columns, Digits, NewColumns, SchemaOptions, folder_keys, transformed};
 use crate::base::error::some_of;
 use crate::table::TableFile;
 use crate::value::Type;
@@ -24,6 +24,8 @@ pub struct TableSchema {
     pub options: Arc<SchemaOptions>,
     pub columns: Columns,
     pub keys: Vec<String>,
+    /// How many of them, at their end, are positions in lists. The others are then the parent's key.
+    pub positions_in_key: usize,
     pub has_sheets: bool,
     pub has_sections: bool,
     /// The columns that folders such as `region=eu` give, whether or not some file has them too.
@@ -36,6 +38,7 @@ pub struct TableSchema {
     listed: BTreeMap<usize, ListedColumn>,
     deselected_metadata: Vec<String>,
     catalog_keys: Option<Vec<String>>,
+    transformed: Vec<String>,
     /// A column that appears from now on is a new column.
     is_fixed: bool,
     has_loaded: bool,
@@ -57,6 +60,8 @@ impl TableSchema {
             options: Arc::clone(options),
             columns: Columns::new(&options.naming),
             keys: Vec::new(),
+            positions_in_key: 0,
+            transformed: transformed::check_names(options, saved, samples)?,
             has_sheets: saved.sheets && !rebuilds,
             has_sections: saved.sections && !rebuilds,
             folder_keys: if rebuilds || !options.takes_folder_keys { Vec::new() } else { saved.folders.clone() },
@@ -80,7 +85,7 @@ impl TableSchema {
         let samples: Vec<&Sample> =
             samples.iter().copied().filter(|sample| !schema.is_stray(sample, samples)).collect();
         let seen = schema.absorb(&samples)?;
-        if rebuilds {
+        if rebuilds || !has_loaded && !saved.columns.is_empty() && listed.is_none() && !samples.is_empty() {
             schema.keep_only(&seen);
         }
         schema.decide();
@@ -101,6 +106,7 @@ impl TableSchema {
             action,
             loaded: saved.kind.filter(|_| !rebuilds),
             before_rebuild: saved.kind.filter(|_| rebuilds),
+            was_selected: !saved.deselected,
             unit: saved.unit,
             digits: saved.digits,
             description: saved.description.clone().filter(|_| !rebuilds),
@@ -157,6 +163,7 @@ impl TableSchema {
                 let column = &mut self.columns.list[index];
                 let votes = column.as_it_counts(if starts_with_header { sampled.later_votes } else { sampled.votes });
                 column.votes |= votes;
+                column.beside |= transformed::beside(sample, sampled.beside);
                 found.push((index, sampled, votes, file, sheet.delimiter));
             }
             options.read.limits.check_columns(self.columns.list.len())?;
@@ -217,15 +224,17 @@ impl TableSchema {
         {
             self.columns.list[key].action = ColumnAction::Undecided;
         }
-        let withholds = self.withholds();
+        let withholds = self.has_deselected();
         for (index, column) in
             self.columns.list.iter_mut().enumerate().filter(|(_, column)| column.action == ColumnAction::Undecided)
         {
             let listed = self.listed.get(&index);
             let is_new = self.is_fixed && column.loaded.is_none() && (self.has_loaded || listed.is_none());
+            let is_unknown = listed.is_none() && !column.was_selected;
             column.action = match options.new_columns {
                 _ if source_keys.contains(&index) => ColumnAction::Output,
-                _ if withholds && listed.is_none() && column.loaded.is_none() => ColumnAction::LeftOut,
+                _ if withholds && is_unknown => ColumnAction::LeftOut,
+                _ if is_unknown && transformed::is_suspect(&options, column) => ColumnAction::Suspect,
                 NewColumns::Rescue if is_new => ColumnAction::Rescued,
                 NewColumns::Fail if is_new => ColumnAction::Refused,
                 _ => ColumnAction::Output,
@@ -254,7 +263,9 @@ impl TableSchema {
         }
         for column in &mut self.columns.list {
             let warnings = column.take_warnings();
-            self.warnings.extend(warnings.into_iter().filter(|_| !options.typing.all_strings));
+            self.warnings.extend(
+                warnings.into_iter().filter(|_| !options.typing.all_strings && column.action != ColumnAction::Suspect),
+            );
         }
     }
 
@@ -321,7 +332,9 @@ impl TableSchema {
                 keys.push(name.clone());
             }
         }
-        self.keys = keys;
+        let positions = transformed::positions(&self.options, self.output())?;
+        self.positions_in_key = positions.len();
+        self.keys = [keys, positions].concat();
         let is_captured =
             |name: &str| metadata.iter().any(|column| column.value == MetadataSource::Captured && column.name == name);
         for name in self
@@ -336,8 +349,12 @@ impl TableSchema {
         Ok(())
     }
 
-    /// Some column is deselected, so text that might hold its values must not be passed on.
+    /// Some column is deselected, dropped or hashed, so text that might hold its values must not be passed on.
     pub fn withholds(&self) -> bool {
+        self.has_deselected() || self.options.read.masks().is_some()
+    }
+
+    fn has_deselected(&self) -> bool {
         self.columns.list.iter().any(|column| column.action == ColumnAction::Deselected)
     }
 
@@ -409,6 +426,7 @@ impl TableSchema {
             sheets: self.has_sheets,
             sections: self.has_sections,
             folders: self.folder_keys.clone(),
+            transformed: self.transformed.clone(),
             spelling: self.evidence | self.evidence_for_later,
         }
     }

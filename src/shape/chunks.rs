@@ -49,6 +49,16 @@ impl Chunk {
         Self { first_row: 0, first_in_sheet: 0, sheet, window: 0..rows, body, frame: None, passes_screen: true }
     }
 
+    /// The same rows, as `change` has them read.
+    pub fn through(self, change: impl FnOnce(Arc<dyn Rows>) -> Arc<dyn Rows>) -> Self {
+        Self { body: change(self.body), ..self }
+    }
+
+    /// In the same sheet.
+    pub fn with_other_rows(&self, rows: u64, body: Arc<dyn Rows>) -> Self {
+        Self::whole(rows, self.sheet, body)
+    }
+
     pub fn rows(&self) -> u64 {
         self.window.end - self.window.start
     }

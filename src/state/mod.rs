@@ -6,6 +6,7 @@
 
 mod bookmarks;
 mod file;
+mod history;
 mod ledger;
 pub mod migrate;
 mod names;
@@ -21,6 +22,7 @@ use serde_json::{Map, Value};
 
 use self::bookmarks::Bookmarks;
 pub use self::file::{Details, Extent, FileId, LoadedFile, PathKey, Role, Stamp};
+pub use self::history::{History, Snapshot};
 pub use self::ledger::{Ledger, LedgerEdit, PIECE_SEPARATOR};
 use self::migrate::{ForeignBookmarks, Unmigrated};
 pub use self::names::{NameKeys, NumbersKey};
@@ -78,6 +80,8 @@ pub struct Bookmark {
     /// The stamps of the manifests and read-mes that were skipped, or nothing.
     #[serde(default)]
     pub manifests: String,
+    #[serde(default)]
+    pub history: History,
     /// The Singer output's: the last version that it sent records under.
     pub generation: u64,
     /// The Singer output's: the index that describes the table in the target, or 0.
@@ -99,6 +103,7 @@ impl Bookmark {
             built_with: self.built_with.clone(),
             counted_with: self.counted_with.clone(),
             record_paths: self.record_paths.clone(),
+            history: self.history.clone(),
             manifests: self.manifests.clone(),
             unmigrated: self.unmigrated.clone(),
             ..*self

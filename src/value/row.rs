@@ -90,6 +90,8 @@ pub enum Flaw {
     StrayQuote,
     /// The line is no record at all.
     Unparsed,
+    /// A cell is null, since it may have held a value that is to be dropped or hashed.
+    Withheld,
 }
 
 /// What the format itself says that a row is.
@@ -212,6 +214,9 @@ pub struct Field<'a> {
 /// `b` inside `a`. It is the word joiner, which shows as nothing.
 pub const LITERAL_KEY_MARK: &str = "\u{2060}";
 
+/// One bit for each name in `drop_columns`, `hash_columns` and `explode`.
+pub type NameSet = u128;
+
 /// The names of the cells in the rows that follow.
 #[derive(Clone, Debug, Default)]
 pub struct Header {
@@ -237,6 +242,8 @@ pub struct Header {
     pub units: Vec<String>,
     /// The fields that the file declares as binary floats, in order.
     pub floats: Vec<usize>,
+    /// The dropped and hashed columns that the file has beside these fields.
+    pub beside: NameSet,
 }
 
 impl Header {
@@ -249,6 +256,26 @@ impl Header {
             self.names += name;
         }
         self.fields.push((start..self.names.len(), blank, declared));
+    }
+
+    pub fn push_like(&mut self, field: Field) {
+        let start = self.names.len();
+        self.names += field.name;
+        self.fields.push((start..self.names.len(), field.blank, field.declared));
+    }
+
+    /// All that is known of the rows but their fields.
+    pub fn without_fields(&self) -> Self {
+        let (sheet, section) = (self.sheet.clone(), self.section.clone());
+        Self {
+            names: String::new(),
+            fields: Vec::new(),
+            units: Vec::new(),
+            floats: Vec::new(),
+            sheet,
+            section,
+            ..*self
+        }
     }
 
     /// Adds columns left of the table, whose own columns keep their positions.
@@ -305,6 +332,9 @@ pub trait RowSink {
 
     /// Takes one row. After `Break` it is given no more.
     fn row(&mut self, header: &Header, row: &Row) -> ControlFlow<()>;
+
+    /// These names have led to something in the rows.
+    fn found(&mut self, _names: NameSet) {}
 
     /// Takes a row that is no data. It counts among the file's rows unless it lies above the first of them.
     fn skipped(&mut self, _header: &Header, _row: &Row, _why: Skip, _is_counted: bool) {}

@@ -41,7 +41,10 @@ fn a_deselected_column_appears_nowhere_and_stays_deselected() {
     let mut first = keys.clone();
     first["catalog"] = deselect(lake.discover(keys.clone()), "ssn");
     let run = lake.sync(first);
-    assert_eq!(run.exits(0, &["2 raw text(s) were withheld"]).counts(), json!({"t": 2, "t_rejects": 1}));
+    assert_eq!(
+        run.exits(0, &["2 raw text(s) or stray value(s) were withheld"]).counts(),
+        json!({"t": 2, "t_rejects": 1})
+    );
     let later = lake.put("b.csv", "id,SSN,extra\n5,hush-5,hush-6\n").sync(json!({"state": run.state()}));
     assert_eq!(later.exits(0, &["extra is left out"]).rows(), json!([{"id": 5}]));
     assert!(![run.out, run.err, later.out, later.err].concat().contains("hush"));

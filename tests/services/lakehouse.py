@@ -8,7 +8,7 @@ from servers import tool
 
 PRELUDE = """
 import json, os, sys, pyarrow as pa
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
 path, storage = sys.argv[1], json.loads(sys.argv[2])
 def table(): return DeltaTable(path, storage_options=storage)
 def show(value): print(json.dumps(value, default=str), flush=True)
@@ -56,6 +56,18 @@ class Lakehouse:
     def holds(self, *names, table="t"):
         rows = self.run(f"show(table().to_pyarrow_table(columns={list(names)}).to_pylist())", table)
         return sorted((tuple(row.values()) if names[1:] else row[names[0]] for row in rows), key=order)
+
+    def change(self, assignments, where):
+        self.run(f"table().update({assignments!r}, predicate={where!r})")
+
+    def delete(self, where):
+        self.run(f"table().delete({where!r})")
+
+    def repeat(self, where):
+        rows = (
+            f"pa.table(QueryBuilder().register('t', table()).execute({f'SELECT * FROM t WHERE {where}'!r}).read_all())"
+        )
+        self.run(f"write_deltalake(path, {rows}, mode='append')")
 
     def types(self):
         return self.run("show({field.name: field.type.type for field in table().schema().fields})")

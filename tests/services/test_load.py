@@ -245,7 +245,7 @@ class ExactlyOnce(Loading):
         command = ["cargo", "test", "--locked", "--test", "scenarios", "in_postgres", "--"]
         command += ["--ignored", "--test-threads=1"]
         done = subprocess.run(command, cwd=PROJECT, env=os.environ | variables, capture_output=True, text=True)
-        self.assertIn("test result: ok. 2 passed", done.stdout, done.stdout[-3000:] + done.stderr[-1000:])
+        self.assertIn("test result: ok. 3 passed", done.stdout, done.stdout[-3000:] + done.stderr[-1000:])
 
 
 class Shards(Loading):

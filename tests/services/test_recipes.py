@@ -1,6 +1,7 @@
 """Runs each config of docs/recipes.md through the story that the page tells of it."""
 
 import getpass
+import hmac
 import json
 import re
 import tempfile
@@ -8,7 +9,9 @@ import unittest
 from decimal import Decimal
 
 import servers
+from database import postgres
 from harness import Lake, Warehouse, workbook
+from houses import Database
 from servers import PROJECT, SECRET, TAP, documents, pgp_key
 
 PAGE = (PROJECT / "docs/recipes.md").read_text()
@@ -82,6 +85,32 @@ class Recipes(unittest.TestCase):
         self.lake.put("app=till/2026/01/01/events.jsonl", '{"id":4}\n')
         self.assertEqual(warehouse.sync().column(), [2, 3])
         self.assertEqual(warehouse.holds("id", "app"), [(1, "shop"), (2, "shop"), (3, "till")])
+
+    def loaded(self, name):
+        self.warehouse(name)
+        return Database(self.lake, self.enterContext(postgres()), **RECIPES[name])
+
+    def test_members(self):
+        self.warehouse("members")
+        self.lake.put("a.csv", "id,E-mail,Tax No\n1,ada@example.org,123\n")
+        run = self.lake.call(self.lake.command(**RECIPES["members"]), {"HASH_KEY": "k"}).read_messages()
+        self.assertEqual(
+            run.rows("members"), [{"id": 1, "e_mail": hmac.new(b"k", b"ada@example.org", "sha256").hexdigest()}]
+        )
+
+    def test_order_lines(self):
+        house = self.loaded("order_lines")
+        for name, items in (("a.jsonl", [{"sku": "tea"}, {"sku": "jam"}]), ("b.jsonl", [{"sku": "oat"}])):
+            self.lake.put(name, json.dumps({"id": 1, "items": items}))
+            house.sync().ok()
+        self.assertEqual(house.holds("id", "items__sku", table="order_lines"), [(1, "oat")])
+
+    def test_plans(self):
+        house = self.loaded("plans")
+        for day, plan in (("0201", "free"), ("0301", "pro"), ("0401", "team")):
+            self.lake.put(f"plans_2026{day}.csv", f"id,plan\n1,{plan}\n")
+        house.sync().ok()
+        self.assertEqual(house.db.sql(*re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)), ["1|pro"])
 
     def test_payments(self):
         files, keys = documents()[0], self.lake.home / "keys"

@@ -94,6 +94,15 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
                     return Err(NoRecord::Halt(self.refuse(header, row, message)));
                 }
                 _ if !has_value(cell) => {}
+                // Its header may be a value too, so it goes by its place.
+                Some(column) if column.action == ColumnAction::Suspect => {
+                    let message = format!(
+                        "it lacks a column of drop_columns or hash_columns, and its field {} is new, so that may be the \
+                         same under another header. Name that header there or in rename; or in schema_overrides, to load it",
+                        header.position(cell)
+                    );
+                    return Err(NoRecord::Halt(self.refuse(header, row, message)));
+                }
                 Some(column) => self.rescue(header, row, &column.name, &raw_text(row, row.cells[cell]), || {
                     format!("column {} is new", column.name)
                 }),
@@ -121,6 +130,12 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
             Flaw::StrayQuote => {
                 self.tolerate(header, row, || "it has a stray quote; check quotechar and escapechar".to_owned())?;
                 self.count(header, row, |tally| &mut tally.stray_quotes);
+            }
+            Flaw::Withheld => {
+                self.tolerate(header, row, || {
+                    "it has a stray value, which may be of a dropped or hashed column".to_owned()
+                })?;
+                self.count(header, row, |tally| &mut tally.withheld);
             }
             Flaw::Unparsed if layout.rescue.rejects => {
                 return Err(NoRecord::Reject("it is no JSON object".to_owned()));

@@ -48,6 +48,7 @@ impl<'a> Run<'a, '_> {
         if let Some(sent) = self.in_hand.take() {
             return Ok(sent);
         }
+        self.date_rows_of(load)?;
         let sent = self.begin_file(load, id);
         self.with_file_in_hand(sent, Self::make_room_for)
     }

@@ -78,8 +78,8 @@ impl Run<'_, '_> {
     pub(super) fn record_at_end(&self, sent: &FileInHand, end: &FileEnd) -> LoadedFile {
         let Some(tail) = end.tail else { return self.record_of(sent, end.content, end.rows.all, Extent::Part) };
         // More bytes could make other rows of its last ones: a quote may close, and a total may become data.
-        let is_unpivoted = self.loader.context.spec().read.shape.unpivot.is_some();
-        let may_change = sent.has_stray_quotes || end.rows.skipped_at_end > 0 || is_unpivoted && tail == Tail::Open;
+        let multiplies = self.loader.context.spec().read.multiplies_rows();
+        let may_change = sent.has_stray_quotes || end.rows.skipped_at_end > 0 || multiplies && tail == Tail::Open;
         let tail = if may_change && self.loader.facts.policy.changed == Changed::Detect { Tail::Sealed } else { tail };
         LoadedFile {
             is_wrapped: end.is_wrapped,

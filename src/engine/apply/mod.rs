@@ -11,6 +11,7 @@ use anyhow::Result;
 
 use self::in_hand::FileInHand;
 use super::commit::Progress;
+use super::history::{dating_of_all, dating_of_file};
 use super::prepare::live_schema::LiveSchema;
 use super::read::{BegunFiles, FileToRead};
 use super::{Summary, TableContext};
@@ -174,7 +175,22 @@ impl<'a, 'r> Run<'a, 'r> {
     fn begin_replacing_all(&mut self) -> Result<()> {
         self.is_replacing_all = true;
         self.loader.summary.deleted += self.differences.as_ref().map_or(0, |differences| differences.keys_gone);
-        self.loader.writer.remove(Removal::All)
+        let Loader { facts, progress, writer, .. } = &mut self.loader;
+        if facts.policy.keeps_history {
+            writer.date_rows(dating_of_all(facts, &mut progress.state.bookmark.history, self.plan.loads()));
+        }
+        writer.remove(Removal::All)
+    }
+
+    /// All the rows of one commit hold from the same moment.
+    fn date_rows_of(&mut self, load: usize) -> Result<()> {
+        if !self.loader.facts.policy.keeps_history || self.is_replacing_all {
+            return Ok(());
+        }
+        self.end_transaction()?;
+        let Loader { facts, progress, writer, .. } = &mut self.loader;
+        writer.date_rows(dating_of_file(facts, &mut progress.state.bookmark.history, self.loads[load]));
+        Ok(())
     }
 
     fn must_stop_after_loads(&mut self) -> bool {

@@ -13,7 +13,7 @@ use crate::input::Digest;
 use crate::output::TableWriter;
 use crate::plan::{Atomic, Facts, Plan, Refresh, drop_oldest_details, set_waiting, upkeep};
 use crate::schema::TableSchema;
-use crate::state::{Extent, LoadedFile, PathKey, TableState, hex};
+use crate::state::{Extent, History, LoadedFile, PathKey, TableState, hex};
 use crate::table::TableFile;
 use crate::value::cut::Tail;
 
@@ -39,6 +39,9 @@ impl<'a> Progress<'a> {
         }
         bookmark.counted_with = hex(facts.row_options);
         bookmark.horizon = facts.horizon(bookmark);
+        if !facts.policy.keeps_history {
+            bookmark.history = History::default();
+        }
         bookmark.predates_rules = facts.predates_rules;
         Self { facts, record_paths: context.spec().read.record_paths.clone(), state, has_new_details: false }
     }

@@ -15,6 +15,7 @@ use crate::input::Digest;
 use crate::plan::{
     Change, Comparison, Evidence, Facts, FileIndex, NeedsEvidence, Older, Plan, Question, TakesBack, plan,
 };
+use crate::schema::transformed::newly_masked;
 use crate::state::{TableState, migrate};
 
 /// A table's plan, with what it rests on.
@@ -26,6 +27,20 @@ pub struct Planned<'a> {
     evidence: Evidence,
 }
 
+/// The rows that state remembers have the values in clear, so they are forgotten. Gives a warning if anything is newly masked.
+fn begin_masking(context: TableContext, state: &mut TableState) -> Option<String> {
+    let names = Some(newly_masked(&context.spec().schema, &state.bookmark.schema)).filter(|names| !names.is_empty())?;
+    let sketched = state.ledger.iter().filter(|(_, record)| record.sketch().is_some());
+    for (key, mut record) in sketched.map(|(key, record)| (key, record.clone())).collect::<Vec<_>>() {
+        record.details.iter_mut().for_each(|details| details.sketch = None);
+        state.ledger.set(key, record);
+    }
+    Some(format!(
+        "the rows that have loaded still have {} in clear; --full-refresh loads the table afresh, but no copy or older version of it",
+        names.join(", ")
+    ))
+}
+
 enum Answer {
     Compared(Older, Comparison),
     Hashed(Digest),
@@ -35,7 +50,8 @@ impl<'a> Planned<'a> {
     pub fn new(context: TableContext<'a>, facts: Facts<'a>, state: &mut TableState) -> Result<Self> {
         let open = &|file: &_| context.blob(file);
         let files = migrate::Files { files: facts.files, options: &context.spec().schema, keys: context.keys(), open };
-        let warnings = migrate::finish(state, &files)?;
+        let mut warnings = migrate::finish(state, &files)?;
+        warnings.extend(begin_masking(context, state));
         let evidence = Evidence { manifests: manifests::find(context, state)?, ..Evidence::default() };
         let mut planned = Self { facts, plan: Plan::default(), warnings, evidence };
         planned.make_plan(context, state)?;

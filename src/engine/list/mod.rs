@@ -24,6 +24,7 @@ use crate::base::error::some_of;
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::config::{Config, Entry, TableSpec};
+use crate::format::transform::Action;
 use crate::input::{File, archive};
 use crate::output::singer::catalog::Catalog;
 use crate::plan::{Late, Listing, Missing, may_come_late};
@@ -283,7 +284,10 @@ fn note_overlap(sources: &mut [Source]) {
             whole if source.files.len() == 1 && whole.ends_with(&format!("/{}", file.path())) => whole.to_owned(),
             folder => format!("{folder}/{}", file.path()),
         };
-        source.files.iter().map(|file| PathKey::of_path(&address(file)).0).collect::<Vec<u64>>()
+        // A parent table and its children are meant to share their files.
+        let lists = source.entry.spec.read.transform.iter().flat_map(|transform| transform.of(&[Action::Explode]));
+        let lists: String = lists.map(|(.., list)| list.text.as_str()).collect();
+        source.files.iter().map(|file| PathKey::of_path(&(address(file) + &lists)).0).collect::<Vec<u64>>()
     };
     let all: Vec<Vec<u64>> = sources.iter().map(addresses).collect();
     let mut counts: foldhash::HashMap<u64, u32> = Default::default();

@@ -9,8 +9,8 @@ use crate::base::error::usage;
 use crate::base::finding::Finding;
 use crate::base::names::TakenNames;
 use crate::config::Config;
-use crate::output::audit;
 use crate::output::singer::catalog::Catalog;
+use crate::output::{audit, history_name};
 use crate::state::{Bookmark, START_AFRESH, State};
 use crate::table::{Table, names};
 
@@ -63,6 +63,12 @@ pub fn name_tables(sources: &mut [Source], config: &Config, state: &State, catal
     }
     for Source { entry, tables, .. } in sources {
         tables.sort_by(|a, b| a.name.cmp(&b.name));
+        for table in tables.iter().filter(|table| entry.spec_for(&table.name).policy.keeps_history) {
+            let name = history_name(&table.name);
+            if !taken.insert(&name) {
+                return Err(usage!("{}: its history needs the name {name}, which another table has", table.name));
+            }
+        }
         for table in tables.iter_mut().filter(|table| entry.spec_for(&table.name).rescue.rejects) {
             let of = |mark: Option<&Bookmark>| mark.map(|mark| mark.rejects.clone()).filter(|name| !name.is_empty());
             let known = of(state.bookmarks.get(&table.name));

@@ -168,7 +168,12 @@ fn check_alike(context: TableContext, groups: BTreeMap<FileKind, Group>) -> Resu
     groups.sort_by_key(|(_, group)| (std::cmp::Reverse(group.count), group.place));
     let [(usual, usual_files), .., (odd, odd_files)] = groups.as_slice() else { return Ok(()) };
     let tell = |FileKind { format, columns, .. }: &FileKind, files: &Group| {
-        let with = if columns.is_empty() { String::new() } else { format!(" with {}", some_of(columns, 20)) };
+        // A first row that passes for a header may hold a masked value.
+        let with = if columns.is_empty() || context.spec().read.masks().is_some() {
+            String::new()
+        } else {
+            format!(" with {}", some_of(columns, 20))
+        };
         format!("{} is {format}{with}", context.path(files.first))
     };
     let advice = if usual.format == odd.format { "; new_columns: add would take both" } else { "" };

@@ -1,8 +1,7 @@
 //! A document that only wraps a list of records, as the answers of servers do.
 
 use super::lenient::skip_blanks;
-use super::members::{inside_quotes, is_list_of_plain_values, items, members, value_end};
-use super::syntax::unescape;
+use super::members::{inside_quotes, is_list_of_plain_values, items, key_as_text, members, value_end};
 use crate::base::words::{is_among, words_of};
 
 const DEEPEST: usize = 4;
@@ -53,12 +52,6 @@ pub fn is_of_the_answer(key: &str, value: &[u8]) -> bool {
 pub fn is_list_of_records(value: &[u8]) -> bool {
     value.starts_with(b"[")
         && items(value).next().is_some_and(|first| first[0] == b'{' || is_list_of_plain_values(first))
-}
-
-pub fn key_as_text(key: &[u8]) -> String {
-    let mut text = Vec::new();
-    unescape(key, &mut text);
-    String::from_utf8_lossy(&text).into_owned()
 }
 
 impl Outline {

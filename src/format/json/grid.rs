@@ -5,13 +5,14 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::Source;
-use super::members::items;
+use super::members::{items, write_cell};
 use super::records::Records;
-use super::syntax::{self, SyntaxError, Value};
+use super::syntax::SyntaxError;
 use crate::base::error::excerpt;
-use crate::base::file_error::{At, FileError};
+use crate::base::file_error::{At, FileError, Position};
 use crate::base::finding::Finding;
 use crate::format::gathering::{Gathered, GatheringCutter, Sheet, SheetGatherer};
+use crate::input::Limits;
 use crate::value::cut::CutSize;
 use crate::value::row::{Cell, Kind};
 
@@ -42,34 +43,25 @@ pub fn start(mut source: Box<dyn Source>, first: Records, size: CutSize, file_by
 }
 
 /// Returns whether more rows are wanted.
-fn add_row(grid: &mut SheetGatherer, row: u32, record: &[u8], limits: crate::input::Limits) -> Result<bool> {
-    let read = |value: &[u8]| {
-        let outcome = match value[0] {
-            b'{' | b'[' => syntax::nested(value, 0, limits.json_depth, &mut Vec::new()),
-            _ => syntax::scalar(value, 0),
-        };
-        match outcome {
-            Ok(found) if found.end == value.len() => Ok(found),
-            Err(SyntaxError::TooDeep) => Err(limits.json_too_deep()),
-            _ => Err(FileError::data(Default::default(), format!("not valid JSON at {}", excerpt(value)))),
-        }
-    };
+fn add_row(grid: &mut SheetGatherer, row: u32, record: &[u8], limits: Limits) -> Result<bool> {
     if record[0] != b'[' || !record.ends_with(b"]") {
         bail!("its records are arrays, but not {}; set skip_rules to [\"json_grids\"] to rescue them", excerpt(record));
     }
+    let mut text = Vec::new();
     for (column, value) in items(record).enumerate() {
         limits.check_columns(column + 1)?;
-        let Value { kind, plain, .. } = read(value)?;
+        text.clear();
+        let cell = write_cell(value, &mut text, limits.json_depth).map_err(|error| match error {
+            SyntaxError::TooDeep => limits.json_too_deep(),
+            SyntaxError::At(_) => FileError::data(Position::default(), format!("not valid JSON at {}", excerpt(value))),
+        })?;
         let render = |out: &mut Vec<u8>| {
-            let start = out.len();
-            match kind {
-                Kind::String | Kind::Broken => syntax::unescape(&value[1..value.len() - 1], out),
-                _ => out.extend_from_slice(value),
-            }
+            out.extend_from_slice(&text);
             // Such a grid often has every value as a string, as CSV has.
-            Cell::new(if kind == Kind::String { Kind::Text } else { kind }, start..out.len(), plain)
+            let kind = if cell.kind == Kind::String { Kind::Text } else { cell.kind };
+            Cell::new(kind, out.len() - text.len()..out.len(), cell.plain)
         };
-        if kind != Kind::Null && value != b"\"\"" && grid.add(row, column as u32, render)?.is_break() {
+        if cell.kind != Kind::Null && !text.is_empty() && grid.add(row, column as u32, render)?.is_break() {
             return Ok(false);
         }
     }

@@ -1,7 +1,9 @@
 //! The members of an object and the items of an array, by their brackets and quotes alone.
 
 use super::lenient::{comment_end, skip_blanks};
+use super::syntax::{self, SyntaxError, Value};
 use crate::base::scan::mask_any;
+use crate::value::row::{Cell, Kind};
 
 /// The end of the value at `start`, by its brackets and quotes alone.
 pub fn value_end(bytes: &[u8], start: usize) -> Option<usize> {
@@ -59,6 +61,28 @@ pub fn members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 
 pub fn inside_quotes(string: &[u8]) -> Option<&[u8]> {
     string.strip_prefix(b"\"")?.strip_suffix(b"\"")
+}
+
+/// For what stands between a string's quotes.
+pub fn key_as_text(key: &[u8]) -> String {
+    let mut text = Vec::new();
+    syntax::unescape(key, &mut text);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+/// Checks one value, and appends the text of its cell.
+pub fn write_cell(value: &[u8], out: &mut Vec<u8>, depth: usize) -> Result<Cell, SyntaxError> {
+    let Value { kind, end, plain } = match value[0] {
+        b'{' | b'[' => syntax::nested(value, 0, depth, &mut Vec::new())?,
+        _ => syntax::scalar(value, 0)?,
+    };
+    let start = out.len();
+    match kind {
+        _ if end < value.len() => return Err(SyntaxError::At(end)),
+        Kind::String | Kind::Broken => syntax::unescape(&value[1..end - 1], out),
+        _ => out.extend_from_slice(value),
+    }
+    Ok(Cell::new(kind, start..out.len(), plain))
 }
 
 pub fn is_list_of_plain_values(value: &[u8]) -> bool {

@@ -21,6 +21,7 @@ use anyhow::{Result, bail};
 
 use self::envelope::Outline;
 use self::lines::LineCutter;
+pub use self::members::{inside_quotes, items, key_as_text, members, write_cell};
 pub use self::path::JsonPath;
 use self::records::Records;
 use self::stream::{StreamCutter, Target};

@@ -41,8 +41,10 @@ pub fn unwrap_record(record: &[u8], out: &mut Vec<u8>) -> bool {
     has_wrapper
 }
 
+type WriteValue<'a> = &'a mut dyn FnMut(&[u8], &mut Vec<u8>) -> Option<()>;
+
 /// Writes an object or an array, with each of its values as `write` has it.
-fn write_each(value: &[u8], out: &mut Vec<u8>, write: &mut dyn FnMut(&[u8], &mut Vec<u8>) -> Option<()>) -> Option<()> {
+fn write_each(value: &[u8], out: &mut Vec<u8>, write: WriteValue) -> Option<()> {
     let is_object = value[0] == b'{';
     out.push(value[0]);
     for (place, item) in items(value).enumerate() {

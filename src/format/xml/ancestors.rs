@@ -81,7 +81,7 @@ impl Ancestor {
         tree.read(&bytes[span.clone()], 0, options)?;
         let name = tree.name(0).to_owned();
         add_attributes(&tree, 0, &name, &mut own);
-        let mut plain: indexmap::IndexMap<String, Vec<(usize, Vec<(String, String)>)>> = Default::default();
+        let mut plain: indexmap::IndexMap<String, Vec<(usize, Vec<_>)>> = Default::default();
         for child in children {
             // Inside its parent, `<field name="x">` has the name `x`.
             let wrapped = [b"<_>", &bytes[child.clone()], b"</_>"].concat();

@@ -76,9 +76,10 @@ fn target(document: &Document, file: &TextFile) -> Result<Target> {
         return Ok(Target { path: choice::shallowest_list(document), if_none: IfNone::IsEmpty });
     }
     let look = |head: &[u8], _| outline(head, options);
-    let kept = options.record_paths.as_ref().and_then(|paths| {
-        paths.xml.settle(file, OUTLINE_BYTES, look, |documents| choice::choose_for_table(documents), document)
-    });
+    let kept = options
+        .record_paths
+        .as_ref()
+        .and_then(|paths| paths.xml.settle(file, OUTLINE_BYTES, look, choice::choose_for_table, document));
     match kept.and_then(<[String]>::split_first) {
         Some((root, path)) => kept_target(root, path, document),
         None => Ok(match choose(document) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::DataType;
 use foldhash::HashMap;
@@ -22,7 +23,7 @@ use crate::store::delta::Folder;
 const ROWS_IN_A_PASS: u64 = 3_000_000;
 
 /// Two words, which a table holds in less room than one of 128 bits.
-type Hash = [u64; 2];
+pub type Hash = [u64; 2];
 
 pub struct Comparison<'a> {
     pub folder: &'a Arc<Folder>,
@@ -31,7 +32,7 @@ pub struct Comparison<'a> {
     pub target: Target,
 }
 
-fn hashes(batch: &RecordBatch) -> Vec<Hash> {
+pub fn hashes(batch: &RecordBatch) -> Vec<Hash> {
     let columns: Vec<_> = batch
         .schema_ref()
         .fields()
@@ -132,6 +133,27 @@ impl Comparison<'_> {
         Ok(())
     }
 
+    /// For a comparison of the parent's keys. With the first record of a parent, all its earlier ones go.
+    pub fn keep_last_children(&self, positions: &[String], held: &mut [&mut Part], new: &mut [Part]) -> Result<()> {
+        for pass in passes(new) {
+            let mut begun = foldhash::HashSet::default();
+            for part in new.iter_mut().rev() {
+                let are_first = are_first_children(self.folder, part, positions)?;
+                for (row, hash) in self.hashes_of(part)?.into_iter().enumerate().rev() {
+                    if begun.contains(&hash) {
+                        part.drop_row(row);
+                    } else if pass.has(hash) && are_first[row] {
+                        begun.insert(hash);
+                    }
+                }
+            }
+            for part in held.iter_mut() {
+                self.judge(part, pass, "", |hash, _| begun.contains(&hash))?;
+            }
+        }
+        Ok(())
+    }
+
     /// `overlap: merge`. Each new row's `_row_id` says how many rows of its file up to it have its values, and it is
     /// added only if the table has fewer.
     pub fn keep_missing(&self, held: &mut [Part], new: &mut [Part]) -> Result<()> {
@@ -169,6 +191,17 @@ impl Comparison<'_> {
         }
         Ok(())
     }
+}
+
+fn are_first_children(folder: &Arc<Folder>, part: &Part, positions: &[String]) -> Result<Vec<bool>> {
+    let mut are_first = Vec::new();
+    for batch in part.read(folder, &positions.iter().map(String::as_str).collect::<Vec<_>>())? {
+        let batch = batch?;
+        let columns: Vec<_> =
+            batch.columns().iter().filter_map(|column| column.as_primitive_opt::<Int64Type>()).collect();
+        are_first.extend((0..batch.num_rows()).map(|row| columns.iter().all(|column| column.value(row) <= 1)));
+    }
+    Ok(are_first)
 }
 
 /// Whether there are as many rows with these values already. If not, there are from now on.

@@ -8,6 +8,7 @@ use chrono_tz::Tz;
 use delta_kernel::schema::{DataType, PrimitiveType, StructField, StructType};
 use serde::{Deserialize, Serialize};
 
+use crate::output::{VALID_FROM, VALID_TO};
 use crate::schema::metadata::{MetadataColumn, MetadataSource};
 use crate::schema::{Digits, Storage, TableSchema};
 use crate::value::Type;
@@ -104,6 +105,8 @@ pub struct WantedColumn {
 pub struct Definition {
     pub columns: Vec<WantedColumn>,
     pub keys: Vec<String>,
+    /// How many of them, at their end, are positions in lists.
+    pub positions: usize,
     /// Records end with a `_row_id` that counts a file's equal rows, and that the table does not store.
     pub merges: bool,
     pub zone: Tz,
@@ -139,7 +142,13 @@ impl Definition {
         for WantedColumn { name, .. } in &columns {
             ensure!(!name.contains(REFUSED_MARKS), "Delta readers refuse the column name {name:?}; rename it");
         }
-        Ok(Self { columns, keys: schema.keys.clone(), merges, zone: schema.options.typing.zone })
+        Ok(Self {
+            columns,
+            keys: schema.keys.clone(),
+            positions: schema.positions_in_key,
+            merges,
+            zone: schema.options.typing.zone,
+        })
     }
 
     /// For the tap's own tables.
@@ -150,7 +159,29 @@ impl Definition {
             is_compared: false,
             is_changed: false,
         };
-        Self { columns: columns.iter().map(column).collect(), keys: Vec::new(), merges: false, zone: Tz::UTC }
+        Self {
+            columns: columns.iter().map(column).collect(),
+            keys: Vec::new(),
+            positions: 0,
+            merges: false,
+            zone: Tz::UTC,
+        }
+    }
+
+    /// For the history of a table that has these columns.
+    pub fn for_history(table: &StructType) -> Self {
+        let mut history = Self::fixed(&[(VALID_FROM, Type::DateTime), (VALID_TO, Type::DateTime)]);
+        let column = |field: &StructField| {
+            let kind = StoredType::of_held(&field.data_type)?;
+            Some(WantedColumn { name: field.name.clone(), kind, is_compared: false, is_changed: false })
+        };
+        history.columns.splice(..0, table.fields().filter_map(column));
+        history
+    }
+
+    /// All its keys, unless its rows are the elements of lists.
+    pub fn parent_keys(&self) -> &[String] {
+        &self.keys[..self.keys.len() - self.positions]
     }
 
     /// The columns that the table needs, beside the rows that it holds. Another shard may have widened some, and its

@@ -17,7 +17,7 @@ use super::writer::DeltaWriter;
 use crate::base::parallel;
 use crate::encode::REJECT_COLUMNS;
 use crate::output::audit::{self, AuditRecord};
-use crate::output::{Capabilities, Destination, OpenTable, OutputTable};
+use crate::output::{Capabilities, Destination, OpenTable, OutputTable, history_name};
 use crate::state::{EntryMark, State};
 use crate::store::{self, Store};
 use crate::value::Type;
@@ -131,6 +131,7 @@ impl Destination for Delta {
         let sides = SideTables {
             rejects: output.rejects.map(|name| self.side_table(&store, name, &REJECT_COLUMNS)).transpose()?,
             audit: output.is_audited.then(|| self.side_table(&store, audit::STREAM, &audit::COLUMNS)).transpose()?,
+            history: output.keeps_history.then(|| self.table(&store, &history_name(output.name))).transpose()?,
         };
         DeltaWriter::open(self.table(&store, output.name)?, sides, output, state, &self.run_at)
     }

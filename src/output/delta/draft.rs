@@ -23,6 +23,8 @@ pub struct Draft {
     pub by_path: FileChanges,
     pub removed_ids: foldhash::HashMap<String, Vec<RangeInclusive<u64>>>,
     pub removes_repeats: bool,
+    /// By the path of a data file, whether each of its rows goes.
+    pub dropped: foldhash::HashMap<String, Vec<bool>>,
 }
 
 impl Draft {
@@ -35,6 +37,7 @@ impl Draft {
             by_path: FileChanges::default(),
             removed_ids: Default::default(),
             removes_repeats: false,
+            dropped: Default::default(),
         }
     }
 }

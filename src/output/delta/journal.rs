@@ -1,4 +1,4 @@
-//! Rejects and the audit are tables of their own, and one commit covers one table. So their changes are stored first as
+//! Rejects, the history and the audit are tables of their own, and one commit covers one table. So their changes are stored first as
 //! a journal, which the main table's commit makes count. It is then played into them, by the next run if need be.
 
 use std::io::{BufRead, BufReader, BufWriter, IntoInnerError, Write};
@@ -17,7 +17,7 @@ use super::draft::Draft;
 use super::packing::Packers;
 use super::table::Table;
 use super::transaction::Claim;
-use super::upkeep;
+use super::{history, upkeep};
 use crate::base::scratch::Scratch;
 use crate::plan::HeldFile;
 use crate::state::{FileId, PathKey};
@@ -30,6 +30,7 @@ const RECORDS_AT_A_TIME: usize = 1000;
 pub enum Entry {
     Audit(Value),
     Reject(Value),
+    History(history::Change),
     /// These apply to the rejects of earlier commits. A file is the hash of its path.
     ClearRejects,
     RemoveRejects {
@@ -118,10 +119,11 @@ impl<'a> SideTable<'a> {
     }
 }
 
-/// A table's rejects and the audit, where it has them.
+/// A table's rejects, its history and the audit, where it has them.
 pub struct SideTables<'a> {
     pub rejects: Option<SideTable<'a>>,
     pub audit: Option<SideTable<'a>>,
+    pub history: Option<Table<'a>>,
 }
 
 impl SideTables<'_> {
@@ -138,6 +140,7 @@ impl SideTables<'_> {
             empty_places: 0,
             rejects: 0,
         };
+        let application = format!("tap-lakefiles/{}{}", table.folder.prefix, table.options.shard_name());
         for line in BufReader::new(journal).lines() {
             let entry = serde_json::from_str(&line?).with_context(|| format!("{}/{name}", table.folder.shown()))?;
             match (entry, &mut self.rejects, &mut self.audit) {
@@ -147,10 +150,14 @@ impl SideTables<'_> {
                     side.draft.by_path.remove(&with_key(file), after_row)
                 }
                 (Entry::MoveRejects { file, to }, Some(side), _) => side.draft.by_path.rename(&with_key(file), &to),
+                (Entry::History(change), ..) => {
+                    if let Some(own) = &mut self.history {
+                        history::follow(table, own, change, (application.clone(), number))?;
+                    }
+                }
                 _ => {}
             }
         }
-        let application = format!("tap-lakefiles/{}{}", table.folder.prefix, table.options.shard_name());
         for side in self.rejects.iter_mut().chain(&mut self.audit) {
             side.commit(Some((application.clone(), number)))?;
         }

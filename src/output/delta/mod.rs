@@ -10,6 +10,7 @@ mod columns;
 mod convert;
 mod destination;
 mod draft;
+mod history;
 mod journal;
 mod packing;
 mod settle;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch};
 use delta_kernel::arrow::compute::filter_record_batch;
@@ -62,6 +62,10 @@ fn settle_as(table: &Table, draft: &Draft, fields: &[StructField]) -> Result<Set
     let (mut held, mut removed) = (table.parts(), foldhash::HashSet::default());
     if draft.clears {
         removed.extend(held.drain(..).map(|part| part.file.path));
+    }
+    for (path, dropped) in &draft.dropped {
+        let part = held.iter_mut().find(|part| part.file.path == *path);
+        part.context("another writer has changed its files meanwhile; run again")?.dropped.clone_from(dropped);
     }
     let mut new: Vec<Part> = draft.written.iter().map(|new| Part::new(&new.file, &new.schema)).collect();
     let fates = find_changed_files(table, draft, &mut held)?;
@@ -165,7 +169,16 @@ fn drop_replaced_rows(
     }
     let places = candidates(table, held, first_key, bounds_of_new(&draft.written, first_key))?;
     let may_clash = held.iter_mut().enumerate().filter(|(place, _)| places.binary_search(place).is_ok());
-    keys.keep_last(&mut may_clash.map(|(_, part)| part).collect::<Vec<_>>(), new)
+    let mut may_clash: Vec<&mut Part> = may_clash.map(|(_, part)| part).collect();
+    let (parent_keys, positions) = definition.keys.split_at(definition.parent_keys().len());
+    if !positions.is_empty() {
+        comparing(parent_keys.iter().map(String::as_str).collect())?.keep_last_children(
+            positions,
+            &mut may_clash,
+            new,
+        )?;
+    }
+    keys.keep_last(&mut may_clash, new)
 }
 
 /// Writes the rows that stay of these parts to new files.

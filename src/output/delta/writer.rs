@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::columns::{Definition, OwnColumns, StoredType};
 use super::draft::Draft;
+use super::history::Change;
 use super::journal::{Entry, Journal, SideTables};
 use super::packing::Packers;
 use super::settle::Settled;
@@ -17,7 +18,7 @@ use crate::base::log;
 use crate::encode::{Block, Encoding};
 use crate::output::audit::{Action, AuditRecord};
 use crate::output::since_checkpoint::SinceCheckpoint;
-use crate::output::{Encoded, OpenTable, OutputTable, RecordForm, Removal, TableWriter};
+use crate::output::{Dating, Encoded, OpenTable, OutputTable, RecordForm, Removal, TableWriter};
 use crate::plan::HeldFile;
 use crate::schema::TableSchema;
 use crate::schema::metadata::FILE_PATH;
@@ -36,6 +37,7 @@ pub struct DeltaWriter<'a> {
     draft: Draft,
     packers: Packers,
     journal: Journal,
+    dating: Option<Dating>,
     /// Entries that came where no error could be given.
     moves: Vec<Entry>,
     /// The audit's records of failures since the last commit. They are true whatever becomes of it.
@@ -123,6 +125,7 @@ impl<'a> DeltaWriter<'a> {
             run_at,
             stored,
             journal: Journal::default(),
+            dating: None,
             moves: Vec::new(),
             failures: Vec::new(),
             since_checkpoint: SinceCheckpoint::nothing(),
@@ -157,6 +160,10 @@ impl<'a> DeltaWriter<'a> {
         self.note(None)?;
         let next = Draft::new(self.draft.definition.clone(), OwnColumns::new());
         let draft = Draft { written: self.packers.finish()?, ..std::mem::replace(&mut self.draft, next) };
+        if let Some(dating) = self.dating.as_mut().filter(|_| draft.clears || !draft.written.is_empty()) {
+            self.journal.add(&self.table, &Entry::History(Change::of(&self.table, &draft, *dating)?))?;
+            dating.covers_all = false;
+        }
         let journal = std::mem::take(&mut self.journal).store(&self.table, next_number(self.lease.number))?;
         let (entry, mut own_columns) = (self.output.entry_mark, draft.own_columns.clone());
         let is_stored = journal.is_none() && self.stored.holds(&state.bookmark, &state.ledger, entry);
@@ -253,6 +260,10 @@ impl TableWriter for DeltaWriter<'_> {
         if self.sides.rejects.is_some() {
             self.moves.push(Entry::MoveRejects { file: file.key.0, to: to.to_owned() });
         }
+    }
+
+    fn date_rows(&mut self, dating: Dating) {
+        self.dating = Some(dating);
     }
 
     fn audit(&mut self, record: AuditRecord) -> Result<()> {

@@ -8,6 +8,7 @@ use super::ownership::MARK;
 use super::session::{Session, quoted, quoted_list};
 use super::types::{conversion, kind_of, sql_type, stored_type};
 use super::{keys, types};
+use crate::output::{VALID_FROM, VALID_TO};
 use crate::schema::TableSchema;
 use crate::schema::metadata::{MetadataColumn, MetadataSource, RESCUED_DATA};
 use crate::value::Type;
@@ -44,6 +45,10 @@ pub struct Definition {
     pub name: String,
     pub columns: Vec<WantedColumn>,
     pub keys: Vec<String>,
+    /// How many of them, at their end, are positions in lists.
+    pub positions: usize,
+    /// The keys that change are noted for its history.
+    pub keeps_history: bool,
     /// The key that the tap has given it so far, if that is known.
     pub own_key: Option<Vec<String>>,
     /// Records end with a `_row_id` that counts a file's equal rows, and that the table does not store.
@@ -119,6 +124,8 @@ impl Definition {
             name: name.to_owned(),
             columns,
             keys: schema.keys.clone(),
+            positions: schema.positions_in_key,
+            keeps_history: false,
             own_key: footprint.and_then(|footprint| footprint.own_key.clone()),
             merges,
             zone: schema.options.typing.zone,
@@ -139,6 +146,8 @@ impl Definition {
             name: name.to_owned(),
             columns: columns.iter().map(column).collect(),
             keys: keys.iter().map(|&key| key.to_owned()).collect(),
+            positions: 0,
+            keeps_history: false,
             own_key: None,
             merges: false,
             zone: Tz::UTC,
@@ -153,7 +162,22 @@ impl Definition {
             is_changed: false,
             ..column.clone()
         };
-        Self { name, columns: self.columns.iter().map(fresh).collect(), keys: Vec::new(), own_key: None, ..*self }
+        let columns = self.columns.iter().map(fresh).collect();
+        Self { name, columns, keys: Vec::new(), positions: 0, keeps_history: false, own_key: None, ..*self }
+    }
+
+    pub fn for_history(&self, name: String) -> Self {
+        let mut history = self.for_staging(name);
+        history
+            .columns
+            .extend(Self::fixed("", &[(VALID_FROM, Type::DateTime), (VALID_TO, Type::DateTime)], &[]).columns);
+        history.keys = self.keys.iter().cloned().chain([VALID_FROM.to_owned()]).collect();
+        history
+    }
+
+    /// All its keys, unless its rows are the elements of lists.
+    pub fn parent_keys(&self) -> &[String] {
+        &self.keys[..self.keys.len() - self.positions]
     }
 
     pub fn column_names(&self) -> String {

@@ -8,6 +8,7 @@ mod connect;
 mod definition;
 mod destination;
 mod footprint;
+mod history;
 mod keys;
 mod merging;
 mod ownership;

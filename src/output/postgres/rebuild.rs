@@ -10,7 +10,7 @@ use super::definition::{Definition, ORDER, Retyping, WantedColumn};
 use super::rows::{self, RowCopier};
 use super::session::{Session, quoted, quoted_list};
 use super::types::sql_type;
-use super::{keys, types};
+use super::{history, keys, types};
 
 pub struct Rebuild<'a> {
     session: &'a Session,
@@ -114,17 +114,33 @@ impl<'a> Rebuild<'a> {
         }
         let (keys, names, same_key) = (quoted_list(&wanted.keys), wanted.column_names(), same_key.join(" AND "));
         let new = format!("(SELECT {} FROM {staged}) new", converted.join(", "));
+        if wanted.positions > 0 {
+            self.session.run(&rows::drop_earlier_children(wanted, staged))?;
+        }
         self.session.run(&format!(
             "DELETE FROM {staged} WHERE {ORDER} IN (SELECT {ORDER} FROM (\
              SELECT {ORDER}, row_number() OVER (PARTITION BY {keys} ORDER BY {ORDER} DESC) AS age FROM {staged}\
-             ) twins WHERE age > 1); ANALYZE {staged}; \
-             DELETE FROM {table} held WHERE NOT EXISTS (SELECT FROM {new} WHERE {same_key}); \
-             UPDATE {table} held SET {} FROM {new} WHERE {same_key} AND ({}); \
-             INSERT INTO {table} ({names}) SELECT {names} FROM {new} \
-             WHERE NOT EXISTS (SELECT FROM {table} held WHERE {same_key})",
-            updates.join(", "),
-            differs.join(" OR ")
-        ))
+             ) twins WHERE age > 1); ANALYZE {staged}"
+        ))?;
+        let (updates, differs) = (updates.join(", "), differs.join(" OR "));
+        for change in [
+            format!("DELETE FROM {table} held WHERE NOT EXISTS (SELECT FROM {new} WHERE {same_key})"),
+            format!("UPDATE {table} held SET {updates} FROM {new} WHERE {same_key} AND ({differs})"),
+            format!(
+                "INSERT INTO {table} AS held ({names}) SELECT {names} FROM {new} \
+                 WHERE NOT EXISTS (SELECT FROM {table} held WHERE {same_key})"
+            ),
+        ] {
+            match wanted.keeps_history {
+                true => self.session.run(&history::note_keys(
+                    self.session,
+                    wanted,
+                    &format!("{change} RETURNING held.*"),
+                ))?,
+                false => self.session.run(&change)?,
+            }
+        }
+        Ok(())
     }
 
     /// A column that no file has any more is dropped, unless a view, an index or the like would go with it.

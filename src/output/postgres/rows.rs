@@ -12,8 +12,8 @@ use tokio_postgres::CopyInSink;
 use tokio_postgres::error::SqlState;
 
 use super::definition::{Definition, ORDER};
-use super::merging;
 use super::session::{Session, quoted, quoted_list};
+use super::{history, merging, types};
 use crate::schema::metadata::ROW_ID;
 use crate::store::runtime::block_on;
 
@@ -78,7 +78,7 @@ impl RowCopier {
     fn send(&mut self, session: &Session) -> Result<()> {
         let mut segment = match self.segment.take() {
             Some(segment) => segment,
-            None => self.open(session, self.needs_casts || self.definition.merges || self.to_stage > 0)?,
+            None => self.open(session, self.must_stage() || self.to_stage > 0)?,
         };
         let piece = Bytes::from(std::mem::take(&mut self.buffer));
         segment.bytes += piece.len();
@@ -88,6 +88,11 @@ impl RowCopier {
         session.checked(block_on(segment.sink.send(piece)))?;
         self.segment = Some(segment);
         Ok(())
+    }
+
+    fn must_stage(&self) -> bool {
+        let Definition { merges, positions, keeps_history, .. } = self.definition;
+        self.needs_casts || merges || positions > 0 || keeps_history
     }
 
     fn may_conflict(&self, segment: &Segment) -> bool {
@@ -153,6 +158,13 @@ impl RowCopier {
 
     fn merge(&self, session: &Session) -> Result<()> {
         let (table, staged) = (session.table(&self.definition.name), Self::staging_table(session));
+        if self.definition.positions > 0 {
+            session.run(&drop_earlier_children(&self.definition, &staged))?;
+            session.run(&drop_held_children(session, &self.definition, &staged)?)?;
+        }
+        if self.definition.keeps_history {
+            session.run(&history::note_keys(session, &self.definition, &format!("SELECT * FROM {staged}")))?;
+        }
         let statement = match self.definition.merges {
             true => format!("ANALYZE {staged}; {}", merging::insert_missing(&self.definition, &table, &staged)),
             false => upsert(&self.definition, &table, &staged),
@@ -165,6 +177,31 @@ pub fn create_staging(session: &Session, table: &str, columns: &str) -> Result<(
     session.run(&format!(
         "CREATE UNLOGGED TABLE {table} ({columns}, {ORDER} bigint GENERATED ALWAYS AS IDENTITY (CACHE 10000))"
     ))
+}
+
+/// It holds for the first record of a parent, with which all its earlier ones are outdated.
+fn is_first_child(definition: &Definition) -> String {
+    let positions =
+        definition.keys[definition.parent_keys().len()..].iter().map(|key| format!("first.{} <= 1", quoted(key)));
+    positions.collect::<Vec<_>>().join(" AND ")
+}
+
+/// Of a parent that is staged twice, only the later records stay.
+pub fn drop_earlier_children(definition: &Definition, staged: &str) -> String {
+    let keys = quoted_list(definition.parent_keys());
+    format!(
+        "DELETE FROM {staged} WHERE {ORDER} IN (SELECT {ORDER} FROM (SELECT {ORDER}, \
+         max({ORDER}) FILTER (WHERE {}) OVER (PARTITION BY {keys}) AS start FROM {staged} first) starts WHERE {ORDER} < start); \
+         ANALYZE {staged}",
+        is_first_child(definition)
+    )
+}
+
+fn drop_held_children(session: &Session, definition: &Definition, staged: &str) -> Result<String> {
+    let (table, types) = (session.table(&definition.name), types::of_table(session, &definition.name)?);
+    let same = definition.parent_keys().iter().map(|key| format!("held.{0} = first.{0}::{1}", quoted(key), types[key]));
+    let same_parent = same.collect::<Vec<_>>().join(" AND ");
+    Ok(format!("DELETE FROM {table} held USING {staged} first WHERE {same_parent} AND {}", is_first_child(definition)))
 }
 
 /// Moves staged rows into the table. The last row of a key wins.

@@ -10,14 +10,14 @@ use super::rows::RowCopier;
 use super::session::{Session, quoted};
 use super::side_table::SideTable;
 use super::state::{self, Stored};
-use super::{keys, merging, ownership};
+use super::{history, keys, merging, ownership};
 use crate::base::error::usage;
 use crate::base::log;
 use crate::encode::{Block, Encoding, Reject};
 use crate::output::audit::{Action, AuditRecord};
 use crate::output::file_changes::FileChanges;
 use crate::output::since_checkpoint::SinceCheckpoint;
-use crate::output::{Encoded, OpenTable, OutputTable, RecordForm, Removal, TableWriter};
+use crate::output::{Dating, Encoded, OpenTable, OutputTable, RecordForm, Removal, TableWriter};
 use crate::plan::HeldFile;
 use crate::schema::TableSchema;
 use crate::schema::metadata::{FILE_PATH, ROW_ID};
@@ -40,6 +40,7 @@ pub struct PostgresWriter<'a> {
     old_columns: Vec<String>,
     rebuild: Option<Rebuild<'a>>,
     copier: Option<RowCopier>,
+    dating: Option<Dating>,
     rejects: Option<SideTable>,
     audit: Option<SideTable>,
     /// The audit's records of failures in the open transaction. They are true whatever becomes of it.
@@ -119,6 +120,7 @@ impl<'a> PostgresWriter<'a> {
             old_columns,
             rebuild: None,
             copier: None,
+            dating: None,
             rejects: None,
             audit,
             failures: Vec::new(),
@@ -286,7 +288,8 @@ impl TableWriter for PostgresWriter<'_> {
     fn define(&mut self, schema: &TableSchema) -> Result<()> {
         self.flush()?;
         self.create_rejects()?;
-        let definition = Definition::of(self.table.name, schema, self.stored.footprint.as_ref());
+        let mut definition = Definition::of(self.table.name, schema, self.stored.footprint.as_ref());
+        definition.keeps_history = self.table.keeps_history;
         let copier = match &mut self.rebuild {
             Some(rebuild) => rebuild.define(definition),
             None => self.make_fit(definition),
@@ -367,6 +370,10 @@ impl TableWriter for PostgresWriter<'_> {
         }
     }
 
+    fn date_rows(&mut self, dating: Dating) {
+        self.dating = Some(dating);
+    }
+
     fn audit(&mut self, record: AuditRecord) -> Result<()> {
         if let Some(audit) = &mut self.audit {
             let json = record.to_json(self.run_at);
@@ -383,6 +390,10 @@ impl TableWriter for PostgresWriter<'_> {
     fn checkpoint(&mut self, state: &TableState) -> Result<()> {
         self.flush()?;
         self.session.failing(self.finish_rebuild())?;
+        if let Some((copier, dating)) = self.copier.as_ref().zip(self.dating.as_mut()) {
+            self.session.failing(history::follow(self.session, &copier.definition, *dating))?;
+            dating.covers_all = false;
+        }
         if self.exists {
             self.stored.write(self.session, self.table.name, state, self.table.entry_mark)?;
         }

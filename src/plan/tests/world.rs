@@ -99,6 +99,7 @@ impl World {
             files: &files,
             listing: &WholeListing,
             predates_rules: false,
+            snapshot: None,
             path_columns: None,
             now: Nanos::new(self.now, 0),
             has_key: self.has_key,

@@ -12,7 +12,7 @@ use parquet::record::Field;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Row, Warehouse};
+use super::{Row, Version, Warehouse};
 use crate::support::{Lake, Run};
 
 pub struct Lakehouse {
@@ -27,8 +27,8 @@ impl Lakehouse {
     }
 }
 
-/// The `id` and `v` of each row, by a reading of the log that shares no code with the tap.
-pub fn rows_of(table: &Path) -> Vec<Row> {
+/// These columns of each row, by a reading of the log that shares no code with the tap. A time is given in days.
+fn numbers_of<const N: usize>(table: &Path, columns: [&str; N]) -> Vec<[Option<i64>; N]> {
     let mut files = BTreeSet::new();
     for commit in
         (0..).map_while(|version| fs::read_to_string(table.join(format!("_delta_log/{version:020}.json"))).ok())
@@ -46,14 +46,19 @@ pub fn rows_of(table: &Path) -> Vec<Row> {
         files.iter().flat_map(|path| SerializedFileReader::new(File::open(table.join(path)).unwrap()).unwrap())
     {
         let record = record.unwrap();
-        let [id, value] = ["id", "v"].map(|wanted| match record.get_column_iter().find(|(name, _)| *name == wanted) {
-            Some((_, Field::Long(number))) => *number,
+        rows.push(columns.map(|wanted| match record.get_column_iter().find(|(name, _)| *name == wanted) {
+            Some((_, Field::Long(number))) => Some(*number),
+            Some((_, Field::TimestampMicros(micros))) => Some(micros / 86_400_000_000),
+            Some((_, Field::Null)) => None,
             other => panic!("{wanted} is {other:?}"),
-        });
-        rows.push((id, value));
+        }));
     }
     rows.sort_unstable();
     rows
+}
+
+pub fn rows_of(table: &Path) -> Vec<Row> {
+    numbers_of(table, ["id", "v"]).into_iter().map(|[id, value]| (id.unwrap(), value.unwrap())).collect()
 }
 
 impl Warehouse for Lakehouse {
@@ -75,6 +80,11 @@ impl Warehouse for Lakehouse {
 
     fn start_afresh(&mut self) {
         *self = Self::new();
+    }
+
+    fn versions(&self) -> Vec<Version> {
+        let rows = numbers_of(&self.root.path().join("t_history"), ["id", "v", "_valid_from", "_valid_to"]);
+        rows.into_iter().map(|[id, value, from, to]| ((id.unwrap(), value.unwrap()), from.unwrap(), to)).collect()
     }
 
     fn rows(&self) -> Vec<Row> {

@@ -6,6 +6,7 @@ mod modes;
 mod people;
 mod postgres;
 mod singer;
+mod snapshots;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -15,6 +16,9 @@ use crate::support::{Lake, Run};
 /// An id, which may be the key, and a value that is made only once.
 type Row = (i64, i64);
 
+/// A row, and the days since 1970 from which and until which it held.
+type Version = (Row, i64, Option<i64>);
+
 /// Where the rows go.
 trait Warehouse {
     /// With `crash`, the run ends at a moment of chance. It returns `None` if the tap was killed.
@@ -22,6 +26,11 @@ trait Warehouse {
 
     /// In order.
     fn rows(&self) -> Vec<Row>;
+
+    /// The rows of the table's history, in order.
+    fn versions(&self) -> Vec<Version> {
+        Vec::new()
+    }
 
     /// The next run finds no table and no state.
     fn start_afresh(&mut self);

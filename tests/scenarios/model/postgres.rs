@@ -10,7 +10,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{Row, Warehouse};
+use super::{Row, Version, Warehouse};
 use crate::support::{Lake, Run};
 
 pub struct Database {
@@ -107,6 +107,16 @@ impl Warehouse for Database {
 
     fn start_afresh(&mut self) {
         *self = Self::with_new_schema();
+    }
+
+    fn versions(&self) -> Vec<Version> {
+        let [from, to] = ["_valid_from", "_valid_to"].map(|name| format!("extract(epoch FROM {name})::bigint / 86400"));
+        let query = format!("SELECT id, v, {from}, {to} FROM {}.t_history ORDER BY 1, 2, 3", self.schema);
+        let version = |line: &str| {
+            let numbers: Vec<Option<i64>> = line.split('|').map(|number| number.parse().ok()).collect();
+            ((numbers[0].unwrap(), numbers[1].unwrap()), numbers[2].unwrap(), numbers[3])
+        };
+        self.query(&query).unwrap_or_default().lines().map(version).collect()
     }
 
     fn rows(&self) -> Vec<Row> {
