@@ -26,7 +26,9 @@ def by_dlt(file: Path, url: str, home: Path) -> float:
     from dlt.sources.filesystem import filesystem, read_jsonl
 
     began = time.perf_counter()
-    pipeline = dlt.pipeline("orders", destination=dlt.destinations.postgres(url), dataset_name="peer")
+    pipeline = dlt.pipeline(
+        "orders", destination=dlt.destinations.postgres(url.replace("@", ":unused@")), dataset_name="peer"
+    )
     source = filesystem(str(file.parent), file_glob=file.name) | read_jsonl()
     pipeline.run(source, table_name="orders", loader_file_format="csv")
     return time.perf_counter() - began

@@ -39,7 +39,7 @@ pub fn main() -> ExitCode {
         log::use_json();
     }
     panics::install_hook();
-    let outcome = panics::contain(|| run(&cli));
+    let outcome = panics::contain(|| run(&cli)).and_then(|()| check_strictness(&cli));
     if let Err(error) = &outcome {
         log::error(error::describe(error));
     }
@@ -57,6 +57,12 @@ fn keep_freed_buffers() {
     drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
+fn check_strictness(cli: &Cli) -> Result<()> {
+    let warnings = log::count_warnings(0);
+    anyhow::ensure!(!cli.strict || warnings == 0, "{warnings} warning(s), and --strict makes that a failure");
+    Ok(())
+}
+
 fn run(cli: &Cli) -> Result<()> {
     match cli.action() {
         Action::About => cli::about(cli.format),
@@ -65,6 +71,8 @@ fn run(cli: &Cli) -> Result<()> {
         Action::Test => cli::check(&cli.inputs()?),
         Action::Discover => cli::discover(&cli.inputs()?),
         Action::Preview => cli::preview(&cli.inputs()?, cli.format),
+        Action::Verify => cli::verify(cli.inputs()?, cli.format),
+        Action::Watch(interval) => cli::watch(cli, interval),
         Action::Sync => cli::sync(cli.inputs()?),
     }
 }

@@ -21,9 +21,10 @@ static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 /// Nothing is ever sent on it. It closes at the first signal, which wakes all who wait.
 static WAKER: OnceLock<Receiver<()>> = OnceLock::new();
 
-pub fn listen() -> std::io::Result<()> {
+/// `status` is the exit status of a run that does not end in time.
+pub fn listen(status: i32) -> std::io::Result<()> {
     for signal in [SIGTERM, SIGINT] {
-        flag::register_conditional_shutdown(signal, 1, Arc::clone(&REQUESTED))?;
+        flag::register_conditional_shutdown(signal, status, Arc::clone(&REQUESTED))?;
         flag::register(signal, Arc::clone(&REQUESTED))?;
     }
     #[cfg(unix)]
@@ -38,7 +39,7 @@ pub fn listen() -> std::io::Result<()> {
             // Standard error may be blocked too.
             std::thread::spawn(|| super::log::error(stopped().message));
             std::thread::sleep(POLLING);
-            signal_hook::low_level::exit(1);
+            signal_hook::low_level::exit(status);
         })?;
     }
     Ok(())

@@ -2,15 +2,22 @@
 
 use std::io::Write;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use indicatif::{ProgressBar as Bar, ProgressStyle};
 use serde_json::{Value, json};
 
+use crate::base::parallel::lock;
 use crate::base::secret::redact;
 
 static STRUCTURED: AtomicBool = AtomicBool::new(false);
 static BAR: Mutex<Option<Bar>> = Mutex::new(None);
+static WARNINGS: AtomicUsize = AtomicUsize::new(0);
+/// Within [`without_repeats`]: what was said the time before, and what has been said this time.
+static SAID: Mutex<Option<[Said; 2]>> = Mutex::new(None);
+
+/// Warnings and errors.
+pub type Said = foldhash::HashSet<String>;
 
 pub fn use_json() {
     STRUCTURED.store(true, Ordering::Relaxed);
@@ -21,11 +28,35 @@ pub fn info(message: impl AsRef<str>) {
 }
 
 pub fn warn(message: impl AsRef<str>) {
-    emit("warning", message.as_ref(), None);
+    count_warnings(1);
+    if !is_repeat(message.as_ref()) {
+        emit("warning", message.as_ref(), None);
+    }
 }
 
 pub fn error(message: impl AsRef<str>) {
-    emit("error", message.as_ref(), None);
+    if !is_repeat(message.as_ref()) {
+        emit("error", message.as_ref(), None);
+    }
+}
+
+/// For those that a command shows in its own way. Gives how many there have been.
+pub fn count_warnings(more: usize) -> usize {
+    WARNINGS.fetch_add(more, Ordering::Relaxed) + more
+}
+
+/// The warnings and errors that are in `said` are not logged again. Afterwards it has those of `work`.
+pub fn without_repeats<T>(said: &mut Said, work: impl FnOnce() -> T) -> T {
+    let outer = lock(&SAID).replace([std::mem::take(said), Said::default()]);
+    let outcome = work();
+    [_, *said] = std::mem::replace(&mut *lock(&SAID), outer).unwrap_or_default();
+    outcome
+}
+
+fn is_repeat(message: &str) -> bool {
+    let Some([before, now]) = &mut *lock(&SAID) else { return false };
+    now.insert(message.to_owned());
+    before.contains(message)
 }
 
 /// A Singer METRIC line. They are for programs, so a terminal is spared them.

@@ -1,16 +1,17 @@
 //! The files that the tap is given to work with, such as its config and its keys. They are never data.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::parallel::lock;
 
-static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static PATHS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 /// A file, or a folder with all that is in it.
 pub fn register(path: impl AsRef<Path>) {
     if let Ok(real) = path.as_ref().canonicalize().or_else(|_| std::path::absolute(path)) {
-        lock(&PATHS).push(real);
+        lock(&PATHS).insert(real);
     }
 }
 

@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use crate::base::error::describe;
 use crate::base::log;
 use crate::cli::flags::Inputs;
-use crate::engine::{Source, TableContext, sampling, survey};
+use crate::engine::{NoMatch, Source, TableContext, sampling, survey};
 use crate::schema::sample::Span;
 
 pub fn check(inputs: &Inputs) -> Result<()> {
@@ -13,7 +13,8 @@ pub fn check(inputs: &Inputs) -> Result<()> {
     if inputs.loads {
         super::print(&format!("destination: ok; it holds {} of the tables", inputs.state.bookmarks.len()))?;
     }
-    for source in &survey(&inputs.config, &inputs.state, None, true)? {
+    let sources = survey(&inputs.config, &inputs.state, None, true)?;
+    for source in sources.iter().filter(|source| source.is_asked_for(&inputs.config)) {
         match check_source(inputs, source) {
             Ok(report) => super::print(&log::harmless(&format!("{}: {report}", source.entry.key)))?,
             Err(error) => {
@@ -28,11 +29,12 @@ pub fn check(inputs: &Inputs) -> Result<()> {
 
 fn check_source(inputs: &Inputs, source: &Source) -> Result<String> {
     let store = source.store.as_ref().map_err(|error| anyhow!(describe(error)))?;
-    if let Some((message, fails)) = source.no_match(&inputs.state) {
+    if let Some(NoMatch { message, fails, .. }) = source.no_match(&inputs.state) {
         ensure!(!fails, message);
         return Ok(message);
     }
-    let files = source.tables.iter().flat_map(|table| table.files.iter().map(move |file| (table, file)));
+    let tables = source.tables.iter().filter(|table| inputs.config.asks_for(&table.name));
+    let files = tables.flat_map(|table| table.files.iter().map(move |file| (table, file)));
     let Some((table, file)) = files.filter(|(_, file)| file.file.meta.size > 0).max_by_key(|(_, file)| file.age())
     else {
         return Err(source

@@ -16,26 +16,28 @@ pub fn discover(inputs: &Inputs) -> Result<()> {
     let Inputs { config, state, .. } = inputs;
     check_fixed_settings(config, state)?;
     let (mut streams, mut failures) = (Vec::new(), 0);
-    for source in &survey(config, state, None, true)? {
+    for source in survey(config, state, None, true)?.iter().filter(|source| source.is_asked_for(config)) {
         let key = &source.entry.key;
         let Ok(store) = source.store.as_ref().inspect_err(|error| log::error(format!("{key}: {}", describe(error))))
         else {
             failures += 1;
             continue;
         };
-        super::log_findings(source);
+        super::log_findings(source, true);
         let unreadable = source.unreadable.iter().map(ToString::to_string);
-        for message in unreadable.chain(source.no_match(state).map(|(message, _)| message)) {
+        for message in unreadable.chain(source.no_match(state).map(|idle| idle.message)) {
             log::warn(format!("{key}: {message}"));
         }
         let has_loaded = state.has_loaded(key);
         let (tables_at_once, readers) =
             if source.tables.len() > 1 { (store.capabilities().fetches.min(16), 1) } else { (1, usize::MAX) };
-        let found = parallel::map(&source.tables, tables_at_once, |table| {
-            let selected = matches!(admit(&source.entry, table, None, state, has_loaded), Admission::Admitted(_));
+        let tables: Vec<_> = source.tables.iter().filter(|table| config.asks_for(&table.name)).collect();
+        let found = parallel::map(&tables, tables_at_once, |table| {
+            let selected =
+                matches!(admit(config, &source.entry, table, None, state, has_loaded), Admission::Admitted(_));
             discover_table(TableContext { config, source, store, table, listed: None }, selected, readers)
         });
-        for (table, outcome) in source.tables.iter().zip(found) {
+        for (table, outcome) in tables.iter().zip(found) {
             let (described, summary) = outcome.map_err(|error| error.context(table.name.clone()))?;
             summary.log_remarks(&table.name);
             streams.extend(described);

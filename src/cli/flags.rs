@@ -1,9 +1,10 @@
 //! The command line, and the files that it names.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::{Parser, ValueEnum};
+use clap::{ArgGroup, Parser, ValueEnum};
 use clap_complete::Shell;
 use serde_json::Value;
 
@@ -20,12 +21,13 @@ use crate::table::glob;
 #[derive(Parser)]
 #[command(
     version,
+    group = ArgGroup::new("loading").multiple(true),
     after_help = "Start with:\n  tap-lakefiles --init FOLDER --load\n  tap-lakefiles --load --preview\n  tap-lakefiles --load"
 )]
 pub struct Cli {
     /// A JSON or YAML config, or ENV for TAP_LAKEFILES_* variables; later ones win
     #[arg(short, long, value_name = "FILE")]
-    config: Vec<PathBuf>,
+    pub config: Vec<PathBuf>,
     /// The catalog that selects tables and columns
     #[arg(long, visible_alias = "properties", short_alias = 'p', value_name = "FILE")]
     catalog: Option<PathBuf>,
@@ -36,14 +38,30 @@ pub struct Cli {
     #[arg(long, value_name = "GLOB")]
     reload: Vec<String>,
     /// Write the tables, and keep the state with them: Delta tables in ./lakehouse, unless a destination is set
-    #[arg(long, conflicts_with = "state")]
+    #[arg(long, conflicts_with = "state", group = "loading")]
     load: bool,
     /// Load into this folder, bucket or PostgreSQL database
-    #[arg(long, value_name = "URL", conflicts_with = "state")]
+    #[arg(long, value_name = "URL", conflicts_with = "state", group = "loading")]
     pub to: Option<String>,
     /// Load every table afresh, whatever the state says
     #[arg(long)]
     full_refresh: bool,
+    /// Let --full-refresh drop the rows of files that are gone
+    #[arg(long, requires = "full_refresh")]
+    force: bool,
+    /// Only this table
+    #[arg(long, value_name = "NAME")]
+    table: Vec<String>,
+    /// Exit 1 after any warning
+    #[arg(long)]
+    pub strict: bool,
+    /// Keep loading: local files as they land, and others at a listing every SECONDS
+    #[arg(long, group = "action", requires = "loading", conflicts_with_all = ["full_refresh", "reload", "strict"])]
+    #[arg(value_name = "SECONDS", num_args = 0..=1, default_missing_value = "60", value_parser = clap::value_parser!(u32).range(1..))]
+    watch: Option<u32>,
+    /// Compare the tables with the files, value by value
+    #[arg(long, group = "action", requires = "loading", conflicts_with_all = ["full_refresh", "reload"])]
+    verify: bool,
     /// Sample the files and print a catalog
     #[arg(short, long, group = "action")]
     discover: bool,
@@ -62,7 +80,7 @@ pub struct Cli {
     /// Print a completion script
     #[arg(long, group = "action", value_name = "SHELL")]
     completions: Option<Shell>,
-    /// The form of --about and --preview
+    /// The form of --about, --preview and --verify
     #[arg(long, value_enum, default_value_t)]
     pub format: Form,
     /// Write logs as JSON lines, which is the default under Meltano's structured logging
@@ -88,6 +106,8 @@ pub enum Action<'a> {
     Test,
     Discover,
     Preview,
+    Verify,
+    Watch(Duration),
     Sync,
 }
 
@@ -98,6 +118,8 @@ pub struct Inputs {
     pub destination: Box<dyn Destination>,
     /// The tap writes the tables itself.
     pub loads: bool,
+    /// It is to empty them first, but not if that would lose rows.
+    pub guards_refresh: bool,
 }
 
 impl Cli {
@@ -109,6 +131,8 @@ impl Cli {
             Self { test: true, .. } => Action::Test,
             Self { discover: true, .. } => Action::Discover,
             Self { preview: true, .. } => Action::Preview,
+            Self { verify: true, .. } => Action::Verify,
+            Self { watch: Some(seconds), .. } => Action::Watch(Duration::from_secs((*seconds).into())),
             _ => Action::Sync,
         }
     }
@@ -142,18 +166,24 @@ impl Cli {
         self.inputs_from(gather(&self.config)?)
     }
 
-    pub fn inputs_from(&self, mut json: Value) -> Result<Inputs> {
+    pub fn config_from(&self, mut json: Value) -> Result<(Config, Box<dyn Destination>)> {
         if let Some(url) = &self.to
             && matches!(json["destination"], Value::Null | Value::Object(_))
         {
             json["destination"]["url"] = url.as_str().into();
         }
         let flags = Flags { load: self.loads(), full_refresh: self.full_refresh };
-        let (mut config, mut destination) = config::read(&json, flags)?;
+        let (mut config, destination) = config::read(&json, flags)?;
         config.chunk_bytes = self.chunk_bytes.map_or(config.chunk_bytes, |bytes| bytes as usize);
         for text in &self.reload {
             config.reload.push(glob(text).map_err(|error| usage!("--reload: {error}"))?);
         }
+        config.only_tables.clone_from(&self.table);
+        Ok((config, destination))
+    }
+
+    pub fn inputs_from(&self, json: Value) -> Result<Inputs> {
+        let (mut config, mut destination) = self.config_from(json)?;
         let catalog = self
             .catalog
             .as_ref()
@@ -166,17 +196,19 @@ impl Cli {
             let keys = config.entry_keys();
             state.keep_entries(|key| keys.contains(key));
         }
-        Ok(Inputs { config, catalog, state, destination, loads: self.loads() })
+        let guards_refresh = self.loads() && self.full_refresh && !self.force;
+        Ok(Inputs { config, catalog, state, destination, loads: self.loads(), guards_refresh })
     }
 
     fn given_state(&self, config: &Config) -> Result<State> {
         let Some(path) = &self.state else { return Ok(State::default()) };
         let state =
             read_text("state", path).and_then(|text| State::parse(&text).with_context(|| path.display().to_string()));
-        if self.full_refresh {
-            return Ok(state.unwrap_or_default().started_afresh());
-        }
-        let state = state?;
+        let state = match self.full_refresh {
+            true if self.table.is_empty() => state.unwrap_or_default().started_afresh(),
+            true => state?.with_tables_afresh(&self.table),
+            false => state?,
+        };
         if !config.takes_foreign_state {
             state.foreign.refuse().with_context(|| path.display().to_string())?;
         }

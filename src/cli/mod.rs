@@ -7,6 +7,8 @@ pub mod flags;
 mod init;
 mod preview;
 mod sync;
+mod verify;
+mod watch;
 
 use std::io::Write;
 
@@ -18,6 +20,8 @@ pub use self::discover::discover;
 pub use self::init::init;
 pub use self::preview::preview;
 pub use self::sync::sync;
+pub use self::verify::verify;
+pub use self::watch::watch;
 use crate::base::log;
 use crate::config::Config;
 use crate::engine::Source;
@@ -31,8 +35,8 @@ fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print(&serde_json::to_string_pretty(value)?)
 }
 
-fn log_findings(source: &Source) {
-    for finding in &source.findings {
+fn log_findings(source: &Source, with_notes: bool) {
+    for finding in source.findings.iter().filter(|finding| finding.is_warning || with_notes) {
         let line = format!("{}: {}", source.entry.key, finding.text);
         if finding.is_warning { log::warn(line) } else { log::info(line) }
     }

@@ -15,7 +15,8 @@ use crate::table::{ExcelLayout, Mapping, Mode, ReadyMarker, Selector, SelectorOp
 const SELECTOR_KEYS: [&str; 8] =
     ["search_prefix", "pattern", "glob", "starts_with", "contains", "ends_with", "extensions", "exclude"];
 /// With the selectors, the keys that decide which tables there are, and so cannot differ for one.
-const MAPPING_KEYS: [&str; 16] = [
+const MAPPING_KEYS: [&str; 17] = [
+    "archive_to",
     "password",
     "pgp_key",
     "pgp_key_path",
@@ -41,6 +42,8 @@ pub struct Entry {
     pub location: Location,
     pub selector: Selector,
     pub ready_marker: Option<ReadyMarker>,
+    /// Relative to the source, with its final `/`.
+    pub archive_to: Option<String>,
     pub mapping: Mapping,
     pub new_tables: NewTables,
     pub approved_tables: Vec<String>,
@@ -90,7 +93,9 @@ impl Entry {
         let crawl = (raw.crawl_config == Some(true)).then(|| raw.name.as_deref().unwrap_or(location.name()).to_owned());
         let mapping = Mapping { mode, layout: raw.excel_layout, crawl };
         let place_hash = xxhash_rust::xxh3::xxh3_64(location.shown.trim_end_matches('/').as_bytes());
+        let archive_to = raw.archive_to.as_deref().map(|folder| archive_folder(folder, &location));
         let entry = Self {
+            archive_to: archive_to.transpose().context("archive_to")?,
             key: raw.name.clone().unwrap_or_else(|| location.shown.clone()),
             name: raw.name,
             place_hash,
@@ -124,6 +129,23 @@ impl Entry {
     pub fn spec_for(&self, table: &str) -> &Arc<TableSpec> {
         self.per_table.get(table).unwrap_or(&self.spec)
     }
+}
+
+fn archive_folder(folder: &str, location: &Location) -> Result<String> {
+    ensure!(location.can_move_files(), "files can be moved only in a folder, a bucket, or on an SFTP or FTP server");
+    let is_relative = !folder.starts_with(['/', '\\']) && !folder.contains(':');
+    let steps = folder.split('/').filter(|step| !["", "."].contains(step));
+    ensure!(
+        steps.clone().skip_while(|step| *step == "..").all(|step| step != ".."),
+        "it may have .. only at its start"
+    );
+    let folder: String = steps.flat_map(|step| [step, "/"]).collect();
+    let source = location.address_of("");
+    ensure!(
+        is_relative && location.address_of(&folder) != source,
+        "it must be another folder than path, and relative to it"
+    );
+    Ok(folder)
 }
 
 fn selector_options(raw: &RawEntry, flat_listing: bool) -> SelectorOptions {

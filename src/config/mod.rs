@@ -50,6 +50,8 @@ pub struct Config {
     pub writes_audit: bool,
     /// The files that `--reload` names.
     pub reload: Vec<GlobMatcher>,
+    /// The tables that `--table` names. With none, all are meant.
+    pub only_tables: Vec<String>,
     /// The files of a table need not be alike, so each is read as if it were alone.
     pub mixes_files: bool,
 }
@@ -93,6 +95,27 @@ impl Config {
         Ok(read(json, Flags::default())?.0)
     }
 
+    pub fn asks_for(&self, table: &str) -> bool {
+        self.only_tables.is_empty() || self.only_tables.iter().any(|name| name == table)
+    }
+
+    /// Over Singer no file moves, since nothing tells when its rows are safe.
+    pub fn puts_files_away(&self) -> bool {
+        self.capabilities.has_transactions && self.entries.iter().any(|entry| entry.archive_to.is_some())
+    }
+
+    /// Leaves out the entries that no table of this run can come from. One that may compete for a table's name stays,
+    /// and so do all where files move, since any may need them.
+    pub fn drop_idle_entries(&mut self) {
+        let is_idle = |entry: &Entry| {
+            let is_wanted = self.asks_for(&entry.key) && entry.spec_for(&entry.key).selected;
+            entry.mapping.makes_one_table() && !is_wanted
+        };
+        if !self.puts_files_away() {
+            self.entries = self.entries.iter().filter(|entry| !is_idle(entry)).cloned().collect();
+        }
+    }
+
     pub fn entry_keys(&self) -> foldhash::HashSet<&str> {
         self.entries.iter().map(|entry| entry.key.as_str()).collect()
     }
@@ -116,6 +139,7 @@ fn compile(json: &Value, mut raw: RawConfig, flags: Flags) -> Result<(Config, Bo
         has_audit: audit,
         writes_audit: audit,
         reload: Vec::new(),
+        only_tables: Vec::new(),
         mixes_files: false,
     };
     Ok((config, destination))

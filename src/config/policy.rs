@@ -55,6 +55,10 @@ pub(super) fn policy(raw: &RawEntry, shared: Shared, identity: Identity) -> Resu
         late,
         atomic,
         clears_table,
+        can_retype: has_transactions
+            && shared.shard.is_none()
+            && raw.history != Some(true)
+            && raw.max_records_per_run.is_none_or(|count| count < 0),
         keeps_history: raw.history == Some(true),
         keeps_paths: names_every_file || mode == SyncMode::Snapshot || rebuilds && shared.audit,
         skips_unreadable: raw.invalid_format_action == Some(InvalidFormatAction::Ignore),
@@ -113,11 +117,16 @@ fn check_together(policy: &Policy, raw: &RawEntry, has_key: bool) -> Result<()> 
         ("on_change: replace", policy.replaces_files() && !follows),
         ("on_missing: delete", policy.missing == Missing::Delete && !follows && mode != SyncMode::Rebuild),
         ("overlap: merge", merges && !follows),
+        ("archive_to", raw.archive_to.is_some() && !follows),
         ("shard", policy.shard.is_some() && (policy.rebuilds() || policy.select != Select::All)),
     ];
     for (key, clashes) in refused {
         ensure!(!clashes, "{key} cannot be used with sync: {mode}");
     }
+    ensure!(
+        raw.archive_to.is_none() || policy.missing == Missing::Keep,
+        "archive_to cannot be used with on_missing: delete, which needs the files to stay"
+    );
     let refused_by_merge = [
         ("key_properties", has_key),
         ("on_change: replace", policy.replaces_files()),

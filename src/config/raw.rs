@@ -135,6 +135,9 @@ pub struct RawEntry {
     /// A file waits until this exists: a name in its folder such as _SUCCESS, or {file}.done beside it.
     #[schemars(length(min = 1))]
     pub ready_marker: Option<String>,
+    /// Under --load, files move to this folder once they have loaded. It is relative to path.
+    #[schemars(length(min = 1))]
+    pub archive_to: Option<String>,
 
     /// How files become tables.
     pub mode: Option<Mode>,

@@ -32,7 +32,8 @@ const LIKELY_YEARS_AHEAD: i32 = 10;
 const SAMPLE_BYTES: u64 = 16 << 20;
 
 /// A change to any other key changes what a `rebuild` table holds.
-const NO_BEARING_ON_ROWS: [&str; 28] = [
+const NO_BEARING_ON_ROWS: [&str; 29] = [
+    "archive_to",
     "hash_key",
     "history",
     "password",
@@ -92,6 +93,26 @@ const MOVES_ROWS: [&str; 25] = [
     "cell_columns",
 ];
 
+/// With those, the keys whose change gives a file's rows other values.
+const CHANGES_VALUES: [&str; 16] = [
+    "decimal",
+    "date_order",
+    "century_start",
+    "timezone",
+    "null_values",
+    "schema_overrides",
+    "prefer_schema_as_string",
+    "rename",
+    "column_names",
+    "flatten_depth",
+    "totals",
+    "notes",
+    "drop_rows",
+    "fill_down",
+    "path_columns",
+    "file_date_format",
+];
+
 #[derive(Clone)]
 pub struct TableSpec {
     pub selected: bool,
@@ -107,6 +128,8 @@ pub struct TableSpec {
     pub reading_hash: u64,
     /// Stands for those that say which rows a file has.
     pub counting_hash: u64,
+    /// Stands for those that say which values its rows have.
+    pub values_hash: u64,
     /// Its files are read without the rules for exports, unless the config names some.
     pub predates_rules: bool,
     /// What it was made from, and what has been made of that for tables of each standing.
@@ -185,6 +208,8 @@ impl TableSpec {
             expect: expectations(&raw),
             reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ other_settings ^ of_hash_key,
             counting_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key)) ^ other_settings,
+            values_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key) || CHANGES_VALUES.contains(&key))
+                ^ if raw.hash_columns.is_some() { of_hash_key } else { 0 },
             predates_rules,
             keys: Arc::new(keys.clone()),
             shared,

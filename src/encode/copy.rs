@@ -15,7 +15,7 @@ use crate::value::plain;
 
 /// PostgreSQL counts from the year 2000.
 const EPOCH_DAYS: i32 = 10_957;
-const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
+pub const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
 const JSONB_VERSION: u8 = 1;
 const NEGATIVE: u16 = 0x4000;
 /// The digits before and after the point that a `numeric` holds, and COPY can carry together.

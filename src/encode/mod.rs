@@ -21,6 +21,8 @@ mod writer;
 
 pub use self::columns::ColumnSink;
 pub use self::copy::CopySink;
+#[cfg(feature = "postgres")]
+pub use self::copy::EPOCH_MICROS;
 pub use self::encoder::{ChunkOutcome, Extras, Halt, REJECT_COLUMNS, Reject, RowEncoder, without_path};
 pub use self::file::FileContext;
 pub use self::json::{DigestWriter, Digests, Envelope, JsonWriter, gzip};

@@ -17,10 +17,13 @@ impl Count {
         self.first.get_or_insert_with(example);
     }
 
-    /// Takes back what was counted for a row that was not written after all.
-    pub fn rewind(&mut self, count: u64) {
+    fn rewind(&mut self, count: u64, has_example: bool) {
         self.count = count;
-        self.first.take_if(|_| count == 0);
+        self.first.take_if(|_| !has_example);
+    }
+
+    fn tell(&self, what: &str) -> Option<String> {
+        Some(format!("{} {what}; the first: {}", self.count, self.first.as_ref()?))
     }
 
     fn add(&mut self, other: Self) {
@@ -33,7 +36,10 @@ impl Count {
 pub struct Tally {
     pub records: u64,
     pub rows_with_rescued: u64,
+    /// Its example is never one of the `marks`.
     pub rescued: Count,
+    /// Those of the rescued values that only say that there is none, such as `N/A`.
+    pub marks: Count,
     pub rejected: Count,
     pub short_rows: Count,
     pub stray_quotes: Count,
@@ -48,6 +54,7 @@ impl Tally {
         self.records += other.records;
         self.rows_with_rescued += other.rows_with_rescued;
         self.rescued.add(other.rescued);
+        self.marks.add(other.marks);
         self.rejected.add(other.rejected);
         self.short_rows.add(other.short_rows);
         self.stray_quotes.add(other.stray_quotes);
@@ -60,9 +67,21 @@ impl Tally {
         }
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
+    /// Takes back what was counted for a row that was not written after all.
+    pub fn rewind_rescued(&mut self, [rescued, marks]: [u64; 2]) {
+        self.rescued.rewind(rescued, rescued > marks);
+        self.marks.rewind(marks, marks > 0);
+    }
+
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        let skipped = self.skipped.iter().filter_map(|(why, count)| count.tell(skipped_text(*why)));
+        skipped.chain(self.marks.tell("mark(s) for a missing value went to _rescued_data"))
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let misfits = Count { count: self.rescued.count - self.marks.count, ..self.rescued.clone() };
         let counts = [
-            (&self.rescued, "value(s) went to _rescued_data"),
+            (&misfits, "value(s) went to _rescued_data"),
             (&self.rejected, "row(s) were rejected"),
             (&self.short_rows, "row(s) have fewer fields than the header and were filled with nulls"),
             (&self.stray_quotes, "row(s) have a stray quote, which was taken as text"),
@@ -84,11 +103,7 @@ impl Tally {
                 "number(s) among percentages were read as fractions, as they stand",
             ),
         ];
-        let skipped = self.skipped.iter().map(|(why, count)| (count, skipped_text(*why)));
-        counts
-            .into_iter()
-            .chain(skipped)
-            .filter_map(|(count, what)| Some(format!("{} {what}; the first: {}", count.count, count.first.as_ref()?)))
+        counts.into_iter().filter_map(|(count, what)| count.tell(what)).collect()
     }
 }
 

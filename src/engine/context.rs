@@ -59,6 +59,7 @@ impl<'a> TableContext<'a> {
             reload: &self.config.reload,
             reading_options: spec.reading_hash ^ self.listed.map_or(0, ListedTable::choices_hash),
             row_options: spec.counting_hash,
+            value_options: spec.values_hash,
             predates_rules: spec.predates_rules,
             place: self.source.entry.place_hash,
             snapshot: None,

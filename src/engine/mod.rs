@@ -7,7 +7,8 @@
 //! 5. [`apply`] carries out the plan's changes, on a destination's writer.
 //! 6. [`commit`] keeps the table's state true to what was written.
 //!
-//! [`sync_table`] puts steps 2 to 6 in order, and a [`Summary`] counts what happened.
+//! [`sync_table`] puts steps 2 to 6 in order, and a [`Summary`] counts what happened. Afterwards [`put_away`] moves
+//! the loaded files to `archive_to`. [`verify`] takes steps 1, 2 and 4, and compares the records with the table's rows.
 
 pub mod apply;
 pub mod commit;
@@ -16,14 +17,18 @@ mod history;
 pub mod identify;
 pub mod list;
 pub mod prepare;
+pub mod put_away;
 mod read;
+mod refresh;
 mod summary;
 mod sync;
+pub mod verify;
 
 pub use self::context::TableContext;
 pub use self::list::admission::{Admission, admit};
 pub use self::list::listing::sheets_of;
-pub use self::list::{Source, survey};
+pub use self::list::{NoMatch, Source, survey};
 pub use self::prepare::sampling;
+pub use self::refresh::rows_lost_by_refresh;
 pub use self::summary::Summary;
-pub use self::sync::sync_table;
+pub use self::sync::{TableRun, sync_table};

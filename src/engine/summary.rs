@@ -17,6 +17,10 @@ use crate::schema::TableSchema;
 /// Past this many, warnings of one table are only counted.
 const MOST_WARNINGS: usize = 50;
 
+pub fn lacking(column: &str) -> String {
+    format!("lack the loaded column {column}, so it is null in their rows; if it has a new header, set rename")
+}
+
 #[derive(Default)]
 pub struct Summary {
     pub files: u64,
@@ -26,6 +30,8 @@ pub struct Summary {
     /// For each finding's severity and text: how many files, and the first with its example.
     findings: BTreeMap<(bool, String), (u64, String)>,
     pub warnings: BTreeSet<String>,
+    /// What needs no decision.
+    pub remarks: BTreeSet<String>,
     /// What the columns of amounts are counted in.
     pub units: Vec<String>,
     /// For each column that files lack: how many, and the first.
@@ -52,6 +58,7 @@ impl Summary {
 
     pub fn note_plan(&mut self, Planned { facts, plan, warnings, .. }: &Planned) {
         self.warnings.extend(warnings.iter().chain(&plan.warnings).cloned());
+        self.remarks.extend(plan.remarks.iter().cloned());
         for change in &plan.changes {
             if let Change::PassOver(failure) = change {
                 self.note_passed_over(facts.files[failure.file].file.path(), &failure.error);
@@ -72,11 +79,6 @@ impl Summary {
 
     pub fn note_passed_over(&mut self, path: &str, error: &FileError) {
         self.warn(format!("skipped {path}, to be tried again next run: {error}"));
-    }
-
-    pub fn note_stray(&mut self, path: &str) {
-        let text = "a file with no data row and none of the table's columns adds nothing; it may be an error message";
-        self.note_findings(path, vec![Finding::warning(text, None)]);
     }
 
     pub fn note_lacking(&mut self, column: &str, path: &str) {
@@ -101,27 +103,37 @@ impl Summary {
         })
     }
 
+    fn skipped_files(&self, why: SkipReason, heading: &str) -> Option<String> {
+        let (count, paths) = self.skipped.get(&why)?;
+        let more = count - paths.len() as u64;
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        Some(format!("{heading}: {}{more}", some_of(paths, paths.len())))
+    }
+
+    pub fn has_young_files(&self) -> bool {
+        self.skipped.contains_key(&SkipReason::TooYoung)
+    }
+
+    pub fn has_changed_rows(&self) -> bool {
+        self.files + self.tally.records + self.deleted > 0
+    }
+
+    pub fn all_remarks(&self) -> impl Iterator<Item = String> {
+        let empty = self.skipped_files(SkipReason::Empty, "Files Skipped (no bytes)");
+        self.remarks.iter().take(MOST_WARNINGS).cloned().chain(empty).chain(self.tally.remarks())
+    }
+
     pub fn all_warnings(&self) -> Vec<String> {
-        let listed = |why: SkipReason, heading: &str| {
-            let (count, paths) = self.skipped.get(&why)?;
-            let more = count - paths.len() as u64;
-            Some(format!(
-                "{heading}: {}{}",
-                some_of(paths, paths.len()),
-                if more > 0 { format!(" and {more} more") } else { String::new() }
-            ))
-        };
         let skipped = [
-            listed(SkipReason::NoDate, "Files Skipped (no date)"),
-            listed(SkipReason::Empty, "Files Skipped (no bytes)"),
-            listed(SkipReason::HeldBack, "held back behind the file that failed"),
+            self.skipped_files(SkipReason::NoDate, "Files Skipped (no date)"),
+            self.skipped_files(SkipReason::HeldBack, "held back behind the file that failed"),
         ];
         let mut all: Vec<String> = self.warnings.iter().take(MOST_WARNINGS).cloned().collect();
         all.extend(
             self.warnings.len().checked_sub(MOST_WARNINGS + 1).map(|more| format!("and {} more warnings", more + 1)),
         );
         for (column, (count, first)) in self.lacking.iter().take(MOST_WARNINGS) {
-            all.push(format!("{count} file(s) lack the loaded column {column}, so it is null in their rows; if it has a new header, set rename. The first: {first}"));
+            all.push(format!("{count} file(s) {}. The first: {first}", lacking(column)));
         }
         all.extend(
             self.removed.chunks(20).map(|files| format!("gone, so their rows are removed: {}", files.join(", "))),
@@ -132,7 +144,11 @@ impl Summary {
 
     pub fn log_remarks(&self, table: &str) {
         self.findings(false).for_each(|finding| log::info(format!("{table}: read as {finding}")));
-        self.units.iter().for_each(|unit| log::info(format!("{table}: {unit}")));
+        self.units.iter().cloned().chain(self.all_remarks()).for_each(|remark| log::info(format!("{table}: {remark}")));
+        self.log_warnings(table);
+    }
+
+    pub fn log_warnings(&self, table: &str) {
         self.all_warnings().iter().for_each(|warning| log::warn(format!("{table}: {warning}")));
     }
 

@@ -8,12 +8,13 @@ use super::history::{Step, next_step};
 use super::identify::Planned;
 use super::list::entries::entry_mark;
 use super::prepare::{Prepared, prepare};
-use super::{Summary, TableContext};
+use super::{Summary, TableContext, put_away};
 use crate::base::error::some_of;
+use crate::base::file_error::FileError;
 use crate::base::interrupt;
 use crate::output::audit::AuditRecord;
 use crate::output::{Destination, OpenTable, TableWriter};
-use crate::plan::{Facts, Plan, SkipReason};
+use crate::plan::{Facts, FileIndex, Plan, SkipReason};
 use crate::state::{Stamp, State, TableState};
 use crate::value::Nanos;
 
@@ -22,12 +23,16 @@ pub struct TableRun {
     pub summary: Summary,
     /// The archives that the next run has to open for this table.
     pub unfinished_archives: Vec<Stamp>,
+    /// Of the files that may be put away or hold up others that may, those that the table needs no more.
+    pub finished_files: Vec<FileIndex>,
 }
 
 pub fn sync_table(context: TableContext, state: &mut State, destination: &mut dyn Destination) -> TableRun {
-    let (mut summary, mut unfinished_archives) = (Summary::default(), archives_of(context.source, context.table));
-    let outcome = run_steps(context, state, destination, &mut summary, &mut unfinished_archives);
-    TableRun { outcome, summary, unfinished_archives }
+    let unfinished_archives = archives_of(context.source, context.table);
+    let mut report =
+        TableRun { outcome: Ok(()), summary: Summary::default(), unfinished_archives, finished_files: Vec::new() };
+    report.outcome = run_steps(context, state, destination, &mut report);
+    report
 }
 
 /// A table has one run, unless several snapshots are due for its history.
@@ -35,14 +40,13 @@ fn run_steps(
     context: TableContext,
     state: &mut State,
     destination: &mut dyn Destination,
-    summary: &mut Summary,
-    unfinished: &mut Vec<Stamp>,
+    report: &mut TableRun,
 ) -> Result<()> {
     let history =
         |state: &State| state.bookmarks.get(&context.table.name).map(|own| own.history.clone()).unwrap_or_default();
     let mut step = next_step(context, &history(state), true)?;
     loop {
-        run(context, step.as_ref(), state, destination, summary, unfinished)?;
+        run(context, step.as_ref(), state, destination, report)?;
         let now = history(state);
         if step.is_none_or(|done| done.is_last || done.snapshots != now.snapshots) {
             return Ok(());
@@ -57,9 +61,9 @@ fn run(
     step: Option<&Step>,
     run_state: &mut State,
     destination: &mut dyn Destination,
-    summary: &mut Summary,
-    unfinished: &mut Vec<Stamp>,
+    report: &mut TableRun,
 ) -> Result<()> {
+    let summary = &mut report.summary;
     let entry_mark = entry_mark(&context.source.entry);
     let table = context.output_table(&entry_mark);
     let has_unconfirmed_rows = destination.has_unconfirmed_rows(table, run_state)?;
@@ -94,7 +98,8 @@ fn run(
     let ended = progress.end(writer, &plan, &live.schema, is_whole);
     summary.is_rolled_back = context.config.capabilities.has_transactions && (!is_whole || ended.is_err());
     if !summary.is_rolled_back {
-        *unfinished = unfinished_archives(context.source, context.table, &plan, &progress.state.ledger);
+        report.unfinished_archives = unfinished_archives(context.source, context.table, &plan, &progress.state.ledger);
+        report.finished_files = put_away::finished_files(context, &progress.state.ledger);
     }
     outcome.and(ended)?;
     check_ending(context, &facts, &plan, &progress.state)
@@ -118,16 +123,23 @@ fn plan_and_prepare(
             ..AuditRecord::failure(&context.table.name, file.file.path(), &reason)
         })?;
     }
+    for (file, skip) in facts.files.iter().zip(&planned.plan.skips).filter(|_| context.config.writes_audit) {
+        if *skip == Some(SkipReason::HeldBack) {
+            writer.audit(AuditRecord::held_back(&context.table.name, file))?;
+        }
+    }
     Ok((planned.plan, prepared?))
 }
 
 /// A run that has done all it can may still have to fail.
 fn check_ending(context: TableContext, facts: &Facts, plan: &Plan, state: &TableState) -> Result<()> {
-    let stops: Vec<String> = plan.stops().map(|stop| stop.error.to_string()).collect();
-    if let [first, others @ ..] = &stops[..] {
-        let paths = plan.stops().skip(1).map(|stop| context.path(stop.file));
-        let more = if others.is_empty() { String::new() } else { format!(". Also stopped: {}", some_of(paths, 10)) };
-        bail!("{first}{more}");
+    if let Some(first) = plan.stops().next() {
+        let mut error = FileError::clone(&first.error);
+        let others = some_of(plan.stops().skip(1).map(|stop| context.path(stop.file)), 10);
+        if !others.is_empty() {
+            error.message += &format!(". Also stopped: {others}");
+        }
+        bail!(error);
     }
     let expect = &context.spec().expect;
     if expect.fresh_hours.is_none() {

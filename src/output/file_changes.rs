@@ -71,9 +71,11 @@ impl FileChange {
     pub fn own_span(&self, batches: &[Batch], has_nameless_rows: bool) -> Result<Option<[i64; 2]>> {
         let (file, own) = (&self.file, own_batches(batches, &self.file));
         let rows: u64 = own.iter().map(|batch| batch.rows).sum();
+        // Someone may have added or deleted rows, and the user asks for the file's own.
+        let is_settled = self.is_rename() || file.is_alone && rows > 0;
         // An earlier release's `--reload` wrote a file's rows twice.
         let has_others = rows > file.places && (file.times.is_some() || own.len() > 1);
-        if !self.is_rename() && (has_others || has_nameless_rows && rows < file.places) {
+        if !is_settled && (has_others || has_nameless_rows && rows < file.places) {
             bail!(
                 "{}: its old rows would have to go, but _file_path and _file_modified do not tell them from others. \
                  on_change: reload loads it beside them. Or start afresh under a new name, and keep the old table, since no \

@@ -9,6 +9,7 @@ mod parquet;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod preview;
+pub mod reader;
 mod since_checkpoint;
 pub mod singer;
 
@@ -19,6 +20,7 @@ use anyhow::Result;
 
 use self::audit::AuditRecord;
 pub use self::preview::Preview;
+use self::reader::StoredTable;
 use crate::encode::{Block, Digests, Encoding, Reject, Unchanged};
 use crate::input::File;
 use crate::plan::HeldFile;
@@ -62,7 +64,6 @@ pub struct OutputTable<'a> {
     /// The run keeps an audit.
     pub is_audited: bool,
     /// The user has asked for files to load again.
-    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     pub is_reloaded: bool,
     /// Each version of its rows goes to the table that [`history_name`] gives.
     pub keeps_history: bool,
@@ -103,6 +104,11 @@ pub trait Destination {
     /// Takes the table for this run, and gives its state as of now. Each commit also brings `state` up to date.
     /// It fails with [`Broken`] once no table can be written any more.
     fn open<'a>(&'a mut self, table: OutputTable<'a>, state: &'a mut State) -> Result<OpenTable<'a>>;
+
+    /// A table's rows and its state, both as of one moment. `None` if it has not loaded. It changes nothing.
+    fn read_back(&mut self, _table: &str) -> Result<Option<StoredTable<'_>>> {
+        anyhow::bail!("only the tables of --load can be read back")
+    }
 
     /// Ends the run, and keeps the marks of the entries. `failures` are for the audit, and belong to no table.
     fn finish(&mut self, state: &State, failures: &[AuditRecord]) -> Result<()>;
@@ -181,7 +187,11 @@ pub struct Encoded<'a> {
 
 pub enum Removal<'a> {
     /// Every row that is not written again before the commit. It comes before anything else.
-    All,
+    All {
+        /// The columns get the types of the schema, even where those are narrower.
+        #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+        forgets_types: bool,
+    },
     /// The rows at these places of a file, in a table that has `_row_id`.
     Places(FileId, RangeInclusive<u64>),
     /// A file's rejects with these numbers, where they have a `_row_id`.

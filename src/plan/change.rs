@@ -3,7 +3,7 @@
 use super::{LoadReason, SkipReason};
 use crate::base::file_error::FileError;
 use crate::input::Digest;
-use crate::state::{FileId, LedgerEdit, LoadedFile, NameKeys, PathKey, Role};
+use crate::state::{Extent, FileId, Ledger, LedgerEdit, LoadedFile, NameKeys, PathKey, Role};
 
 /// A file's place in the list of its table's files.
 pub type FileIndex = usize;
@@ -15,6 +15,12 @@ pub struct Plan {
     /// For each file, why it does not load, or `None` if it does.
     pub skips: Vec<Option<SkipReason>>,
     pub warnings: Vec<String>,
+    /// What needs no decision.
+    pub remarks: Vec<String>,
+    /// Afterwards the table holds rows that no record of the ledger stands for.
+    pub leaves_orphans: bool,
+    /// All its rows load again, so its columns get the types that those need.
+    pub finds_types_anew: bool,
     /// The table must be replaced whole and cannot be, so it and its state stay as they are.
     pub is_called_off: bool,
 }
@@ -94,12 +100,14 @@ pub struct HeldFile {
     pub places: u64,
     pub empty_places: u32,
     pub rejects: u32,
+    /// All the rows with its path and times are to go, even if they are more than it had.
+    pub is_alone: bool,
 }
 
 impl HeldFile {
     pub fn of(key: PathKey, record: &LoadedFile) -> Self {
         let LoadedFile { id, times, places, empty_places, rejects, .. } = *record;
-        Self { key, id, path: record.path().map(Box::from), times, places, empty_places, rejects }
+        Self { key, id, path: record.path().map(Box::from), times, places, empty_places, rejects, is_alone: false }
     }
 
     pub fn records(&self) -> u64 {
@@ -120,6 +128,21 @@ impl Plan {
             Change::Load(load) => Some(load),
             _ => None,
         })
+    }
+
+    /// Notes the files that were moved or touched, and nothing that would change rows.
+    pub fn follow_files(&self, ledger: &mut Ledger) {
+        for change in &self.changes {
+            match change {
+                Change::Note(LedgerEdit::Set(_, record)) if record.extent == Extent::Unknown => {}
+                Change::Note(edit @ (LedgerEdit::Set(..) | LedgerEdit::Forget(_))) => ledger.apply(edit),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn replaces_all(&self) -> bool {
+        self.changes.iter().any(|change| matches!(change, Change::Clear | Change::Rebuild(_)))
     }
 
     pub fn removals(&self) -> impl Iterator<Item = &HeldFile> {

@@ -205,10 +205,23 @@ impl<'a> Draft<'a> {
         }
         for index in self.files_where(Verdict::loads) {
             let has_rows = self.held_record(index).is_some_and(LoadedFile::has_rows_in_table);
-            if let Some(doubt) =
-                self.doubt_about(index).filter(|_| has_rows && !self.evidence.unreadable.contains_key(&index))
-            {
-                self.stop_for(index, doubt);
+            if !has_rows || self.evidence.unreadable.contains_key(&index) {
+                continue;
+            }
+            let (was_put_away, rows) =
+                self.held_record(index).map_or((false, 0), |record| (record.is_put_away, record.rows));
+            let is_unlike = |doubt: &Doubt| match doubt {
+                Doubt::Slid { rows_left } => rows_left * 2 > rows,
+                _ => matches!(doubt, Doubt::Overwritten | Doubt::Untested | Doubt::SheetGone),
+            };
+            let is_changed = self.verdicts[index] == Verdict::whole(LoadReason::Changed);
+            match self.doubt_about(index) {
+                Some(doubt) if was_put_away && is_unlike(&doubt) => {
+                    self.verdicts[index] = Verdict::whole(LoadReason::AtFreedName)
+                }
+                None if was_put_away && is_changed => self.stop_for(index, Doubt::LikeArchivedFile),
+                Some(doubt) => self.stop_for(index, doubt),
+                None => {}
             }
         }
     }

@@ -16,6 +16,7 @@ pub enum Doubt {
     /// Its old rows would have to go, for the reason given.
     CannotReplace(&'static str),
     MovedOntoAnother,
+    LikeArchivedFile,
     CorrectedOrNext {
         old_content_at: FileIndex,
     },
@@ -80,6 +81,10 @@ impl Draft<'_> {
             Doubt::CannotReplace(why) => {
                 format!("{why}, so its old rows would have to go. {keep_both}. Else: {replace}")
             }
+            Doubt::LikeArchivedFile => format!(
+                "it has most of the rows of the archived file that had its name. If it is the next batch, {keep_both}. \
+                 If it is a correction: {replace}"
+            ),
             Doubt::MovedOntoAnother => format!(
                 "another loaded file has moved onto it, and has most of its rows. If that is another batch, \
                  on_change: reload keeps the rows of both. If it is a correction: {replace}"

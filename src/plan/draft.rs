@@ -60,6 +60,8 @@ pub(super) struct Draft<'a> {
     pub removals: Vec<HeldFile>,
     pub stops: Vec<Failure>,
     pub warnings: Vec<String>,
+    pub remarks: Vec<String>,
+    pub leaves_orphans: bool,
     pub is_called_off: bool,
 }
 
@@ -80,6 +82,8 @@ impl<'a> Draft<'a> {
             removals: Vec::new(),
             stops: Vec::new(),
             warnings: Vec::new(),
+            remarks: Vec::new(),
+            leaves_orphans: false,
             is_called_off: false,
         }
     }
@@ -169,6 +173,7 @@ impl<'a> Draft<'a> {
         let replaces = match self.verdicts[index] {
             _ if policy.rebuilds() => policy.keeps_paths,
             _ if policy.takes_back == TakesBack::No => false,
+            Verdict::Load { why: LoadReason::AtFreedName, .. } => false,
             Verdict::Load { why: LoadReason::Appended | LoadReason::Unfinished, .. } | Verdict::Skip(_) => false,
             Verdict::Load { why: LoadReason::Reload | LoadReason::NewVersion, .. } => true,
             Verdict::Load { .. } => matches!(policy.changed, Changed::Replace | Changed::Detect),
@@ -189,19 +194,23 @@ impl<'a> Draft<'a> {
     }
 
     pub fn into_plan(mut self) -> Plan {
-        let order = self.order();
+        let (order, finds_types_anew) = (self.order(), self.finds_types_anew());
         let mut changes = std::mem::take(&mut self.notes);
         changes.reserve_exact(order.len() + 2);
         match self.rebuild {
             Some(rebuild) => changes.push(Change::Rebuild(rebuild)),
-            None if self.facts.policy.clears_table && !order.is_empty() => changes.push(Change::Clear),
+            None if (self.facts.policy.clears_table || finds_types_anew) && !order.is_empty() => {
+                changes.push(Change::Clear)
+            }
             None if self.facts.policy.starts_merging(self.state) => changes.push(Change::MergeLoaded),
             None => {}
         }
         for file in order {
             let Verdict::Load { from_row, why } = self.verdicts[file] else { continue };
-            let held = self.held_record(file).filter(|_| self.rebuild.is_none());
             let is_new = !self.keeps_its_rows(file);
+            let had_rows = self.held_record(file).is_some_and(LoadedFile::has_rows_in_table);
+            self.leaves_orphans |= is_new && had_rows;
+            let held = self.held_record(file).filter(|_| self.rebuild.is_none());
             let id = match held {
                 Some(record) if is_new => record.id.followed_at(self.key(file)),
                 Some(record) => record.id,
@@ -220,6 +229,7 @@ impl<'a> Draft<'a> {
             Verdict::Load { .. } => None,
         };
         let skips = self.verdicts.iter().map(skip_of).collect();
-        Plan { changes, skips, warnings: self.warnings, is_called_off: self.is_called_off }
+        let Self { warnings, remarks, leaves_orphans, is_called_off, .. } = self;
+        Plan { changes, skips, warnings, remarks, leaves_orphans, finds_types_anew, is_called_off }
     }
 }

@@ -39,6 +39,8 @@ pub struct Facts<'a> {
     pub reading_options: u64,
     /// Stands for those that say which rows a file has.
     pub row_options: u64,
+    /// Stands for those that say which values its rows have.
+    pub value_options: u64,
     /// Its files are read without the rules for exports.
     pub predates_rules: bool,
     /// Stands for the entry's `path`.

@@ -1,6 +1,6 @@
 //! In a keyed table the last row sent wins, so a file that comes late would put old values back.
 
-use super::{Draft, Failure, FileIndex, Late, LoadReason, SkipReason, Verdict};
+use super::{Draft, Facts, Failure, FileIndex, Late, LoadReason, Refresh, SkipReason, Verdict};
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::input::File;
 use crate::state::{Ledger, LedgerEdit, LoadedFile, Role};
@@ -31,6 +31,17 @@ pub fn may_come_late(files: &[TableFile], ledger: &Ledger) -> bool {
     let earliest = dates.into_iter().zip(is_loaded).filter_map(|(date, is_loaded)| date.filter(|_| !is_loaded)).min();
     let may_be_newer = |record: &LoadedFile| record.moment == 0 || Some(Nanos::new(record.moment.into(), 0)) > earliest;
     ledger.records().any(|record| record.role == Role::Held && record.missing_since == 0 && may_be_newer(record))
+}
+
+/// Puts files in the order in which the last row of a key wins. Says whether that is so however late they came.
+pub fn order_of_updates(facts: &Facts, files: &mut [FileIndex]) -> bool {
+    let minds_dates = facts.policy.late == Late::ReloadNewer;
+    let dates = (minds_dates && !facts.goes_by_date).then(|| dates_of(facts.files)).flatten();
+    facts.sort(files);
+    if let Some(dates) = &dates {
+        files.sort_by_key(|&index| dates[index].unwrap_or(facts.moment(&facts.files[index])));
+    }
+    facts.policy.refresh != Refresh::Changes || dates.is_some() || minds_dates && facts.goes_by_date
 }
 
 impl Draft<'_> {

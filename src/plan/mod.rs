@@ -19,6 +19,7 @@ mod policy;
 mod reasons;
 mod rebuild;
 mod relatives;
+mod reloads;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -31,7 +32,7 @@ use self::draft::{Draft, Verdict};
 pub use self::evidence::{Comparison, Evidence, NeedsEvidence, Older, Question};
 pub use self::expect::Expectations;
 pub use self::facts::{Facts, Listing, goes_by_date};
-pub use self::late::may_come_late;
+pub use self::late::{may_come_late, order_of_updates};
 pub use self::missing::deletes_for_a_new_path;
 pub use self::policy::{
     Atomic, Changed, Copies, Dates, Late, Missing, Overlap, Policy, Refresh, Select, Shard, Start, TakesBack, Versions,
@@ -60,6 +61,8 @@ pub fn plan(facts: &Facts, state: &TableState, evidence: &Evidence) -> Result<Pl
     draft.hold_back_unreadable();
     draft.warn_of_repeated_rows();
     draft.warn_of_parts_left_out();
+    draft.warn_of_edited_options();
+    draft.remark_on_kept_types();
     Ok(draft.into_plan())
 }
 

@@ -213,7 +213,8 @@ impl Draft<'_> {
             // A file with rows still to load must not look current.
             let stamp = if verdict.loads() { Stamp::default() } else { Stamp::of(listed) };
             let (names, is_wrapped) = (Some(self.arrival(file).names), listed.is_named_as_wrapped());
-            let moved = LoadedFile { stamp, names, is_wrapped, details, missing_since: 0, ..record };
+            let moved =
+                LoadedFile { stamp, names, is_wrapped, details, missing_since: 0, is_put_away: false, ..record };
             self.edit(LedgerEdit::set(self.key(file), moved));
             self.verdicts[file] = verdict;
         }
@@ -226,6 +227,8 @@ impl Draft<'_> {
         if policy.takes_back != TakesBack::No && (policy.replaces_files() || policy.missing == Missing::Delete) {
             let removal = HeldFile { path: Some(self.path(file).into()), ..HeldFile::of(key, record) };
             self.notes.push(Change::Remove(Box::new(removal)));
+        } else {
+            self.leaves_orphans = true;
         }
     }
 }

@@ -25,6 +25,8 @@ pub struct Policy {
     pub atomic: Atomic,
     /// A run that loads anything first removes every row.
     pub clears_table: bool,
+    /// The table can be emptied and filled in one commit, with other types.
+    pub can_retype: bool,
     /// Each version of a row is kept.
     pub keeps_history: bool,
     /// The ledger keeps the path of every file, to name those that go.

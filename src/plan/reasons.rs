@@ -12,6 +12,7 @@ pub enum LoadReason {
     Recounted,
     FollowsLateFile,
     NewVersion,
+    AtFreedName,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +31,7 @@ pub enum SkipReason {
     RebuildWaits,
     Unreadable,
     NoMarker,
+    BeingWritten,
     HeldBack,
     Moved,
     Superseded,
@@ -49,6 +51,7 @@ impl LoadReason {
             Self::FollowsLateFile => "follows a late file",
             Self::Recounted => "its rows are counted otherwise now",
             Self::NewVersion => "a newer version of a loaded file",
+            Self::AtFreedName => "new, under the name of an archived file",
             Self::Rebuild => "the table is rebuilt",
         }
     }
@@ -70,6 +73,7 @@ impl SkipReason {
             Self::OtherShard => "in another shard",
             Self::RebuildWaits => "the rebuild waits for another file",
             Self::NoMarker => "waits for its ready_marker",
+            Self::BeingWritten => "still being written",
             Self::HeldBack => "held back behind a failed file",
             Self::Moved => "moved, with the same content",
             Self::Superseded => "an older version of another file",
@@ -81,7 +85,10 @@ impl SkipReason {
 
     /// Whether the file is passed over only for now.
     pub fn is_for_now(self) -> bool {
-        matches!(self, Self::TooYoung | Self::NoMarker | Self::Unreadable | Self::HeldBack | Self::InDoubt)
+        matches!(
+            self,
+            Self::TooYoung | Self::NoMarker | Self::BeingWritten | Self::Unreadable | Self::HeldBack | Self::InDoubt
+        )
     }
 
     /// Whether the file is still one of those that the table is made of.

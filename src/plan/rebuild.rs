@@ -42,7 +42,7 @@ impl Draft<'_> {
             return;
         }
         if let Some(obstacle) = self.obstacle() {
-            self.warnings.push(format!("the table is not rebuilt yet: {obstacle}"));
+            self.remarks.push(format!("the table is not rebuilt yet: {obstacle}"));
             self.skipped.clear();
             for index in members {
                 self.verdicts[index] = Verdict::Skip(SkipReason::RebuildWaits);

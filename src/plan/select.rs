@@ -41,6 +41,9 @@ impl Draft<'_> {
         if file.awaits_marker {
             return Some(SkipReason::NoMarker);
         }
+        if file.is_being_written {
+            return Some(SkipReason::BeingWritten);
+        }
         if meta.size == 0 {
             return Some(SkipReason::Empty);
         }

@@ -16,10 +16,16 @@ pub const MOST_FILES_IN_DETAIL: usize = 4000;
 
 /// Each step sees the ledger as the one before left it.
 pub fn upkeep(facts: &Facts, plan: &Plan, state: &mut TableState) {
-    let steps = [note_skipped_files, note_waiting_files, forget_old_files, forget_missing_files];
+    let steps =
+        [note_skipped_files, note_files_to_put_away, note_waiting_files, forget_old_files, forget_missing_files];
     let steps = if facts.policy.rebuilds() { &steps[..1] } else { &steps[..] };
     for step in steps {
         for edit in step(facts, plan, state) {
+            if let LedgerEdit::Forget(key) = edit
+                && state.ledger.by_key(key).is_some_and(LoadedFile::has_rows_in_table)
+            {
+                state.bookmark.has_orphans = Some(true);
+            }
             state.ledger.apply(&edit);
         }
     }
@@ -49,6 +55,17 @@ fn note_skipped_files(facts: &Facts, plan: &Plan, state: &TableState) -> Vec<Led
             let record = LoadedFile::held(file, key.into(), content, 0, Extent::Whole(Tail::Sealed));
             let (role, names, is_wrapped) = (skipped.role, Some(skipped.names), content.len != file.meta.size);
             edits.push(LedgerEdit::set(key, LoadedFile { role, names, is_wrapped, ..record }));
+        }
+    }
+    edits
+}
+
+/// This is committed before they move, since a crash may come right after that.
+fn note_files_to_put_away(facts: &Facts, _: &Plan, state: &TableState) -> Vec<LedgerEdit> {
+    let mut edits = Vec::new();
+    for file in facts.files.iter().filter(|file| file.may_be_put_away).map(|file| &file.file) {
+        if let Some(record) = state.ledger.get(file).filter(|record| record.is_current(file) && !record.is_put_away) {
+            edits.push(LedgerEdit::set(PathKey::of(file), LoadedFile { is_put_away: true, ..record.clone() }));
         }
     }
     edits

@@ -9,7 +9,7 @@ use super::{
     Comparison, Draft, FileIndex, LoadReason, NeedsEvidence, Older, Question, SkipReason, TakesBack, Verdict, Versions,
 };
 use crate::state::sketch::Likeness;
-use crate::state::{Extent, LoadedFile, NameKeys, PathKey, Role};
+use crate::state::{Extent, LedgerEdit, LoadedFile, NameKeys, PathKey, Role};
 use crate::table::{Marks, NameParts};
 
 /// A file is tested against only the last few of its family, so that `(200)` is not read 200 times.
@@ -70,9 +70,22 @@ impl Draft<'_> {
         self.evidence
             .ask_for_contents(superseded.filter(|skipped| skipped.content.is_none()).map(|skipped| skipped.file))?;
         if !claims.is_empty() {
+            let hidden: Vec<LedgerEdit> = claims.iter().filter_map(|claim| self.superseded_unseen(claim.key)).collect();
             self.move_records(claims);
+            hidden.into_iter().for_each(|edit| self.edit(edit));
         }
         Ok(())
+    }
+
+    /// An older version in an archive that was left closed would pass for a new file once that is opened.
+    fn superseded_unseen(&self, key: PathKey) -> Option<LedgerEdit> {
+        let record = self.ledger.by_key(key).filter(|record| self.facts.listing.hides(record.stamp))?;
+        let LoadedFile { extent, stamp, size, content, is_wrapped, names, .. } = *record;
+        let role = Role::Superseded;
+        Some(LedgerEdit::set(
+            key,
+            LoadedFile { role, extent, stamp, size, content, is_wrapped, names, ..LoadedFile::waiting(key) },
+        ))
     }
 
     /// Those with a marked name and a file that has not loaded: first the loaded ones, and then the others.

@@ -41,8 +41,12 @@ impl SavedSchema {
     /// For a table that loads afresh. It has no types, but what a catalog has deselected stays out.
     pub fn only_choices(&self) -> Self {
         let has_choices = self.columns.iter().any(|column| column.deselected);
+        if has_choices { self.without_types() } else { Self::default() }
+    }
+
+    pub fn without_types(&self) -> Self {
         let untyped = |column: &SavedColumn| SavedColumn { kind: None, unit: None, digits: None, ..column.clone() };
-        Self { columns: self.columns.iter().filter(|_| has_choices).map(untyped).collect(), ..Self::default() }
+        Self { columns: self.columns.iter().map(untyped).collect(), ..Self::default() }
     }
 
     pub fn deselected_headers(&self) -> HashSet<String> {

@@ -10,7 +10,7 @@ use super::{Grid, Head};
 use crate::base::error::excerpt;
 use crate::base::finding::Finding;
 use crate::base::rules::Rule;
-use crate::value::row::{Header, Skip};
+use crate::value::row::{Header, Row, Skip};
 
 pub struct Frame {
     pub header: Arc<Header>,
@@ -96,14 +96,23 @@ impl Frame {
         }
     }
 
-    /// The warning that counts the titles, if there are any.
+    /// Counts the titles, if there are any. One that starts with a number and goes on may be a row of a small table.
     pub fn titles_finding(&self) -> Option<Finding> {
-        let mut titles = self.head.iter().filter(|(_, role)| *role == Skip::Title);
-        let first = filled(&titles.next()?.0.row()).next().map(|(_, text)| excerpt(text));
-        Some(Finding::warning(
-            format!("{} title row(s) skipped (skip_initial: 0 keeps them)", titles.count() + 1),
-            first,
-        ))
+        let titles: Vec<_> =
+            self.head.iter().filter(|(_, role)| *role == Skip::Title).map(|(line, _)| line.row()).collect();
+        let example = filled(titles.first()?).next().map(|(_, text)| excerpt(text));
+        let may_be_data = |row: &Row| {
+            let mut cells = filled(row);
+            cells.next().is_some_and(|(_, text)| text.first().is_some_and(u8::is_ascii_digit)) && cells.next().is_some()
+        };
+        let text = format!("{} title row(s) skipped (skip_initial: 0 keeps them)", titles.len());
+        Some(match titles.iter().any(may_be_data) {
+            true => Finding::warning(
+                format!("{text}, though some may be data; skip_initial says how many rows lie above the header"),
+                example,
+            ),
+            false => Finding::note(format!("a table with {text}")).with_example(example),
+        })
     }
 
     /// `header` has no names, only what the format knows of every table in the grid.

@@ -91,8 +91,7 @@ impl Grid<'_> {
                 && !self.repeats_names(name_rows.start..last, &self.profile_from(last + 1, end))
             {
                 (name_rows.end, units) = (last, Some(last));
-                let text = "a row of units is the columns' description (header_rows says otherwise)";
-                findings.push(Finding::warning(text, None));
+                findings.push(Finding::note("a table with a row of units (header_rows says otherwise)"));
             }
         }
         if let Some(count) = given_rows {
@@ -100,7 +99,7 @@ impl Grid<'_> {
         } else if name_rows.len() > 1 {
             let text =
                 format!("a header of {} rows, joined with a space (header_rows says otherwise)", name_rows.len());
-            findings.push(Finding::warning(text, None));
+            findings.push(Finding::note(text));
         }
         let mut head = self.named(name_rows, options, limits, origin)?;
         if let Some(index) = units {

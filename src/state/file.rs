@@ -134,6 +134,8 @@ pub struct LoadedFile {
     pub names: Option<NameKeys>,
     /// It had to wait, so `lookback_days` does not apply to it.
     pub has_waited: bool,
+    /// It has been moved to `archive_to`, or is about to be. Other content at its path is then another file's.
+    pub is_put_away: bool,
     /// The day on which a listing first lacked it, or 0.
     pub missing_since: u16,
     /// The moment by which it is ordered, in seconds since 1970, or 0 where the policy has no use for it.

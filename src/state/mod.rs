@@ -71,6 +71,12 @@ pub struct Bookmark {
     pub rows: Option<u64>,
     /// Stands for the options under which the ledger's rows were counted, or is empty if they are not known.
     pub counted_with: String,
+    /// Stands for the options that gave its values, or is empty if they are not known.
+    #[serde(default)]
+    pub read_with: String,
+    /// Whether the table may hold rows that no record of the ledger stands for, if that is known.
+    #[serde(default)]
+    pub has_orphans: Option<bool>,
     pub row_ids: RowIds,
     /// It loaded before there were rules for exports, and is read without them until it is reloaded.
     #[serde(default)]
@@ -102,6 +108,7 @@ impl Bookmark {
             reload_tokens: self.reload_tokens.clone(),
             built_with: self.built_with.clone(),
             counted_with: self.counted_with.clone(),
+            read_with: self.read_with.clone(),
             record_paths: self.record_paths.clone(),
             history: self.history.clone(),
             manifests: self.manifests.clone(),
@@ -230,9 +237,25 @@ impl State {
     }
 
     /// A state in which nothing has loaded.
-    pub fn started_afresh(self) -> Self {
-        let bookmarks = self.bookmarks.iter().map(|(name, bookmark)| (name.clone(), bookmark.without_files()));
-        Self { former: self.former.into_iter().chain(bookmarks).collect(), ..Self::default() }
+    pub fn started_afresh(mut self) -> Self {
+        self.former.extend(self.bookmarks.into_map());
+        Self { former: self.former, ..Self::default() }
+    }
+
+    /// The same for tables that someone has emptied, so that their ledgers stand for no rows.
+    pub fn emptied(self) -> Self {
+        let mut state = self.started_afresh();
+        state.former.values_mut().for_each(|bookmark| bookmark.files.clear());
+        state
+    }
+
+    /// Only these tables load afresh.
+    pub fn with_tables_afresh(mut self, tables: &[String]) -> Self {
+        for name in tables {
+            self.foreign.remove(name);
+            self.former.extend(self.bookmarks.remove(name).map(|bookmark| (name.clone(), bookmark)));
+        }
+        self
     }
 
     /// Leaves out all other entries, and their tables.

@@ -39,6 +39,7 @@ const IS_KNOWN_BY_ROWS: u64 = 1 << 17;
 const HAS_STALE_COUNT: u64 = 1 << 18;
 const HAS_WAITED: u64 = 1 << 19;
 const HAS_EMPTY_PLACES: u64 = 1 << 20;
+const IS_PUT_AWAY: u64 = 1 << 21;
 
 /// About the least that a loaded file's record takes.
 const USUAL_RECORD_BYTES: usize = 34;
@@ -66,6 +67,7 @@ fn flags_of(key: PathKey, record: &LoadedFile) -> u64 {
         (IS_KNOWN_BY_ROWS, record.is_known_by_rows),
         (HAS_STALE_COUNT, record.has_stale_count),
         (HAS_WAITED, record.has_waited),
+        (IS_PUT_AWAY, record.is_put_away),
     ] {
         if is_set {
             flags |= flag;
@@ -182,6 +184,7 @@ impl RecordReader {
             is_known_by_rows: has(IS_KNOWN_BY_ROWS),
             has_stale_count: has(HAS_STALE_COUNT),
             has_waited: has(HAS_WAITED),
+            is_put_away: has(IS_PUT_AWAY),
             is_wrapped: has(IS_WRAPPED),
             ..LoadedFile::waiting(key)
         };

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
-use super::{Body, Capabilities, Download, Listing, Request, Scope, Store};
+use super::{Body, Capabilities, Download, FileMeta, Listing, Request, Scope, Store};
 use crate::base::parallel::lock;
 use crate::base::scratch::Scratch;
 
@@ -73,6 +73,14 @@ impl Store for FetchedOnce {
 
     fn list(&self, scope: &Scope) -> Result<Listing> {
         self.server.list(scope)
+    }
+
+    fn look_up(&self, file: &FileMeta) -> Result<Option<FileMeta>> {
+        self.server.look_up(file)
+    }
+
+    fn rename(&self, file: &FileMeta, to: &FileMeta) -> Result<bool> {
+        self.server.rename(file, to)
     }
 
     fn open(&self, request: &Request) -> Result<Box<dyn Body>> {

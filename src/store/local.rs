@@ -26,6 +26,13 @@ impl Local {
         Self { root: PathBuf::from(path), threads }
     }
 
+    fn path_of(&self, file: &FileMeta) -> PathBuf {
+        match file.native.as_deref() {
+            Some(Native::Local(path)) => path.clone(),
+            _ => self.root.join(&*file.path),
+        }
+    }
+
     fn read_folder(&self, folder: &Folder<PathBuf>, scope: &Scope) -> Result<Vec<Item<PathBuf>>> {
         let entries = match fs::read_dir(&folder.real) {
             Err(error) if error.kind() == ErrorKind::NotFound && !folder.path.is_empty() => return Ok(Vec::new()),
@@ -109,13 +116,13 @@ fn is_unlinked(_: &Metadata) -> bool {
 }
 
 #[cfg(unix)]
-fn inode(metadata: &Metadata) -> u64 {
+pub fn inode(metadata: &Metadata) -> u64 {
     use std::os::unix::fs::MetadataExt;
     if metadata.ino() == 0 { 0 } else { metadata.ino() ^ metadata.dev().rotate_left(40) }
 }
 
 #[cfg(not(unix))]
-fn inode(_: &Metadata) -> u64 {
+pub fn inode(_: &Metadata) -> u64 {
     0
 }
 
@@ -136,10 +143,7 @@ impl Store for Local {
     }
 
     fn open(&self, request: &Request) -> Result<Box<dyn Body>> {
-        let mut file = match request.file.native.as_deref() {
-            Some(Native::Local(path)) => File::open(path),
-            _ => File::open(self.root.join(&*request.file.path)),
-        }?;
+        let mut file = File::open(self.path_of(request.file))?;
         if request.range.start > 0 {
             file.seek(SeekFrom::Start(request.range.start))?;
         }
@@ -157,6 +161,28 @@ impl Store for Local {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
             _ => Ok(()),
         }
+    }
+
+    fn look_up(&self, file: &FileMeta) -> Result<Option<FileMeta>> {
+        match fs::symlink_metadata(self.path_of(file)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            found => {
+                Ok(Some(FileMeta { native: file.native.clone(), ..describe(file.path.to_string(), None, &found?) }))
+            }
+        }
+    }
+
+    fn rename(&self, file: &FileMeta, to: &FileMeta) -> Result<bool> {
+        let to = self.path_of(to);
+        fs::create_dir_all(to.parent().unwrap_or(Path::new(".")))?;
+        match fs::rename(self.path_of(file), to) {
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => Ok(false),
+            renamed => Ok(renamed.map(|()| true)?),
+        }
+    }
+
+    fn open_for_writing(&self) -> foldhash::HashSet<u64> {
+        super::writers::open_for_writing(&self.root)
     }
 
     fn is_linked(&self, file: &FileMeta) -> bool {

@@ -30,6 +30,18 @@ impl Location {
         }
     }
 
+    pub fn can_move_files(&self) -> bool {
+        self.is_writable() || matches!(self.address, Address::Sftp(..) | Address::Ftp(..))
+    }
+
+    /// Names a path below it in the same way as any other location does that leads there. A folder keeps its final `/`.
+    pub fn address_of(&self, path: &str) -> String {
+        let real =
+            self.local_path().and_then(|own| std::fs::canonicalize(own).or_else(|_| std::path::absolute(own)).ok());
+        let root = real.map_or_else(|| self.shown.clone(), |real| real.to_string_lossy().into_owned());
+        super::names::resolve(&format!("{}/", root.trim_end_matches('/')), path)
+    }
+
     /// Whether a file with a new time and its old stamp must have been deleted and uploaded again.
     pub fn shows_uploads_by_time(&self) -> bool {
         !matches!(self.address, Address::Http(_) | Address::Graph(_) | Address::Gdrive(_) | Address::Imap(..))

@@ -95,6 +95,17 @@ impl FileMeta {
         }
     }
 
+    /// The file at its path, as a server describes it now.
+    pub(super) fn as_found(&self, size: Option<u64>, modified: Option<Nanos>) -> Self {
+        let (size, has_no_time) = (size.unwrap_or_default(), modified.is_none());
+        Self { size, modified: modified.unwrap_or_default(), has_no_time, ..self.clone() }
+    }
+
+    /// The paths of the folders that lead to it, the outermost first.
+    pub(super) fn folders(&self) -> impl Iterator<Item = &str> {
+        self.path.match_indices('/').map(|(slash, _)| &self.path[..slash])
+    }
+
     /// How state knows `path`, which is this file's or that of a member of it. It is the path itself, except that a
     /// message's uid, which the server may change, gives way to a number that lasts.
     pub fn lasting_path<'a>(&self, path: &'a str) -> Cow<'a, str> {

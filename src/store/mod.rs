@@ -39,6 +39,7 @@ mod imap;
 mod local;
 pub mod location;
 mod meta;
+pub mod moving;
 mod names;
 #[cfg(feature = "oauth")]
 mod oauth;
@@ -53,6 +54,7 @@ pub mod tls;
 mod walk;
 #[cfg(feature = "web")]
 mod web;
+mod writers;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -61,6 +63,7 @@ use anyhow::{Result, bail};
 
 pub use self::download::Download;
 use self::fetched_once::FetchedOnce;
+pub use self::local::inode;
 pub use self::location::{Address, Location};
 pub use self::meta::{Attachment, Delivery, DriveItem, FileMeta, Native, PlaceInMail, TransferEncoding};
 pub use self::names::spell;
@@ -211,6 +214,21 @@ pub trait Store: Send + Sync {
     /// Removes a file that `put` stored. One that is gone already is no error.
     fn remove(&self, _name: &str) -> Result<()> {
         bail!("only a folder or a bucket can be written to")
+    }
+
+    /// What is now at a file's path, if anything.
+    fn look_up(&self, _file: &FileMeta) -> Result<Option<FileMeta>> {
+        bail!("its files cannot be moved")
+    }
+
+    /// It makes the folders on the way. Returns false if the file has to be copied instead.
+    fn rename(&self, _file: &FileMeta, _to: &FileMeta) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The `inode` of each file that a program has open for writing, as far as the system shows that.
+    fn open_for_writing(&self) -> foldhash::HashSet<u64> {
+        Default::default()
     }
 
     /// Whether a listed file's path goes through a symbolic link.

@@ -40,3 +40,13 @@ impl Place for ServerPath {
         self.0.strip_prefix(&folder.with_final_slash()[..]).is_some_and(|name| !name.contains(&b'/'))
     }
 }
+
+/// Adds a path to a folder that has its final `/`, and follows each `..` at its start.
+pub fn resolve(folder: &str, mut path: &str) -> String {
+    let mut whole = folder.to_owned();
+    while let Some(rest) = path.strip_prefix("../") {
+        whole.truncate(whole.trim_end_matches('/').rfind('/').map_or(0, |slash| slash + 1));
+        path = rest;
+    }
+    whole + path
+}

@@ -76,7 +76,7 @@ impl Backoff {
         let doubled = FIRST_WAIT.mul_f64(jitter) * (1 << self.failures.min(10));
         let wait = doubled.min(LONGEST_WAIT).max(temporary.wait.unwrap_or_default().min(LONGEST_ASKED_WAIT));
         if self.failures == 2 {
-            log::warn(format!("still retrying: {}", describe(&error)));
+            log::info(format!("still retrying: {}", describe(&error)));
         }
         self.failures += 1;
         Ok(interrupt::sleep(wait)?)

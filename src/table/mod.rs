@@ -32,11 +32,15 @@ pub struct TableFile {
     pub date: Option<NaiveDateTime>,
     /// Its `ready_marker` does not exist yet.
     pub awaits_marker: bool,
+    /// A watch has not seen it lie still yet.
+    pub is_being_written: bool,
+    /// It moves to `archive_to` once it has loaded.
+    pub may_be_put_away: bool,
 }
 
 impl TableFile {
     pub fn new(file: Arc<File>, sheets: Sheets) -> Self {
-        Self { file, sheets, date: None, awaits_marker: false }
+        Self { file, sheets, date: None, awaits_marker: false, is_being_written: false, may_be_put_away: false }
     }
 
     /// The order in which files load, unless they go by their dates.

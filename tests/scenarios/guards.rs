@@ -61,7 +61,7 @@ fn files_behind_a_failed_one_are_held_back_and_named() {
     lake.put("b.csv", "id,v\n3,x\n").put("c.csv", "id,v\n4,x\n5,x\n");
     let run = lake.run(json!({"expect": {"min_rows": 2}, "top": {"audit": true}}));
     run.exits(1, &["held back behind the file that failed: c.csv"]);
-    assert_eq!(audit(&run), json!([["b.csv", "failed", 0], ["a.csv", "loaded", 2]]));
+    assert_eq!(audit(&run), json!([["b.csv", "failed", 0], ["c.csv", "held_back", 0], ["a.csv", "loaded", 2]]));
 }
 
 #[test]

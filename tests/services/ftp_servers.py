@@ -13,12 +13,12 @@ DATA_PORTS = (30_000, 65_534)
 PYFTPDLIB = """
 import os, sys
 from pyftpdlib import authorizers, handlers, servers
-port, secret, root, certificate, if_empty = sys.argv[1:]
+port, secret, root, certificate, if_empty, rights = sys.argv[1:]
 handler = handlers.TLS_FTPHandler if certificate else handlers.FTPHandler
 handler.certfile, handler.keyfile = certificate, certificate.replace(".crt", ".key")
 handler.tls_control_required = handler.tls_data_required = True
 handler.authorizer, handler.auth_failed_timeout = authorizers.DummyAuthorizer(), 0
-handler.authorizer.add_user("ftp", secret, root)
+handler.authorizer.add_user("ftp", secret, root, rights)
 def refusing(listing):
     return lambda self, path: listing(self, path) if os.listdir(path) else self.respond(if_empty)
 if if_empty:
@@ -27,10 +27,11 @@ servers.FTPServer(("127.0.0.1", int(port)), handler).serve_forever()
 """
 
 
-def pyftpdlib(certificate="", if_empty=""):
+def pyftpdlib(certificate="", if_empty="", rights="elr"):
     port = free_port()
     return serving(
-        [*UNPRIVILEGED, tool("python/bin/python"), "-c", PYFTPDLIB, port, SECRET, "/", certificate, if_empty], port
+        [*UNPRIVILEGED, tool("python/bin/python"), "-c", PYFTPDLIB, port, SECRET, "/", certificate, if_empty, rights],
+        port,
     )
 
 

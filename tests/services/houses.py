@@ -26,6 +26,9 @@ class Database(Lakehouse):
     def delete(self, where):
         self.db.sql(f"DELETE FROM t WHERE {where}")
 
+    def delete_all(self):
+        self.db.empty()
+
     def repeat(self, where):
         self.db.sql(f"INSERT INTO t SELECT * FROM t WHERE {where}")
 

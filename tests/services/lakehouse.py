@@ -1,6 +1,7 @@
 """Delta tables that the tap loads, as the deltalake package sees them."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -62,6 +63,9 @@ class Lakehouse:
 
     def delete(self, where):
         self.run(f"table().delete({where!r})")
+
+    def delete_all(self):
+        shutil.rmtree(self.root, ignore_errors=True)
 
     def repeat(self, where):
         rows = (

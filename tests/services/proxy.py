@@ -23,6 +23,7 @@ class Proxy:
         self.cuts = self.stalls = 0
         self.statuses = []  # HTTP statuses with which to answer the next requests
         self.on_cut = None
+        self.on_request = lambda: None  # before each piece that a client sends is passed on
         self.received = 0
         self.requests = []
         self.listener = socket.create_server(("127.0.0.1", 0), backlog=256)
@@ -85,6 +86,7 @@ class Proxy:
         with suppress(OSError):
             while data := client.recv(1 << 16):
                 self.requests.append(data.split(b"\r\n")[0])
+                self.on_request()
                 if self.statuses:
                     client.sendall(
                         b"HTTP/1.1 %d Busy\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % self.statuses.pop()

@@ -127,6 +127,7 @@ impl Forecast {
         view.columns = Some(columns.collect());
         view.rows = Some(preview.records);
         summary.warnings.append(&mut of_rows.warnings);
+        summary.remarks.append(&mut of_rows.remarks);
         summary.tally = of_rows.tally;
         outcome
     }

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use self::forecast::{Fate, Forecast};
 use crate::base::error::describe;
+use crate::base::log;
 use crate::base::secret::redact;
 use crate::cli::flags::{Form, Inputs};
 use crate::engine::list::entries::check_fixed_settings;
@@ -86,15 +87,20 @@ struct Outlook<'a> {
 }
 
 pub fn preview(inputs: &Inputs, form: Form) -> Result<()> {
-    check_fixed_settings(&inputs.config, &inputs.state)?.iter().for_each(crate::base::log::warn);
+    check_fixed_settings(&inputs.config, &inputs.state)?.iter().for_each(log::info);
     let sources = survey(&inputs.config, &inputs.state, inputs.catalog.as_ref(), true)?;
     super::warn_of_idle_reloads(&inputs.config, &sources);
     let mut detail_left = TABLES_IN_DETAIL;
-    let groups: Vec<Group> = sources.iter().map(|source| group(inputs, source, &mut detail_left)).collect();
+    let groups: Vec<Group> = sources
+        .iter()
+        .filter(|source| source.is_asked_for(&inputs.config))
+        .map(|source| group(inputs, source, &mut detail_left))
+        .collect();
     match form {
         Form::Json => super::print_json(&BTreeMap::from([("groups", &groups)]))?,
         _ => super::print(&terminal::render(&groups))?,
     }
+    log::count_warnings(groups.iter().map(|group| group.warnings.len()).sum());
     let errors: Vec<&str> = groups.iter().filter_map(|group| group.error.as_deref()).collect();
     ensure!(errors.is_empty(), "{}", errors.join("; "));
     Ok(())
@@ -119,7 +125,7 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
         error: source.store.as_ref().err().map(|error| redact(&describe(error))),
         warnings: texts(true)
             .chain(source.unreadable.iter().map(ToString::to_string))
-            .chain(source.no_match(state).map(|(message, _)| message))
+            .chain(source.no_match(state).filter(|idle| idle.needs_a_look).map(|idle| idle.message))
             .collect(),
         detected: texts(false).collect(),
         ..Group::default()
@@ -130,9 +136,10 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
         .tables
         .iter()
         .filter(|table| !table.files.is_empty() || state.bookmarks.contains_key(&table.name))
+        .filter(|table| inputs.config.asks_for(&table.name))
         .enumerate()
     {
-        let admission = admit(entry, table, inputs.catalog.as_ref(), state, has_loaded);
+        let admission = admit(&inputs.config, entry, table, inputs.catalog.as_ref(), state, has_loaded);
         let listed = if let Admission::Admitted(listed) = admission { listed } else { None };
         let in_detail = place < TABLES_IN_DETAIL_AN_ENTRY && *detail_left > 0;
         *detail_left -= usize::from(in_detail);
@@ -152,7 +159,8 @@ fn group(inputs: &Inputs, source: &Source, detail_left: &mut usize) -> Group {
             Outlook { file, table: &table.name, loads, reason, replaces }
         }));
         group.warnings.extend(summary.all_warnings().iter().map(|warning| format!("{}: {warning}", table.name)));
-        group.detected.extend(summary.findings(false).map(|finding| format!("{}: {finding}", table.name)));
+        let remarks = summary.findings(false).chain(summary.all_remarks());
+        group.detected.extend(remarks.map(|remark| redact(&format!("{}: {remark}", table.name))));
         if admission.objection().is_none() {
             removed.append(&mut forecast.removed);
             group.detected.extend(forecast.notes.iter().map(|note| format!("{}: {note}", table.name)));

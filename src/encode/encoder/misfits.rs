@@ -15,6 +15,7 @@ use crate::encode::{BadValues, RecordWriter, RowNumbers};
 use crate::schema::{Column, ColumnAction};
 use crate::value::row::{Cell, Flaw, Header, Kind, Row, Skip};
 use crate::value::spelling::Question;
+use crate::value::{is_missing_figure, is_null_marker};
 
 impl<W: RecordWriter> RowEncoder<'_, W> {
     fn place(&self, header: &Header, row: &Row) -> String {
@@ -38,9 +39,13 @@ impl<W: RecordWriter> RowEncoder<'_, W> {
         write_key(&mut self.rescued, name);
         write_string(&mut self.rescued, text);
         self.rescued.push(b',');
-        let example =
-            self.outcome.tally.rescued.first.is_none().then(|| format!("{}: {}", self.place(header, row), what()));
-        self.outcome.tally.rescued.note(|| example.unwrap_or_default());
+        let is_mark = is_null_marker(text.trim_ascii()) || is_missing_figure(text.trim_ascii());
+        let Tally { marks, rescued, .. } = &self.outcome.tally;
+        let needs_example = if is_mark { marks.first.is_none() } else { rescued.first.is_none() };
+        let example = needs_example.then(|| format!("{}: {}", self.place(header, row), what()));
+        let Tally { marks, rescued, .. } = &mut self.outcome.tally;
+        rescued.count += u64::from(is_mark);
+        if is_mark { marks } else { rescued }.note(|| example.unwrap_or_default());
     }
 
     /// Rescues text that belongs to no known column, unless it might be a deselected one's.

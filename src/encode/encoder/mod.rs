@@ -351,13 +351,13 @@ impl<W: RecordWriter> RowSink for RowEncoder<'_, W> {
             self.skipped(header, row, Skip::RepeatedHeader, true);
             return ControlFlow::Continue(());
         }
-        let rescued_before = self.outcome.tally.rescued.count;
+        let rescued_before = [self.outcome.tally.rescued.count, self.outcome.tally.marks.count];
         self.rescued.clear();
         match self.record(header, row) {
             Ok(()) => self.outcome.tally.records += 1,
             Err(why) => {
                 self.writer.take_back();
-                self.outcome.tally.rescued.rewind(rescued_before);
+                self.outcome.tally.rewind_rescued(rescued_before);
                 self.outcome.halt = match why {
                     NoRecord::Halt(halt) => Some(halt),
                     NoRecord::Reject(reason) => self.reject(header, row, reason),

@@ -12,6 +12,7 @@ use crate::base::file_error::{ErrorKind, FileError};
 use crate::encode::Block;
 use crate::engine::identify::hash_of_rows;
 use crate::engine::read::{Consumer, EncodedChunk, FileEnd, Job, Resampled, Sketching, Start, drive, drive_from};
+use crate::output::audit::AuditRecord;
 use crate::output::{Encoded, RecordForm};
 use crate::plan::{Changed, Refresh, SkipReason, TakesBack, explain_failure};
 use crate::schema::Room;
@@ -66,6 +67,15 @@ impl<'a> Run<'a, '_> {
                 Err(error)
             }
         }
+    }
+
+    fn hold_back_after(&mut self, load: usize) -> Result<()> {
+        for later in load + 1..self.files.len() {
+            let file = self.file(later);
+            self.loader.summary.skip(SkipReason::HeldBack, file.file.path());
+            self.audit(AuditRecord::held_back(&self.loader.context.table.name, file))?;
+        }
+        Ok(())
     }
 
     /// For a file whose bytes will not show what has become of it.
@@ -131,7 +141,10 @@ impl Consumer for Run<'_, '_> {
         }
         let mut sent = self.take_file_in_hand(load, id)?;
         let first_reject = (id, u64::from(sent.rejects) + 1);
-        self.remark_on_overlap(load, outcome.sketch.as_ref());
+        self.remark_on_overlap(&mut sent, outcome.sketch.as_ref());
+        if self.loader.context.config.writes_audit {
+            sent.tally.add(outcome.tally.clone());
+        }
         sent.add(&mut outcome);
         let sent = self.with_file_in_hand(sent, |run, sent| {
             run.define_once()?;
@@ -151,12 +164,13 @@ impl Consumer for Run<'_, '_> {
         if is_small { Ok(()) } else { self.checkpoint_if_due() }
     }
 
-    fn end(&mut self, load: usize, end: FileEnd) -> Result<ControlFlow<()>> {
+    fn end(&mut self, load: usize, mut end: FileEnd) -> Result<ControlFlow<()>> {
         let (file, sent) = (self.file(load), self.take_file_in_hand(load, end.id)?);
-        let sent = self.with_file_in_hand(sent, |run, sent| run.remove_surplus(sent, end.rows.all))?;
+        let mut sent = self.with_file_in_hand(sent, |run, sent| run.remove_surplus(sent, end.rows.all))?;
         self.loader.progress.note_rows(file, self.record_at_end(&sent, &end));
+        self.note_findings(&mut sent, std::mem::take(&mut end.findings));
+        self.remark_on_columns(&mut sent, end.rows.all);
         self.audit_file(&sent, None)?;
-        self.remark_on_columns(&sent, end.rows.all);
         if let Some((overlaps, sketch)) = self.overlaps.as_mut().zip(sent.sketch.as_ref()) {
             overlaps.add(file.file.path(), sketch);
         }
@@ -164,9 +178,8 @@ impl Consumer for Run<'_, '_> {
         let (path, summary) = (file.file.path(), &mut self.loader.summary);
         self.loader.live.schema.evidence_for_later |= end.evidence;
         summary.files += 1;
-        summary.note_findings(path, end.findings);
         if end.tail.is_none() {
-            summary.warn(format!(
+            summary.remarks.insert(format!(
                 "{path} ends inside a quoted field, so the rest of it waits for its writer until the next run"
             ));
         }
@@ -179,6 +192,7 @@ impl Consumer for Run<'_, '_> {
         let (file, policy) = (self.file(load), self.loader.facts.policy);
         let path = file.file.path();
         if self.is_inside_atomic_file() {
+            self.hold_back_after(load)?;
             bail!(explain_failure(path, error, 0));
         }
         let has_sent_rows = self.in_hand.is_some();
@@ -197,9 +211,7 @@ impl Consumer for Run<'_, '_> {
             self.loader.summary.note_passed_over(path, &error);
             return Ok(ControlFlow::Continue(()));
         }
-        for later in &self.files[load + 1..] {
-            self.loader.summary.skip(SkipReason::HeldBack, later.file.file.path());
-        }
+        self.hold_back_after(load)?;
         bail!(explain_failure(path, error, sent.records))
     }
 

@@ -1,7 +1,7 @@
 //! The file that is being loaded: what has been sent of it, and what the ledger is to say of that.
 
 use super::Run;
-use crate::encode::ChunkOutcome;
+use crate::encode::{ChunkOutcome, Tally};
 use crate::engine::read::FileEnd;
 use crate::input::Digest;
 use crate::plan::{Changed, HeldFile, LoadReason, MOST_FILES_IN_DETAIL, TakesBack};
@@ -16,6 +16,9 @@ pub(super) struct FileInHand {
     pub older: Option<HeldFile>,
     pub records: u64,
     pub rescued: u64,
+    /// Only where the audit is kept.
+    pub tally: Tally,
+    pub warnings: Vec<String>,
     /// With those of earlier runs that still stand.
     pub rejects: u32,
     pub empty_places: u32,
@@ -61,7 +64,14 @@ impl Run<'_, '_> {
             // The totals and notes that ended a file before it grew made no rows.
             let has_only_grown = load.why == LoadReason::Appended && !record.goes_on_at_half_row(load.from_row);
             let places = if has_only_grown { load.from_row } else { record.places };
-            HeldFile { path: Some(file.file.path().into()), places, ..HeldFile::of(PathKey::of(&file.file), record) }
+            let is_alone =
+                load.why == LoadReason::Reload && self.loader.progress.state.bookmark.has_orphans == Some(false);
+            HeldFile {
+                path: Some(file.file.path().into()),
+                places,
+                is_alone,
+                ..HeldFile::of(PathKey::of(&file.file), record)
+            }
         };
         let (rejects, empty_places) = goes_on.map_or((0, 0), |record| (record.rejects, record.empty_places));
         FileInHand { load: index, id, older: record.map(held), rejects, empty_places, sketch, ..FileInHand::default() }
@@ -116,6 +126,6 @@ impl Run<'_, '_> {
     }
 
     pub(super) fn is_new_file(&self, load: usize) -> bool {
-        self.loads[load].why == LoadReason::New
+        matches!(self.loads[load].why, LoadReason::New | LoadReason::AtFreedName)
     }
 }

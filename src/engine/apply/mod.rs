@@ -121,6 +121,9 @@ impl<'a, 'r> Run<'a, 'r> {
     }
 
     fn apply_changes(&mut self) -> Result<()> {
+        if self.plan.leaves_orphans || self.plan.replaces_all() {
+            self.loader.progress.state.bookmark.has_orphans = Some(!self.plan.replaces_all());
+        }
         let are_loads = |a: &Change, b: &Change| matches!((a, b), (Change::Load(_), Change::Load(_)));
         for changes in self.plan.changes.chunk_by(are_loads) {
             match &changes[0] {
@@ -179,7 +182,7 @@ impl<'a, 'r> Run<'a, 'r> {
         if facts.policy.keeps_history {
             writer.date_rows(dating_of_all(facts, &mut progress.state.bookmark.history, self.plan.loads()));
         }
-        writer.remove(Removal::All)
+        writer.remove(Removal::All { forgets_types: self.plan.finds_types_anew })
     }
 
     /// All the rows of one commit hold from the same moment.
@@ -241,7 +244,7 @@ impl<'a, 'r> Run<'a, 'r> {
     }
 
     fn checkpoint(&mut self) -> Result<()> {
-        if self.is_inside_atomic_file() {
+        if self.is_inside_atomic_file() || self.is_replacing_all {
             return Ok(());
         }
         self.loader.progress.checkpoint(self.loader.writer, &self.loader.live.schema)

@@ -85,7 +85,7 @@ impl Run<'_, '_> {
             }
         }
         if let Some(path) = &file.path {
-            self.audit(AuditRecord { table, path, file: None, action: Action::Deleted, reason, rows, rescued: 0 })?;
+            self.audit(AuditRecord { action: Action::Deleted, rows, ..AuditRecord::failure(table, path, reason) })?;
         }
         self.loader.progress.state.ledger.apply(&LedgerEdit::Forget(file.key));
         self.checkpoint_if_due()

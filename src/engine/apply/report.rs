@@ -6,6 +6,7 @@ use super::Run;
 use super::in_hand::FileInHand;
 use crate::base::finding::Finding;
 use crate::engine::sampling;
+use crate::engine::summary::lacking;
 use crate::output::audit::{Action, AuditRecord};
 use crate::schema::sample::Span;
 use crate::state::sketch::ChunkSketch;
@@ -17,13 +18,19 @@ impl Run<'_, '_> {
 
     /// `error` is why it did not load to its end. Without one, a limit may have stopped it.
     pub(super) fn audit_file(&mut self, sent: &FileInHand, error: Option<&str>) -> Result<()> {
+        if !self.loader.context.config.writes_audit {
+            return Ok(());
+        }
         let (file, load) = (self.file(sent.load), self.loads[sent.load]);
         let action = match error {
             Some(_) => Action::Failed,
             None if load.replaces.is_some() => Action::Replaced,
             None => Action::Loaded,
         };
+        let mut warnings = [sent.warnings.clone(), sent.tally.warnings()].concat();
+        warnings.extend(self.loader.live.schema.warnings.iter().cloned());
         let record = AuditRecord {
+            warnings: &warnings,
             table: &self.loader.context.table.name,
             path: file.file.path(),
             file: Some(file),
@@ -35,7 +42,13 @@ impl Run<'_, '_> {
         self.audit(record)
     }
 
-    pub(super) fn remark_on_overlap(&mut self, load: usize, sketch: Option<&ChunkSketch>) {
+    pub(super) fn note_findings(&mut self, sent: &mut FileInHand, findings: Vec<Finding>) {
+        sent.warnings.extend(findings.iter().filter(|finding| finding.is_warning).map(|finding| finding.text.clone()));
+        self.loader.summary.note_findings(self.file(sent.load).file.path(), findings);
+    }
+
+    pub(super) fn remark_on_overlap(&mut self, sent: &mut FileInHand, sketch: Option<&ChunkSketch>) {
+        let load = sent.load;
         let Some((overlaps, sketch)) = self.overlaps.as_ref().zip(sketch) else { return };
         if self.is_new_file(load)
             && self.last_overlapping != Some(load)
@@ -44,22 +57,25 @@ impl Run<'_, '_> {
             let text = "a new file repeats a run of a loaded file's rows, so the table has them twice. If the exports \
                  overlap, set overlap: merge; if each is the whole table, sync: snapshot; if this is right, overlap: keep";
             let finding = Finding::warning(text, Some(format!("the other is {other}")));
-            self.loader.summary.note_findings(self.file(load).file.path(), vec![finding]);
+            self.note_findings(sent, vec![finding]);
             self.last_overlapping = Some(load);
         }
     }
 
     /// Warns of a file that lacks a column which earlier files had, or that has nothing in common with them.
-    pub(super) fn remark_on_columns(&mut self, sent: &FileInHand, rows: u64) {
-        let (load, schema) = (&self.files[sent.load], &self.loader.live.schema);
-        let path = load.file.file.path();
-        if rows == 0 && schema.is_stray(&sampling::sample(self.loader.context, &load.file, Span::first(1)), &[]) {
-            self.loader.summary.note_stray(path);
+    pub(super) fn remark_on_columns(&mut self, sent: &mut FileInHand, rows: u64) {
+        let (file, context) = (self.file(sent.load), self.loader.context);
+        if rows == 0 && self.loader.live.schema.is_stray(&sampling::sample(context, file, Span::first(1)), &[]) {
+            let text =
+                "a file with no data row and none of the table's columns adds nothing; it may be an error message";
+            self.note_findings(sent, vec![Finding::warning(text, None)]);
         }
-        let Some(absent) = sent.absent_columns.as_ref().filter(|_| load.from_row == 0) else { return };
+        let Some(absent) = sent.absent_columns.as_ref().filter(|_| self.files[sent.load].from_row == 0) else { return };
         self.unseen_columns.retain(|column| absent.binary_search(column).is_ok());
         for column in absent.iter().filter(|column| self.unseen_columns.binary_search(column).is_err()) {
-            self.loader.summary.note_lacking(&schema.columns.list[*column].name, path);
+            let name = &self.loader.live.schema.columns.list[*column].name;
+            self.loader.summary.note_lacking(name, file.file.path());
+            sent.warnings.extend(context.config.writes_audit.then(|| format!("its rows {}", lacking(name))));
         }
     }
 }

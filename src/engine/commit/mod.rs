@@ -38,6 +38,8 @@ impl<'a> Progress<'a> {
             bookmark.rejects.clone_from(rejects);
         }
         bookmark.counted_with = hex(facts.row_options);
+        bookmark.read_with = hex(facts.value_options);
+        bookmark.has_orphans = bookmark.has_orphans.or((!state.has_loaded).then_some(false));
         bookmark.horizon = facts.horizon(bookmark);
         if !facts.policy.keeps_history {
             bookmark.history = History::default();

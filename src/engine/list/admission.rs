@@ -1,7 +1,7 @@
 //! Whether a table takes part in a sync: `selected`, the catalog and `new_tables`.
 
-use crate::config::Entry;
 use crate::config::raw::NewTables;
+use crate::config::{Config, Entry};
 use crate::output::singer::catalog::Catalog;
 use crate::schema::ListedTable;
 use crate::state::State;
@@ -28,6 +28,7 @@ impl Admission<'_> {
 
 /// `entry_has_loaded` is as of the start of the run, so that a first run admits all its tables.
 pub fn admit<'a>(
+    config: &Config,
     entry: &Entry,
     table: &Table,
     catalog: Option<&'a Catalog>,
@@ -39,7 +40,7 @@ pub fn admit<'a>(
         entry.new_tables == NewTables::Review && entry_has_loaded && !state.bookmarks.contains_key(&table.name);
     let is_approved = entry.new_tables == NewTables::Review && entry.approved_tables.contains(&table.name);
     match listed {
-        _ if !entry.spec_for(&table.name).selected => Admission::Deselected,
+        _ if !entry.spec_for(&table.name).selected || !config.asks_for(&table.name) => Admission::Deselected,
         _ if is_reviewed && !is_approved => Admission::AwaitsReview,
         Some(listed) if !listed.selected => Admission::Deselected,
         // Discovery does not list a table whose files have all gone.

@@ -12,7 +12,7 @@ use crate::plan::{Overlap, TakesBack};
 use crate::schema::RowIds;
 use crate::state::{EntryMark, START_AFRESH, Stamp, State, decode_stamps, encode_stamps, hex};
 
-/// Returns a warning for each entry that has loaded and is no longer in the config.
+/// Returns a remark on each entry that has loaded and is no longer in the config.
 pub fn check_fixed_settings(config: &Config, state: &State) -> Result<Vec<String>> {
     let keys = config.entry_keys();
     let removed: Vec<_> =

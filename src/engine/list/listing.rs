@@ -75,6 +75,8 @@ pub fn list_all(config: &Config, state: &State) -> Vec<Result<Arc<Listed>>> {
     for (index, entry) in config.entries.iter().enumerate() {
         shown_alike.entry((&entry.location.shown, listing_prefix(entry))).or_default().push(index);
     }
+    let address = |entry: &Arc<Entry>| Some(entry.location.address_of(entry.archive_to.as_ref()?));
+    let all_put_away: Vec<String> = config.entries.iter().filter_map(address).collect();
     let mut listings: Vec<Result<Arc<Listed>>> = Vec::new();
     for entry in &config.entries {
         let alike = &shown_alike[&(entry.location.shown.as_str(), listing_prefix(entry))];
@@ -85,16 +87,23 @@ pub fn list_all(config: &Config, state: &State) -> Vec<Result<Arc<Listed>>> {
                 let sharers: Vec<&Entry> = sharers.map(|&other| &*config.entries[other]).collect();
                 let selectors: Vec<&Selector> = sharers.iter().map(|other| &other.selector).collect();
                 let folders = Folders::new(&selectors);
-                let enters = |folder: &str| folders.enters(folder);
+                let put_away = archive_folders_in(entry, &all_put_away);
+                let enters = |folder: &str| folders.enters(folder) && !put_away.iter().any(|own| own == folder);
                 let loaded = LazyLock::new(|| Loaded::by(&sharers, state));
                 let has_loaded = |file: &FileMeta| loaded.holds(file);
                 let scope = Scope { prefix: listing_prefix(entry), enters: &enters, has_loaded: &has_loaded };
-                contain(|| list(entry, &scope, &selectors, config.threads))
+                contain(|| list(entry, &scope, &selectors, &put_away, config.threads))
                     .with_context(|| format!("cannot list {}", entry.location.shown))
             }
         });
     }
     listings
+}
+
+/// Those of any entry that lie below this one's source. They never load, unless a `path` leads into them.
+fn archive_folders_in(entry: &Entry, addresses: &[String]) -> Vec<String> {
+    let below = |address: &String| Some(address.strip_prefix(&entry.location.address_of(""))?.to_owned());
+    addresses.iter().filter_map(below).filter(|folder| !folder.is_empty()).collect()
 }
 
 /// The files and archives that some entries have loaded. Damage to the state is reported where a table is planned.
@@ -123,7 +132,13 @@ impl Loaded {
     }
 }
 
-fn list(entry: &Entry, scope: &Scope, selectors: &[&Selector], threads: usize) -> Result<Arc<Listed>> {
+fn list(
+    entry: &Entry,
+    scope: &Scope,
+    selectors: &[&Selector],
+    put_away: &[String],
+    threads: usize,
+) -> Result<Arc<Listed>> {
     let store = store::connect(&entry.location, threads)?;
     let mut listing = store.list(scope)?;
     // Only the ending is taken, since the name may differ with each download.
@@ -136,6 +151,9 @@ fn list(entry: &Entry, scope: &Scope, selectors: &[&Selector], threads: usize) -
         listing
             .files
             .retain(|file| !file.path.strip_prefix(&own).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')));
+    }
+    for folder in put_away {
+        listing.files.retain(|file| !file.path.starts_with(folder));
     }
     let (files, logged) = logs::follow(&store, &entry.location, listing.files, selectors);
     let is_data = |file: &File| listing.is_one_file || file.logged.is_some() || !is_litter(file.path());
@@ -164,6 +182,8 @@ pub struct Selection {
     pub unopened: HashSet<String>,
     /// The paths of the stored files whose `ready_marker` does not exist.
     pub unready: HashSet<String>,
+    /// By its path, each marker that exists.
+    pub markers: HashMap<String, Arc<File>>,
     /// The listing has some file that could hold data, whether or not it is selected.
     pub has_data_files: bool,
     /// The folders of the Delta tables that it takes files from.
@@ -179,10 +199,11 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
         "ready_marker needs a folder as path, since markers are found by listing it"
     );
     let is_marker = |path: &str| marker.is_some_and(|marker| marker.is_marker(path));
-    let mut markers = HashSet::default();
+    ensure!(entry.archive_to.is_none() || !listed.is_one_file, "archive_to needs a folder as path");
+    let mut markers = HashMap::default();
     for (file, taken) in listed.files.iter().zip(&listed.taken).take_while(|_| marker.is_some()) {
         if is_marker(file.path()) {
-            markers.insert(file.path());
+            markers.insert(file.path().to_owned(), Arc::clone(file));
             taken.store(true, Ordering::Relaxed);
         }
     }
@@ -193,7 +214,7 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
         if is_marker(path) {
             continue;
         }
-        let is_ready = marker.is_none_or(|marker| markers.contains(marker.of(path).as_str()));
+        let is_ready = marker.is_none_or(|marker| markers.contains_key(&marker.of(path)));
         if !is_ready {
             selection.unready.insert(path.to_owned());
         }
@@ -231,6 +252,7 @@ pub fn select(entry: &Entry, listed: &Listed, settled: &HashSet<Stamp>) -> Resul
             }
         }
     }
+    selection.markers = markers;
     selection.warnings.extend(listed.warnings.iter().cloned());
     to_open.retain(|file| links::identity(file).is_none_or(|identity| !closed.contains(&identity)));
     add_members(&mut selection, entry, listed, &to_open)?;

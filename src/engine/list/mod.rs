@@ -20,7 +20,7 @@ use self::listing::{Archives, Listed, list_all, select, sheets_of};
 use self::near_misses::PassedOver;
 use self::specs::spec_of;
 use self::table_names::name_tables;
-use crate::base::error::some_of;
+use crate::base::error::{some_of, usage};
 use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::config::{Config, Entry, TableSpec};
@@ -53,6 +53,16 @@ pub struct Source {
     has_data_files: bool,
     /// The folders of the Delta tables that it takes files from.
     pub delta_tables: Vec<String>,
+    /// By its path, each `ready_marker` that exists.
+    pub markers: foldhash::HashMap<String, Arc<File>>,
+}
+
+/// Why an entry has no file.
+pub struct NoMatch {
+    pub message: String,
+    /// A folder that has been cleared needs none.
+    pub needs_a_look: bool,
+    pub fails: bool,
 }
 
 impl Listing for Source {
@@ -99,11 +109,21 @@ impl Source {
             unopened: Default::default(),
             has_data_files: false,
             delta_tables: Vec::new(),
+            markers: Default::default(),
         }
     }
 
     pub fn spec_for(&self, table: &str) -> &Arc<TableSpec> {
         self.specs.get(table).unwrap_or_else(|| self.entry.spec_for(table))
+    }
+
+    /// Gives the address of a file's path, which is the same through whichever entry it was found.
+    pub fn addresses(&self) -> impl Fn(&str) -> String {
+        let root = self.entry.location.address_of("");
+        move |path| match root.trim_end_matches('/') {
+            whole if self.seen.len() == 1 && whole.ends_with(&format!("/{path}")) => whole.to_owned(),
+            folder => format!("{folder}/{path}"),
+        }
     }
 
     /// Whether the selectors take the path, and every archive on the way to it was opened.
@@ -121,8 +141,19 @@ impl Source {
         Ok(is_selected)
     }
 
-    /// What to say if nothing matches, and whether a sync fails for it.
-    pub fn no_match(&self, state: &State) -> Option<(String, bool)> {
+    /// Whether `--table` leaves it a part in the run.
+    pub fn is_asked_for(&self, config: &Config) -> bool {
+        match self.entry.mapping.makes_one_table() {
+            true => config.asks_for(&self.entry.key),
+            false => {
+                config.only_tables.is_empty()
+                    || self.store.is_err()
+                    || self.tables.iter().any(|table| config.asks_for(&table.name))
+            }
+        }
+    }
+
+    pub fn no_match(&self, state: &State) -> Option<NoMatch> {
         if self.store.is_err()
             || !self.files.is_empty()
             || !self.archives.closed.is_empty()
@@ -139,17 +170,18 @@ impl Source {
         let deletes = self.entry.specs().any(|spec| spec.policy.follows_withdrawals());
         if deletes && !self.has_data_files && state.has_loaded(&self.entry.key) {
             let shown = &self.entry.location.shown;
-            return Some((
-                format!("No file at all is in {shown}, so nothing is deleted; is it mounted? The table keeps its rows"),
-                true,
-            ));
+            let message =
+                format!("No file at all is in {shown}, so nothing is deleted; is it mounted? The table keeps its rows");
+            return Some(NoMatch { message, needs_a_look: true, fails: true });
         }
         let fails = self.entry.location.is_local() && !state.has_loaded(&self.entry.key);
         let what = match fails {
             true => "No file matches this group of selectors; check the entry's path and pattern",
             false => "No file matches yet; files may arrive later",
         };
-        Some((format!("{what} (in {}; {seen})", self.entry.location.shown), fails))
+        let is_cleared = state.has_loaded(&self.entry.key) && (self.seen.is_empty() || self.entry.archive_to.is_some());
+        let message = format!("{what} (in {}; {seen})", self.entry.location.shown);
+        Some(NoMatch { message, needs_a_look: !is_cleared, fails })
     }
 }
 
@@ -157,8 +189,11 @@ impl Source {
 pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_all: bool) -> Result<Vec<Source>> {
     let (mut sources, mut listings) = (Vec::new(), Vec::new());
     for (entry, listed) in config.entries.iter().zip(list_all(config, state)) {
-        let settled =
-            if open_all || !config.reload.is_empty() { Default::default() } else { settled_archives(entry, state)? };
+        let settled = if open_all || !config.reload.is_empty() || config.puts_files_away() {
+            Default::default()
+        } else {
+            settled_archives(entry, state)?
+        };
         let mut source = Source::unlisted(entry);
         listings.push(listed.as_ref().ok().cloned());
         source.store = listed.and_then(|listed| {
@@ -194,7 +229,21 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
             unused.map(|name| Finding::warning(format!("per_table names \"{name}\", which is no table so far"), None)),
         );
     }
+    check_asked_tables(config, &sources, state)?;
     Ok(sources)
+}
+
+fn check_asked_tables(config: &Config, sources: &[Source], state: &State) -> Result<()> {
+    let has = |source: &Source, name: &String| match source.entry.mapping.makes_one_table() {
+        true => source.entry.key == *name,
+        false => source.store.is_err() || source.tables.iter().any(|table| table.name == *name),
+    };
+    let is_known =
+        |name: &&String| state.bookmarks.contains_key(*name) || sources.iter().any(|source| has(source, name));
+    match config.only_tables.iter().find(|name| !is_known(name)) {
+        Some(name) => Err(usage!("--table {name}: there is no such table; --preview lists them")),
+        None => Ok(()),
+    }
 }
 
 fn find_tables(
@@ -213,6 +262,7 @@ fn find_tables(
     source.unopened = selection.unopened;
     source.has_data_files = selection.has_data_files;
     source.delta_tables = selection.delta_tables;
+    source.markers = selection.markers;
     source.seen = listed.files.iter().take(100).map(|file| file.path().to_owned()).collect();
     source.seen.sort();
     let is_ready = |file: &File| !selection.unready.contains(&*file.stored().path);
@@ -277,17 +327,11 @@ fn note_overlap(sources: &mut [Source]) {
         return;
     }
     let addresses = |source: &Source| {
-        let location = &source.entry.location;
-        let real = location.local_path().and_then(|path| std::fs::canonicalize(path).ok());
-        let root = real.map_or_else(|| location.shown.clone(), |real| real.to_string_lossy().into_owned());
-        let address = |file: &Arc<File>| match root.trim_end_matches('/') {
-            whole if source.files.len() == 1 && whole.ends_with(&format!("/{}", file.path())) => whole.to_owned(),
-            folder => format!("{folder}/{}", file.path()),
-        };
+        let address = source.addresses();
         // A parent table and its children are meant to share their files.
         let lists = source.entry.spec.read.transform.iter().flat_map(|transform| transform.of(&[Action::Explode]));
         let lists: String = lists.map(|(.., list)| list.text.as_str()).collect();
-        source.files.iter().map(|file| PathKey::of_path(&(address(file) + &lists)).0).collect::<Vec<u64>>()
+        source.files.iter().map(|file| PathKey::of_path(&(address(file.path()) + &lists)).0).collect::<Vec<u64>>()
     };
     let all: Vec<Vec<u64>> = sources.iter().map(addresses).collect();
     let mut counts: foldhash::HashMap<u64, u32> = Default::default();

@@ -149,6 +149,8 @@ pub fn schema(
     readers: usize,
     begun: Option<&BegunFiles>,
 ) -> Result<Sampled> {
+    let untyped = plan.finds_types_anew.then(|| saved.without_types());
+    let saved = untyped.as_ref().unwrap_or(saved);
     let (spec, candidates, readers) =
         (context.spec(), candidates(context, plan, saved), readers.min(context.readers()));
     let FullSample { mut samples, has_every_row } = match spec.schema.typing.sample_bytes {

@@ -133,6 +133,26 @@ impl Comparison<'_> {
         Ok(())
     }
 
+    /// Of two equal rows the held one stays. Any other held row goes.
+    pub fn keep_equal(&self, held: &mut [Part], new: &mut [Part]) -> Result<()> {
+        for pass in passes(held) {
+            let mut unmatched = foldhash::HashSet::default();
+            for part in new.iter_mut() {
+                self.judge(part, pass, "", |hash, _| {
+                    unmatched.insert(hash);
+                    false
+                })?;
+            }
+            for part in held.iter_mut() {
+                self.judge(part, pass, "", |hash, _| !unmatched.remove(&hash))?;
+            }
+            for part in new.iter_mut() {
+                self.judge(part, pass, "", |hash, _| !unmatched.contains(&hash))?;
+            }
+        }
+        Ok(())
+    }
+
     /// For a comparison of the parent's keys. With the first record of a parent, all its earlier ones go.
     pub fn keep_last_children(&self, positions: &[String], held: &mut [&mut Part], new: &mut [Part]) -> Result<()> {
         for pass in passes(new) {

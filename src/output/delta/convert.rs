@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Date32Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::types::{Date32Type, Decimal64Type, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{
     Array, ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float64Array, Int64Array, RecordBatch, StringArray,
     TimestampMicrosecondArray, new_null_array,
@@ -65,9 +65,10 @@ impl Target {
         for (field, kind) in self.schema.fields().iter().zip(&self.kinds) {
             arrays.push(match (places.get(field.name()).map(|&place| batch.column(place)), kind) {
                 (None, _) => new_null_array(field.data_type(), batch.num_rows()),
-                (Some(array), Some(kind)) if array.data_type() != field.data_type() => {
-                    self.parse(&as_text(array)?, *kind, field.name())?
-                }
+                (Some(array), Some(kind)) if array.data_type() != field.data_type() => match with_all_digits(array) {
+                    wide if wide.data_type() == field.data_type() => wide,
+                    wide => self.parse(&as_text(&wide)?, *kind, field.name())?,
+                },
                 // Writers name the items of a list in several ways.
                 (Some(array), None) => cast(array, field.data_type())?,
                 (Some(array), _) => Arc::clone(array),
@@ -132,6 +133,13 @@ impl Target {
     fn days(&self, text: &str) -> Option<i32> {
         Some(self.moment(text).filter(|moment| moment.time() == NaiveTime::MIN)?.date_naive().to_epoch_days())
     }
+}
+
+/// Workers give decimals in half the room.
+fn with_all_digits(array: &ArrayRef) -> ArrayRef {
+    let Some(narrow) = array.as_primitive_opt::<Decimal64Type>() else { return Arc::clone(array) };
+    let wide: Decimal128Array = narrow.unary(i128::from);
+    Arc::new(wide.with_data_type(DataType::Decimal128(PRECISION, narrow.scale())))
 }
 
 fn number(text: &str) -> Option<Number<'_>> {

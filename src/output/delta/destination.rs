@@ -6,7 +6,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::DeltaOptions;
 use super::columns::{Definition, REFUSED_MARKS, RESERVED};
 use super::draft::Draft;
 use super::journal::{SideTable, SideTables};
@@ -14,9 +13,11 @@ use super::state::{self, Stored};
 use super::table::{EPOCH, Table, folder_of};
 use super::transaction::Claim;
 use super::writer::DeltaWriter;
+use super::{DeltaOptions, reader};
 use crate::base::parallel;
 use crate::encode::REJECT_COLUMNS;
 use crate::output::audit::{self, AuditRecord};
+use crate::output::reader::StoredTable;
 use crate::output::{Capabilities, Destination, OpenTable, OutputTable, history_name};
 use crate::state::{EntryMark, State};
 use crate::store::{self, Store};
@@ -66,7 +67,7 @@ impl Delta {
         let table = Table::open(&self.options, folder)?;
         let stored = Stored::read(&table)?;
         let state = stored.to_state(&table, name)?;
-        let state = if stored.is_emptied(&table) { state.started_afresh() } else { state };
+        let state = if stored.is_emptied(&table) { state.emptied() } else { state };
         Ok(stored.number.map(|number| (number, state)))
     }
 
@@ -134,6 +135,11 @@ impl Destination for Delta {
             history: output.keeps_history.then(|| self.table(&store, &history_name(output.name))).transpose()?,
         };
         DeltaWriter::open(self.table(&store, output.name)?, sides, output, state, &self.run_at)
+    }
+
+    fn read_back(&mut self, table: &str) -> Result<Option<StoredTable<'_>>> {
+        let store = self.connect()?;
+        reader::open(self.table(&store, table)?, table)
     }
 
     fn finish(&mut self, state: &State, failures: &[AuditRecord]) -> Result<()> {

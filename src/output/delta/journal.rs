@@ -139,6 +139,7 @@ impl SideTables<'_> {
             places: 0,
             empty_places: 0,
             rejects: 0,
+            is_alone: false,
         };
         let application = format!("tap-lakefiles/{}{}", table.folder.prefix, table.options.shard_name());
         for line in BufReader::new(journal).lines() {

@@ -13,6 +13,7 @@ mod draft;
 mod history;
 mod journal;
 mod packing;
+mod reader;
 mod settle;
 mod state;
 mod table;

@@ -60,7 +60,8 @@ pub fn settle(table: &Table, draft: &Draft) -> Result<Settled> {
 fn settle_as(table: &Table, draft: &Draft, fields: &[StructField]) -> Result<Settled> {
     let schema = Arc::new(StructType::try_new(fields.to_vec())?);
     let (mut held, mut removed) = (table.parts(), foldhash::HashSet::default());
-    if draft.clears {
+    let keeps_equal_rows = draft.clears && has_values_of_its_owner(table, draft, &schema);
+    if draft.clears && !keeps_equal_rows {
         removed.extend(held.drain(..).map(|part| part.file.path));
     }
     for (path, dropped) in &draft.dropped {
@@ -69,7 +70,19 @@ fn settle_as(table: &Table, draft: &Draft, fields: &[StructField]) -> Result<Set
     }
     let mut new: Vec<Part> = draft.written.iter().map(|new| Part::new(&new.file, &new.schema)).collect();
     let fates = find_changed_files(table, draft, &mut held)?;
-    drop_replaced_rows(table, draft, &schema, &mut held, &mut new)?;
+    if keeps_equal_rows {
+        drop_replaced_rows(table, draft, &schema, &mut [], &mut new)?;
+        let compared = draft
+            .definition
+            .columns
+            .iter()
+            .filter(|column| column.is_compared || draft.definition.keys.contains(&column.name));
+        let columns: Vec<&str> = compared.map(|column| column.name.as_str()).collect();
+        let target = Target::new(&*schema.project(&columns)?, draft.definition.zone)?;
+        Comparison { folder: &table.folder, target, columns }.keep_equal(&mut held, &mut new)?;
+    } else {
+        drop_replaced_rows(table, draft, &schema, &mut held, &mut new)?;
+    }
 
     let fits = |own: &StructField| schema.field(&own.name).is_some_and(|field| field.data_type == own.data_type);
     let stays = |part: &Part| part.dropped.is_empty() && !part.has_file_changes && part.schema.fields().all(fits);
@@ -80,6 +93,17 @@ fn settle_as(table: &Table, draft: &Draft, fields: &[StructField]) -> Result<Set
     held.append(&mut new);
     let rewritten = rewrite(table, &held, &fates, &Target::new(&schema, draft.definition.zone)?)?;
     Ok(Settled { schema, kept, rewritten, removed })
+}
+
+/// Whether a keyed table has columns that someone else fills. A rebuild then spares the rows that have not changed.
+fn has_values_of_its_owner(table: &Table, draft: &Draft, schema: &StructType) -> bool {
+    let Some(held) = table.version.as_ref().map(|version| version.snapshot.schema()) else { return false };
+    let keeps_type =
+        |field: &StructField| schema.field(&field.name).is_some_and(|now| now.data_type == field.data_type);
+    !draft.definition.keys.is_empty()
+        && table.keys() == draft.definition.keys
+        && schema.fields().count() > draft.definition.columns.len()
+        && held.fields().all(keeps_type)
 }
 
 /// The places of the parts whose statistics allow a value within these bounds.

@@ -11,6 +11,7 @@ use super::columns::OwnColumns;
 use super::table::{EPOCH, Table};
 use crate::base::error::usage;
 use crate::state::{Bookmark, EntryMark, Ledger, PIECE_SEPARATOR, State, VERSION};
+use crate::store::delta::LOG;
 
 /// Readers and `VACUUM` pass over a folder whose name starts with `_`.
 pub const FOLDER: &str = "_lakefiles/";
@@ -66,6 +67,36 @@ impl Table<'_> {
 
     pub fn shard_properties(&self) -> BTreeMap<String, String> {
         BTreeMap::from([(SHARDS.to_owned(), self.options.shard.map_or(0, |shard| shard.count).to_string())])
+    }
+
+    /// `RESTORE` takes rows back, and leaves the state that claims them.
+    pub fn refuse_older_copy(&self, number: i64) -> Result<()> {
+        let mut restored_to = None;
+        for (name, _) in self.folder.listed(&format!("{LOG}/0")).iter().rev() {
+            let Some(version) =
+                name[LOG.len() + 1..].strip_suffix(".json").and_then(|digits| digits.parse::<i64>().ok())
+            else {
+                continue;
+            };
+            let commit = self.folder.read(name)?.unwrap_or_default();
+            for action in serde_json::Deserializer::from_slice(&commit).into_iter::<Value>().map_while(Result::ok) {
+                if action["commitInfo"]["operation"] == "RESTORE" {
+                    // It may have been given a time instead.
+                    let to =
+                        action["commitInfo"]["operationParameters"]["version"].as_str().and_then(|to| to.parse().ok());
+                    restored_to.get_or_insert(to.unwrap_or(-1));
+                } else if action["txn"]["version"] == number {
+                    ensure!(
+                        restored_to.is_none_or(|to| to >= version),
+                        "{} was restored to a version before its last load, so nothing was loaded. Restore version \
+                         {version}; or load the files that are still there again, with --reload '**'",
+                        self.folder.shown()
+                    );
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
     }
 
     /// It fails if loading the table would repeat its rows.

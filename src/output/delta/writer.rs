@@ -16,7 +16,7 @@ use super::upkeep;
 use crate::base::error::usage;
 use crate::base::log;
 use crate::encode::{Block, Encoding};
-use crate::output::audit::{Action, AuditRecord};
+use crate::output::audit::AuditRecord;
 use crate::output::since_checkpoint::SinceCheckpoint;
 use crate::output::{Dating, Encoded, OpenTable, OutputTable, RecordForm, Removal, TableWriter};
 use crate::plan::HeldFile;
@@ -95,6 +95,9 @@ impl<'a> DeltaWriter<'a> {
         let starts_afresh = options.full_refresh || stored.is_emptied(&table);
         if !options.full_refresh {
             table.check_can_go_on(number)?;
+        }
+        if let Some(number) = number.filter(|_| !starts_afresh && !output.is_reloaded) {
+            table.refuse_older_copy(number)?;
         }
         if starts_afresh && !options.full_refresh {
             log::info(format!("{}: the table was emptied, so it loads afresh", output.name));
@@ -238,7 +241,7 @@ impl TableWriter for DeltaWriter<'_> {
 
     fn remove(&mut self, removal: Removal) -> Result<()> {
         match removal {
-            Removal::All => self.clear(),
+            Removal::All { .. } => self.clear(),
             Removal::Repeats => self.draft.removes_repeats = true,
             Removal::Rows { file, after_row, .. } => self.draft.by_path.remove(file, after_row),
             Removal::RejectsByPath { file, after_row } => {
@@ -271,7 +274,7 @@ impl TableWriter for DeltaWriter<'_> {
             return Ok(());
         }
         let json = record.to_json(self.run_at);
-        self.failures.extend(matches!(record.action, Action::Failed).then(|| json.clone()));
+        self.failures.extend(record.action.outlasts_rollback().then(|| json.clone()));
         if self.has_failed { Ok(()) } else { self.failing(|writer| writer.note(Some(Entry::Audit(json)))) }
     }
 

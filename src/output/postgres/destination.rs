@@ -5,8 +5,9 @@ use anyhow::{Result, ensure};
 use super::session::Session;
 use super::side_table::SideTable;
 use super::writer::PostgresWriter;
-use super::{PostgresOptions, ownership, state};
+use super::{PostgresOptions, ownership, reader, state};
 use crate::output::audit::{self, AuditRecord};
+use crate::output::reader::StoredTable;
 use crate::output::{Broken, Capabilities, Destination, OpenTable, OutputTable};
 use crate::schema::SYSTEM_COLUMNS;
 use crate::state::State;
@@ -66,6 +67,10 @@ impl Destination for Postgres {
             session.roll_back().and_then(|()| ownership::unlock(session)).ok();
         }
         opened
+    }
+
+    fn read_back(&mut self, table: &str) -> Result<Option<StoredTable<'_>>> {
+        reader::open(&self.options, table)
     }
 
     fn finish(&mut self, state: &State, failures: &[AuditRecord]) -> Result<()> {

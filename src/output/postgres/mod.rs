@@ -12,6 +12,7 @@ mod history;
 mod keys;
 mod merging;
 mod ownership;
+mod reader;
 mod rebuild;
 mod rows;
 mod session;

@@ -17,6 +17,7 @@ pub struct Rebuild<'a> {
     name: &'a str,
     /// The user has given the table a key.
     has_key: bool,
+    forgets_types: bool,
     /// The columns that the table has had from its files.
     old_columns: Vec<String>,
     /// The table as it is to be.
@@ -25,8 +26,14 @@ pub struct Rebuild<'a> {
 }
 
 impl<'a> Rebuild<'a> {
-    pub fn begin(session: &'a Session, name: &'a str, has_key: bool, old_columns: Vec<String>) -> Result<Self> {
-        let rebuild = Self { session, name, has_key, old_columns, wanted: None, is_staged: false };
+    pub fn begin(
+        session: &'a Session,
+        name: &'a str,
+        has_key: bool,
+        forgets_types: bool,
+        old_columns: Vec<String>,
+    ) -> Result<Self> {
+        let rebuild = Self { session, name, has_key, forgets_types, old_columns, wanted: None, is_staged: false };
         if !has_key {
             keys::refuse_cascades(session, name)?;
             rebuild.delete_all()?;
@@ -44,7 +51,7 @@ impl<'a> Rebuild<'a> {
     }
 
     fn retyping(&self, drops_values: bool) -> Retyping {
-        Retyping { forgets_types: self.session.options.full_refresh, drops_values }
+        Retyping { forgets_types: self.forgets_types, drops_values }
     }
 
     /// Gives what takes the records of this definition.

@@ -17,8 +17,8 @@ use super::{history, merging, types};
 use crate::schema::metadata::ROW_ID;
 use crate::store::runtime::block_on;
 
-const HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
-const TRAILER: &[u8] = b"\xFF\xFF";
+pub const HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
+pub const TRAILER: &[u8] = b"\xFF\xFF";
 const PIECE_BYTES: usize = 128 << 10;
 /// The server reports an error only at the end of a segment, and a keyed table's is kept until then.
 const SEGMENT_BYTES: usize = 16 << 20;

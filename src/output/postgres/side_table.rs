@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::definition::Definition;
-use super::ownership;
-use super::session::Session;
+use super::session::{Session, quoted};
+use super::{ownership, types};
 use crate::encode::REJECT_COLUMNS;
 use crate::output::audit;
 
@@ -19,6 +19,12 @@ impl SideTable {
     /// It commits, so that the table stays whatever becomes of the run.
     pub fn audit(session: &Session) -> Result<Self> {
         let table = Self::create(session, Definition::fixed(audit::STREAM, &audit::COLUMNS, &audit::KEYS))?;
+        // An earlier release may have made it with fewer columns.
+        let held = types::of_table(session, audit::STREAM)?;
+        for (name, kind) in audit::COLUMNS.into_iter().filter(|(name, _)| !held.contains_key(*name)) {
+            let (audit, name, kind) = (session.table(audit::STREAM), quoted(name), types::sql_type(kind));
+            session.run(&format!("ALTER TABLE {audit} ADD IF NOT EXISTS {name} {kind}"))?;
+        }
         session.commit()?;
         Ok(table)
     }

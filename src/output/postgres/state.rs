@@ -57,7 +57,7 @@ pub fn read_all(session: &Session) -> Result<State> {
             // Whatever keeps a table from being read is reported when it is loaded.
             let is_emptied = is_emptied(session, row.get(0)).unwrap_or(false);
             let own = parse(&row)?.0;
-            state.absorb(if is_emptied { own.started_afresh() } else { own });
+            state.absorb(if is_emptied { own.emptied() } else { own });
         }
     }
     Ok(state)

@@ -14,7 +14,7 @@ use super::{history, keys, merging, ownership};
 use crate::base::error::usage;
 use crate::base::log;
 use crate::encode::{Block, Encoding, Reject};
-use crate::output::audit::{Action, AuditRecord};
+use crate::output::audit::AuditRecord;
 use crate::output::file_changes::FileChanges;
 use crate::output::since_checkpoint::SinceCheckpoint;
 use crate::output::{Dating, Encoded, OpenTable, OutputTable, RecordForm, Removal, TableWriter};
@@ -201,7 +201,7 @@ impl<'a> PostgresWriter<'a> {
         Ok(())
     }
 
-    fn begin_rebuild(&mut self) -> Result<()> {
+    fn begin_rebuild(&mut self, forgets_types: bool) -> Result<()> {
         let (session, name) = (self.session, self.table.name);
         if !self.exists {
             return Ok(());
@@ -214,7 +214,8 @@ impl<'a> PostgresWriter<'a> {
         if session.options.full_refresh {
             state::start_afresh(session, name)?;
         }
-        self.rebuild = Some(Rebuild::begin(session, name, !self.table.keys.is_empty(), self.old_columns.clone())?);
+        let (has_key, forgets_types) = (!self.table.keys.is_empty(), forgets_types || session.options.full_refresh);
+        self.rebuild = Some(Rebuild::begin(session, name, has_key, forgets_types, self.old_columns.clone())?);
         Ok(())
     }
 
@@ -326,8 +327,9 @@ impl TableWriter for PostgresWriter<'_> {
 
     fn remove(&mut self, removal: Removal) -> Result<()> {
         match removal {
-            Removal::All => self.session.failing(self.begin_rebuild()),
+            Removal::All { forgets_types } => self.session.failing(self.begin_rebuild(forgets_types)),
             Removal::Repeats => self.delete_repeats(),
+            Removal::Rows { .. } | Removal::RejectsByPath { .. } if self.rebuild.is_some() => Ok(()),
             Removal::Rows { file, after_row, is_replaced } => {
                 if is_replaced && self.rows_by_path.is_empty() {
                     self.flush_rows()?;
@@ -377,7 +379,7 @@ impl TableWriter for PostgresWriter<'_> {
     fn audit(&mut self, record: AuditRecord) -> Result<()> {
         if let Some(audit) = &mut self.audit {
             let json = record.to_json(self.run_at);
-            self.failures.extend(matches!(record.action, Action::Failed).then(|| json.clone()));
+            self.failures.extend(record.action.outlasts_rollback().then(|| json.clone()));
             audit.waiting.push(json);
         }
         self.flush_if_full()

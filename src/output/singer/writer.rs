@@ -231,7 +231,7 @@ impl TableWriter for SingerWriter<'_> {
 
     fn remove(&mut self, removal: Removal) -> Result<()> {
         match removal {
-            Removal::All => self.begin_replacing_all(),
+            Removal::All { .. } => self.begin_replacing_all(),
             Removal::Places(file, places) if self.batched.is_some() => self.add_tombstones_to_batch(file, places),
             Removal::RejectsById(file, mut numbers) => {
                 let deleted_at = json!(self.messages.run_at);

@@ -107,6 +107,7 @@ impl World {
             reload: &[],
             reading_options: 1,
             row_options: 1,
+            value_options: 1,
             place: 0,
             has_unconfirmed_rows: false,
         };

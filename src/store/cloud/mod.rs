@@ -24,6 +24,7 @@ use tokio::io::AsyncWriteExt;
 use self::replies::{IgnoresRanges, Refusal};
 use self::transport::{disguise, reveal};
 use super::location::{Address, Bucket, Location, Patience};
+use super::names::resolve;
 use super::retry::{as_temporary, retry, temporary};
 use super::runtime::{StallWatch, Streamed, wait};
 use super::tls::connection_error;
@@ -122,7 +123,7 @@ impl Cloud {
     }
 
     fn key_of(&self, name: &str) -> Path {
-        disguise(&format!("{}{name}", self.folder()))
+        disguise(&resolve(&self.folder(), name))
     }
 
     fn each_page(&self, prefix: &str, delimiter: Option<&'static str>, mut take: impl FnMut(ListResult)) -> Result<()> {
@@ -233,6 +234,16 @@ impl Store for Cloud {
             // That is how a failed precondition comes.
             Err(error) if cause_of::<FileError>(&error).is_some_and(|own| own.kind == ErrorKind::Changed) => Ok(false),
             stored => stored.map(|_| true),
+        }
+    }
+
+    fn look_up(&self, file: &FileMeta) -> Result<Option<FileMeta>> {
+        match self.call(async || self.client.head(&self.key_of(&file.path)).await) {
+            Err(error) if status_of(&error) == Some(StatusCode::NOT_FOUND) => Ok(None),
+            object => {
+                let key = Native::Remote(resolve(&self.folder(), &file.path).into());
+                Ok(Some(FileMeta { native: Some(key.into()), ..describe_object(&file.path, &object?) }))
+            }
         }
     }
 

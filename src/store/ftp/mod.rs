@@ -8,7 +8,7 @@ mod transfer;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use self::client::Client;
 use self::listing::{Identities, modified, read_folder, resolve_folder, size};
@@ -104,6 +104,28 @@ impl Store for Ftp {
         let identities = Identities::default();
         let read = |folder: &_| self.pool.retrying(|client| read_folder(client, folder, &identities));
         walk(root, scope, FETCHES, read).map(Listing::of_folder)
+    }
+
+    fn look_up(&self, file: &FileMeta) -> Result<Option<FileMeta>> {
+        let path = ServerPath(file.remote_path(&self.root.with_final_slash()));
+        self.pool.retrying(|client| {
+            let size = size(client, &path)?;
+            let lacks_command = size.is_none() && matches!(client.command("SIZE", &path.0)?.code, 500 | 502);
+            ensure!(!lacks_command, "the server lacks SIZE, without which a move might overwrite a file");
+            size.map(|size| Ok(file.as_found(Some(size), modified(client, &path)?))).transpose()
+        })
+    }
+
+    fn rename(&self, file: &FileMeta, to: &FileMeta) -> Result<bool> {
+        let root = self.root.with_final_slash();
+        self.pool.once(|client| {
+            // Most are there already. If one cannot be made, the move fails.
+            for folder in to.folders() {
+                client.command("MKD", &self.root.join(folder.as_bytes()).0)?;
+            }
+            client.command("RNFR", &file.remote_path(&root))?.accepted()?;
+            client.command("RNTO", &to.remote_path(&root))?.accepted().map(|_| true)
+        })
     }
 
     fn open(&self, request: &Request) -> Result<Box<dyn Body>> {

@@ -135,6 +135,24 @@ impl Store for Sftp {
         walk(root, scope, FETCHES / 2, read).map(Listing::of_folder)
     }
 
+    fn look_up(&self, file: &FileMeta) -> Result<Option<FileMeta>> {
+        let path = file.remote_path(&self.root.with_final_slash());
+        match self.retrying(async |session| session.attributes(Verb::Stat, &path).await)? {
+            Err(refusal) if refusal.code == Refusal::NO_SUCH_FILE => Ok(None),
+            found => found.map(|now| Some(file.as_found(now.size, now.modified))).map_err(Into::into),
+        }
+    }
+
+    fn rename(&self, file: &FileMeta, to: &FileMeta) -> Result<bool> {
+        let (session, root) = (self.session()?, self.root.with_final_slash());
+        // Most are there already. If one cannot be made, the move fails.
+        for folder in to.folders() {
+            wait(session.make_folder(&self.root.join(folder.as_bytes()).0))?.ok();
+        }
+        wait(session.rename(&file.remote_path(&root), &to.remote_path(&root)))??;
+        Ok(true)
+    }
+
     fn open(&self, request: &Request) -> Result<Box<dyn Body>> {
         let path = request.file.remote_path(&self.root.with_final_slash());
         let handle = match wait(self.session()?.open(Verb::Open, &path))? {

@@ -1,4 +1,4 @@
-//! The reading half of SFTP version 3. The crates for it take handles and names for text, and they are bytes.
+//! What it takes of SFTP version 3 to read and move files. The crates for it take handles and names for text, and they are bytes.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -25,8 +25,10 @@ pub enum Verb {
     StatHandle = 8,
     OpenFolder = 11,
     ReadFolder = 12,
+    MakeFolder = 14,
     RealPath = 16,
     Stat = 17,
+    Rename = 18,
 }
 
 const VERSION: u8 = 2;
@@ -245,6 +247,21 @@ impl Session {
     /// With [`Verb::ReadFolder`] or [`Verb::RealPath`].
     pub async fn names(&self, verb: Verb, subject: &[u8]) -> Answer<Vec<Name>> {
         self.ask_for((verb, subject, b""), NAMES, take_names).await
+    }
+
+    async fn change(&self, verb: Verb, subject: &[u8], rest: &[u8]) -> Answer<()> {
+        // Success is a status too, and no reply is of the kind 0.
+        let status = self.ask(verb, subject, rest, 0).await?;
+        Ok(status.err().filter(|status| status.code != 0).map_or(Ok(()), Err))
+    }
+
+    pub async fn make_folder(&self, path: &[u8]) -> Answer<()> {
+        self.change(Verb::MakeFolder, path, &[0; 4]).await
+    }
+
+    /// The server refuses if the new name is taken.
+    pub async fn rename(&self, path: &[u8], to: &[u8]) -> Answer<()> {
+        self.change(Verb::Rename, path, &[&(to.len() as u32).to_be_bytes(), to].concat()).await
     }
 
     /// With [`Verb::Open`] or [`Verb::OpenFolder`].

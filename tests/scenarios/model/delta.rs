@@ -12,7 +12,7 @@ use parquet::record::Field;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Row, Version, Warehouse};
+use super::{Row, Version, Warehouse, verify_at};
 use crate::support::{Lake, Run};
 
 pub struct Lakehouse {
@@ -80,6 +80,10 @@ impl Warehouse for Lakehouse {
 
     fn start_afresh(&mut self) {
         *self = Self::new();
+    }
+
+    fn verify(&self, lake: &Lake, keys: Value) -> Option<Run> {
+        verify_at(json!({"url": self.root.path()}), lake, keys)
     }
 
     fn versions(&self) -> Vec<Version> {

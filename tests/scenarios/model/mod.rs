@@ -27,6 +27,11 @@ trait Warehouse {
     /// In order.
     fn rows(&self) -> Vec<Row>;
 
+    /// What `--verify` says, where the tap writes the table itself.
+    fn verify(&self, _: &Lake, _keys: Value) -> Option<Run> {
+        None
+    }
+
     /// The rows of the table's history, in order.
     fn versions(&self) -> Vec<Version> {
         Vec::new()
@@ -39,6 +44,11 @@ trait Warehouse {
 /// MODEL_SEED plays other histories.
 fn first_seed() -> u64 {
     std::env::var("MODEL_SEED").map_or(0, |seed| seed.parse::<u64>().unwrap() * 1000)
+}
+
+fn verify_at(destination: Value, lake: &Lake, mut keys: Value) -> Option<Run> {
+    (keys["flags"], keys["top"]) = (json!(["--load", "--verify"]), json!({"destination": destination}));
+    Some(lake.run(keys))
 }
 
 fn chunks_by_chance(mut keys: Value, random: &mut Rng) -> Value {

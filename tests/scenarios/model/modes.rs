@@ -224,8 +224,11 @@ fn sync_over_singer(pipeline: &mut Pipeline, world: &mut World, crashes: bool) {
 
 fn load_into(database: &mut impl Warehouse, world: &mut World, crashes: bool) {
     let (keys, before) = (world.keys(crashes), database.rows());
-    if let Some(run) = database.run(&world.lake, keys, crashes.then_some(&mut world.random)) {
+    if let Some(run) = database.run(&world.lake, keys.clone(), crashes.then_some(&mut world.random)) {
         assert!(run.code == 0 || crashes && run.code == 1, "{}", run.err);
+    }
+    if let Some(verdict) = (!crashes).then(|| database.verify(&world.lake, keys)).flatten() {
+        assert!(verdict.code == 0, "{:?} in {}: {}{}", world.mode, world.format, verdict.out, verdict.err);
     }
     if crashes && matches!(world.mode, Rebuild | Snapshot | Full) {
         let rows = database.rows();

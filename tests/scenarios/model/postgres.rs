@@ -10,7 +10,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{Row, Version, Warehouse};
+use super::{Row, Version, Warehouse, verify_at};
 use crate::support::{Lake, Run};
 
 pub struct Database {
@@ -107,6 +107,10 @@ impl Warehouse for Database {
 
     fn start_afresh(&mut self) {
         *self = Self::with_new_schema();
+    }
+
+    fn verify(&self, lake: &Lake, keys: Value) -> Option<Run> {
+        verify_at(json!({"url": url(self.port), "schema": self.schema}), lake, keys)
     }
 
     fn versions(&self) -> Vec<Version> {

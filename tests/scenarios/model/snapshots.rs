@@ -48,9 +48,10 @@ fn play<W: Warehouse>(histories: u64, commits_together: bool, empty_warehouse: f
             let keys = json!({"sync": "snapshot", "file_date_format": "yyyyMMdd", "key_properties": ["id"], "history": true,
                               "expect": {"max_deleted_share": 1}});
             let (keys, crashes) = (chunks_by_chance(keys, &mut random), step > 0 && random.u8(..5) < 2);
-            let run = warehouse.run(&lake, keys, crashes.then_some(&mut random));
+            let run = warehouse.run(&lake, keys.clone(), crashes.then_some(&mut random));
             if !crashes {
                 run.unwrap().exits(0, &[]);
+                warehouse.verify(&lake, keys).unwrap().exits(0, &[]);
                 assert_eq!(warehouse.versions(), history_of(&snapshots), "seed {seed}");
             }
             if !crashes || commits_together {

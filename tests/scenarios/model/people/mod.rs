@@ -115,7 +115,7 @@ impl Office<'_> {
         rows
     }
 
-    fn run(&mut self, settings: &Value, crashes: bool) -> Option<Run> {
+    fn keys(&mut self, settings: &Value) -> Value {
         let mut keys = chunks_by_chance(json!({}), &mut self.random);
         if self.deletes {
             keys["on_missing"] = "delete".into();
@@ -124,6 +124,11 @@ impl Office<'_> {
             keys["overlap"] = "merge".into();
         }
         keys.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+        keys
+    }
+
+    fn run(&mut self, settings: &Value, crashes: bool) -> Option<Run> {
+        let keys = self.keys(settings);
         self.history.push(format!("run {keys}{}", if crashes { ", which crashes" } else { "" }));
         let run = self.warehouse.run(&self.lake, keys, crashes.then_some(&mut self.random));
         self.history.extend(run.iter().map(|run| format!("  exit {}: {}", run.code, run.err)));
@@ -165,6 +170,10 @@ impl Office<'_> {
         let run = self.run_to_the_end(&settings);
         self.expect(run.code == 0, "there was no doubt");
         self.expect_true_table();
+        let keys = self.keys(&settings);
+        if let Some(verdict) = self.warehouse.verify(&self.lake, keys) {
+            self.expect(verdict.code == 0, &(verdict.out + &verdict.err));
+        }
         self.documents.iter_mut().for_each(|document| document.is_pending = false);
     }
 
