@@ -5,6 +5,7 @@ DIR is what workloads.py wrote. Runs alternate; a figure is the median of three;
 afterwards. Exits 1 where a floor or a limit on memory is missed.
 """
 
+import os
 import shutil
 import sys
 import tempfile
@@ -22,7 +23,10 @@ from deltalake import DeltaTable, write_deltalake
 from measure import Measured, measure
 
 # Times the fastest other program.
-FLOORS = {"batch": 1.5, "delta": 2.0, "correction": 1.0, "merge": 1.0, "postgres": 1.0, "upsert": 0.9, "update": 0.9}
+FLOORS = {"batch": 2.0, "delta": 2.0, "correction": 1.0, "merge": 1.0, "postgres": 1.4, "upsert": 2.0}
+FLOORS |= {"update_none": 1.0, "update_all": 0.9}
+# With FILE_COLUMNS set, every table has the tap's default columns, and not only the Delta ones.
+HAS_FILE_COLUMNS = bool(os.environ.get("FILE_COLUMNS"))
 MOST_MIB = {"batch": 256, "delta": 256, "keyed_delta": 256, "postgres": 128, "upsert": 128}
 COLUMNS = """order_id bigint, customer_id bigint, customer text, email text, city text, sku text, quantity bigint,
     price numeric, discount numeric, gift boolean, status text, order_date date, updated_at timestamptz, note text"""
@@ -33,7 +37,7 @@ Seconds = dict[str, float]
 
 
 def run_tap(path: Path, *flags: str, top: dict[str, Any], **keys: object) -> Measured:
-    run = measure({"path": str(path), **keys}, *flags, top=top)
+    run = measure({"path": str(path), "lineage": HAS_FILE_COLUMNS, **keys}, *flags, top=top)
     assert run.code == 0, run.log
     return run
 
@@ -187,7 +191,7 @@ def upsert_over(first: Path, file: Path) -> Seconds:
             ),
         }
         programs: Programs = {
-            "tap": lambda: load(db, file, "--reload", "*", **KEYED),
+            "tap": lambda: load(db, file, duplicate_files="load", **KEYED),
             "psql": lambda: db.sql(
                 f"CREATE TEMP TABLE staged ({COLUMNS})",
                 rf"\copy staged FROM '{file}' CSV HEADER",
@@ -203,8 +207,15 @@ def upsert(home: Path, file: Path) -> Seconds:
     return upsert_over(home / "first.csv", file)
 
 
-def update(_: Path, file: Path) -> Seconds:
-    return upsert_over(file, file)
+def update_none(home: Path, file: Path) -> Seconds:
+    shutil.copy(file, home / "first.csv")
+    return upsert_over(home / "first.csv", file)
+
+
+def update_all(home: Path, file: Path) -> Seconds:
+    rows = pl.read_csv(file, infer_schema=False)
+    rows.with_columns(quantity=pl.col("quantity").cast(pl.Int64) + 1).write_csv(home / "first.csv")
+    return upsert_over(home / "first.csv", file)
 
 
 def memory(home: Path, file: Path) -> bool:
@@ -237,7 +248,7 @@ def memory(home: Path, file: Path) -> bool:
 
 def main() -> int:
     file, missed = Path(sys.argv[1]).resolve() / "csv/orders.csv", False
-    races = {"batch": batch, "postgres": new_table, "upsert": upsert, "update": update}
+    races = {"batch": batch, "postgres": new_table, "upsert": upsert, "update_none": update_none, "update_all": update_all}
     races |= {"delta": delta, "correction": correction, "merge": merge}
     for job in sys.argv[2:] or [*races, "memory"]:
         with tempfile.TemporaryDirectory() as home:

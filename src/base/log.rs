@@ -59,6 +59,13 @@ fn is_repeat(message: &str) -> bool {
     before.contains(message)
 }
 
+/// Text for a person, after a blank line. Structured logs have none.
+pub fn plain(text: &str) {
+    if !STRUCTURED.load(Ordering::Relaxed) {
+        writeln!(std::io::stderr(), "\n{}", redact(text)).ok();
+    }
+}
+
 /// A Singer METRIC line. They are for programs, so a terminal is spared them.
 pub fn metric(kind: &str, name: &str, value: Value, tags: Value) {
     use std::io::IsTerminal;

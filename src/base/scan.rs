@@ -9,6 +9,12 @@ pub fn window<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
     rest.first_chunk().copied().unwrap_or_else(|| padded(rest))
 }
 
+/// The same from the start, but left where it is if it can be. A copy on the stack stalls the reads that follow.
+#[inline(always)]
+pub fn start_of<'a, const N: usize>(bytes: &'a [u8], spare: &'a mut Option<[u8; N]>) -> &'a [u8; N] {
+    bytes.first_chunk().unwrap_or_else(|| spare.insert(padded(bytes)))
+}
+
 #[cold]
 fn padded<const N: usize>(rest: &[u8]) -> [u8; N] {
     // 0xFF never occurs in UTF-8.

@@ -22,7 +22,7 @@ use crate::table::glob;
 #[command(
     version,
     group = ArgGroup::new("loading").multiple(true),
-    after_help = "Start with:\n  tap-lakefiles --init FOLDER --load\n  tap-lakefiles --load --preview\n  tap-lakefiles --load"
+    override_help = include_str!("help.txt"),
 )]
 pub struct Cli {
     /// A JSON or YAML config, or ENV for TAP_LAKEFILES_* variables; later ones win
@@ -213,5 +213,20 @@ impl Cli {
             state.foreign.refuse().with_context(|| path.display().to_string())?;
         }
         Ok(state)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_help_names_every_flag_on_one_screen() {
+        let mut command = super::Cli::command();
+        let help = command.render_long_help().to_string();
+        assert!(help.lines().count() <= 24 && help.lines().all(|line| line.len() <= 80), "{help}");
+        for flag in command.get_arguments().filter(|flag| !flag.is_hide_set()).filter_map(clap::Arg::get_long) {
+            assert!(help.contains(&format!("--{flag}")), "{flag}");
+        }
     }
 }

@@ -6,6 +6,7 @@ mod discover;
 pub mod flags;
 mod init;
 mod preview;
+mod recap;
 mod sync;
 mod verify;
 mod watch;

@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Result, anyhow};
 use foldhash::HashSet;
 
+use super::recap::Recap;
 use crate::base::error::{describe, is_usage, some_of, usage};
 use crate::base::{interrupt, log};
 use crate::cli::flags::Inputs;
@@ -57,6 +58,7 @@ struct Sync<'a> {
     is_broken: bool,
     finished: Finished,
     summaries: Vec<String>,
+    recap: Recap,
 }
 
 pub fn sync(mut inputs: Inputs) -> Result<()> {
@@ -111,6 +113,7 @@ pub fn run(inputs: Inputs, sources: &[Source], schedule: &mut dyn Schedule) -> R
         is_broken: false,
         finished: Finished::default(),
         summaries: Vec::new(),
+        recap: Recap::default(),
     };
     for source in sources {
         run.source(source, schedule);
@@ -120,6 +123,9 @@ pub fn run(inputs: Inputs, sources: &[Source], schedule: &mut dyn Schedule) -> R
         run.put_files_away(sources, schedule);
     }
     run.summaries.iter().for_each(log::info);
+    if let Some(place) = run.destination.place().filter(|_| schedule.reports_idleness() && !run.summaries.is_empty()) {
+        run.recap.show(&place);
+    }
     if run.failed.is_empty() {
         return finished;
     }
@@ -212,6 +218,7 @@ impl<'a> Sync<'a> {
         if self.is_broken && !self.failed.is_empty() {
             return run;
         }
+        self.recap.add(name, &run);
         self.has_sent_records |= run.summary.tally.records > 0;
         if reports_idleness || run.summary.has_changed_rows() {
             run.summary.log_remarks(name);

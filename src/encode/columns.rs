@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use arrow_array::{
     ArrayRef, BooleanArray, Date32Array, Decimal64Array, Decimal128Array, Float64Array, Int64Array, RecordBatch,
     StringArray, TimestampMicrosecondArray,
 };
-use arrow_buffer::{NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use chrono::{NaiveDateTime, Timelike};
 
 use super::coerce::{Coerced, Loss, Value};
@@ -54,6 +54,23 @@ impl ColumnBuilder {
         self.numbers.extend_from_slice(&[value as i64, (value >> 64) as i64][..self.places()]);
     }
 
+    fn rows(&self) -> usize {
+        self.numbers.len() >> (self.places() - 1)
+    }
+
+    fn repeat_last(&mut self, rows: usize) {
+        let (last, places) = (self.rows() - 1, self.places());
+        if self.nulls.last() == Some(&last) {
+            self.nulls.extend(last + 1..rows);
+        }
+        if !self.is_text {
+            return self.numbers.extend(self.numbers[last * places..].repeat(rows - last - 1));
+        }
+        let (start, end) = (last.checked_sub(1).map_or(0, |before| self.numbers[before] as usize), self.text.len());
+        self.numbers.extend((1..rows - last).map(|times| (end + times * (end - start)) as i64));
+        self.text.extend(self.text[start..].repeat(rows - last - 1));
+    }
+
     fn truncate(&mut self, rows: usize) {
         self.nulls.pop_if(|row| *row == rows);
         self.numbers.truncate(rows * self.places());
@@ -62,24 +79,18 @@ impl ColumnBuilder {
     }
 
     fn finish(&mut self, rows: usize) -> Result<ArrayRef> {
-        let mut valid = NullBufferBuilder::new(rows);
-        for row in self.nulls.drain(..) {
-            valid.append_n_non_nulls(row - valid.len());
-            valid.append_null();
-        }
-        valid.append_n_non_nulls(rows - valid.len());
-        let (nulls, capacity) = (valid.finish(), self.numbers.len() + self.numbers.len() / 8);
-        let numbers = std::mem::replace(&mut self.numbers, Vec::with_capacity(capacity));
-        Ok(match (self.kind, self.storage) {
-            _ if self.is_text => {
-                i32::try_from(self.text.len()).context("a column holds over 2 GiB of text in one chunk")?;
-                let offsets = std::iter::once(0).chain(numbers.iter().map(|&end| end as i32)).collect();
-                let next = Vec::with_capacity(self.text.len() + self.text.len() / 8);
-                let text = std::mem::replace(&mut self.text, next);
-                Arc::new(StringArray::try_new(OffsetBuffer::new(offsets), text.into(), nulls)?)
-            }
+        let nulls = (!self.nulls.is_empty()).then(|| {
+            let mut valid = vec![u8::MAX; rows.div_ceil(8)];
+            self.nulls.drain(..).for_each(|row| valid[row / 8] &= !(1 << (row % 8)));
+            NullBuffer::new(BooleanBuffer::new(valid.into(), 0, rows))
+        });
+        // Its own buffers stay, since they are in the cache, and the copies take no more room than they need.
+        let numbers = &self.numbers;
+        let array: ArrayRef = match (self.kind, self.storage) {
+            _ if self.is_text => Arc::new(texts(&self.text, numbers, nulls)?),
             (_, Storage::Decimal { precision: precision @ ..=18, scale }) => Arc::new(
-                Decimal64Array::new(numbers.into(), nulls).with_precision_and_scale(precision as u8, scale as i8)?,
+                Decimal64Array::new(numbers.clone().into(), nulls)
+                    .with_precision_and_scale(precision as u8, scale as i8)?,
             ),
             (_, Storage::Decimal { precision, scale }) => {
                 let values =
@@ -94,10 +105,27 @@ impl ColumnBuilder {
             }
             (Type::Boolean, _) => Arc::new(BooleanArray::new(numbers.iter().map(|&value| value != 0).collect(), nulls)),
             (Type::Date, _) => Arc::new(Date32Array::new(numbers.iter().map(|&day| day as i32).collect(), nulls)),
-            (Type::DateTime, _) => Arc::new(TimestampMicrosecondArray::new(numbers.into(), nulls).with_timezone("UTC")),
-            _ => Arc::new(Int64Array::new(numbers.into(), nulls)),
-        })
+            (Type::DateTime, _) => {
+                Arc::new(TimestampMicrosecondArray::new(numbers.clone().into(), nulls).with_timezone("UTC"))
+            }
+            _ => Arc::new(Int64Array::new(numbers.clone().into(), nulls)),
+        };
+        self.numbers.clear();
+        self.text.clear();
+        Ok(array)
     }
+}
+
+/// It checks what `StringArray::try_new` does, whose check of UTF-8 would take a twentieth of a load.
+#[allow(unsafe_code)]
+fn texts(bytes: &[u8], ends: &[i64], nulls: Option<NullBuffer>) -> Result<StringArray> {
+    i32::try_from(bytes.len()).context("a column holds over 2 GiB of text in one chunk")?;
+    let text = simdutf8::basic::from_utf8(bytes)?;
+    ensure!(ends.iter().all(|&end| text.is_char_boundary(end as usize)), "a text ends inside a character");
+    assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == ends.len()));
+    let offsets = OffsetBuffer::new(std::iter::once(0).chain(ends.iter().map(|&end| end as i32)).collect());
+    // SAFETY: the text is UTF-8, each offset is at a character's edge within it, and each row has a bit for null.
+    Ok(unsafe { StringArray::new_unchecked(offsets, bytes.to_vec().into(), nulls) })
 }
 
 pub struct ColumnSink {
@@ -160,12 +188,18 @@ impl Sink for ColumnSink {
         }
     }
 
+    const FILLS_COLUMNS: bool = true;
+
+    fn fill_up(&mut self, column: usize) {
+        self.columns[column].repeat_last(self.rows);
+    }
+
     fn begin_record(&mut self) {}
 
     #[inline(always)]
     fn null(&mut self, column: usize) {
         let column = &mut self.columns[column];
-        column.nulls.push(self.rows);
+        column.nulls.push(column.rows());
         if column.places() == 2 {
             column.numbers.push(0);
         }

@@ -27,6 +27,11 @@ pub enum MetadataValue {
 }
 
 impl MetadataValue {
+    #[inline(always)]
+    pub fn is_constant(&self) -> bool {
+        !matches!(self, Self::Rescued | Self::RowNumber(_) | Self::RowId(_))
+    }
+
     /// Null for those that differ from row to row.
     pub fn constant(&self) -> Value<'_> {
         match *self {

@@ -9,7 +9,7 @@ use super::columns::POWERS_OF_TEN;
 use super::metadata::MetadataValue;
 use super::writer::NO_CELL;
 use super::{Block, Layout, RecordWriter, RowNumbers};
-use crate::base::scan::{leading_number, window};
+use crate::base::scan::{leading_number, start_of, window};
 use crate::schema::Digits;
 use crate::value::Type;
 use crate::value::number::{Mark, Number};
@@ -24,6 +24,11 @@ pub trait Sink {
     /// As [`RecordWriter`] has them.
     const LONGEST_KEY: Option<usize> = None;
     fn as_stored<'v>(&self, coerced: Coerced<'v>, is_key: bool) -> Coerced<'v>;
+
+    /// A column whose value is the same for many records gets it only once, after them, and then [`Sink::fill_up`].
+    const FILLS_COLUMNS: bool = false;
+    /// Gives the column's last value to all the records that it lacks.
+    fn fill_up(&mut self, _column: usize) {}
 
     fn begin_record(&mut self);
     fn null(&mut self, column: usize);
@@ -63,6 +68,8 @@ pub struct TypedWriter<'a, S> {
     fields: Vec<Field>,
     /// A moment also in microseconds, which it would take long to count for each row.
     metadata: Vec<(i64, MetadataValue)>,
+    /// Records have ended since the sink was last given those of them that are constant.
+    owes_constants: bool,
     scratch: Vec<u8>,
 }
 
@@ -75,7 +82,7 @@ impl<'a, S: Sink> TypedWriter<'a, S> {
             let is_plain = column.date_format.is_none() && column.unit != Some(Unit::PERCENT) && !has_other_mark;
             fields.push(Field { cell: NO_CELL, kind: is_plain.then_some(column.kind), is_nullable: !field.is_key });
         }
-        Self { layout, sink, fields, metadata: Vec::new(), scratch: Vec::new() }
+        Self { layout, sink, fields, metadata: Vec::new(), owes_constants: false, scratch: Vec::new() }
     }
 
     /// Returns false, and writes nothing, if the cell needs coercion.
@@ -98,33 +105,46 @@ impl<'a, S: Sink> TypedWriter<'a, S> {
             }
             return is_text;
         }
-        let text: [u8; BLOCK] = window(onward, 0);
+        let spare = &mut None;
+        let text: &[u8; BLOCK] = start_of(onward, spare);
         match (kind, cell.kind) {
             _ if len > BLOCK - 2 => return false,
-            (Type::Integer, Kind::Text | Kind::Integer) if is_number(&text, len, false) => {
-                sink.integer(index, unscaled(&text, len).0);
+            (Type::Integer, Kind::Text | Kind::Integer) if is_number(text, len, false) => {
+                sink.integer(index, unscaled(text, len).0);
             }
-            (Type::Number, Kind::Text | Kind::Integer | Kind::Number) if len <= 18 && is_number(&text, len, true) => {
-                let (unscaled, scale) = unscaled(&text, len);
+            (Type::Number, Kind::Text | Kind::Integer | Kind::Number) if len <= 18 && is_number(text, len, true) => {
+                let (unscaled, scale) = unscaled(text, len);
                 return sink.decimal(index, unscaled, scale);
             }
-            (Type::Boolean, Kind::Text | Kind::Boolean) if is_boolean(&text, len) => {
+            (Type::Boolean, Kind::Text | Kind::Boolean) if is_boolean(text, len) => {
                 sink.boolean(index, len == 4);
             }
-            (Type::Date, Kind::Text | Kind::String | Kind::Date) if len == 10 && is_date(&text) => {
-                sink.date(index, days(&text));
+            (Type::Date, Kind::Text | Kind::String | Kind::Date) if len == 10 && is_date(text) => {
+                sink.date(index, days(text));
             }
             (Type::DateTime, Kind::Text | Kind::String | Kind::DateTime) if len >= 19 => {
                 let has_zone = text[len - 1] == b'Z';
                 let end = len - usize::from(has_zone);
                 return (has_zone || is_utc)
                     && end <= 26
-                    && is_date_time(&text, end)
-                    && sink.micros(index, micros(&text, end));
+                    && is_date_time(text, end)
+                    && sink.micros(index, micros(text, end));
             }
             _ => return false,
         }
         true
+    }
+
+    fn fill_constant_columns(&mut self) {
+        if !std::mem::take(&mut self.owes_constants) {
+            return;
+        }
+        for (column, (_, value)) in
+            (self.fields.len()..).zip(&self.metadata).filter(|(_, (_, value))| value.is_constant())
+        {
+            Self::write(&mut self.sink, &mut self.scratch, column, value.constant());
+            self.sink.fill_up(column);
+        }
     }
 
     fn write(sink: &mut S, scratch: &mut Vec<u8>, column: usize, value: Value) {
@@ -209,6 +229,7 @@ impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
     }
 
     fn set_metadata(&mut self, values: Vec<MetadataValue>) {
+        self.fill_constant_columns();
         let micros =
             |value: &MetadataValue| if let MetadataValue::Moment(utc) = value { micros_of(*utc, b"") } else { 0 };
         self.metadata = values.into_iter().map(|value| (micros(&value), value)).collect();
@@ -247,6 +268,7 @@ impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
         let Self { sink, scratch, .. } = self;
         for (column, (micros, value)) in (self.fields.len()..).zip(&self.metadata) {
             match (value, rescued) {
+                _ if S::FILLS_COLUMNS && value.is_constant() => self.owes_constants = true,
                 (MetadataValue::Null, _) | (MetadataValue::Rescued, None) => sink.null(column),
                 (MetadataValue::Rescued, Some(text)) => sink.text(column, text, text.len()),
                 (MetadataValue::Text(text), _) => sink.text(column, text.as_bytes(), text.len()),
@@ -277,6 +299,7 @@ impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
     }
 
     fn finish(&mut self) -> Result<Block> {
+        self.fill_constant_columns();
         self.sink.finish()
     }
 }

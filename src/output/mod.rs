@@ -92,6 +92,11 @@ pub struct Dating {
 pub trait Destination {
     fn capabilities(&self) -> Capabilities;
 
+    /// Where a person finds the tables, if the tap writes them itself.
+    fn place(&self) -> Option<String> {
+        None
+    }
+
     /// The state of all tables. `given` is that of `--state`, which a destination that keeps its own does not need.
     /// It changes nothing.
     fn state(&mut self, given: State) -> Result<State>;

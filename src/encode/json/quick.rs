@@ -5,7 +5,7 @@
 
 use chrono_tz::Tz;
 
-use crate::base::scan::window;
+use crate::base::scan::{start_of, window};
 use crate::encode::writer::NO_CELL;
 use crate::schema::{Column, Typing};
 use crate::value::Type;
@@ -152,16 +152,17 @@ impl QuickField {
         if cell.kind == Kind::Null || len == 0 && cell.kind != Kind::String {
             return self.write_null(room, &cell);
         }
-        let (onward, text) = (row.onward(cell), window(row.onward(cell), 0));
+        let (onward, spare) = (row.onward(cell), &mut None);
+        let text = start_of(onward, spare);
         match way {
             Way::Quoted if cell.plain && len <= 2 * BLOCK => {
                 room[1 + BLOCK..=2 * BLOCK].copy_from_slice(&window::<BLOCK>(onward, BLOCK));
-                Some(quoted(room, &text, len))
+                Some(quoted(room, text, len))
             }
             _ if !(1..=BLOCK).contains(&len) => None,
             Way::Quoted if cell.kind != Kind::Date => None,
-            Way::Moment if !cell.plain => Way::UtcTime.write(room, &text, len),
-            _ => way.write(room, &text, len),
+            Way::Moment if !cell.plain => Way::UtcTime.write(room, text, len),
+            _ => way.write(room, text, len),
         }
     }
 }

@@ -26,7 +26,8 @@ const MOST_ROUNDS: usize = 8;
 /// What is kept for the load, in memory. A server's files are dearer to fetch again.
 const KEPT_OF_LOCAL_FILES: i64 = 20 << 20;
 const KEPT_OF_REMOTE_FILES: i64 = 48 << 20;
-const MEMORY_OF_A_FILE: u64 = 5 << 10;
+/// What is kept of it, and what the load will then need for it.
+const MEMORY_OF_A_FILE: u64 = 12 << 10;
 /// Of more files than this, like ones share a sample.
 const FEW_FILES: usize = 64;
 const FILES_IN_A_TASK: usize = 32;

@@ -138,31 +138,57 @@ impl Columns {
     #[inline]
     pub fn split(&self, bytes: &[u8], span: Range<usize>, plain: bool, most: usize, cells: &mut Vec<Cell>) {
         let (line, first_cell) = (&bytes[span.clone()], cells.len());
+        let measures = match self {
+            Self::Found(_, measures) if !line.is_ascii() => &measures[..],
+            _ => &[Measure::Characters],
+        };
+        // Most lines fit the first measure, which splitting them shows, as far as that goes.
+        let fits_first = self.split_by(measures[0], bytes, span.clone(), plain, most, cells);
+        if let (Self::Found(gaps, _), [first, _, ..], false) = (self, measures, fits_first)
+            && let Some(&other) =
+                measures.iter().find(|&&measure| fits(line, gaps, measure)).filter(|found| *found != first)
+        {
+            cells.truncate(first_cell);
+            self.split_by(other, bytes, span, plain, most, cells);
+        }
+    }
+
+    /// Returns whether the gaps were blank.
+    #[inline]
+    fn split_by(
+        &self,
+        measure: Measure,
+        bytes: &[u8],
+        span: Range<usize>,
+        plain: bool,
+        most: usize,
+        cells: &mut Vec<Cell>,
+    ) -> bool {
+        let (line, first_cell) = (&bytes[span.clone()], cells.len());
         let cell = |own: Range<usize>| {
             let text = line[own.clone()].trim_ascii_end();
             let end = span.start + own.start + text.len();
             Cell::new(Kind::Text, end - text.trim_ascii_start().len()..end, plain)
         };
-        let measure = match self {
-            Self::Barred(bars) => return cells.extend(bars.cells(line).into_iter().map(cell)),
-            Self::Found(gaps, measures) if measures[..] != [Measure::Characters] && !line.is_ascii() => {
-                measures.iter().copied().find(|&measure| fits(line, gaps, measure)).unwrap_or(measures[0])
-            }
-            _ => Measure::Characters,
-        };
-        let (mut walk, mut start, mut filled) = (Walk::new(line, measure), 0, 0);
+        if let Self::Barred(bars) = self {
+            cells.extend(bars.cells(line).into_iter().map(cell));
+            return true;
+        }
+        let (mut walk, mut start, mut filled, mut has_blank_gaps) = (Walk::new(line, measure), 0, 0, true);
         for column in 0..self.count() {
             let end = match self {
                 Self::Given(ends) => walk.to(ends[column]),
                 Self::Found(gaps, _) if column < gaps.len() => {
                     let gap = walk.to(gaps[column].start)..walk.to(gaps[column].end);
+                    has_blank_gaps &= line[gap.clone()].iter().all(|&byte| byte == b' ');
                     // A value may be longer than any that was looked at.
                     match line[gap.clone()].iter().rposition(|&byte| byte == b' ') {
                         _ if gap.end == line.len() => line.len(),
                         Some(blank) => gap.start + blank,
                         None => {
                             cells.truncate(first_cell);
-                            return cells.push(cell(0..line.len()));
+                            cells.push(cell(0..line.len()));
+                            return false;
                         }
                     }
                 }
@@ -171,13 +197,14 @@ impl Columns {
             cells.push(cell(start..end));
             filled += usize::from(cells.last().is_some_and(|cell| cell.start < cell.end));
             if filled == most {
-                return;
+                return has_blank_gaps;
             }
             start = end;
         }
         if !line[start..].trim_ascii().is_empty() {
             cells.push(cell(start..line.len()));
         }
+        has_blank_gaps
     }
 }
 

@@ -45,12 +45,13 @@ impl Hasher {
 
     #[inline]
     pub fn hex(&self, text: &[u8]) -> [u8; 64] {
-        const DIGITS: &[u8; 16] = b"0123456789abcdef";
-        let mut hex = [[0; 2]; 32];
-        for (pair, byte) in hex.iter_mut().zip(self.0.clone().chain_update(text).finalize().into_bytes()) {
-            *pair = [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]];
+        let (hash, mut hex) = (self.0.clone().chain_update(text).finalize().into_bytes(), [0; 64]);
+        // With no table to look in, the compiler does sixteen digits at a time.
+        let digit = |half: u8| half + if half < 10 { b'0' } else { b'a' - 10 };
+        for (pair, byte) in hex.as_chunks_mut().0.iter_mut().zip(hash) {
+            *pair = [digit(byte >> 4), digit(byte & 15)];
         }
-        hex.as_flattened().try_into().expect("two digits for each of 32 bytes")
+        hex
     }
 }
 

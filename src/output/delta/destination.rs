@@ -107,6 +107,11 @@ impl Destination for Delta {
         }
     }
 
+    fn place(&self) -> Option<String> {
+        let root = &self.options.root;
+        Some(format!("{}, as Delta tables", root.address_of("").trim_end_matches('/')))
+    }
+
     fn state(&mut self, _: State) -> Result<State> {
         let (store, mut found) = (self.connect()?, Vec::new());
         let names =

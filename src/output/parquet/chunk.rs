@@ -23,6 +23,8 @@ const PAGE_BYTES: usize = 1 << 20;
 pub struct Chunk {
     pub column: ColumnDescPtr,
     codec: Compression,
+    /// That of its pages of data.
+    encoding: Encoding,
     out: TrackedWrite<Vec<u8>>,
     /// Where the first page of data starts, after the dictionary if there is one.
     data_start: usize,
@@ -38,7 +40,15 @@ pub struct Summary {
 
 impl Chunk {
     pub fn new(column: ColumnDescPtr, codec: Compression) -> Self {
-        Self { column, codec, out: TrackedWrite::new(Vec::new()), data_start: 0, plain_bytes: 0, rows: 0 }
+        Self {
+            column,
+            codec,
+            encoding: Encoding::PLAIN,
+            out: TrackedWrite::new(Vec::new()),
+            data_start: 0,
+            plain_bytes: 0,
+            rows: 0,
+        }
     }
 
     fn add(&mut self, plain: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<()> {
@@ -71,10 +81,11 @@ impl Chunk {
     pub fn add_pages<'a>(
         &mut self,
         mut arrays: &'a [ArrayRef],
+        encoding: Encoding,
         bytes_of: impl Fn(&ArrayRef) -> usize,
         mut write_values: impl FnMut(&'a [ArrayRef], usize, &mut Vec<u8>),
     ) -> Result<()> {
-        let encoding = if self.data_start > 0 { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN };
+        self.encoding = encoding;
         let mut plain = Vec::new();
         while !arrays.is_empty() {
             let (mut count, mut rows, mut bytes) = (0, 0, 0);
@@ -102,7 +113,7 @@ impl Chunk {
 
     pub fn append_to(self, group: &mut SerializedRowGroupWriter<&mut Scratch>, summary: Summary) -> Result<()> {
         let (bytes, has_dictionary) = (Bytes::from(self.out.into_inner()?), self.data_start > 0);
-        let encodings = [Encoding::PLAIN, Encoding::RLE, Encoding::RLE_DICTIONARY];
+        let encodings = [self.encoding, Encoding::RLE, Encoding::PLAIN];
         let metadata = ColumnChunkMetaData::builder(self.column)
             .set_compression(self.codec)
             .set_encodings(encodings[..2 + usize::from(has_dictionary)].to_vec())
@@ -127,7 +138,7 @@ impl Chunk {
     }
 }
 
-fn write_varint(mut value: usize, out: &mut Vec<u8>) {
+pub fn write_varint(mut value: usize, out: &mut Vec<u8>) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;

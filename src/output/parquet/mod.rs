@@ -4,6 +4,7 @@
 //! are too, are encoded here, straight from the gathered columns.
 
 mod chunk;
+mod differences;
 mod numbers;
 mod texts;
 

@@ -5,13 +5,16 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Decimal64Type, Decimal128Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
 use arrow_schema::{DataType, TimeUnit};
-use parquet::basic::Type as Physical;
+use parquet::basic::{Encoding, Type as Physical};
 use parquet::file::statistics::Statistics;
 
 use super::chunk::{Chunk, Summary, write_places};
+use super::differences;
 
 /// Where all values lie this close together, a table finds their places in the dictionary with no hashing.
 const WIDEST_SPAN: u64 = 1 << 18;
+/// Past this, differences save little, and some readers have mishandled the widest.
+const LARGEST_DIFFERENCE: u64 = 1 << 54;
 
 fn values_of<T: ArrowPrimitiveType<Native: TryInto<i64>>>(arrays: &[ArrayRef]) -> Option<Vec<i64>> {
     let (mut values, mut all_fit) = (Vec::with_capacity(arrays.iter().map(|array| array.len()).sum()), true);
@@ -71,9 +74,21 @@ pub fn encode(values: &[i64], arrays: &[ArrayRef], chunk: &mut Chunk) -> Result<
             let mut plain = Vec::new();
             write_plain(&distinct, stored_as, &mut plain);
             chunk.add_dictionary(&plain, distinct.len())?;
-            chunk.add_pages(arrays, |_| 0, |_, count, out| write_places(&places[next(count)], distinct.len(), out))?;
+            let write = |_, count, out: &mut _| write_places(&places[next(count)], distinct.len(), out);
+            chunk.add_pages(arrays, Encoding::RLE_DICTIONARY, |_| 0, write)?;
         }
-        None => chunk.add_pages(arrays, |_| 0, |_, count, out| write_plain(&values[next(count)], stored_as, out))?,
+        None if stored_as == Physical::INT64
+            && bounds.is_some_and(|[least, most]| most.abs_diff(least) < LARGEST_DIFFERENCE) =>
+        {
+            let write = |_, count, out: &mut _| differences::write(&values[next(count)], out);
+            chunk.add_pages(arrays, Encoding::DELTA_BINARY_PACKED, |_| 0, write)?;
+        }
+        None => chunk.add_pages(
+            arrays,
+            Encoding::PLAIN,
+            |_| 0,
+            |_, count, out| write_plain(&values[next(count)], stored_as, out),
+        )?,
     }
     let (least, most) = bounds.map(|[least, most]| (least, most)).unzip();
     let nulls = Some(arrays.iter().map(|array| array.null_count() as u64).sum());

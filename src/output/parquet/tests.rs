@@ -14,7 +14,8 @@ use crate::base::scratch::Scratch;
 fn batch_by_chance(random: &mut Rng) -> RecordBatch {
     let rows = [1, 9, 300, 45_000][random.usize(..4)];
     let mut numbers = || -> Vec<Option<i64>> {
-        let (span, nulls) = ([1, 3, 300, 9000, i64::MAX][random.usize(..5)], [0, 0, 3, 10][random.usize(..4)]);
+        let (span, nulls) =
+            ([1, 3, 300, 9000, 1 << 20, 1 << 53, i64::MAX][random.usize(..7)], [0, 0, 3, 10][random.usize(..4)]);
         let least = random.i64(-9000..9000) - span / 2;
         (0..rows).map(|_| (random.u8(..10) >= nulls).then(|| least + random.i64(0..span))).collect()
     };

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
+use parquet::basic::Encoding;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
 use super::chunk::{Chunk, Summary, write_places};
@@ -88,29 +89,63 @@ impl<'a> Bounds<'a> {
     }
 }
 
+/// The one text that all its rows have, as those of a file have its path.
+fn only_text(array: &ArrayRef) -> Option<Text<'_>> {
+    let (texts, len) = (array.as_string::<i32>(), bytes_of(array) / array.len().max(1));
+    let (offsets, is_full) = (texts.value_offsets(), texts.null_count() == 0 && !texts.is_empty());
+    let data = &texts.value_data()[offsets[0] as usize..][..bytes_of(array)];
+    let is_even = || offsets.windows(2).all(|ends| (ends[1] - ends[0]) as usize == len);
+    (is_full && data[len..] == data[..data.len() - len] && is_even()).then_some(Text { onward: data, len })
+}
+
+#[derive(Default)]
+struct Dictionary<'a> {
+    distinct: Vec<Text<'a>>,
+    bytes: usize,
+    /// Most texts are told apart by their start and length alone.
+    short: foldhash::HashMap<(u128, u8), u16>,
+    long: foldhash::HashMap<&'a [u8], u16>,
+}
+
+impl<'a> Dictionary<'a> {
+    /// `None` once it has too many values for that many rows.
+    #[inline(always)]
+    fn place_of(&mut self, text: Text<'a>, rows: usize) -> Option<u16> {
+        let known = match text.len {
+            ..=16 => self.short.get(&(text.start(), text.len as u8)),
+            _ => self.long.get(text.bytes()),
+        };
+        known.copied().or_else(|| self.add(text, rows))
+    }
+
+    #[inline(never)]
+    fn add(&mut self, text: Text<'a>, rows: usize) -> Option<u16> {
+        let place = self.distinct.len() as u16;
+        match text.len {
+            ..=16 => self.short.insert((text.start(), text.len as u8), place),
+            _ => self.long.insert(text.bytes(), place),
+        };
+        self.distinct.push(text);
+        self.bytes += text.len;
+        let is_small = self.distinct.len() <= FEW_VALUES.max(rows / 4).min(u16::MAX.into());
+        (is_small && (self.bytes <= DICTIONARY_BYTES || place == 0)).then_some(place)
+    }
+}
+
 /// The distinct texts and each text's place among them, where they are few enough to pay.
 fn dictionary(arrays: &[ArrayRef]) -> Option<(Vec<Text<'_>>, Vec<u16>)> {
-    let (mut distinct, mut bytes) = (Vec::<Text>::new(), 0);
-    let mut places = Vec::with_capacity(arrays.iter().map(|array| array.len()).sum());
-    // Most texts are told apart by their start and length alone.
-    let mut short = foldhash::HashMap::<(u128, u8), u16>::default();
-    let mut long = foldhash::HashMap::<&[u8], u16>::default();
-    let is_whole = each(arrays, |text| {
-        let next = distinct.len() as u16;
-        let place = match text.len {
-            ..=16 => *short.entry((text.start(), text.len as u8)).or_insert(next),
-            _ => *long.entry(text.bytes()).or_insert(next),
-        };
-        places.push(place);
-        if place != next {
-            return true;
+    let (mut dictionary, mut places) =
+        (Dictionary::default(), Vec::with_capacity(arrays.iter().map(|array| array.len()).sum()));
+    for array in arrays {
+        match only_text(array) {
+            Some(text) => places.resize(places.len() + array.len(), dictionary.place_of(text, places.len())?),
+            None => {
+                let add = |text| dictionary.place_of(text, places.len()).map(|place| places.push(place)).is_some();
+                each(std::slice::from_ref(array), add).then_some(())?;
+            }
         }
-        distinct.push(text);
-        bytes += text.len;
-        distinct.len() <= FEW_VALUES.max(places.len() / 4).min(u16::MAX.into())
-            && (bytes <= DICTIONARY_BYTES || next == 0)
-    });
-    (is_whole && distinct.len() < places.len()).then_some((distinct, places))
+    }
+    (dictionary.distinct.len() < places.len()).then_some((dictionary.distinct, places))
 }
 
 pub fn encode(arrays: &[ArrayRef], chunk: &mut Chunk) -> Result<Summary> {
@@ -124,11 +159,12 @@ pub fn encode(arrays: &[ArrayRef], chunk: &mut Chunk) -> Result<Summary> {
         chunk.add_dictionary(&plain, distinct.len())?;
         chunk.add_pages(
             arrays,
+            Encoding::RLE_DICTIONARY,
             |_| 0,
             |_, count, out| write_places(rest.split_off(..count).unwrap_or_default(), distinct.len(), out),
         )?;
     } else {
-        chunk.add_pages(arrays, bytes_of, |page, _, out| {
+        chunk.add_pages(arrays, Encoding::PLAIN, bytes_of, |page, _, out| {
             each(page, |text| {
                 text.write(out);
                 bounds.note(text);

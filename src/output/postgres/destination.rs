@@ -52,6 +52,11 @@ impl Destination for Postgres {
         }
     }
 
+    fn place(&self) -> Option<String> {
+        let database = &self.session.as_ref()?.database;
+        Some(format!("the schema {} of the PostgreSQL database {database}", self.options.schema))
+    }
+
     /// It has a connection of its own, since a long listing may come before the first table.
     fn state(&mut self, _: State) -> Result<State> {
         let session = Session::open(&self.options)?;

@@ -204,7 +204,7 @@ fn drop_held_children(session: &Session, definition: &Definition, staged: &str) 
     Ok(format!("DELETE FROM {table} held USING {staged} first WHERE {same_parent} AND {}", is_first_child(definition)))
 }
 
-/// Moves staged rows into the table. The last row of a key wins.
+/// Moves staged rows into the table. The last row of a key wins, and is not written if the table has it byte for byte.
 pub fn upsert(definition: &Definition, table: &str, staged: &str) -> String {
     let (Definition { columns, keys, .. }, names) = (definition, definition.column_names());
     if keys.is_empty() {
@@ -213,9 +213,12 @@ pub fn upsert(definition: &Definition, table: &str, staged: &str) -> String {
     let updates = columns.iter().filter(|column| !keys.contains(&column.name)).map(|column| quoted(&column.name));
     let updates: Vec<String> = updates.map(|name| format!("{name} = excluded.{name}")).collect();
     let (keys, updates) = (quoted_list(keys), updates.join(", "));
+    let [held, new] = ["held", "excluded"].map(|row| {
+        columns.iter().map(|column| format!("{row}.{}", quoted(&column.name))).collect::<Vec<_>>().join(", ")
+    });
     format!(
-        "INSERT INTO {table} ({names}) SELECT DISTINCT ON ({keys}) {names} FROM {staged} ORDER BY {keys}, {ORDER} DESC \
-         ON CONFLICT ({keys}) DO UPDATE SET {updates}"
+        "INSERT INTO {table} AS held ({names}) SELECT DISTINCT ON ({keys}) {names} FROM {staged} ORDER BY {keys}, {ORDER} DESC \
+         ON CONFLICT ({keys}) DO UPDATE SET {updates} WHERE record_image_ne(ROW({held}), ROW({new}))"
     )
 }
 

@@ -26,6 +26,7 @@ pub struct Session {
     pub client: Client,
     /// The number of its process on the server.
     pub id: i32,
+    pub database: String,
     pub options: PostgresOptions,
     in_transaction: Cell<bool>,
     /// A statement of the open transaction has failed, so it can only be rolled back.
@@ -77,11 +78,19 @@ impl Session {
         let connected = wait(connector.connect())?;
         wait(pooler::refuse_transaction_mode(&connector, &connected))?;
         let client = connected.client;
-        let mut session =
-            Self { client, id: 0, options: options.clone(), in_transaction: false.into(), has_failed: false.into() };
+        let mut session = Self {
+            client,
+            id: 0,
+            database: String::new(),
+            options: options.clone(),
+            in_transaction: false.into(),
+            has_failed: false.into(),
+        };
         session.run(SETTINGS)?;
         block_on(session.client.batch_execute(WATCH_CLIENT)).ok();
-        session.id = session.query("SELECT pg_backend_pid()", &[])?.first().map_or(0, |row| row.get(0));
+        if let Some(row) = session.query("SELECT pg_backend_pid(), current_database()::text", &[])?.first() {
+            (session.id, session.database) = (row.get(0), row.get(1));
+        }
         Ok(session)
     }
 

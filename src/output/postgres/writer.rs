@@ -51,6 +51,8 @@ pub struct PostgresWriter<'a> {
     rejects_by_path: FileChanges,
     held_records: Vec<u8>,
     since_checkpoint: SinceCheckpoint,
+    /// It has committed without waiting for the server's disk.
+    awaits_disk: bool,
 }
 
 /// Readies a table that exists, in a transaction of its own. One that someone has emptied loses its state.
@@ -129,6 +131,7 @@ impl<'a> PostgresWriter<'a> {
             rejects_by_path: FileChanges::default(),
             held_records: Vec::new(),
             since_checkpoint: SinceCheckpoint::nothing(),
+            awaits_disk: false,
         };
         Ok(OpenTable { writer: Box::new(writer), state })
     }
@@ -269,6 +272,28 @@ impl<'a> PostgresWriter<'a> {
         Ok(())
     }
 
+    fn commit_so_far(&mut self, state: &TableState, is_last: bool) -> Result<()> {
+        self.flush()?;
+        if is_last && self.awaits_disk {
+            self.session.begin()?;
+        } else if !is_last && self.session.is_in_transaction() {
+            self.session.run("SET LOCAL synchronous_commit = off")?;
+        }
+        self.session.failing(self.finish_rebuild())?;
+        if let Some((copier, dating)) = self.copier.as_ref().zip(self.dating.as_mut()) {
+            self.session.failing(history::follow(self.session, &copier.definition, *dating))?;
+            dating.covers_all = false;
+        }
+        if self.exists {
+            self.stored.write(self.session, self.table.name, state, self.table.entry_mark)?;
+        }
+        self.session.commit()?;
+        self.run_state.set_bookmark(self.table.name, state.bookmark.without_files(), self.table.entry_mark);
+        self.failures.clear();
+        self.since_checkpoint = SinceCheckpoint::nothing();
+        Ok(())
+    }
+
     fn take_back(&mut self) -> Result<()> {
         // An open COPY ends with its sink.
         self.copier = None;
@@ -389,25 +414,16 @@ impl TableWriter for PostgresWriter<'_> {
         self.since_checkpoint.calls_for_checkpoint(self.session.options.checkpoint_rows)
     }
 
+    /// The last commit waits for the disk, and with that for all before it. A crash of the server before then takes back
+    /// rows and state together.
     fn checkpoint(&mut self, state: &TableState) -> Result<()> {
-        self.flush()?;
-        self.session.failing(self.finish_rebuild())?;
-        if let Some((copier, dating)) = self.copier.as_ref().zip(self.dating.as_mut()) {
-            self.session.failing(history::follow(self.session, &copier.definition, *dating))?;
-            dating.covers_all = false;
-        }
-        if self.exists {
-            self.stored.write(self.session, self.table.name, state, self.table.entry_mark)?;
-        }
-        self.session.commit()?;
-        self.run_state.set_bookmark(self.table.name, state.bookmark.without_files(), self.table.entry_mark);
-        self.failures.clear();
-        self.since_checkpoint = SinceCheckpoint::nothing();
+        self.commit_so_far(state, false)?;
+        self.awaits_disk = true;
         Ok(())
     }
 
     fn commit(mut self: Box<Self>, state: &TableState) -> Result<()> {
-        let committed = self.session.check_not_failed().and_then(|()| self.checkpoint(state));
+        let committed = self.session.check_not_failed().and_then(|()| self.commit_so_far(state, true));
         let released = if committed.is_ok() { ownership::unlock(self.session) } else { self.abort(None) };
         committed.and(released)
     }

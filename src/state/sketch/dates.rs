@@ -123,9 +123,10 @@ impl DateWatch {
 #[inline]
 fn iso_start(text: &[u8]) -> Option<u128> {
     let date: &[u8; 10] = text.first_chunk().filter(|date: &&[u8; 10]| date[4] == b'-' && date[7] == b'-')?;
-    let mut start = [0; 16];
-    start[..10].copy_from_slice(date);
-    Some(u128::from_be_bytes(*text.first_chunk().unwrap_or(&start)))
+    let (month, day) = (u64::from_be_bytes(*date.first_chunk()?), u16::from_be_bytes(*date.last_chunk()?));
+    Some(
+        text.first_chunk().map_or(u128::from(month) << 64 | u128::from(day) << 48, |start| u128::from_be_bytes(*start)),
+    )
 }
 
 fn moments_of(text: &[u8]) -> Option<[u64; 2]> {
