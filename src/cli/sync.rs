@@ -238,7 +238,7 @@ impl<'a> Sync<'a> {
         let mut needed = put_away::needed_files(sources, &self.finished);
         for source in sources {
             let (key, mut moved) = (&source.entry.key, 0);
-            if let Err(error) = put_away::put_away(source, &mut needed, &mut moved) {
+            if let Err(error) = put_away::put_away(source, &self.finished, &mut needed, &mut moved) {
                 schedule.note_outage();
                 self.fail(key, &describe(&error));
             }

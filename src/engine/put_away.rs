@@ -49,18 +49,32 @@ pub fn mark_still_files(config: &Config, sources: &mut [Source]) {
     }
 }
 
-/// Those that a table can do without, by the ledger that it has committed.
-pub fn finished_files(context: TableContext, ledger: &Ledger) -> Vec<FileIndex> {
+/// A file that a table can do without.
+#[derive(Clone, Copy)]
+pub struct FinishedFile {
+    index: FileIndex,
+    /// It was found still by this run, or by one that died before the move and may have taken its marker.
+    may_move: bool,
+}
+
+/// By the ledger that the table has committed.
+pub fn finished_files(context: TableContext, ledger: &Ledger) -> Vec<FinishedFile> {
     let (policy, files) = (context.policy(), &context.table.files);
     let lets_go = policy.refresh == Refresh::Changes && policy.select == Select::All && policy.missing == Missing::Keep;
     if !context.config.puts_files_away() || !lets_go {
         return Vec::new();
     }
-    (0..files.len()).filter(|&index| ledger.holds(&files[index].file)).collect()
+    let mut finished = Vec::new();
+    for (index, listed) in files.iter().enumerate() {
+        if let Some(record) = ledger.get(&listed.file).filter(|record| record.is_current(&listed.file)) {
+            finished.push(FinishedFile { index, may_move: listed.may_be_put_away || record.is_put_away });
+        }
+    }
+    finished
 }
 
 /// For each table that has run, by its name, what [`finished_files`] gave.
-pub type Finished = HashMap<String, Vec<FileIndex>>;
+pub type Finished = HashMap<String, Vec<FinishedFile>>;
 
 /// The addresses of the stored files that some table still needs.
 pub fn needed_files(sources: &[Source], finished: &Finished) -> HashSet<String> {
@@ -69,7 +83,8 @@ pub fn needed_files(sources: &[Source], finished: &Finished) -> HashSet<String> 
         let address = source.addresses();
         for table in &source.tables {
             let finished = finished.get(&table.name).map_or(&[][..], Vec::as_slice);
-            let unfinished = table.files.iter().enumerate().filter(|(index, _)| finished.binary_search(index).is_err());
+            let is_finished = |index: usize| finished.binary_search_by_key(&index, |file| file.index).is_ok();
+            let unfinished = table.files.iter().enumerate().filter(|(index, _)| !is_finished(*index));
             needed.extend(unfinished.map(|(_, file)| address(&file.file.stored().path)));
         }
         // An unreadable file may lie in an archive.
@@ -82,8 +97,17 @@ pub fn needed_files(sources: &[Source], finished: &Finished) -> HashSet<String> 
     needed
 }
 
+fn files_to_move<'a>(source: &'a Source, finished: &Finished) -> Vec<&'a FileMeta> {
+    let mut files = Vec::new();
+    for table in &source.tables {
+        let own = finished.get(&table.name).into_iter().flatten();
+        files.extend(own.filter(|file| file.may_move).map(|file| table.files[file.index].file.stored()));
+    }
+    files
+}
+
 /// Moves what it can, and adds that to `needed`, so that no other entry moves it too. It counts the files in `moved`.
-pub fn put_away(source: &Source, needed: &mut HashSet<String>, moved: &mut u64) -> Result<()> {
+pub fn put_away(source: &Source, finished: &Finished, needed: &mut HashSet<String>, moved: &mut u64) -> Result<()> {
     let (Some(folder), Ok(store)) = (&source.entry.archive_to, &source.store) else { return Ok(()) };
     let move_file = |file: &FileMeta| {
         store::moving::move_file(store, &source.entry.location, file, names_in(folder, file)).with_context(|| {
@@ -94,9 +118,10 @@ pub fn put_away(source: &Source, needed: &mut HashSet<String>, moved: &mut u64) 
         })
     };
     let (address_of, mut outcome) = (source.addresses(), Ok(()));
-    for file in source.tables.iter().flat_map(|table| &table.files).filter(|file| file.may_be_put_away) {
+    let open = store.open_for_writing();
+    for file in files_to_move(source, finished).into_iter().filter(|file| !open.contains(&file.inode)) {
         interrupt::check()?;
-        let (file, address) = (file.file.stored(), address_of(&file.file.stored().path));
+        let address = address_of(&file.path);
         let is_in_unlisted_folder = address.match_indices('/').any(|(slash, _)| needed.contains(&address[..=slash]));
         if is_in_unlisted_folder || !needed.insert(address) {
             continue;

@@ -14,7 +14,7 @@ use crate::base::file_error::FileError;
 use crate::base::interrupt;
 use crate::output::audit::AuditRecord;
 use crate::output::{Destination, OpenTable, TableWriter};
-use crate::plan::{Facts, FileIndex, Plan, SkipReason};
+use crate::plan::{Facts, Plan, SkipReason};
 use crate::state::{Stamp, State, TableState};
 use crate::value::Nanos;
 
@@ -24,7 +24,7 @@ pub struct TableRun {
     /// The archives that the next run has to open for this table.
     pub unfinished_archives: Vec<Stamp>,
     /// Of the files that may be put away or hold up others that may, those that the table needs no more.
-    pub finished_files: Vec<FileIndex>,
+    pub finished_files: Vec<put_away::FinishedFile>,
 }
 
 pub fn sync_table(context: TableContext, state: &mut State, destination: &mut dyn Destination) -> TableRun {

@@ -132,7 +132,8 @@ impl<'a> Draft<'a> {
         };
         if let Comparison::Equal(content) = comparison {
             let details = record.details.as_ref().map(|details| Details::of(file, details.sketch.clone()));
-            let touched = LoadedFile { stamp: Stamp::of(file), details, ..record.saved_again(content) };
+            let touched =
+                LoadedFile { stamp: Stamp::of(file), details, is_put_away: false, ..record.saved_again(content) };
             self.note(LedgerEdit::set(self.key(index), touched.clone()));
             self.note_what_is_lacking(index, &touched);
             return Ok(unchanged(SkipReason::Touched));

@@ -346,7 +346,7 @@ class ExactlyOnce(Loading):
     def test_a_full_disk(self):
         def fill_disk():
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1_000, 1_000))
 
         self.table.sync(glob="b.csv").ok()
         done = subprocess.run(self.table.command(), preexec_fn=fill_disk, capture_output=True, text=True)

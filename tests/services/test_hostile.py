@@ -69,8 +69,8 @@ class Hostile(unittest.TestCase):
 
     def test_markup_and_json(self):
         self.meet(
-            ("html_wide_span", ROW, MERGED),
-            ("html_wide_span", None),
+            ("html_wide_span", ROW),
+            ("html_wide_span", None, {"fill_merged": False}),
             ("html_tall_spans", RATIO),
             ("html_rows_without_tags", None),
             ("json_long_keys", ROW, FLAT),

@@ -33,7 +33,8 @@ pub struct Ancestor {
 }
 
 /// The children that start within reach of `from`, but for those named `next_on_path`. `None` if it needs more text.
-fn other_children(bytes: &[u8], from: usize, next_on_path: &str, is_last: bool) -> Option<Vec<Range<usize>>> {
+fn other_children(tag: &StartTag, next_on_path: &str, most_depth: usize) -> Option<Vec<Range<usize>>> {
+    let (bytes, from) = (tag.bytes, tag.span.end);
     let reach = &bytes[..bytes.len().min(from + LOOKAHEAD_BYTES)];
     let (mut children, mut at) = (Vec::new(), from);
     let mut walk = || loop {
@@ -43,7 +44,7 @@ fn other_children(bytes: &[u8], from: usize, next_on_path: &str, is_last: bool) 
         let name = name_of(&reach[start..at]);
         match markup {
             Markup::End => return Some(()),
-            Markup::Start => at = element_end(reach, at, name)?,
+            Markup::Start => at = element_end(reach, at, name, most_depth)?,
             Markup::Empty => {}
             Markup::CData | Markup::Other => continue,
         }
@@ -51,7 +52,7 @@ fn other_children(bytes: &[u8], from: usize, next_on_path: &str, is_last: bool) 
             children.push(start..at);
         }
     };
-    (walk().is_some() || is_last || reach.len() == from + LOOKAHEAD_BYTES).then_some(children)
+    (walk().is_some() || tag.is_last || reach.len() == from + LOOKAHEAD_BYTES).then_some(children)
 }
 
 /// The start tag of an ancestor, in the text that is pending.
@@ -71,10 +72,10 @@ impl Ancestor {
         next_on_path: &str,
         options: &ReadOptions,
     ) -> Result<Option<Self>> {
-        let StartTag { bytes, span, offset, is_last } = tag;
+        let (bytes, span, offset) = (tag.bytes, tag.span.clone(), tag.offset);
         let mut children = Vec::new();
         if parent.is_some() && !bytes[..span.end].ends_with(b"/>") {
-            let Some(found) = other_children(bytes, span.end, next_on_path, is_last) else { return Ok(None) };
+            let Some(found) = other_children(&tag, next_on_path, options.limits.json_depth) else { return Ok(None) };
             children = found;
         }
         let (mut tree, mut own, mut taken) = (Tree::default(), Vec::new(), Vec::new());

@@ -128,7 +128,7 @@ impl XmlCutter {
         let is_taken =
             is_beside_path && self.ancestors.last().is_some_and(|parent| parent.taken.last() == Some(&place));
         if is_on_path && depth == path.len() || is_taken {
-            let end = if is_empty { Some(tag.end) } else { element_end(bytes, tag.end, name) };
+            let end = if is_empty { Some(tag.end) } else { element_end(bytes, tag.end, name, limits.json_depth) };
             let Some(end) = end else { return Ok(Walked::NeedsMore) };
             limits.check_row(end - tag.start).at(|| self.text.position(tag.start))?;
             let Some(parent) = self.ancestors.last_mut() else { return Ok(self.root_as_record(tag.start..end)) };

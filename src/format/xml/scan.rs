@@ -75,8 +75,9 @@ pub fn without_prefix(name: &[u8]) -> &[u8] {
 }
 
 /// The end of the element whose start tag has this name and ends at `from`. Only tags of that name are looked at.
+/// One that nests past `most_depth` takes all the text, so that whoever parses it refuses it at once.
 #[inline]
-pub fn element_end(bytes: &[u8], from: usize, name: &[u8]) -> Option<usize> {
+pub fn element_end(bytes: &[u8], from: usize, name: &[u8], most_depth: usize) -> Option<usize> {
     let is_own = |tag: &[u8]| tag.get(name.len()).is_some_and(ends_name) && tag.starts_with(name);
     let (mut depth, mut seen_until) = (1usize, from);
     for block in (from..bytes.len()).step_by(64) {
@@ -94,6 +95,7 @@ pub fn element_end(bytes: &[u8], from: usize, name: &[u8]) -> Option<usize> {
             let markup;
             (markup, seen_until) = markup_at(bytes, at)?;
             match markup {
+                Markup::Start if depth > most_depth => return Some(bytes.len()),
                 Markup::Start => depth += 1,
                 Markup::End if depth == 1 => return Some(seen_until),
                 Markup::End => depth -= 1,
