@@ -248,7 +248,13 @@ def memory(home: Path, file: Path) -> bool:
 
 def main() -> int:
     file, missed = Path(sys.argv[1]).resolve() / "csv/orders.csv", False
-    races = {"batch": batch, "postgres": new_table, "upsert": upsert, "update_none": update_none, "update_all": update_all}
+    races = {
+        "batch": batch,
+        "postgres": new_table,
+        "upsert": upsert,
+        "update_none": update_none,
+        "update_all": update_all,
+    }
     races |= {"delta": delta, "correction": correction, "merge": merge}
     for job in sys.argv[2:] or [*races, "memory"]:
         with tempfile.TemporaryDirectory() as home:

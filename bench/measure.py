@@ -3,8 +3,11 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 TAP = os.environ["LAKEFILES_TAP"]
@@ -46,3 +49,12 @@ def best(entry: dict[str, Any], *flags: str, **options: Any) -> Measured:
     fastest = min(measure(entry, *flags, **options) for _ in range(3))
     assert fastest.code == 0, fastest.log
     return fastest
+
+
+def run_jobs(jobs: dict[str, Callable[[Path, Path], bool]]) -> None:
+    """Runs the named jobs, or all. Each gets the workloads and an empty folder, and says if it met its target."""
+    met = []
+    for job in sys.argv[2:] or jobs:
+        with tempfile.TemporaryDirectory() as home:
+            met.append(jobs[job](Path(sys.argv[1]).resolve(), Path(home)))
+    sys.exit(not all(met))

@@ -5,8 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +14,7 @@ from statistics import median
 from database import postgres
 from deltalake import DeltaTable, write_deltalake
 from loads import KEYED, SERVER
-from measure import TAP, measure
+from measure import TAP, measure, run_jobs
 
 
 def verify(root: Path, home: Path) -> bool:
@@ -122,13 +120,5 @@ def idle(_: Path, home: Path) -> bool:
     return share < 0.01
 
 
-def main() -> int:
-    jobs, met = {"verify": verify, "arrivals": arrivals, "idle": idle}, []
-    for job in sys.argv[2:] or jobs:
-        with tempfile.TemporaryDirectory() as home:
-            met.append(jobs[job](Path(sys.argv[1]).resolve(), Path(home)))
-    return int(not all(met))
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    run_jobs({"verify": verify, "arrivals": arrivals, "idle": idle})

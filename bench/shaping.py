@@ -6,8 +6,6 @@ Runs alternate, and a figure is the median of three; dlt runs once. Exits 1 wher
 
 import os
 import shutil
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +14,7 @@ from statistics import median
 import polars as pl
 from database import postgres
 from loads import KEYED, SERVER, run_tap
+from measure import run_jobs
 
 ORDERS = 1_000_000
 
@@ -95,13 +94,5 @@ def history(root: Path, home: Path) -> bool:
         return costs("history in Delta", lambda keeps: second_snapshot(str(home / "out"), keeps)) and in_postgres
 
 
-def main() -> int:
-    jobs, met = {"children": children, "hashing": hashing, "history": history}, []
-    for job in sys.argv[2:] or jobs:
-        with tempfile.TemporaryDirectory() as home:
-            met.append(jobs[job](Path(sys.argv[1]).resolve(), Path(home)))
-    return int(not all(met))
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    run_jobs({"children": children, "hashing": hashing, "history": history})

@@ -11,9 +11,8 @@ use serde_json::Value;
 use crate::base::error::{describe, usage};
 use crate::base::log;
 use crate::config::load::{gather, read_text};
-use crate::config::{self, Config, Flags};
+use crate::config::{self, Catalog, Config, Flags};
 use crate::output::Destination;
-use crate::output::singer::catalog::Catalog;
 use crate::state::State;
 use crate::table::glob;
 

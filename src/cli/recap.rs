@@ -40,7 +40,9 @@ impl Recap {
         table.add_rows(self.rows.iter().take(MOST_TABLES));
         table.column_iter_mut().skip(1).take(3).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
         let mut lines = if self.rows.is_empty() { Vec::new() } else { vec![table.trim_fmt()] };
-        lines.extend(self.rows.len().checked_sub(MOST_TABLES + 1).map(|more| format!(" and {} more", more + 1)));
+        if self.rows.len() > MOST_TABLES {
+            lines.push(format!(" and {} more", self.rows.len() - MOST_TABLES));
+        }
         let idle =
             if self.unchanged > 0 { format!("{} table(s) had nothing new. ", self.unchanged) } else { String::new() };
         lines.push(format!("{idle}The tables are in {}", log::harmless(place)));

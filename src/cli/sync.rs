@@ -10,13 +10,12 @@ use super::recap::Recap;
 use crate::base::error::{describe, is_usage, some_of, usage};
 use crate::base::{interrupt, log};
 use crate::cli::flags::Inputs;
-use crate::config::Config;
+use crate::config::{Catalog, Config};
 use crate::engine::commit::archives_of;
 use crate::engine::list::entries::{check_fixed_settings, settle_archives};
 use crate::engine::put_away::{self, Finished};
 use crate::engine::{Admission, Source, TableContext, TableRun, admit, rows_lost_by_refresh, survey, sync_table};
 use crate::output::audit::AuditRecord;
-use crate::output::singer::catalog::Catalog;
 use crate::output::{Broken, Destination};
 use crate::state::{Stamp, State};
 

@@ -2,6 +2,7 @@
 //! says which files make which tables, and a [`TableSpec`] says how one table is read and loaded.
 //! Each layer below declares its own options, and gets them from here, checked.
 
+mod catalog;
 mod compat;
 mod destination;
 mod entry;
@@ -22,6 +23,7 @@ use anyhow::{Context, Result, bail, ensure};
 use globset::GlobMatcher;
 use serde_json::Value;
 
+pub use self::catalog::Catalog;
 use self::compat::fork;
 use self::destination::RunOptions;
 pub use self::destination::is_of_postgres;

@@ -15,12 +15,13 @@ CLASSES_AT_ONCE = 3
 
 
 def suites():
-    """One for each class that has a wanted test."""
+    """One for each class that has a wanted test. The slow ones start first, so that none is left running alone."""
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{pattern}*" for pattern in sys.argv[1:]] or None
     modules = list(loader.discover(str(HERE)))
     assert not loader.errors, "\n".join(loader.errors)
-    return [suite for module in modules for suite in module if suite.countTestCases()]
+    wanted = [suite for module in modules for suite in module if suite.countTestCases()]
+    return sorted(wanted, key=lambda suite: not getattr(next(iter(suite)), "IS_SLOW", False))
 
 
 def run(number):

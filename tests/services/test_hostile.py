@@ -18,6 +18,8 @@ def cap_memory():
 
 
 class Hostile(unittest.TestCase):
+    IS_SLOW = True
+
     def meet(self, *cases):
         """Each case is a kind of file, the limit that refuses it or None, and perhaps settings."""
         for kind, limit, *keys in cases:

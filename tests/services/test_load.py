@@ -240,8 +240,14 @@ class ExactlyOnce(Loading):
         self.load().ok()
         self.holds_each_once(self.ROWS + 2)
 
+
+class Model(unittest.TestCase):
+    IS_SLOW = True
+
     def test_random_histories_with_kills(self):
-        variables = {"MODEL_PORT": str(self.db.port), "PATH": f"{self.db.programs}:{os.environ['PATH']}"}
+        # Only the tap is killed, so the server need not wait for its disk.
+        db = self.enterContext(postgres("fsync=off"))
+        variables = {"MODEL_PORT": str(db.port), "PATH": f"{db.programs}:{os.environ['PATH']}"}
         command = ["cargo", "test", "--locked", "--test", "scenarios", "in_postgres", "--"]
         command += ["--ignored", "--test-threads=1"]
         done = subprocess.run(command, cwd=PROJECT, env=os.environ | variables, capture_output=True, text=True)

@@ -1,8 +1,7 @@
 //! Whether a table takes part in a sync: `selected`, the catalog and `new_tables`.
 
 use crate::config::raw::NewTables;
-use crate::config::{Config, Entry};
-use crate::output::singer::catalog::Catalog;
+use crate::config::{Catalog, Config, Entry};
 use crate::schema::ListedTable;
 use crate::state::State;
 use crate::table::Table;

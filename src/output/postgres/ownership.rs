@@ -6,10 +6,12 @@ use anyhow::{Result, bail};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::keys;
 use super::session::Session;
 use super::state::{self, STATE_TABLE};
 use crate::base::error::usage;
-use crate::base::interrupt;
+use crate::base::{interrupt, log};
+use crate::output::OutputTable;
 
 /// A table is known as the tap's by its number, or by this comment, which survives a dump.
 pub const MARK: &str = "Loaded by tap-lakefiles";
@@ -89,4 +91,26 @@ fn shards_of_own_table(session: &Session, table: &str) -> Result<Option<Vec<Stri
         ));
     }
     Ok(Some(shards))
+}
+
+/// Readies a table that exists, in a transaction of its own. One that someone has emptied loses its state.
+pub fn take_over(session: &Session, table: OutputTable) -> Result<()> {
+    for name in [table.name].into_iter().chain(table.rejects) {
+        keys::allow_published_deletes(session, name)?;
+    }
+    if session.options.full_refresh || !state::is_emptied(session, table.name)? {
+        return Ok(());
+    }
+    // Another shard may be doing the same.
+    lock_definition(session, table.name)?;
+    if state::is_emptied(session, table.name)? {
+        log::info(format!("{}: the table was emptied, so it loads afresh", table.name));
+        state::start_afresh(session, table.name)?;
+        if let Some(rejects) = table.rejects
+            && exists_as_ours(session, rejects)?
+        {
+            session.run(&format!("DELETE FROM {}", session.table(rejects)))?;
+        }
+    }
+    session.commit()
 }

@@ -12,7 +12,6 @@ use super::side_table::SideTable;
 use super::state::{self, Stored};
 use super::{history, keys, merging, ownership};
 use crate::base::error::usage;
-use crate::base::log;
 use crate::encode::{Block, Encoding, Reject};
 use crate::output::audit::AuditRecord;
 use crate::output::file_changes::FileChanges;
@@ -55,28 +54,6 @@ pub struct PostgresWriter<'a> {
     awaits_disk: bool,
 }
 
-/// Readies a table that exists, in a transaction of its own. One that someone has emptied loses its state.
-fn take_over(session: &Session, table: OutputTable) -> Result<()> {
-    for name in [table.name].into_iter().chain(table.rejects) {
-        keys::allow_published_deletes(session, name)?;
-    }
-    if session.options.full_refresh || !state::is_emptied(session, table.name)? {
-        return Ok(());
-    }
-    // Another shard may be doing the same.
-    ownership::lock_definition(session, table.name)?;
-    if state::is_emptied(session, table.name)? {
-        log::info(format!("{}: the table was emptied, so it loads afresh", table.name));
-        state::start_afresh(session, table.name)?;
-        if let Some(rejects) = table.rejects
-            && ownership::exists_as_ours(session, rejects)?
-        {
-            session.run(&format!("DELETE FROM {}", session.table(rejects)))?;
-        }
-    }
-    session.commit()
-}
-
 impl<'a> PostgresWriter<'a> {
     pub fn open(
         session: &'a Session,
@@ -88,7 +65,7 @@ impl<'a> PostgresWriter<'a> {
         ownership::lock_table(session, table.name)?;
         let exists = ownership::exists_and_can_go_on(session, table.name)?;
         if exists {
-            take_over(session, table)?;
+            ownership::take_over(session, table)?;
         }
         // Another run may have loaded it since the state was read.
         let (kept, mut stored) = match state::read_table(session, table.name) {

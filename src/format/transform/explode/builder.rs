@@ -1,117 +1,20 @@
-//! Makes a record of each element of a row's list. That changes the count of rows, so it runs beside the cutter.
+//! Finds the lists in each row, and builds a record for each of their elements.
 
-use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
-
-use anyhow::Result;
-use foldhash::HashMap;
-
-use super::names::steps_of;
-use super::nested::kind_of_json;
-use super::{Action, ColumnPath, POSITION, Transform};
+use super::children::{Child, Children};
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::format::json::{is_valid, items, key_as_text, members, write_cell};
+use crate::format::transform::names::steps_of;
+use crate::format::transform::nested::kind_of_json;
+use crate::format::transform::{Action, ColumnPath, POSITION, Transform};
 use crate::input::Limits;
-use crate::shape::Chunk;
 use crate::value::Type;
-use crate::value::cut::Rows;
 use crate::value::row::{Cell, Flaw, Header, Kind, LITERAL_KEY_MARK, NameSet, Row, RowSink, Skip};
+use anyhow::Result;
+use foldhash::HashMap;
+use std::ops::ControlFlow;
 
 /// A chunk ends once its records come to this much.
 const CHUNK_BYTES: usize = 1 << 20;
-
-pub struct Exploder {
-    transform: Arc<Transform>,
-    limits: Limits,
-    /// What is left of the chunk in hand, and an error that comes after the records so far.
-    rest: Option<Chunk>,
-    failure: Option<anyhow::Error>,
-    rows_in_sheet: u64,
-    /// All that it has given.
-    pub rows: u64,
-}
-
-impl Exploder {
-    pub fn new(transform: &Arc<Transform>, limits: Limits) -> Self {
-        let transform = Arc::clone(transform);
-        Self { transform, limits, rest: None, failure: None, rows_in_sheet: 0, rows: 0 }
-    }
-
-    pub fn next(&mut self, next_chunk: impl FnOnce() -> Result<Option<Chunk>>) -> Result<Option<Chunk>> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        let Some(mut chunk) = self.rest.take().map_or_else(next_chunk, |rest| Ok(Some(rest)))? else { return Ok(None) };
-        let mut builder = Builder::new(&self.transform, self.limits, chunk.first_in_sheet);
-        self.failure = chunk.read(&mut builder).err().or(builder.failure.take().map(Into::into));
-        if chunk.first_in_sheet == 0 {
-            self.rows_in_sheet = 0;
-        }
-        self.rest = chunk.split_off(builder.rows_read);
-        let children = builder.finish();
-        let rows = children.rows.len() as u64;
-        let mut own = chunk.with_other_rows(rows, Arc::new(children));
-        (own.first_row, own.first_in_sheet) = (self.rows, self.rows_in_sheet);
-        (self.rows, self.rows_in_sheet) = (self.rows + rows, self.rows_in_sheet + rows);
-        Ok(Some(own))
-    }
-}
-
-struct Child {
-    header: usize,
-    cells: Range<usize>,
-    /// Only of a row that is no record.
-    raw: Range<usize>,
-    /// Its parent's, in the sheet.
-    number: u64,
-    flaw: Flaw,
-    skip: Option<Skip>,
-}
-
-/// A parent's text is here once, whatever its children.
-#[derive(Default)]
-struct Children {
-    text: Vec<u8>,
-    cells: Vec<Cell>,
-    headers: Vec<Header>,
-    rows: Vec<Child>,
-    found: NameSet,
-}
-
-impl Rows for Children {
-    fn bytes(&self) -> usize {
-        self.text.len()
-    }
-
-    fn memory(&self) -> usize {
-        self.text.len() + size_of_val(&self.cells[..]) + size_of_val(&self.rows[..])
-    }
-
-    fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
-        let rows = &self.rows[window.start as usize..window.end as usize];
-        let mut last = rows.first().map_or(0, |first| first.header);
-        sink.header(&self.headers[last]);
-        sink.found(self.found);
-        for child in rows {
-            let (header, cells) = (&self.headers[child.header], &self.cells[child.cells.clone()]);
-            if std::mem::replace(&mut last, child.header) != child.header {
-                sink.header(header);
-            }
-            let Child { number, flaw, .. } = *child;
-            // It starts its own source, so that its number stands for its line.
-            let (source, raw) = if cells.is_empty() {
-                (&self.text[child.raw.clone()], 0..child.raw.len())
-            } else {
-                (&self.text[..], 0..0)
-            };
-            let row = Row { source, cells, raw, first_line: number, number, flaw, ..Row::default() };
-            match child.skip {
-                Some(why) => sink.skipped(header, &row, why, true),
-                None if sink.row(header, &row).is_break() => break,
-                None => {}
-            }
-        }
-        Ok(())
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Fit {
@@ -138,7 +41,7 @@ struct Name {
 /// A name by its place, and its cell.
 type Field = (usize, Cell);
 
-struct Builder<'a> {
+pub struct Builder<'a> {
     transform: &'a Transform,
     lists: Vec<(NameSet, &'a ColumnPath)>,
     limits: Limits,
@@ -149,7 +52,7 @@ struct Builder<'a> {
     headers: HashMap<Vec<usize>, usize>,
     signature: Vec<usize>,
     rows_before: u64,
-    rows_read: u64,
+    pub rows_read: u64,
     /// Of the row in hand: its flaw, its number, and the cells past its header.
     flaw: Flaw,
     number: u64,
@@ -157,11 +60,11 @@ struct Builder<'a> {
     /// What the records come to when they are spelled out, and what they did before that row.
     weight: usize,
     weight_before: usize,
-    failure: Option<FileError>,
+    pub failure: Option<FileError>,
 }
 
 impl<'a> Builder<'a> {
-    fn new(transform: &'a Transform, limits: Limits, rows_before: u64) -> Self {
+    pub fn new(transform: &'a Transform, limits: Limits, rows_before: u64) -> Self {
         Self {
             transform,
             lists: transform.of(&[Action::Explode]).map(|(bit, _, path)| (bit, path)).collect(),
@@ -183,7 +86,7 @@ impl<'a> Builder<'a> {
     }
 
     /// With no row, it still has the source's columns but for the lists.
-    fn finish(mut self) -> Children {
+    pub fn finish(mut self) -> Children {
         if self.children.headers.is_empty() {
             let fields = (0..self.source.len()).map(|name| (name, Cell::default())).collect();
             self.expand(0, fields).ok();

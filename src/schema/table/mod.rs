@@ -1,24 +1,23 @@
 //! One table's schema for one run: from the state, then the catalog, then samples.
 
+mod earlier;
+mod properties;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use serde_json::{Map, Value, json};
 
-use super::columns::{Binding, Claim};
-use super::known::{ListedColumn, ListedTable, SavedColumn, SavedSchema};
-use super::metadata::{
-    DELETED_AT, MetadataColumn, MetadataSource, RESCUED_DATA, ROW_ID, SECTION, SHEET, metadata_columns,
-};
+use super::columns::Binding;
+use super::known::{ListedColumn, ListedTable, SavedSchema};
+use super::metadata::{MetadataSource, RESCUED_DATA, metadata_columns};
 use super::sample::Sample;
 use super::type_changes::type_for_rebuild;
-use super::{Column, ColumnAction, Columns, Digits, NewColumns, SchemaOptions, folder_keys, transformed};
+use super::{ColumnAction, Columns, Digits, NewColumns, SchemaOptions, folder_keys, transformed};
 use crate::base::error::some_of;
 use crate::table::TableFile;
 use crate::value::Type;
 use crate::value::spelling::{Evidence, Spelling};
-use crate::value::unit::Unit;
 
 pub struct TableSchema {
     pub options: Arc<SchemaOptions>,
@@ -91,59 +90,6 @@ impl TableSchema {
         schema.decide();
         schema.is_fixed = !rebuilds && !schema.columns.list.is_empty();
         Ok(schema)
-    }
-
-    fn restore(&mut self, saved: &SavedColumn, rebuilds: bool) {
-        let base = saved.base.clone().unwrap_or_else(|| saved.name.clone());
-        let mut headers = saved.headers().cloned().collect::<Vec<_>>();
-        // A header that `rename` or `column_names` now sends elsewhere is no longer this column's.
-        headers.retain(|header| self.options.naming.likeness(header) == base.trim().to_lowercase());
-        let action = if saved.deselected { ColumnAction::Deselected } else { ColumnAction::Undecided };
-        self.columns.add(Column {
-            name: saved.name.clone(),
-            base,
-            headers,
-            action,
-            loaded: saved.kind.filter(|_| !rebuilds),
-            before_rebuild: saved.kind.filter(|_| rebuilds),
-            was_selected: !saved.deselected,
-            unit: saved.unit,
-            digits: saved.digits,
-            description: saved.description.clone().filter(|_| !rebuilds),
-            ..Column::default()
-        });
-    }
-
-    /// Discovery has no state and may have named a column otherwise, so they are matched by header.
-    fn follow_catalog(&mut self, listed: &ListedTable) {
-        let options = Arc::clone(&self.options);
-        let (metadata, source): (Vec<_>, Vec<_>) = listed.columns.iter().partition(|column| {
-            options.naming.reserved().contains(&column.name.to_lowercase())
-                || column.is_metadata
-                || column.headers.is_empty() && [SECTION, ROW_ID, DELETED_AT].contains(&column.name.as_str())
-        });
-        self.has_sections |= metadata.iter().any(|column| column.name == SECTION);
-        self.has_sheets |= metadata.iter().any(|column| column.name == SHEET);
-        self.deselected_metadata =
-            metadata.iter().filter(|column| !column.selected).map(|column| column.name.clone()).collect();
-        let (with_headers, without): (Vec<_>, Vec<_>) =
-            source.into_iter().partition(|column| !column.headers.is_empty());
-        let claims: Vec<_> = with_headers
-            .iter()
-            .map(|column| Claim { header: &column.headers[0], blank: false, position: 0, name: Some(&column.name) })
-            .collect();
-        let mut indexes = self.columns.resolve(&options.naming, &claims);
-        for column in &without {
-            let known = self.columns.list.iter().position(|known| known.name == column.name);
-            let fresh = || Column { name: column.name.clone(), base: column.name.clone(), ..Column::default() };
-            indexes.push(known.unwrap_or_else(|| self.columns.add(fresh())));
-        }
-        for (index, column) in indexes.into_iter().zip(with_headers.into_iter().chain(without)) {
-            column.headers.iter().for_each(|header| self.columns.add_header(index, header));
-            self.columns.list[index].action =
-                if column.selected { ColumnAction::Undecided } else { ColumnAction::Deselected };
-            self.listed.insert(index, column.clone());
-        }
     }
 
     /// Gives the samples' headers their columns and votes, and returns those columns.
@@ -356,78 +302,5 @@ impl TableSchema {
 
     fn has_deselected(&self) -> bool {
         self.columns.list.iter().any(|column| column.action == ColumnAction::Deselected)
-    }
-
-    pub fn output(&self) -> impl Iterator<Item = &Column> {
-        self.columns.list.iter().filter(|column| column.action == ColumnAction::Output)
-    }
-
-    fn all_metadata(&self) -> Vec<MetadataColumn> {
-        let has_sections = self.has_sections && self.columns.list.iter().all(|column| column.name != SECTION);
-        let is_in_no_file =
-            |name: &&str| !self.columns.list.iter().any(|column| column.name.eq_ignore_ascii_case(name));
-        let folder_keys: Vec<&str> = self.folder_keys.iter().map(String::as_str).filter(is_in_no_file).collect();
-        metadata_columns(&self.options, &folder_keys, self.has_sheets, has_sections)
-    }
-
-    pub fn metadata(&self) -> Vec<MetadataColumn> {
-        let mut metadata = self.all_metadata();
-        metadata.retain(|column| self.is_automatic(&column.name) || !self.deselected_metadata.contains(&column.name));
-        metadata
-    }
-
-    pub fn is_automatic(&self, name: &str) -> bool {
-        name == RESCUED_DATA
-            || name == ROW_ID && self.options.has_row_ids
-            || name == DELETED_AT && self.options.has_tombstones
-            || self.keys.iter().any(|key| key == name)
-    }
-
-    /// Every column of a record, in order.
-    pub fn properties(&self) -> Vec<(String, Type)> {
-        let metadata = self.metadata().into_iter().map(|column| (column.name, column.kind));
-        self.output().map(|column| (column.name.clone(), column.kind)).chain(metadata).collect()
-    }
-
-    pub fn to_json_schema(&self) -> Value {
-        let described =
-            self.properties().into_iter().map(|(name, kind)| (kind.to_json_schema(!self.keys.contains(&name)), name));
-        let mut schema = json!({"type": "object", "properties": described.map(|(schema, name)| (name, schema)).collect::<Map<_, _>>()});
-        for column in self.output() {
-            let described = &mut schema["properties"][&column.name];
-            if let Some(description) = column.unit.map(Unit::description).or_else(|| column.description.clone()) {
-                described["description"] = description.into();
-            }
-        }
-        if let Some(label) = &self.options.label {
-            schema["title"] = label.as_str().into();
-        }
-        schema
-    }
-
-    pub fn save(&self) -> SavedSchema {
-        let kept = self
-            .columns
-            .list
-            .iter()
-            .filter(|column| matches!(column.action, ColumnAction::Output | ColumnAction::Deselected));
-        let columns = kept.map(|column| SavedColumn {
-            name: column.name.clone(),
-            base: Some(column.base.clone()).filter(|base| *base != column.name),
-            headers: Some(column.headers.clone()).filter(|headers| *headers != [column.name.as_str()]),
-            kind: if column.action == ColumnAction::Output { Some(column.kind) } else { column.loaded },
-            deselected: column.action == ColumnAction::Deselected,
-            unit: column.unit,
-            digits: column.digits,
-            description: column.description.clone(),
-        });
-        SavedSchema {
-            columns: columns.collect(),
-            sheets: self.has_sheets,
-            sections: self.has_sections,
-            folders: self.folder_keys.clone(),
-            transformed: self.transformed.clone(),
-            spelling: self.evidence | self.evidence_for_later,
-        }
     }
 }
