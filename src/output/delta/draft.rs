@@ -4,13 +4,17 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use arrow_array::RecordBatch;
 use delta_kernel::schema::{SchemaRef, StructType};
 
 use super::columns::{Definition, OwnColumns};
 use super::packing::NewFile;
+use crate::base::interrupt;
 use crate::output::file_changes::FileChanges;
 use crate::store::delta::{Batches, DataFile, Folder};
+
+const BATCHES_AHEAD: usize = 4;
 
 pub struct Draft {
     pub definition: Definition,
@@ -73,4 +77,40 @@ impl Part {
         let schema = Arc::new(StructType::try_new(fields)?);
         folder.rows(&self.file, &schema, &schema)
     }
+}
+
+/// Some rows of a data file.
+pub struct PartRows<'a> {
+    pub part: &'a Part,
+    /// The place of the first in the file.
+    pub first: usize,
+    pub batch: RecordBatch,
+}
+
+/// Gives `take` all the rows of the parts in order. A thread of its own decodes them, and calls `prepare`.
+pub fn each_batch<'a, T: Send>(
+    folder: &Arc<Folder>,
+    parts: impl IntoIterator<Item = &'a Part> + Send,
+    prepare: impl Fn(PartRows<'a>) -> Result<T> + Send,
+    take: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let (sender, prepared) = crossbeam_channel::bounded(BATCHES_AHEAD);
+    std::thread::scope(|scope| {
+        let decoder = std::thread::Builder::new().spawn_scoped(scope, move || {
+            for part in parts {
+                let mut first = 0;
+                for batch in folder.rows(&part.file, &part.schema, &part.schema)? {
+                    interrupt::check()?;
+                    let rows = PartRows { part, first, batch: batch? };
+                    first += rows.batch.num_rows();
+                    if sender.send(prepare(rows)?).is_err() {
+                        return Ok(());
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        prepared.into_iter().try_for_each(take)?;
+        decoder.join().unwrap_or_else(|_| Err(anyhow!("cannot read {}", folder.shown())))
+    })
 }

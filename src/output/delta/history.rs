@@ -14,12 +14,11 @@ use serde::{Deserialize, Serialize};
 use super::by_key::{Hash, hashes};
 use super::columns::{Definition, OwnColumns, StoredType};
 use super::convert::Target;
-use super::draft::{Draft, Part};
-use super::packing::Packers;
+use super::draft::{Draft, Part, PartRows, each_batch};
+use super::packing::{NewFile, Packers};
 use super::table::Table;
 use super::transaction::Claim;
 use super::upkeep;
-use crate::base::interrupt;
 use crate::output::{Dating, VALID_FROM, VALID_TO};
 
 /// What a commit tells its history.
@@ -70,13 +69,41 @@ impl Change {
     }
 }
 
-struct Follower<'a> {
-    change: &'a Change,
-    /// The history's columns.
-    target: Target,
+/// What versions are told apart by.
+struct Hashers<'a> {
+    touched: Option<&'a HashSet<Hash>>,
     keys: Hasher,
     values: Hasher,
     parents: Hasher,
+}
+
+/// A row that the commit concerns.
+struct TouchedRow {
+    place: usize,
+    key: Hash,
+    values: Hash,
+}
+
+impl Hashers<'_> {
+    fn with_touched_rows<'p>(&self, rows: PartRows<'p>) -> Result<(PartRows<'p>, Vec<TouchedRow>)> {
+        let batch = &rows.batch;
+        let are_touched: Vec<bool> = match self.touched {
+            Some(touched) => self.parents.hashes(batch)?.iter().map(|hash| touched.contains(hash)).collect(),
+            None => vec![true; batch.num_rows()],
+        };
+        let places = (0..batch.num_rows()).filter(|&place| are_touched[place]);
+        let batch = filter_record_batch(batch, &are_touched.clone().into())?;
+        let hashes = self.keys.hashes(&batch)?.into_iter().zip(self.values.hashes(&batch)?);
+        let touched = places.zip(hashes).map(|(place, (key, values))| TouchedRow { place, key, values }).collect();
+        Ok((rows, touched))
+    }
+}
+
+struct Follower {
+    /// The moment from which the table's rows hold.
+    now: i64,
+    /// The history's columns.
+    target: Target,
     packers: Packers,
     /// The hash of each key's values in the table, until a version is found that has them.
     unmatched: HashMap<Hash, Hash>,
@@ -95,18 +122,29 @@ pub fn follow(table: &Table, history: &mut Table, mut change: Change, progress: 
         Some(held) => definition.beside_rows(&held.snapshot.schema(), &draft.own_columns)?,
         None => definition.alone(None, &draft.own_columns),
     })?;
-    let mut follower = Follower {
-        change: &change,
-        target: Target::new(&columns, definition.zone)?,
+    let hashers = Hashers {
+        touched: change.touched.as_ref(),
         keys: Hasher::new(&columns, &change.keys, definition)?,
         values: Hasher::new(&columns, &change.compared, definition)?,
         parents: Hasher::of_text(&change.parent_keys, definition)?,
+    };
+    let (rows, versions) = (table.parts(), history.parts());
+    let all_rows = || rows.iter().filter_map(|part| part.file.rows).sum::<u64>() as usize;
+    let mut follower = Follower {
+        now: change.dating.from,
+        target: Target::new(&columns, definition.zone)?,
         packers: Packers::new(&history.folder, history.options.threads),
         unmatched: HashMap::default(),
     };
-    each_batch(table, |_, _, batch| follower.note_rows(&batch))?;
-    each_batch(history, |part, first, batch| {
-        let changed = follower.close_versions(&batch)?;
+    follower.unmatched.reserve(hashers.touched.map_or_else(all_rows, HashSet::len));
+
+    let with_hashes = |rows| hashers.with_touched_rows(rows);
+    each_batch(&table.folder, &rows, with_hashes, |(_, touched)| {
+        follower.unmatched.extend(touched.into_iter().map(|row| (row.key, row.values)));
+        Ok(())
+    })?;
+    each_batch(&history.folder, &versions, with_hashes, |(PartRows { part, first, batch }, touched)| {
+        let changed = follower.close_versions(&batch, touched)?;
         if changed.contains(&true) {
             let dropped = draft.dropped.entry(part.file.path.clone()).or_default();
             dropped.resize(first, false);
@@ -115,9 +153,11 @@ pub fn follow(table: &Table, history: &mut Table, mut change: Change, progress: 
         Ok(())
     })?;
     if !follower.unmatched.is_empty() {
-        each_batch(table, |_, _, batch| follower.open_versions(&batch))?;
+        follower.unmatched.shrink_to_fit();
+        let with_keys = |rows: PartRows| Ok((hashers.keys.hashes(&rows.batch)?, rows.batch));
+        each_batch(&table.folder, &rows, with_keys, |(keys, batch)| follower.open_versions(&batch, &keys))?;
     }
-    draft.written = follower.packers.finish()?;
+    draft.written = follower.finish()?;
     let is_made = history.commit(draft, &mut |history, settled| {
         let is_needed = history.version.is_none() || settled.changes_rows();
         Ok(is_needed.then(|| Claim { progress: Some(progress.clone()), ..Claim::default() }))
@@ -126,51 +166,29 @@ pub fn follow(table: &Table, history: &mut Table, mut change: Change, progress: 
     Ok(())
 }
 
-/// `take` also gets the place of the batch's first row in its part.
-fn each_batch(table: &Table, mut take: impl FnMut(&Part, usize, RecordBatch) -> Result<()>) -> Result<()> {
-    for part in table.parts() {
-        let mut first = 0;
-        for batch in table.folder.rows(&part.file, &part.schema, &part.schema)? {
-            interrupt::check()?;
-            let batch = batch?;
-            let rows = batch.num_rows();
-            take(&part, first, batch)?;
-            first += rows;
-        }
-    }
-    Ok(())
-}
-
 fn moments<'a>(batch: &'a RecordBatch, name: &str) -> Result<&'a TimestampMicrosecondArray> {
     let column = batch.column_by_name(name).and_then(|column| column.as_primitive_opt::<TimestampMicrosecondType>());
     column.with_context(|| format!("the history has lost its column {name}"))
 }
 
-impl Follower<'_> {
-    fn are_touched(&self, batch: &RecordBatch) -> Result<Vec<bool>> {
-        let Some(touched) = &self.change.touched else { return Ok(vec![true; batch.num_rows()]) };
-        Ok(self.parents.hashes(batch)?.iter().map(|hash| touched.contains(hash)).collect())
-    }
-
-    fn note_rows(&mut self, batch: &RecordBatch) -> Result<()> {
-        let batch = filter_record_batch(batch, &self.are_touched(batch)?.into())?;
-        self.unmatched.extend(self.keys.hashes(&batch)?.into_iter().zip(self.values.hashes(&batch)?));
-        Ok(())
+impl Follower {
+    fn finish(mut self) -> Result<Vec<NewFile>> {
+        self.packers.finish()
     }
 
     /// Writes the versions again that end otherwise now. Gives the rows that go from where they are.
-    fn close_versions(&mut self, batch: &RecordBatch) -> Result<Vec<bool>> {
-        let (now, starts, ends) = (self.change.dating.from, moments(batch, VALID_FROM)?, moments(batch, VALID_TO)?);
-        let (keys, values) = (self.keys.hashes(batch)?, self.values.hashes(batch)?);
-        let (mut goes, mut comes_again, mut new_ends) = (vec![false; keys.len()], vec![false; keys.len()], Vec::new());
-        for (row, _) in self.are_touched(batch)?.into_iter().enumerate().filter(|(_, is_touched)| *is_touched) {
+    fn close_versions(&mut self, batch: &RecordBatch, touched: Vec<TouchedRow>) -> Result<Vec<bool>> {
+        let (now, starts, ends) = (self.now, moments(batch, VALID_FROM)?, moments(batch, VALID_TO)?);
+        let (mut goes, mut comes_again) = (vec![false; batch.num_rows()], vec![false; batch.num_rows()]);
+        let mut new_ends = Vec::new();
+        for TouchedRow { place: row, key, values } in touched {
             let end = ends.is_valid(row).then(|| ends.value(row));
             if starts.value(row) >= now {
                 goes[row] = true;
             } else if end.is_none_or(|end| end >= now) {
-                let is_current = self.unmatched.get(&keys[row]) == Some(&values[row]);
+                let is_current = self.unmatched.get(&key) == Some(&values);
                 if is_current {
-                    self.unmatched.remove(&keys[row]);
+                    self.unmatched.remove(&key);
                 }
                 let new_end = (!is_current).then_some(now);
                 if new_end != end {
@@ -183,9 +201,9 @@ impl Follower<'_> {
         Ok(goes)
     }
 
-    fn open_versions(&mut self, batch: &RecordBatch) -> Result<()> {
-        let is_new: Vec<bool> = self.keys.hashes(batch)?.iter().map(|key| self.unmatched.contains_key(key)).collect();
-        let starts = vec![self.change.dating.from; is_new.iter().filter(|is_new| **is_new).count()];
+    fn open_versions(&mut self, batch: &RecordBatch, keys: &[Hash]) -> Result<()> {
+        let is_new: Vec<bool> = keys.iter().map(|key| self.unmatched.contains_key(key)).collect();
+        let starts = vec![self.now; is_new.iter().filter(|is_new| **is_new).count()];
         self.write(batch, is_new, VALID_FROM, starts.into())
     }
 

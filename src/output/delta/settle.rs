@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use arrow_array::BooleanArray;
 use arrow_array::cast::AsArray;
-use arrow_array::{BooleanArray, RecordBatch};
 use delta_kernel::arrow::compute::filter_record_batch;
 use delta_kernel::expressions::Scalar;
 use delta_kernel::schema::{SchemaRef, StructField, StructType};
@@ -14,10 +14,9 @@ use super::by_key::{Comparison, drop_ids};
 use super::by_path::Fates;
 use super::columns::{PRECISION, StoredType};
 use super::convert::{Misfit, Target};
-use super::draft::{Draft, Part};
+use super::draft::{Draft, Part, PartRows, each_batch};
 use super::packing::{NewFile, Packers};
 use super::table::Table;
-use crate::base::interrupt;
 use crate::schema::metadata::{FILE_PATH, ROW_ID};
 
 /// All that one commit says of a table's data.
@@ -208,23 +207,19 @@ fn drop_replaced_rows(
 /// Writes the rows that stay of these parts to new files.
 pub fn rewrite(table: &Table, parts: &[Part], fates: &Fates, target: &Target) -> Result<Vec<NewFile>> {
     let mut packers = Packers::new(&table.folder, table.options.threads);
-    for part in parts {
-        let is_emptied = part.file.rows == Some(part.dropped.len() as u64) && !part.dropped.contains(&false);
-        if is_emptied {
-            continue;
-        }
-        let mut first = 0;
-        for batch in table.folder.rows(&part.file, &part.schema, &part.schema)? {
-            interrupt::check()?;
-            let mut batch: RecordBatch = batch?;
+    let is_emptied = |part: &Part| part.file.rows == Some(part.dropped.len() as u64) && !part.dropped.contains(&false);
+    each_batch(
+        &table.folder,
+        parts.iter().filter(|part| !is_emptied(part)),
+        Ok,
+        |PartRows { part, first, mut batch }| {
             let mut kept: Vec<bool> = (first..first + batch.num_rows()).map(|row| part.keeps(row)).collect();
-            first += batch.num_rows();
             if part.has_file_changes {
                 batch = fates.carry_out(batch, &mut kept)?;
             }
             let rows = target.conform(&filter_record_batch(&batch, &BooleanArray::from(kept))?)?;
-            packers.add(rows.clone(), &rows)?;
-        }
-    }
+            packers.add(rows.clone(), &rows)
+        },
+    )?;
     packers.finish()
 }
