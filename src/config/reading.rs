@@ -103,6 +103,11 @@ fn shape_options(raw: &RawEntry, is_named: &IsNamed, masks: bool) -> Result<Shap
     for (name, text) in raw.cell_columns.iter().flatten() {
         cell_columns.push((name.clone(), CellSource::parse(text).with_context(|| format!("cell_columns.{name}"))?));
     }
+    let mut masked = Vec::new();
+    for name in raw.drop_columns.iter().chain(&raw.hash_columns).flatten() {
+        masked.push(name.clone());
+        masked.extend(name.split_once('.').map(|(column, _)| column.to_owned()));
+    }
     let keeps = |given: Option<SkipOrKeep>| given == Some(SkipOrKeep::Keep);
     let mut rules = raw.skip_rules.iter().flatten().copied().fold(Rules::default(), Rules::without);
     // A heading's text must not be lost for want of `_section`, nor taken from a column that is filled or masked.
@@ -125,6 +130,7 @@ fn shape_options(raw: &RawEntry, is_named: &IsNamed, masks: bool) -> Result<Shap
         fill_down: raw.fill_down.clone().map(list),
         unpivot,
         cell_columns,
+        masked: masks.then(|| list(masked)),
         comment_prefix: raw.comment_prefix.clone().map(String::into_bytes),
         header,
         header_rows: raw.header_rows,

@@ -14,7 +14,7 @@ pub struct Line {
     pub cells: Vec<Cell>,
     /// Its line in a file of text, or its row in a sheet.
     first_line: u64,
-    flaw: Flaw,
+    pub flaw: Flaw,
     pub marked: Marked,
     pub gap: u32,
     pub number: u64,

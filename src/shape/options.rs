@@ -43,6 +43,8 @@ pub struct ShapeOptions {
     pub fill_down: Option<ColumnList>,
     pub unpivot: Option<Unpivot>,
     pub cell_columns: Vec<(String, CellSource)>,
+    /// The columns that are dropped or hashed later, wholly or in part.
+    pub masked: Option<ColumnList>,
 }
 
 pub enum SectionChoice {

@@ -2,12 +2,12 @@
 
 use anyhow::{Result, ensure};
 
-use super::ShapeOptions;
 use super::line::Line;
 use super::options::ColumnList;
+use super::{ShapeOptions, Shift};
 use crate::base::error::some_of;
 use crate::base::finding::Finding;
-use crate::value::row::{Cell, Header, Kind};
+use crate::value::row::{Cell, Flaw, Header, Kind};
 
 const TEXT: Cell = Cell { start: 0, end: 0, kind: Kind::Text, plain: false, in_scratch: false };
 
@@ -24,6 +24,8 @@ pub struct Reshaper {
     constants: Line,
     /// The columns that `unpivot` keeps.
     kept: Option<Vec<usize>>,
+    /// The columns that are dropped or hashed later.
+    masked: Vec<usize>,
 }
 
 fn find(list: &ColumnList, key: &str, header: &Header, findings: &mut Vec<Finding>) -> Vec<usize> {
@@ -60,12 +62,18 @@ impl Reshaper {
             kept = Some(columns);
         }
         header.prepend(options.cell_columns.iter().map(|(name, _)| name.as_str()));
-        Ok(Self { header, source: source.clone(), fills, constants, kept })
+        let is_masked = |column: &usize| {
+            let name = source.field(*column).name;
+            options.masked.as_ref().is_some_and(|list| list.names.iter().any(|masked| (list.is_named)(name, masked)))
+        };
+        let masked = (0..source.len()).filter(is_masked).collect();
+        Ok(Self { header, source: source.clone(), fills, constants, kept, masked })
     }
 
     /// `number` is that of the row in its sheet.
     pub fn apply(&mut self, mut line: Line, number: u64, mut give: impl FnMut(Line)) {
-        self.fill_down(&mut line);
+        let withheld = self.withhold_strays(&mut line);
+        self.fill_down(&mut line, &withheld);
         if self.kept.is_none() && self.constants.cells.is_empty() {
             return give(line);
         }
@@ -82,7 +90,7 @@ impl Reshaper {
             start.push(cell, row.text(cell));
         }
         for (column, &cell) in row.cells.iter().enumerate() {
-            if !kept.contains(&column) && !row.is_empty(cell) {
+            if !kept.contains(&column) && (!row.is_empty(cell) || withheld.contains(&column)) {
                 let mut record = start.clone();
                 record.push(TEXT, self.source.name_of(column).trim().as_bytes());
                 record.push(cell, row.text(cell));
@@ -91,8 +99,27 @@ impl Reshaper {
         }
     }
 
-    fn fill_down(&mut self, line: &mut Line) {
+    /// Filling and unpivoting hide that a row was too long or too short, and pass its values on to other records. So the
+    /// cells that a masked value may have slid into are emptied first. Returns their columns.
+    fn withhold_strays(&self, line: &mut Line) -> Vec<usize> {
+        let hides_shifts = self.kept.is_some() || !self.fills.is_empty();
+        let row = line.row();
+        let Some(shift) = Shift::of(&self.source, &row).filter(|_| hides_shifts) else { return Vec::new() };
+        let is_stray = |cell: &usize| {
+            !row.is_empty(row.cells[*cell]) && self.masked.iter().any(|&column| shift.may_move(column, *cell))
+        };
+        let strays: Vec<usize> = (0..row.cells.len()).filter(is_stray).collect();
+        for &cell in &strays {
+            (line.cells[cell], line.flaw) = (Cell::default(), Flaw::Withheld);
+        }
+        strays
+    }
+
+    fn fill_down(&mut self, line: &mut Line, withheld: &[usize]) {
         for (column, last) in &mut self.fills {
+            if withheld.contains(column) {
+                *last = None;
+            }
             let row = line.row();
             match (row.cells.get(*column).filter(|&&cell| !row.is_empty(cell)), &last) {
                 (Some(&cell), _) => *last = Some((cell, row.text(cell).to_vec())),

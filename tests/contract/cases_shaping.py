@@ -62,6 +62,16 @@ def bad_rows_give_nothing_away(lake):
             _kept_secret(lake, **keys, bad_values="fail")
 
 
+def bad_rows_give_nothing_away_when_they_are_reshaped(lake):
+    rows = ["Ann,CANARY-1,North,1,2", "Bo, Jr,CANARY-2,South,3,4", "Cy,CANARY-3,,5,6", "CANARY-4,East,7,8"]
+    lake.put("a.csv", "\n".join(["name,email,region,jan,feb", *rows, "Di,CANARY-5,West,9,10"]))
+    filled = _kept_secret(lake, drop_columns=["email"], fill_down=["region"])
+    same(filled.column("region"), ["North", None, None, "7", "West"])
+    long = _kept_secret(lake, drop_columns=["email"], unpivot={"keep": ["name", "email"], "name": "kind"})
+    same(long.column("name")[:4], ["Ann", "Ann", "Ann", "Bo"])
+    same(long.column("value")[:5], ["North", "1", "2", None, "South"])
+
+
 def titles_notes_and_totals_give_nothing_away(lake):
     rows = [["id", "email", "pay"], [1, "CANARY", 5], [2, "CANARY", 6], ["Total", None, 11]]
     lake.put("a.xlsx", workbook({"s": [["Staff of CANARY"], [], *rows, [], ["Source: ask CANARY for the rest."]]}))

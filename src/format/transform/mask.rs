@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::nested::{Lead, Rewriter, kind_of_json};
 use super::{Action, Transform};
 use crate::base::file_error::FileError;
-use crate::shape::Chunk;
+use crate::shape::{Chunk, Shift};
 use crate::value::Type;
 use crate::value::cut::Rows;
 use crate::value::row::{Cell, Flaw, Header, Kind, NameSet, Row, RowSink, Skip};
@@ -108,23 +108,15 @@ impl Mask<'_> {
         }
     }
 
-    /// In a row with too many cells or too few, each masked value may lie that many places away. Returns whether any
-    /// cell was withheld for that, or for having no name.
+    /// Withholds each cell that has no name, or that a masked value may have slid into. Returns whether there was one.
     #[cold]
     fn withhold_strays(&mut self, header: &Header, row: &Row) -> bool {
-        let count = row.cells.len();
-        let (extra, missing) = match header.is_sparse {
-            true => (0, 0),
-            false => (count.saturating_sub(header.len()), header.required.saturating_sub(count)),
-        };
-        let is_shifted = extra + missing > 0;
-        let is_near = |index: usize| {
-            self.masked.iter().any(|(own, ..)| (own.saturating_sub(missing)..=own + extra).contains(&index))
-        };
+        let shift = Shift::of(header, row);
+        let is_near = |shift: &Shift, index: usize| self.masked.iter().any(|(own, ..)| shift.may_move(*own, index));
         let mut has_withheld = false;
         for (index, cell) in self.cells.iter_mut().enumerate().filter(|(_, cell)| !row.is_empty(**cell)) {
             let is_unnamed = index >= header.len() || self.unnamed.binary_search(&index).is_ok();
-            if is_unnamed || is_shifted && (row.flaw == Flaw::StrayQuote || is_near(index)) {
+            if is_unnamed || shift.as_ref().is_some_and(|shift| is_near(shift, index)) {
                 (*cell, has_withheld) = (Cell::default(), true);
             }
         }
