@@ -1,4 +1,20 @@
-//! The bytes of a ledger's records, which `docs/state.md` describes.
+//! The bytes of a ledger's records.
+//!
+//! A bookmark's `files` is one or more pieces with `.` between them, and a later piece overrules an earlier one. Each is
+//! unpadded base64 of one record a file, and then a four-byte checksum. Hashes are XXH3, and numbers are little-endian.
+//!
+//! | Bytes | Field | Is there |
+//! |---|---|---|
+//! | 8, varint | The hash of the path; the flags below | Always |
+//! | 6 | The stamp: a hash of the path, the size, and the ETag or times | If its content is known |
+//! | 8, 2 varints | The hash of its content, its size and its rows | The same |
+//! | varint | The bytes or row groups that were hashed | If it is partly loaded |
+//! | 8 | Its id, which starts each `_row_id` | If that is not the hash of the path |
+//! | 5 varints | The rows that the table may hold of it; its rejects; its rows that gave no record; the moment by which it is aged; the day on which it went missing | Each where it is needed |
+//! | 4, varint | The first `_file_modified` of its rows, and the seconds to the last | Under `--load` |
+//! | 4, 4 | Hashes of its name without marks, and of the numbers in its path | If moves, copies or versions are looked for |
+//! | 3 varints, bytes | Its modified time; how many bytes its path shares with the one before, how many follow, and those | Where its path is kept |
+//! | A [`Sketch`] | For each sheet, the numbers and hashes of the remembered rows, and the earliest dates | For the newest files |
 
 use anyhow::{Context, Result};
 

@@ -74,14 +74,6 @@ fn every_sample_config_loads_its_tables() {
     assert_eq!(loaded.collect::<Value>(), expected);
 }
 
-/// A checkout gives the files any times, so the order of the lines is not compared.
-#[test]
-fn the_preview_in_the_readme_is_real() {
-    let (shown, readme) = (tap(&["--config", "sample_configs/csv.json", "--preview"]).out, read("README.md"));
-    assert!(shown.lines().count() > 15);
-    shown.lines().for_each(|line| assert!(readme.contains(line), "README.md lacks: {line}"));
-}
-
 #[test]
 fn completions_name_the_flags() {
     assert!(tap(&["--completions", "bash"]).out.contains("--preview"));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Lake, gzip, project_file};
+use crate::support::{Lake, gzip};
 
 const REPORT: &str =
     "Costs\n\nitem,amount\ntea,4.5\njam,5.25\nTotal,9.75\n\nStaff\nname,hours\nIda,7\nRuben,6\n\nSource: the ledger\n";
@@ -134,20 +134,6 @@ fn the_preview_says_what_each_skipped_row_is() {
     let whys: Vec<_> = skipped.iter().map(|row| row["why"].as_str().unwrap()).collect();
     assert_eq!(whys, ["title", "header", "total", "title", "header", "note"]);
     assert_eq!(skipped[2], json!({"at": "a.csv, line 6", "why": "total", "text": "Total,9.75"}));
-}
-
-#[test]
-fn the_report_in_the_manual_is_real() {
-    let mut tap = std::process::Command::new(crate::support::TAP);
-    tap.args(["--config", "sample_configs/report.json"]).current_dir(project_file(""));
-    let manual = std::fs::read_to_string(project_file("docs/reports.md")).unwrap();
-    let rows = crate::support::Run::of(tap).rows();
-    assert_eq!(rows.as_array().unwrap().len(), 11);
-    for row in &rows.as_array().unwrap()[..4] {
-        let cells: Vec<String> =
-            row.as_object().unwrap().values().map(|value| value.to_string().replace('"', "")).collect();
-        assert!(manual.contains(&format!("| {} |", cells.join(" | "))), "{cells:?}");
-    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{ColumnView, Group, TableView};
 use crate::base::log::harmless;
-use crate::schema::metadata::{Lineage, RESCUED_DATA, SECTION, reserved_names};
+use crate::schema::metadata::{DELETED_AT, Lineage, RESCUED_DATA, ROW_ID, SECTION, reserved_names};
 
 const WIDEST_CELL: usize = 32;
 const RESCUED_MARK: &str = "⚠ ";
@@ -144,10 +144,9 @@ impl Screen {
         let rows: Vec<_> = view.rows.iter().flatten().map(|row| parse(row)).collect();
         let rescued: Vec<BTreeMap<String, String>> =
             rows.iter().map(|row| serde_json::from_str(&plain(row.get(RESCUED_DATA))).unwrap_or_default()).collect();
+        let own_names = || reserved_names(Lineage::SmartSource).chain([SECTION, ROW_ID, DELETED_AT]);
         let (own, source): (Vec<&ColumnView>, Vec<_>) =
-            view.columns.iter().flatten().partition(|column| {
-                reserved_names(Lineage::SmartSource).chain([SECTION]).any(|name| name == column.name)
-            });
+            view.columns.iter().flatten().partition(|column| own_names().any(|name| name == column.name));
         let room = WIDEST_CELL.min(self.width - 4);
         let column = |column: &ColumnView| {
             let title = format!("{}\n{}", shortened(&column.name, self.width - 4), column.kind);

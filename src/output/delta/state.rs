@@ -1,5 +1,8 @@
 //! A table's state, in files beside its data. Each commit names one by its number, as the version of a `txn` action,
 //! which other programs keep when they compact the table. A file that no commit names counts for nothing.
+//!
+//! The action's application is `tap-lakefiles/EPOCH/SHARD`, and the file is `_lakefiles/SHARD-NUMBER.json`, a [`StateFile`].
+//! `SHARD-NUMBER.journal` holds a commit's rejects, audit and history as JSON lines, until those have landed.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,10 @@
 //! The state in the database. `_lakefiles_state` has a bookmark for each table and shard. `_lakefiles_files` has its
-//! ledger in pieces: a whole one, and then what each commit has changed.
+//! ledger in pieces: a whole one, and then what each commit has changed. Once those outweigh the first, the whole is
+//! written again.
+//!
+//! A row of `_lakefiles_state` has the `table_name`, `shard` and `table_oid`, the state's `version`, the `bookmark` and its
+//! `entry` as JSON text, and `updated_at`. The bookmark's `table` is a [`Footprint`], and its `files` is the number of
+//! rows that `_lakefiles_files` has for it, each with its `piece` and its `records`.
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};

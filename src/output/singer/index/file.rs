@@ -1,4 +1,10 @@
-//! The layout of an index file, which `docs/state.md` describes.
+//! The layout of an index file.
+//!
+//! `TABLE.GENERATION.lakeindex` starts with `lakeidx1`, a hash of the key's names and types, and the number of keys. Then
+//! come 32 bytes for each key, in order: its 128-bit hash, its row's place, and its row's hash. Then comes a line for each
+//! row with its key as JSON members, and last a checksum of eight bytes.
+//!
+//! A run stores its index before it sends a row, and compares with every index from the state's on. It removes only older ones.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Take, Write};
 
