@@ -108,14 +108,14 @@ def arrivals(_: Path, home: Path) -> bool:
 
 
 def idle(_: Path, home: Path) -> bool:
-    """Two minutes, which hold two listings."""
+    """Four minutes, which hold two listings."""
     drop(home, range(100_000))
     with watching(home) as watch:
         watch.wait_for(100_000)
         time.sleep(5)
         before = watch.cpu_seconds()
-        time.sleep(120)
-        share = (watch.cpu_seconds() - before) / 120
+        time.sleep(240)
+        share = (watch.cpu_seconds() - before) / 240
         print(f"idle with 100,000 files: {share:.2%} of a core, {watch.holds()}")
     return share < 0.01
 

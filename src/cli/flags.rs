@@ -56,8 +56,8 @@ pub struct Cli {
     pub strict: bool,
     /// Keep loading: local files as they land, and others at a listing every SECONDS
     #[arg(long, group = "action", requires = "loading", conflicts_with_all = ["full_refresh", "reload", "strict"])]
-    #[arg(value_name = "SECONDS", num_args = 0..=1, default_missing_value = "60", value_parser = clap::value_parser!(u32).range(1..))]
-    watch: Option<u32>,
+    #[arg(value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    watch: Option<Option<u32>>,
     /// Compare the tables with the files, value by value
     #[arg(long, group = "action", requires = "loading", conflicts_with_all = ["full_refresh", "reload"])]
     verify: bool,
@@ -106,7 +106,7 @@ pub enum Action<'a> {
     Discover,
     Preview,
     Verify,
-    Watch(Duration),
+    Watch(Option<Duration>),
     Sync,
 }
 
@@ -131,7 +131,7 @@ impl Cli {
             Self { discover: true, .. } => Action::Discover,
             Self { preview: true, .. } => Action::Preview,
             Self { verify: true, .. } => Action::Verify,
-            Self { watch: Some(seconds), .. } => Action::Watch(Duration::from_secs((*seconds).into())),
+            Self { watch: Some(seconds), .. } => Action::Watch(seconds.map(|own| Duration::from_secs(own.into()))),
             _ => Action::Sync,
         }
     }

@@ -57,6 +57,10 @@ impl Memory {
         self.rounds += 1;
     }
 
+    pub fn file_count(&self) -> usize {
+        self.files.len()
+    }
+
     /// `open_by_events` has the inodes of the files that were written to and not closed.
     pub fn hold_back_unfinished_files(&mut self, sources: &mut [Source], open_by_events: &HashSet<u64>) {
         let (now, before) = (Instant::now(), std::mem::take(&mut self.files));
