@@ -130,7 +130,11 @@ impl Body {
                 self.start_marked_table(is_end)?;
             } else if !is_end && self.awaits_more_rows() {
                 break;
-            } else if self.take_heading(is_end) || self.take_count() || is_end && self.take_trailer() {
+            } else if self.take_heading(is_end)
+                || self.take_count()
+                || self.take_end_mark()
+                || is_end && self.take_trailer()
+            {
                 continue;
             } else if let Some(verdict) = self.judge_alone()? {
                 self.settle(1, verdict);
@@ -195,6 +199,15 @@ impl Body {
         let is_count = stated == rows && is_sparse || is_plainly_no_row;
         self.settle(is_count.into(), Some(Skip::Note));
         is_count
+    }
+
+    /// The line `\.`, with which a database ends the text of a table.
+    fn take_end_mark(&mut self) -> bool {
+        let row = self.waiting[0].row();
+        let is_mark = self.table_under(Rule::Backslashes).is_some_and(|table| table.frame.screen.is_wide)
+            && matches!(row.cells, [only] if row.text(*only) == br"\.");
+        self.settle(is_mark.into(), Some(Skip::Note));
+        is_mark
     }
 
     /// A last record such as `T|3`.

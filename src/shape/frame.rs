@@ -133,12 +133,14 @@ impl Frame {
     }
 }
 
-/// The first line of the last block of titles.
+/// The first line of the last block of titles. A line that is only drawn, such as `-----`, is none.
 fn title<'a>(titles: impl Iterator<Item = &'a Line>) -> Option<String> {
     let (mut title, mut is_open) = (None, true);
     for line in titles {
         is_open |= line.gap > 0;
-        if let Some((_, text)) = filled(&line.row()).next().filter(|(_, text)| is_open && !opens_a_note(text)) {
+        let is_title =
+            |text: &[u8]| !opens_a_note(text) && String::from_utf8_lossy(text).chars().any(char::is_alphanumeric);
+        if let Some((_, text)) = filled(&line.row()).next().filter(|(_, text)| is_open && is_title(text)) {
             title = Some(String::from_utf8_lossy(text).into_owned());
             is_open = false;
         }

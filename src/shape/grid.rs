@@ -98,7 +98,9 @@ impl Grid<'_> {
     fn fits_table(&self, index: usize, end: usize) -> Option<bool> {
         let run =
             || Some(index + 1..self.end_of_run(index, end)).filter(|run| run.len() > 1 && self.filled(run.start) > 1);
-        self.fits(index, index + 1..end).or_else(|| self.fits(index, run()?))
+        // A last line of one cell, such as `EOF`, says nothing of the columns.
+        let ends_in_mark = end > index + 2 && self.filled(index) > 1 && self.width(end - 1) == 1;
+        self.fits(index, index + 1..end - usize::from(ends_in_mark)).or_else(|| self.fits(index, run()?))
     }
 
     /// Where the rows below this one meet a gap or a lone text, as at a table's end.
@@ -124,12 +126,22 @@ impl Grid<'_> {
         let mut shaped = (0..self.width(index))
             .filter(|&column| {
                 let first = shape(below.start, column);
-                first.is_some() && below.clone().all(|row| shape(row, column) == first)
+                first.is_some() && !self.is_blank(index, column) && below.clone().all(|row| shape(row, column) == first)
             })
             .peekable();
         shaped.peek().is_some()
             && shaped.all(|column| shape(index, column) == shape(below.start, column))
             && !self.is_surely_header(index, end)
+    }
+
+    /// The typed columns of the rows below, if this row has neither a name nor a value in any of them.
+    pub(super) fn unnamed_typed_columns(&self, index: usize, end: usize) -> Vec<usize> {
+        let has_no_vote = |column: usize| self.votes(index, column).family().is_none();
+        if !(0..self.width(index)).any(has_no_vote) {
+            return Vec::new();
+        }
+        let typed: Vec<usize> = self.profile_from(index + 1, end).typed_columns().collect();
+        if typed.iter().all(|&column| column < self.width(index) && has_no_vote(column)) { typed } else { Vec::new() }
     }
 
     /// Names above typed values, or what the format calls a header.
@@ -138,8 +150,23 @@ impl Grid<'_> {
     }
 }
 
+/// Mail addresses, web addresses and UUIDs each have one shape, whatever letters and digits they hold.
+fn address_shape(text: &[u8]) -> Option<&'static str> {
+    let after_at = text.iter().position(|&byte| byte == b'@').filter(|&at| at > 0).map(|at| &text[at..]);
+    let is_uuid = || text.len() == 36 && text.iter().all(|&byte| byte == b'-' || byte.is_ascii_hexdigit());
+    match text {
+        _ if text.contains(&b' ') => None,
+        _ if text.starts_with(b"http://") || text.starts_with(b"https://") => Some("web"),
+        _ if after_at.is_some_and(|domain| domain.contains(&b'.')) => Some("mail"),
+        _ => is_uuid().then_some("uuid"),
+    }
+}
+
 /// A text with each run of letters as `a` and each run of digits as `9`, if it has the digits of a code.
 fn code_shape(text: &[u8]) -> Option<Vec<u8>> {
+    if let Some(shape) = address_shape(text.trim_ascii()) {
+        return Some(shape.into());
+    }
     text.iter().filter(|byte| byte.is_ascii_digit()).nth(2)?;
     let class = |byte: &u8| match byte {
         b'0'..=b'9' => b'9',

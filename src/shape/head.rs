@@ -8,6 +8,7 @@ use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::rules::{Rule, Rules};
 use crate::input::Limits;
+use crate::value::is_null_marker;
 use crate::value::row::{Header, Marked, Skip};
 
 /// How many rows are looked at.
@@ -139,7 +140,13 @@ impl Grid<'_> {
             return true;
         }
         let is_only_row = end == index + 1 && has_value(&row);
-        if is_typed && (is_only_row || self.is_data(index, end)) || self.has_codes_of_body(index, end) {
+        let unnamed = self.unnamed_typed_columns(index, end);
+        // `Ann,N/A` above `Bo,5`.
+        let has_missing_value = unnamed.iter().any(|&column| is_null_marker(row.text(row.cells[column]).trim_ascii()));
+        if is_typed && (is_only_row || self.is_data(index, end))
+            || has_missing_value
+            || self.has_codes_of_body(index, end)
+        {
             findings
                 .push(Finding::warning("no header, since row 1 looks like data (header: true says otherwise)", None));
             return false;
@@ -150,7 +157,9 @@ impl Grid<'_> {
             body.names_in(&row) <= 1
                 && looks(&row).any(|(column, look)| look == Look::Year && body.family(column).is_some())
         };
-        if is_typed && (!self.is_surely_header(index, end) || is_one_year()) {
+        // A header may leave its first columns unnamed, as a data frame does its index.
+        let has_gap_over_values = unnamed.iter().any(|&column| column > self.stub(index));
+        if is_typed && (!self.is_surely_header(index, end) || is_one_year()) || has_gap_over_values {
             let text = "row 1 is taken as the header, though it might be data (header: false says otherwise)";
             findings.push(Finding::warning(text, None));
         }

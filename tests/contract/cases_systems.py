@@ -117,6 +117,8 @@ def envelopes_give_their_records(lake):
         {"Records": records},
         {"@odata.context": "u", "value": records, "@odata.nextLink": "v"},
         {"status": "ok", "data": {"totalCount": 2, "items": records}, "errors": []},
+        {"object": "list", "url": "/v1/payments", "data": records, "has_more": False},
+        {"expand": "names", "startAt": 0, "maxResults": 50, "total": 2, "tickets": records},
         {"type": "FeatureCollection", "name": "towns", "features": records, "bbox": [1, 2, 3, 4]},
     ):
         run = lake.put("a.json.gz", gzip.compress(json.dumps(document).encode())).sync()
@@ -129,6 +131,14 @@ def a_document_with_data_of_its_own_is_one_record(lake):
     run = lake.put("a.json", '{"station":"Oslo","data":[{"c":1},{"c":2}]}').sync()
     assert run.column("station") == ["Oslo"] and run.warns("json_path")
     assert not lake.sync(json_path="$").warns("json_path")
+    run = lake.put("a.json", '{"url":"/about","start":1990,"count":2,"headings":[{"c":1},{"c":2}]}').sync()
+    same((run.column("url"), run.column("start")), (["/about"], [1990]))
+
+
+def a_doubt_names_the_longest_list(lake):
+    result = {"resource_id": "r", "fields": [{"id": "c"}], "records": [{"c": 1}, {"c": 2}, {"c": 3}]}
+    assert lake.put("a.json", json.dumps({"success": True, "result": result})).sync().warns('"result.records"')
+    same(lake.sync(json_path="result.records").column("c"), [1, 2, 3])
 
 
 def a_table_keeps_its_list(lake):
@@ -177,6 +187,12 @@ def a_database_escapes_with_backslashes(lake):
     same(lake.sync(escapechar="\\").column("note"), ["a\nb"])
 
 
+def a_last_mark_costs_no_first_row(lake):
+    rows = "1\tAnn\t\\N\n2\tBo\t2025-01-01\n3\tCy\t2025-01-02\n"
+    same(lake.put("a.dat", rows + "\\.\n\n\n").sync().column("column_1"), [1, 2, 3])
+    same(lake.put("a.dat", rows + "EOF\n").sync().column("column_2")[:3], ["Ann", "Bo", "Cy"])
+
+
 def what_consoles_print(lake):
     for text in (
         " id | name \n----+------\n  1 | a|b\n  2 | 佐藤\n(2 rows)\n\n",
@@ -201,6 +217,17 @@ def a_log_may_change_its_fields(lake):
         [(10, "GET", None), (None, "PUT", None), (30, None, "10.0.0.1")],
     )
     same(run.rescued(), [None] * 3)
+
+
+def a_log_is_not_split_inside_its_times(lake):
+    line = '10.0.0.{0} - - [14/Mar/2025:09:30:0{0} +0100] "GET /a{0} HTTP/1.1" 200 51{0}\n'
+    run = lake.put("a.log", "".join(map(line.format, range(3)))).sync()
+    same((run.column("column_6")[2], run.column("column_8")), ("GET /a2 HTTP/1.1", [510, 511, 512]))
+
+
+def a_drawn_line_is_no_title(lake):
+    lake.put("a.csv", "------\nVisits\n------\n\npage,views\n/a,12\n/b,56\n\nday,views\n2025-03-14,68\n")
+    same([row["_section"] for row in lake.sync().records()][:2], ["Visits"] * 2)
 
 
 def records_frame_a_file(lake):

@@ -81,6 +81,23 @@ fn a_part_with_no_header_takes_that_of_the_others() {
 }
 
 #[test]
+fn a_first_row_with_addresses_or_a_missing_value_is_data() {
+    let uuids = "550e8400-e29b-41d4-a716-446655440000,Ann\n6ba7b810-9dad-11d1-80b4-00c04fd430c8,Bo\n";
+    for text in [
+        "ann@example.com,Ann\nb.2@example.org,Bo\n",
+        "https://example.com/a,Ann\nhttp://example.org/,Bo\n",
+        uuids,
+        "Oslo,Ann,N/A\nRome,Bo,5\n",
+        "Oslo\tAnn\t\\N\nRome\tBo\t5\n",
+    ] {
+        assert_eq!(read(text).column("column_2"), json!(["Ann", "Bo"]), "{text}");
+    }
+    assert_eq!(read("game,NA,EU\nchess,1,2\n").column("na"), json!([1]));
+    assert!(read("Ann,,Oslo\nBo,5,Rome\nCy,6,Bern\n").err.contains("it might be data"));
+    assert!(!read(",name\n0,Ann\n1,Bo\n").err.contains("WARNING"));
+}
+
+#[test]
 fn a_header_that_other_files_have_is_no_row() {
     let lake = Lake::with("a.csv", "shop,2025-01-31\nNorth,5\nSouth,6\n");
     let run = lake.put("b.csv", "shop,2025-01-31\n").sync(json!({}));

@@ -73,7 +73,7 @@ impl<'a> Lexer<'a> {
             }
             if is_delimiter || row_end.is_some() {
                 if !plain && self.dialect.has_null_mark && self.bytes[field..at] == *b"\\N" {
-                    fields.cells.push(Cell::default());
+                    fields.cells.push(Cell::new(Kind::Null, field..at, false));
                 } else if has_escapes {
                     let cell = quoted.take().unwrap_or_else(|| self.unescaped_cell(field..at, false, &[], fields));
                     fields.cells.push(cell);

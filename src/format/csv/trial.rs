@@ -145,6 +145,10 @@ impl<'a> Trial<'a> {
             let is_even = count * 10 >= below * 9 && count >= 2 && first_wide * 2 < count && !is_one_typed_column;
             let typed = self.typed_share();
             let is_quoted = self.grid.source.windows(3).take(4096).any(|three| three == [b'"', delimiter, b'"']);
+            // A web server's log has spaces between its fields, quotes around some, and colons only in its times.
+            if self.has_quote_after_space(1) && !is_quoted && matches!(delimiter, b' ' | b':') {
+                return delimiter == b' ' && is_even && self.flawed_rows == 0 && width > 2 && typed > 0.15;
+            }
             return is_even
                 && (!matches!(delimiter, b' ' | b':')
                     || is_quoted

@@ -15,14 +15,27 @@ const OF_THE_ANSWER: &str = "count total size length page pages paging paginatio
 const FILLERS: &str = "at on by per has is of in out id no num number url uri time date timestamp first last current \
     start end index key api data result results record records row rows item items element elements entries response \
     capacity score info";
+/// Those of the answer's words that no order or invoice has.
+const OF_PAGING: &str = "page pages paging pagination next cursor offset more max continuation success";
+
+/// A list of objects or rows.
+#[derive(Clone)]
+struct List {
+    keys: Vec<String>,
+    has_records: bool,
+    bytes: usize,
+}
 
 /// What a document is, to judge by its start.
 #[derive(Clone, Default)]
 pub struct Outline {
-    /// The keys that lead to each of its lists of objects or rows, and whether that list has any.
-    lists: Vec<(Vec<String>, bool)>,
+    lists: Vec<List>,
     /// Some other member holds data.
     has_data: bool,
+    /// Some member says that this is one page of an answer.
+    is_page: bool,
+    /// Some member holds data, unless this is a page.
+    may_repeat_request: bool,
     has_id: bool,
     /// Another document follows it.
     is_one_of_several: bool,
@@ -49,6 +62,16 @@ pub fn is_of_the_answer(key: &str, value: &[u8]) -> bool {
     }
 }
 
+/// A page may say what it was asked for: an address, a place to start or a number of rows. Elsewhere those are data.
+pub fn may_repeat_request(key: &str, value: &[u8]) -> bool {
+    let words = words_of(key);
+    let are_all_among = |known| !words.is_empty() && words.iter().all(|word| is_among(word, known));
+    match value[0] {
+        b'"' => are_all_among("url uri expand"),
+        _ => value.iter().all(u8::is_ascii_digit) && are_all_among("start at index rows"),
+    }
+}
+
 pub fn is_list_of_records(value: &[u8]) -> bool {
     value.starts_with(b"[")
         && items(value).next().is_some_and(|first| first[0] == b'{' || is_list_of_plain_values(first))
@@ -64,9 +87,10 @@ impl Outline {
         let mut outline = Self { is_one_of_several, ..Self::default() };
         // GeoJSON may have any other members, and they describe the collection.
         if members(&text[..end]).any(|member| member == (b"type", b"\"FeatureCollection\"")) {
-            outline.lists.push((vec!["features".to_owned()], true));
+            outline.lists.push(List { keys: vec!["features".to_owned()], has_records: true, bytes: end });
         } else {
             outline.add_members(&text[..end], &mut Vec::new());
+            outline.has_data |= outline.may_repeat_request && !outline.is_page;
         }
         Some(outline)
     }
@@ -77,11 +101,16 @@ impl Outline {
             let is_empty_list = value.starts_with(b"[") && items(value).next().is_none();
             let is_aside = is_of_the_answer(&key, if is_empty_list { b"[1]" } else { value })
                 || is_empty_list && matches!(&key.to_lowercase()[..], "errors" | "warnings" | "messages");
-            self.has_id |= !is_aside && words_of(&key).last().is_some_and(|word| is_among(word, "id uuid no number"));
+            let (words, may_be_request) = (words_of(&key), may_repeat_request(&key, value));
+            self.has_id |= !is_aside && words.last().is_some_and(|word| is_among(word, "id uuid no number"));
+            self.is_page |= is_aside && words.iter().any(|word| is_among(word, OF_PAGING));
             path.push(key);
             match value[0] {
                 _ if is_aside => {}
-                b'[' if is_empty_list || is_list_of_records(value) => self.lists.push((path.clone(), !is_empty_list)),
+                _ if may_be_request => self.may_repeat_request = true,
+                b'[' if is_empty_list || is_list_of_records(value) => {
+                    self.lists.push(List { keys: path.clone(), has_records: !is_empty_list, bytes: value.len() });
+                }
                 b'{' if path.len() < DEEPEST => self.add_members(value, path),
                 _ => self.has_data = true,
             }
@@ -91,9 +120,9 @@ impl Outline {
 
     /// Beside one list with records, empty ones do not count.
     fn only_list(&self) -> Option<&[String]> {
-        let has_any = self.lists.iter().any(|(_, has_records)| *has_records);
-        let mut lists = self.lists.iter().filter(|(_, has_records)| *has_records == has_any);
-        lists.next().filter(|_| lists.next().is_none()).map(|(path, _)| &path[..])
+        let has_any = self.lists.iter().any(|list| list.has_records);
+        let mut lists = self.lists.iter().filter(|list| list.has_records == has_any);
+        lists.next().filter(|_| lists.next().is_none()).map(|list| &list.keys[..])
     }
 
     /// The keys that lead to its records, if it only wraps them.
@@ -101,19 +130,19 @@ impl Outline {
         self.only_list().filter(|_| !self.has_data && !self.is_one_of_several)
     }
 
-    /// The same, for a document that is one record and may be meant as an envelope.
+    /// The longest list of a document that is one record and may be meant as an envelope.
     pub fn doubtful_list(&self) -> Option<&[String]> {
-        let mut lists = self.lists.iter().filter(|(_, has_records)| *has_records);
-        lists.next().filter(|_| !self.has_id && !self.is_one_of_several).map(|(path, _)| &path[..])
+        let longest = self.lists.iter().filter(|list| list.has_records).max_by_key(|list| list.bytes)?;
+        ((self.is_page || !self.has_id) && !self.is_one_of_several).then_some(&longest.keys)
     }
 
     pub fn has_list(&self, path: &[String]) -> bool {
-        self.lists.iter().any(|(own, _)| own == path)
+        self.lists.iter().any(|list| list.keys == path)
     }
 
     /// It says only that there is nothing, as `{"count": 0}` does.
     pub fn is_empty(&self) -> bool {
-        !self.has_data && !self.is_one_of_several && self.lists.iter().all(|(_, has_records)| !has_records)
+        !self.has_data && !self.is_one_of_several && self.lists.iter().all(|list| !list.has_records)
     }
 }
 

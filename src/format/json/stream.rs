@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use super::Source;
-use super::envelope::{is_list_of_records, is_of_the_answer};
+use super::envelope::{is_list_of_records, is_of_the_answer, may_repeat_request};
 use super::lenient::skip_blanks;
 use super::members::value_end;
 use super::path::{Child, JsonPath, Reached};
@@ -143,7 +143,8 @@ impl StreamCutter {
             };
             let (key, value) = (String::from_utf8_lossy(&key).into_owned(), &bytes[at..end]);
             // GeoJSON's other members describe the collection.
-            let has_data = !is_of_the_answer(&key, value) && path.text != "features";
+            let has_data =
+                !is_of_the_answer(&key, value) && !may_repeat_request(&key, value) && path.text != "features";
             if has_data && is_list_of_records(value) {
                 let message = format!("it has records in both \"{}\" and \"{key}\"; set json_path", path.text);
                 bail!(FileError::data(self.text.position(at), message));
