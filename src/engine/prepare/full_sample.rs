@@ -75,7 +75,7 @@ pub fn take(
             break;
         }
         let shares = taker.share_out(&open, room, &used);
-        let tasks: Vec<&[Share]> = shares.chunks((shares.len() / FEW_FILES).clamp(1, FILES_IN_A_TASK)).collect();
+        let tasks: Vec<&[Share]> = shares.chunks(shares.len().div_ceil(FEW_FILES).clamp(1, FILES_IN_A_TASK)).collect();
         let threads = (context.config.threads / tasks.len()).clamp(1, readers);
         for (read, found) in parallel::map(&tasks, readers, |task| taker.sample_files(task, threads)) {
             found.into_iter().for_each(|(place, sample)| taker.add(&mut samples, place, sample));

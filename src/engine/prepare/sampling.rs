@@ -23,6 +23,7 @@ use crate::table::TableFile;
 
 /// How many more files are tried where none of the chosen ones shows a column.
 const MOST_SUBSTITUTES: usize = 20;
+const TINY_FILE: u64 = 64 << 10;
 
 pub struct Sampled {
     pub schema: TableSchema,
@@ -141,6 +142,15 @@ fn sample_by_keys(context: TableContext, candidates: &[FileIndex], readers: usiz
     samples
 }
 
+/// Tiny files take little memory, and their time is that of a server's round trips, so they get all its connections.
+fn most_readers(context: TableContext, candidates: &[FileIndex]) -> usize {
+    let is_tiny = |&index: &FileIndex| {
+        let file = &context.table.files[index].file;
+        file.meta.size <= TINY_FILE && !file.is_packed()
+    };
+    if candidates.iter().all(is_tiny) { context.store.capabilities().fetches } else { context.readers() }
+}
+
 /// At most `readers` files are read at once. What is read goes to `begun`, if a load is to follow.
 pub fn schema(
     context: TableContext,
@@ -151,8 +161,8 @@ pub fn schema(
 ) -> Result<Sampled> {
     let untyped = plan.finds_types_anew.then(|| saved.without_types());
     let saved = untyped.as_ref().unwrap_or(saved);
-    let (spec, candidates, readers) =
-        (context.spec(), candidates(context, plan, saved), readers.min(context.readers()));
+    let (spec, candidates) = (context.spec(), candidates(context, plan, saved));
+    let readers = readers.min(most_readers(context, &candidates));
     let FullSample { mut samples, has_every_row } = match spec.schema.typing.sample_bytes {
         Some(budget) => full_sample::take(context, &candidates, budget, readers, begun)?,
         None => FullSample { samples: sample_by_keys(context, &candidates, readers), has_every_row: false },

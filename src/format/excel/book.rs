@@ -10,10 +10,9 @@ use super::held;
 use super::number_format::CellFormat;
 use super::ods;
 use super::plain::{PlainSheets, Progress};
-use super::rich_text;
 use super::shelf::{self, Identity};
 use super::spreadsheet_ml::XmlBook;
-use super::totals;
+use super::unread::Unread;
 use super::xls::XlsBook;
 use super::xlsb_formats;
 use crate::base::error::describe;
@@ -25,7 +24,7 @@ use crate::input::{Digest, Input, Keys, Limits, RandomAccess, Seekable};
 
 enum Backend {
     Xls(XlsBook),
-    Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>, Box<ZipArchive<Seekable>>),
+    Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>, Box<Unread>),
     Xlsb(Xlsb<Seekable>, Option<Box<xlsb_formats::Formats>>),
     Ods(Vec<ods::Sheet>),
     Xml(XmlBook),
@@ -93,7 +92,7 @@ fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
             let plain = opening.join().ok().and_then(Result::ok).flatten();
             // The fast lane has checked the strings, and checks each sheet as it reads it.
             check_parts(&mut directory.clone(), |part| plain.as_ref().is_none_or(|plain| !plain.checks(part)))?;
-            Ok(Backend::Xlsx(book, plain.map(Box::new), Box::new(directory.clone())))
+            Ok(Backend::Xlsx(book, plain.map(Box::new), Box::new(Unread::new(directory.clone()))))
         });
     }
     ensure!(
@@ -205,8 +204,8 @@ impl Book {
     }
 
     pub fn marked_totals(&mut self, name: &str) -> Vec<u32> {
-        let Backend::Xlsx(book, _, zip) = &mut self.sheets else { return Vec::new() };
-        totals::marked_rows(book, zip, name).unwrap_or_default()
+        let Backend::Xlsx(book, _, unread) = &mut self.sheets else { return Vec::new() };
+        unread.marked_totals(book, name).unwrap_or_default()
     }
 
     pub fn rows_if_xls(&mut self, name: &str) -> Option<u32> {
@@ -237,7 +236,7 @@ impl Book {
             )
         };
         match &mut self.sheets {
-            Backend::Xlsx(book, plain, zip) => {
+            Backend::Xlsx(book, plain, unread) => {
                 let is_1904 = book.has_1904_epoch();
                 let mut reader = book.worksheet_cells_reader(name).map_err(damaged)?;
                 let format_of = |style: &calamine::Style| match &style.number_format {
@@ -257,7 +256,7 @@ impl Book {
                     }
                 }
                 // The fast lane gives up at any rich text.
-                let raised = self.settles_raised_text.then(|| rich_text::raised_cells(zip, name)).flatten();
+                let raised = self.settles_raised_text.then(|| unread.raised_cells(name)).flatten();
                 while let Some((cell, style)) = reader.next_cell_with_style_id().map_err(damaged)? {
                     let settled = raised.as_ref().and_then(|raised| raised.get(&cell.get_position()));
                     let settled = settled.map(|text| DataRef::SharedString(text));

@@ -14,6 +14,7 @@ mod rich_text;
 mod shelf;
 mod spreadsheet_ml;
 mod totals;
+mod unread;
 mod xls;
 mod xls_formats;
 mod xlsb_formats;

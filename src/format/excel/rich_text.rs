@@ -8,7 +8,6 @@ use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use zip::ZipArchive;
 
-use super::parts;
 use crate::format::markup::{attribute, text_of_entity};
 use crate::format::raised;
 use crate::input::Seekable;
@@ -17,9 +16,11 @@ use crate::shape::CellRange;
 const STRINGS_PART: &str = "xl/sharedStrings.xml";
 const RAISED: &str = "superscript";
 
-/// The text that each such cell stands for, by its row and column. Damage is left for calamine to report.
-pub fn raised_cells(zip: &mut ZipArchive<Seekable>, sheet: &str) -> Option<HashMap<(u32, u32), String>> {
-    let part = parts::of_sheets(zip)?.remove(sheet)?;
+/// The text that each such shared string stands for, by its index as a cell spells it.
+pub type RaisedStrings = HashMap<String, String>;
+
+/// Damage is left for calamine to report.
+pub fn raised_strings(zip: &mut ZipArchive<Seekable>) -> RaisedStrings {
     let (mut shared, mut count) = (HashMap::new(), 0usize);
     if has_raised_text(zip, STRINGS_PART) {
         walk(zip, STRINGS_PART, &mut |found| {
@@ -27,13 +28,22 @@ pub fn raised_cells(zip: &mut ZipArchive<Seekable>, sheet: &str) -> Option<HashM
                 shared.extend(settled.map(|text| (count.to_string(), text)));
                 count += 1;
             }
-        })?;
+        });
     }
-    if shared.is_empty() && !has_raised_text(zip, &part) {
+    shared
+}
+
+/// The text that each such cell of a sheet's part stands for, by its row and column.
+pub fn raised_cells(
+    zip: &mut ZipArchive<Seekable>,
+    part: &str,
+    shared: &RaisedStrings,
+) -> Option<HashMap<(u32, u32), String>> {
+    if shared.is_empty() && !has_raised_text(zip, part) {
         return None;
     }
     let (mut cells, mut at, mut is_shared) = (HashMap::new(), None, false);
-    walk(zip, &part, &mut |found| match found {
+    walk(zip, part, &mut |found| match found {
         Found::Cell(tag) => {
             let range = attribute(tag, "r").ok().flatten().and_then(|name| CellRange::parse(Some(&name)).ok());
             at = range.map(|range| (*range.rows.start(), *range.columns.start()));

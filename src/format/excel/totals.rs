@@ -21,10 +21,14 @@ static SUBTOTAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Rows count from 0.
-pub fn marked_rows(book: &mut Xlsx<Seekable>, zip: &mut ZipArchive<Seekable>, sheet: &str) -> Option<Vec<u32>> {
-    let part = parts::of_sheets(zip)?.remove(sheet)?;
-    let mut rows = last_rows_of_tables(zip, &part).unwrap_or_default();
-    if has_subtotals(zip, &part) == Some(true) {
+pub fn marked_rows(
+    book: &mut Xlsx<Seekable>,
+    zip: &mut ZipArchive<Seekable>,
+    sheet: &str,
+    part: &str,
+) -> Option<Vec<u32>> {
+    let mut rows = last_rows_of_tables(zip, part).unwrap_or_default();
+    if has_subtotals(zip, part) == Some(true) {
         let mut cells = book.worksheet_cells_reader(sheet).ok()?;
         while let Ok(Some(cell)) = cells.next_cell_with_formula() {
             if cell.formula.is_some_and(|formula| sums_rows_above(&formula, cell.pos)) {
