@@ -122,6 +122,11 @@ impl FileError {
     }
 }
 
+/// Whether a reader stopped at one of the `max_` limits, which is no sign of damage.
+pub fn is_past_limit(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<FileError>().is_some_and(|error| error.kind == ErrorKind::Limit)
+}
+
 impl From<anyhow::Error> for FileError {
     fn from(error: anyhow::Error) -> Self {
         Self::classify(&error, ErrorKind::Data)

@@ -11,6 +11,7 @@ pub mod names;
 pub mod own_files;
 pub mod panics;
 pub mod parallel;
+pub mod paths;
 pub mod rules;
 pub mod scan;
 pub mod scratch;

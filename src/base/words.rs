@@ -17,7 +17,7 @@ pub fn words_of(name: &str) -> Vec<String> {
     words
 }
 
-/// `known` has spaces between its words.
-pub fn is_among(word: &str, known: &str) -> bool {
-    known.split(' ').any(|known| known == word)
+/// In upper or lower case. `known` has spaces between its words.
+pub fn is_among(word: impl AsRef<[u8]>, known: &str) -> bool {
+    known.split(' ').any(|known| word.as_ref().eq_ignore_ascii_case(known.as_bytes()))
 }

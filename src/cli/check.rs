@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use crate::base::error::describe;
 use crate::base::log;
-use crate::cli::flags::Inputs;
+use crate::cli::inputs::Inputs;
 use crate::engine::{NoMatch, Source, TableContext, sampling, survey};
 use crate::schema::sample::Span;
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::base::error::{describe, is_usage, usage};
 use crate::base::{log, parallel};
-use crate::cli::flags::Inputs;
+use crate::cli::inputs::Inputs;
 use crate::engine::list::entries::check_fixed_settings;
 use crate::engine::{Admission, Summary, TableContext, admit, sampling, survey};
 use crate::output::singer::catalog::{describe_audit, describe_rejects, describe_table};

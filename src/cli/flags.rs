@@ -1,20 +1,10 @@
-//! The command line, and the files that it names.
+//! The command line.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use clap::{ArgGroup, Parser, ValueEnum};
 use clap_complete::Shell;
-use serde_json::Value;
-
-use crate::base::error::{describe, usage};
-use crate::base::log;
-use crate::config::load::{gather, read_text};
-use crate::config::{self, Catalog, Config, Flags};
-use crate::output::Destination;
-use crate::state::State;
-use crate::table::glob;
 
 /// A Singer tap for CSV, JSON, Parquet and Excel files in folders, buckets and servers.
 #[derive(Parser)]
@@ -29,13 +19,13 @@ pub struct Cli {
     pub config: Vec<PathBuf>,
     /// The catalog that selects tables and columns
     #[arg(long, visible_alias = "properties", short_alias = 'p', value_name = "FILE")]
-    catalog: Option<PathBuf>,
+    pub catalog: Option<PathBuf>,
     /// The last STATE of the previous run
     #[arg(short, long, value_name = "FILE")]
-    state: Option<PathBuf>,
+    pub state: Option<PathBuf>,
     /// Load the files that match again, in this run
     #[arg(long, value_name = "GLOB")]
-    reload: Vec<String>,
+    pub reload: Vec<String>,
     /// Write the tables, and keep the state with them: Delta tables in ./lakehouse, unless a destination is set
     #[arg(long, conflicts_with = "state", group = "loading")]
     load: bool,
@@ -44,13 +34,13 @@ pub struct Cli {
     pub to: Option<String>,
     /// Load every table afresh, whatever the state says
     #[arg(long)]
-    full_refresh: bool,
+    pub full_refresh: bool,
     /// Let --full-refresh drop the rows of files that are gone
     #[arg(long, requires = "full_refresh")]
-    force: bool,
+    pub force: bool,
     /// Only this table
     #[arg(long, value_name = "NAME")]
-    table: Vec<String>,
+    pub table: Vec<String>,
     /// Exit 1 after any warning
     #[arg(long)]
     pub strict: bool,
@@ -87,7 +77,7 @@ pub struct Cli {
     log_json: bool,
     /// Lets tests show that the output does not depend on it.
     #[arg(long, hide = true, value_parser = clap::value_parser!(u32).range(1..=1 << 28))]
-    chunk_bytes: Option<u32>,
+    pub chunk_bytes: Option<u32>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -108,17 +98,6 @@ pub enum Action<'a> {
     Verify,
     Watch(Option<Duration>),
     Sync,
-}
-
-pub struct Inputs {
-    pub config: Config,
-    pub catalog: Option<Catalog>,
-    pub state: State,
-    pub destination: Box<dyn Destination>,
-    /// The tap writes the tables itself.
-    pub loads: bool,
-    /// It is to empty them first, but not if that would lose rows.
-    pub guards_refresh: bool,
 }
 
 impl Cli {
@@ -145,73 +124,6 @@ impl Cli {
 
     pub fn loads(&self) -> bool {
         self.load || self.to.is_some()
-    }
-
-    /// The configs that are named. Unless it loads, `--init` can do without, so one that cannot be read only warns.
-    pub fn given_config(&self) -> Result<Value> {
-        if self.config.is_empty() {
-            return Ok(Value::Null);
-        }
-        match gather(&self.config) {
-            Err(error) if !self.loads() => {
-                log::warn(describe(&error));
-                Ok(Value::Null)
-            }
-            config => config,
-        }
-    }
-
-    pub fn inputs(&self) -> Result<Inputs> {
-        self.inputs_from(gather(&self.config)?)
-    }
-
-    pub fn config_from(&self, mut json: Value) -> Result<(Config, Box<dyn Destination>)> {
-        if let Some(url) = &self.to
-            && matches!(json["destination"], Value::Null | Value::Object(_))
-        {
-            json["destination"]["url"] = url.as_str().into();
-        }
-        let flags = Flags { load: self.loads(), full_refresh: self.full_refresh };
-        let (mut config, destination) = config::read(&json, flags)?;
-        config.chunk_bytes = self.chunk_bytes.map_or(config.chunk_bytes, |bytes| bytes as usize);
-        for text in &self.reload {
-            config.reload.push(glob(text).map_err(|error| usage!("--reload: {error}"))?);
-        }
-        config.only_tables.clone_from(&self.table);
-        Ok((config, destination))
-    }
-
-    pub fn inputs_from(&self, json: Value) -> Result<Inputs> {
-        let (mut config, mut destination) = self.config_from(json)?;
-        let catalog = self
-            .catalog
-            .as_ref()
-            .map(|path| Catalog::parse(&read_text("catalog", path)?).with_context(|| path.display().to_string()));
-        let catalog = catalog.transpose()?;
-        config.writes_audit &= !catalog.as_ref().is_some_and(Catalog::deselects_audit);
-        let mut state = destination.state(self.given_state(&config)?)?;
-        if self.loads() {
-            // Other configs may load into the same place.
-            let keys = config.entry_keys();
-            state.keep_entries(|key| keys.contains(key));
-        }
-        let guards_refresh = self.loads() && self.full_refresh && !self.force;
-        Ok(Inputs { config, catalog, state, destination, loads: self.loads(), guards_refresh })
-    }
-
-    fn given_state(&self, config: &Config) -> Result<State> {
-        let Some(path) = &self.state else { return Ok(State::default()) };
-        let state =
-            read_text("state", path).and_then(|text| State::parse(&text).with_context(|| path.display().to_string()));
-        let state = match self.full_refresh {
-            true if self.table.is_empty() => state.unwrap_or_default().started_afresh(),
-            true => state?.with_tables_afresh(&self.table),
-            false => state?,
-        };
-        if !config.takes_foreign_state {
-            state.foreign.refuse().with_context(|| path.display().to_string())?;
-        }
-        Ok(state)
     }
 }
 

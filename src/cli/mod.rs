@@ -5,6 +5,7 @@ mod check;
 mod discover;
 pub mod flags;
 mod init;
+mod inputs;
 mod preview;
 mod recap;
 mod sync;

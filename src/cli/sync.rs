@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::recap::Recap;
 use crate::base::error::{describe, is_usage, some_of, usage};
 use crate::base::{interrupt, log};
-use crate::cli::flags::Inputs;
+use crate::cli::inputs::Inputs;
 use crate::config::{Catalog, Config};
 use crate::engine::commit::archives_of;
 use crate::engine::list::entries::{check_fixed_settings, settle_archives};

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
+use super::fingerprint::fingerprint;
 use super::raw::{NewTables, RawEntry};
-use super::{Shared, TableSpec, fingerprint, location, overlay};
+use super::{Shared, TableSpec, location, overlay};
 use crate::store::location::HttpOptions;
 use crate::store::{Address, Location};
 use crate::table::{ExcelLayout, Mapping, Mode, ReadyMarker, Selector, SelectorOptions, names};

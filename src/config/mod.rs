@@ -6,12 +6,14 @@ mod catalog;
 mod compat;
 mod destination;
 mod entry;
+mod fingerprint;
 mod identity;
 pub mod load;
 mod location;
 mod policy;
 pub mod raw;
 mod reading;
+mod schema;
 mod table;
 mod transform;
 pub mod validate;
@@ -181,14 +183,6 @@ fn entries(json: &Value, raw: &RawConfig, shared: Shared) -> Result<Vec<Arc<Entr
 fn overlay(base: &Value, over: &Value) -> Value {
     let pairs = [base, over].into_iter().filter_map(Value::as_object).flatten();
     pairs.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.clone(), value.clone())).collect()
-}
-
-/// A hash of the chosen keys of an entry, whatever their order. State keeps it to notice an edit.
-fn fingerprint(keys: &Value, chosen: impl Fn(&str) -> bool) -> u64 {
-    let pairs = keys.as_object().into_iter().flatten().filter(|(key, value)| chosen(key) && !value.is_null());
-    let mut picked: Value = pairs.map(|(key, value)| (key.clone(), value.clone())).collect();
-    picked.sort_all_objects();
-    xxhash_rust::xxh3::xxh3_64(picked.to_string().as_bytes())
 }
 
 fn parse_shard(text: &str) -> Result<Shard> {

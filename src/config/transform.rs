@@ -6,7 +6,7 @@ use super::location::confidential;
 use super::raw::RawEntry;
 use crate::format::transform::{Action, ColumnPath, Hasher, Transform};
 use crate::shape::IsNamed;
-use crate::value::row::NameSet;
+use crate::value::header::NameSet;
 
 pub(super) fn transform(raw: &RawEntry, is_named: IsNamed) -> Result<Option<Transform>> {
     let lists = [

@@ -1,9 +1,9 @@
 //! Makes a value of its column's type from one cell, in whatever way the cell is spelled.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
-use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeZone};
+use chrono::{Datelike, TimeZone};
 
+use super::loss::{Guess, Loss};
+use super::value::Value;
 use crate::format::json;
 use crate::schema::{Column, SchemaOptions, Typing};
 use crate::value::amount::Amount;
@@ -14,60 +14,6 @@ use crate::value::spelling::{Question, Spelling};
 use crate::value::temporal::{self, Clock, Day, Moment};
 use crate::value::unit::Unit;
 use crate::value::{Type, boolean, narrow, trim, unguard};
-
-#[derive(Clone, Copy, Debug)]
-pub enum Value<'a> {
-    Null,
-    /// UTF-8 with no U+0000.
-    Text(&'a [u8]),
-    Bytes(&'a [u8]),
-    Integer(i64),
-    Number(Number<'a>),
-    Boolean(bool),
-    Date(NaiveDate),
-    /// `fraction` is the digits after the second, as written.
-    DateTime {
-        utc: NaiveDateTime,
-        fraction: &'a [u8],
-    },
-    /// An object or an array, as strict JSON on one line.
-    Json(&'a [u8]),
-}
-
-/// Why a value does not say all that its cell does. The cell's text is then rescued.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Loss {
-    /// The value has a harmless change.
-    Altered(&'static str),
-    /// A part of the value is lost.
-    Damaged,
-    /// The value is null. An answer to the question might have helped.
-    Misfit(Option<Question>),
-    /// The value is null, since the time zone has no such moment.
-    NoSuchTime,
-    /// The value is null, since its column is not counted in this unit.
-    OtherUnit(Unit),
-    /// The value is null, since among whole numbers it is more likely a code.
-    Code,
-    /// The value is null, since among percentages it may be a fraction or points.
-    NoPercentSign,
-    /// The value is null, since its year of two digits would lie far ahead.
-    FarCentury,
-    /// The value is null, since the destination has no room for a number in it.
-    HugeNumber,
-    /// The value is the likelier of two readings. It is counted in a warning, and nothing is rescued.
-    Guessed(Guess),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Guess {
-    Century,
-    FirstOfTwoTimes,
-    /// A number with no percent sign, among percentages.
-    Fraction,
-    /// A key that the destination keeps to the microsecond.
-    RoundedKey,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Coerced<'a> {
@@ -296,28 +242,5 @@ fn moment<'a>(
     Coerced {
         value: Value::DateTime { utc: instant.utc, fraction: clock.unwrap_or_default().fraction },
         loss: guess.or(instant.occurs_twice.then_some(Loss::Guessed(Guess::FirstOfTwoTimes))),
-    }
-}
-
-impl Value<'_> {
-    /// Appends the value as the text that JSON has for it, less any quotes and escapes.
-    pub fn write_text(self, out: &mut Vec<u8>) {
-        match self {
-            Self::Null => out.extend_from_slice(b"null"),
-            Self::Text(text) | Self::Json(text) => out.extend_from_slice(text),
-            Self::Bytes(bytes) => out.extend_from_slice(BASE64.encode(bytes).as_bytes()),
-            Self::Integer(value) => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
-            Self::Number(number) => number.write(out),
-            Self::Boolean(value) => out.extend_from_slice(if value { b"true" } else { b"false" }),
-            Self::Date(date) => temporal::write_date(out, date),
-            Self::DateTime { utc, fraction } => {
-                temporal::write_date_time(out, utc);
-                if !fraction.is_empty() {
-                    out.push(b'.');
-                    out.extend_from_slice(fraction);
-                }
-                out.push(b'Z');
-            }
-        }
     }
 }

@@ -10,22 +10,16 @@ use arrow_array::{
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use chrono::{NaiveDateTime, Timelike};
 
-use super::coerce::{Coerced, Loss, Value};
+use super::coerce::Coerced;
+use super::loss::Loss;
 use super::typed::{Sink, micros_of};
+use super::value::Value;
 use super::{Block, Layout};
 use crate::schema::{Digits, Storage};
 use crate::value::Type;
 use crate::value::number::Number;
 use crate::value::plain;
-
-pub(super) const POWERS_OF_TEN: [i64; 19] = {
-    let (mut powers, mut index) = ([1; 19], 1);
-    while index < powers.len() {
-        powers[index] = powers[index - 1] * 10;
-        index += 1;
-    }
-    powers
-};
+use crate::value::plain::POWERS_OF_TEN;
 
 /// One column of a block. Arrow's own builders cannot take a value back.
 struct ColumnBuilder {

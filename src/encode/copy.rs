@@ -3,9 +3,11 @@
 use anyhow::Result;
 use chrono::NaiveDateTime;
 
-use super::coerce::{Coerced, Guess, Loss, Value};
+use super::coerce::Coerced;
 use super::json::{Lines, spare_buffer};
+use super::loss::{Guess, Loss};
 use super::typed::{Sink, micros_of};
+use super::value::Value;
 use super::{Block, Layout};
 use crate::format::json;
 use crate::schema::Digits;

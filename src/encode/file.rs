@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use chrono::NaiveDateTime;
 
 use super::Layout;
-use super::coerce::{Loss, coerce_cell};
+use super::coerce::coerce_cell;
+use super::loss::Loss;
 use super::metadata::MetadataValue;
 use crate::format::Sheets;
 use crate::input::Blob;
@@ -15,7 +16,8 @@ use crate::schema::{Column, RowIds, folder_keys};
 use crate::state::FileId;
 use crate::table::TableFile;
 use crate::value::Type;
-use crate::value::row::{Cell, Header, Kind};
+use crate::value::header::Header;
+use crate::value::row::{Cell, Kind};
 use crate::value::spelling::{Evidence, Question, Spelling};
 use crate::value::votes::Votes;
 

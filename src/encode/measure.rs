@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::coerce::Value;
 use super::columns::digits_of;
 use super::metadata::MetadataValue;
+use super::value::Value;
 use super::{Block, Layout, RecordWriter, RowNumbers};
 use crate::schema::{Column, Digits};
 use crate::value::Type;

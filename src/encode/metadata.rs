@@ -2,9 +2,9 @@
 
 use chrono::{NaiveDate, NaiveDateTime, Timelike};
 
-use super::coerce::Value;
-use super::typed::nanos_of;
+use super::value::Value;
 use crate::value::number::{Mark, Number};
+use crate::value::temporal::nanos_of;
 
 /// The value of one of them, for all the rows of a sheet.
 #[derive(PartialEq)]

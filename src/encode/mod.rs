@@ -10,6 +10,7 @@ mod encoder;
 mod file;
 mod json;
 mod layout;
+mod loss;
 mod measure;
 mod metadata;
 mod tally;
@@ -17,6 +18,7 @@ mod tombstones;
 mod twins;
 mod typed;
 mod unchanged;
+mod value;
 mod writer;
 
 pub use self::columns::ColumnSink;

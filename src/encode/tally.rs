@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::coerce::Guess;
+use super::loss::Guess;
 use crate::value::row::Skip;
 
 #[derive(Clone, Debug, Default)]

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use chrono::NaiveDateTime;
 
-use super::coerce::Value;
 use super::metadata::MetadataValue;
+use super::value::Value;
 use super::{Block, ColumnSink, Encoding, JsonWriter, Layout, RecordWriter, RowNumbers, TypedWriter};
 use crate::schema::metadata::MetadataSource;
 use crate::state::FileId;

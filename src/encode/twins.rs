@@ -4,8 +4,8 @@ use anyhow::Result;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
-use super::coerce::Value;
 use super::metadata::MetadataValue;
+use super::value::Value;
 use super::{Block, Extras, FileContext, Layout, RecordWriter, RowEncoder, RowNumbers, without_path};
 use crate::schema::metadata::MetadataSource;
 use crate::shape::Chunk;

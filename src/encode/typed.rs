@@ -4,20 +4,19 @@ use anyhow::Result;
 use chrono::{NaiveDateTime, Timelike};
 use chrono_tz::Tz;
 
-use super::coerce::{Coerced, Value};
-use super::columns::POWERS_OF_TEN;
+use super::coerce::Coerced;
 use super::metadata::MetadataValue;
+use super::value::Value;
 use super::writer::NO_CELL;
 use super::{Block, Layout, RecordWriter, RowNumbers};
-use crate::base::scan::{leading_number, start_of, window};
+use crate::base::scan::start_of;
 use crate::schema::Digits;
 use crate::value::Type;
 use crate::value::number::{Mark, Number};
-use crate::value::plain::{BLOCK, is_boolean, is_date, is_date_time, is_number, pair};
+use crate::value::plain::{BLOCK, days, is_boolean, is_date, is_date_time, is_number, micros, unscaled};
 use crate::value::row::{Cell, Kind, Row};
+use crate::value::temporal::nanos_of;
 use crate::value::unit::Unit;
-
-const DAY_MICROS: i64 = 86_400_000_000;
 
 /// Takes one value for each column in turn.
 pub trait Sink {
@@ -165,51 +164,6 @@ impl<'a, S: Sink> TypedWriter<'a, S> {
     }
 }
 
-/// The digits of a plain number as an integer, and how many of them follow the point.
-#[inline(always)]
-fn unscaled(text: &[u8; BLOCK], len: usize) -> (i64, u32) {
-    if let Some((whole, digits)) = leading_number(&window(text, 0)) {
-        if digits == len {
-            return (whole.into(), 0);
-        }
-        let fraction = leading_number(&window(text, digits + 1)).filter(|(_, scale)| digits + 1 + scale == len);
-        if let Some((fraction, scale)) = fraction {
-            return (i64::from(whole) * POWERS_OF_TEN[scale] + i64::from(fraction), scale as u32);
-        }
-    }
-    let is_negative = text[0] == b'-';
-    let (mut value, mut point) = (0, len - 1);
-    for (at, &byte) in text[..len].iter().enumerate().skip(is_negative.into()) {
-        if byte == b'.' {
-            point = at;
-        } else {
-            value = value * 10 + i64::from(byte & 15);
-        }
-    }
-    (if is_negative { -value } else { value }, (len - 1 - point) as u32)
-}
-
-/// Counts years from March, so that a leap day is the last of its year.
-#[inline(always)]
-fn days(text: &[u8; BLOCK]) -> i32 {
-    let (month, day) = (u32::from(pair(text, 5)), u32::from(pair(text, 8)));
-    let year = u32::from(pair(text, 0)) * 100 + u32::from(pair(text, 2)) - u32::from(month <= 2);
-    let in_year = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
-    (year * 365 + year / 4 - year / 100 + year / 400 + in_year) as i32 - 719_468
-}
-
-#[inline(always)]
-fn micros(text: &[u8; BLOCK], len: usize) -> i64 {
-    let seconds = [11, 14, 17].into_iter().fold(0, |seconds, at| seconds * 60 + i64::from(pair(text, at)));
-    let fraction = if len > 20 { nanos_of(&text[20..len]) / 1000 } else { 0 };
-    i64::from(days(text)) * DAY_MICROS + seconds * 1_000_000 + i64::from(fraction)
-}
-
-/// The value of the digits after a second.
-pub fn nanos_of(fraction: &[u8]) -> u32 {
-    fraction.iter().chain(b"000000000").take(9).fold(0, |nanos, digit| nanos * 10 + u32::from(digit - b'0'))
-}
-
 /// To the nearest microsecond.
 pub fn micros_of(utc: NaiveDateTime, fraction: &[u8]) -> i64 {
     utc.and_utc().timestamp() * 1_000_000 + i64::from((utc.nanosecond() + nanos_of(fraction) + 500) / 1000)
@@ -301,18 +255,5 @@ impl<S: Sink> RecordWriter for TypedWriter<'_, S> {
     fn finish(&mut self) -> Result<Block> {
         self.fill_constant_columns();
         self.sink.finish()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn days_are_counted_as_the_library_counts_them() {
-        for count in (-683_000..2_932_896).step_by(97) {
-            let date = chrono::NaiveDate::from_epoch_days(count).unwrap();
-            assert_eq!(days(&window(date.to_string().as_bytes(), 0)), count);
-        }
     }
 }

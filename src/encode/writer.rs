@@ -3,9 +3,10 @@
 use anyhow::Result;
 use arrow_array::RecordBatch;
 
-use super::coerce::{Coerced, Value};
+use super::coerce::Coerced;
 use super::json::{Digests, Envelope, Lines};
 use super::metadata::MetadataValue;
+use super::value::Value;
 use crate::schema::Digits;
 use crate::value::row::Row;
 

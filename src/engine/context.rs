@@ -113,7 +113,7 @@ impl<'a> TableContext<'a> {
         }
     }
 
-    pub(super) fn blob(&self, file: &TableFile) -> Blob {
+    pub fn blob(&self, file: &TableFile) -> Blob {
         let mut blob = Blob::new(self.store, &file.file, &self.spec().read.keys);
         blob.may_grow = self.policy().allows_growth();
         blob

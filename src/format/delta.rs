@@ -4,16 +4,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use delta_kernel::engine::arrow_conversion::TryFromKernel;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::columnar::{BatchRows, FileColumns, Slices};
+use super::columnar::{BatchCutter, BatchSource, FileColumns, Slices};
 use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest};
-use crate::base::finding::Finding;
 use crate::input::{Blob, Digest, Input};
-use crate::shape::Cut;
 use crate::store::delta::Batches;
 
 pub(super) struct DeltaFile;
@@ -40,7 +37,8 @@ impl BinaryFormat for DeltaFile {
         let needs_rows = !request.types_only || !columns.roots.is_empty();
         let batches = if needs_rows { logged.version.rows(&logged.file)? } else { Box::new(std::iter::empty()) };
         let step = request.size.rows.try_into().unwrap_or(usize::MAX);
-        Ok(Box::new(DeltaCutter { blob: input.blob, columns, batches, step, batch: None, weight: 0, rows: None }))
+        let rows = LiveRows { columns, batches, step, hash: hash_of(&input.blob) };
+        Ok(Box::new(BatchCutter::new(rows, input.blob)))
     }
 
     fn fingerprint(&self, input: Input, _: &ReadOptions, _: &ReadRequest, _: u64) -> Result<Option<u64>> {
@@ -48,48 +46,27 @@ impl BinaryFormat for DeltaFile {
     }
 }
 
-struct DeltaCutter {
-    blob: Blob,
+struct LiveRows {
     columns: Arc<FileColumns>,
     batches: Batches,
+    /// The rows in a cut.
     step: usize,
-    batch: Option<Slices>,
-    /// What its rows have come to as text.
-    weight: u64,
-    /// `None` before the first cut.
-    rows: Option<u64>,
+    hash: u64,
 }
 
-impl DeltaCutter {
-    fn cut(&mut self, batch: Option<RecordBatch>) -> Cut {
-        let (rows, rows_before) = (batch.as_ref().map_or(0, RecordBatch::num_rows) as u64, self.rows.unwrap_or(0));
-        self.rows = Some(rows_before + rows);
-        Cut::of_records(rows, BatchRows { columns: Arc::clone(&self.columns), batch, rows_before })
-    }
-}
+impl BatchSource for LiveRows {
+    const NAME: &str = "a Delta table";
 
-impl Cutter for DeltaCutter {
-    fn next(&mut self) -> Result<Option<Cut>> {
-        // The first cut gives the header, whether or not any row follows.
-        let Some(rows_before) = self.rows else { return Ok(Some(self.cut(None))) };
-        loop {
-            if let Some(slices) = &mut self.batch
-                && let Some(slice) = slices.next(self.columns.limits, rows_before)?
-            {
-                return Ok(Some(self.cut(Some(slice))));
-            }
-            let Some(batch) = self.batches.next().transpose()? else { return Ok(None) };
-            let slices = self.batch.insert(Slices::new(batch.project(&self.columns.roots)?, self.step));
-            self.weight = self.weight.saturating_add(slices.weight);
-            self.blob.check_inflation(self.columns.limits, self.weight)?;
-        }
+    fn columns(&self) -> &Arc<FileColumns> {
+        &self.columns
     }
 
-    fn describe(&self) -> Vec<Finding> {
-        vec![Finding::note("a Delta table")]
+    fn next_batch(&mut self) -> Result<Option<Slices>> {
+        let Some(batch) = self.batches.next().transpose()? else { return Ok(None) };
+        Ok(Some(Slices::new(batch.project(&self.columns.roots)?, self.step)))
     }
 
-    fn own_digest(&self) -> Option<Digest> {
-        Some(Digest { len: 1, hash: hash_of(&self.blob) })
+    fn digest(&self) -> Digest {
+        Digest { len: 1, hash: self.hash }
     }
 }

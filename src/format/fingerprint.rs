@@ -10,7 +10,8 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{ReadOptions, ReadRequest, Reader, Sheets, detect};
 use crate::base::interrupt;
 use crate::input::{Blob, ContentHasher, Digest, Input, Stream};
-use crate::value::row::{Header, Row, RowSink};
+use crate::value::header::Header;
+use crate::value::row::{Row, RowSink};
 
 #[derive(Clone, Copy)]
 pub struct Fingerprint {
@@ -91,7 +92,7 @@ fn add_rows(
     options: &Arc<ReadOptions>,
     rows: u64,
 ) -> Result<bool> {
-    let mut request = ReadRequest { types_only: false, ..ReadRequest::sample(sheets.clone()) };
+    let mut request = ReadRequest::first_rows(sheets.clone());
     // Small cuts, so that it does not read on into the damage.
     request.size.bytes = 4 << 10;
     let mut reader = Reader::open(Input::new(blob.clone().hold_if_small()?, options.limits), options, &request)?;

@@ -10,7 +10,8 @@ use super::{ReadOptions, ReadRequest, Reader, Sheets};
 use crate::base::file_error::Position;
 use crate::input::{Blob, File, Input, SMALL_FILE};
 use crate::store::FileMeta;
-use crate::value::row::{Header, Row, RowSink};
+use crate::value::header::Header;
+use crate::value::row::{Row, RowSink};
 
 /// A short file says little, so more rows can change what is taken for its title, header or
 /// delimiter. The count of its loaded rows would then skip others.

@@ -11,6 +11,7 @@ use regex::bytes::Regex;
 
 use crate::base::error::excerpt;
 use crate::base::file_error::FileError;
+use crate::base::words::is_among;
 use crate::input::{Limits, Text, TextReader};
 
 #[derive(PartialEq)]
@@ -35,18 +36,20 @@ pub fn kind_of(head: &[u8]) -> Option<Markup> {
     let [first_tag, is_csv, has_table] = &*PATTERNS;
     let found = first_tag.captures(head)?;
     let (name, is_declared) = (found[2].to_ascii_lowercase(), head.starts_with(b"<?xml") || found.get(1).is_some());
-    let is_among = |names: &str| names.split(' ').any(|own| own.as_bytes() == name);
     let has_end_tag = [&b"</"[..], b"/>"].iter().any(|end| memchr::memmem::find(head, end).is_some());
     match () {
         _ if name == b"html" => Some(Markup::Html),
         _ if is_among(
+            &name,
             "div table head body meta style script title form span center font link p b a br img h1 h2 h3 h4 section main",
         ) && has_table.is_match(head) =>
         {
             Some(Markup::Html)
         }
         _ if !is_declared && is_csv.is_match(head) => None,
-        _ if !is_declared && is_among("div head body meta style script span center p h1 h2") => Some(Markup::Html),
+        _ if !is_declared && is_among(&name, "div head body meta style script span center p h1 h2") => {
+            Some(Markup::Html)
+        }
         _ => (is_declared || has_end_tag).then_some(Markup::Xml),
     }
 }

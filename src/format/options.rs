@@ -126,7 +126,12 @@ pub struct ReadRequest {
 impl ReadRequest {
     /// For the hash of a file of which all but the `unwanted` columns load.
     pub fn for_hash(sheets: Sheets, unwanted: Arc<HashSet<String>>) -> Self {
-        Self { types_only: false, unwanted, ..Self::sample(sheets) }
+        Self { unwanted, ..Self::first_rows(sheets) }
+    }
+
+    /// As a sample, with the values of every column.
+    pub fn first_rows(sheets: Sheets) -> Self {
+        Self { types_only: false, ..Self::sample(sheets) }
     }
 
     pub fn sample(sheets: Sheets) -> Self {

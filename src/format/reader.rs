@@ -78,7 +78,7 @@ impl Reader {
     }
 
     fn unshaped(blob: &Blob, sheets: &Sheets, options: &Arc<ReadOptions>) -> Result<Chunks> {
-        let request = ReadRequest { types_only: false, ..ReadRequest::sample(sheets.clone()) };
+        let request = ReadRequest::first_rows(sheets.clone());
         let Self { mut cutter, mut chunker, .. } =
             Self::open(Input::new(blob.clone(), options.limits), options, &request)?;
         Ok(Box::new(move || chunker.next(|| contain_library(|| cutter.next()))))
@@ -156,7 +156,7 @@ impl Reader {
 fn open_text(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<(FormatName, Box<dyn Cutter>)> {
     let given = detect::given_text_format(options.format)?;
     let (blob, extension) = (input.blob.clone(), input.blob.file.extension());
-    let is_wrapped = input.started().is_some_and(|content| !content.wrappers.is_empty());
+    let is_wrapped = input.is_wrapped();
     let stored = Some(&blob).filter(|_| !is_wrapped);
     let file = TextFile { extension: &extension, options, request, stored, stored_bytes: blob.size() };
     let mut text = Text::new(input.into_stream()?, blob.size(), options.encoding);

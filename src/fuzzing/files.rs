@@ -19,7 +19,8 @@ use crate::schema::TableSchema;
 use crate::schema::sample::{Sample, Span};
 use crate::store::{self, FileMeta};
 use crate::table::TableFile;
-use crate::value::row::{Header, Kind, Row, RowSink, Skip};
+use crate::value::header::Header;
+use crate::value::row::{Kind, Row, RowSink, Skip};
 
 #[derive(Default)]
 struct Collector(Vec<Vec<(String, Vec<u8>)>>);

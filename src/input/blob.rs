@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use bytes::Bytes;
 
+use super::random::check_range;
 use super::{File, Keys, Limits, MAGIC_BYTES, RandomAccess, Stream};
 use crate::base::file_error::FileError;
 use crate::store::{Download, FileMeta, Store};
@@ -107,10 +108,7 @@ impl Blob {
         if let Some(copy) = self.copy()? {
             return copy.read(range);
         }
-        anyhow::ensure!(
-            range.start <= range.end && range.end <= self.size(),
-            "it is cut off or damaged: it points past its own end"
-        );
+        check_range(&range, self.size())?;
         match &self.held {
             Some(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
             None => read_exactly(self.download(&self.file.meta, range.clone()), range.end - range.start),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::shared_copy::SharedCopy;
 use super::{archive, wrapper};
+use crate::base::paths::last_segment;
 use crate::store::delta::{DataFile, Version};
 use crate::store::{Delivery, FileMeta, Store};
 
@@ -45,7 +46,7 @@ impl File {
     }
 
     pub fn name(&self) -> &str {
-        self.path().rsplit('/').next().unwrap_or_default()
+        last_segment(self.path())
     }
 
     /// What the store holds: the file itself, or its archive.

@@ -12,6 +12,7 @@ mod keys;
 mod limits;
 mod random;
 mod read_ahead;
+mod seekable;
 mod shared_copy;
 mod spool;
 mod text;
@@ -29,8 +30,9 @@ pub use self::digest::{ContentHasher, Digest};
 pub use self::file::{File, Logged, split_name};
 pub use self::keys::Keys;
 pub use self::limits::Limits;
-pub use self::random::{GAP_BYTES, RandomAccess, Seekable};
+pub use self::random::{GAP_BYTES, RandomAccess};
 pub use self::read_ahead::ReadAhead;
+pub use self::seekable::Seekable;
 pub use self::text::Text;
 pub use self::text_reader::TextReader;
 use crate::base::file_error::{ErrorKind, FileError};
@@ -66,6 +68,11 @@ impl Input {
     /// The content, if the stream has been started.
     pub fn started(&self) -> Option<&Content> {
         self.content.as_ref()
+    }
+
+    /// Whether its stream, once started, has had a compression or an encryption taken off.
+    pub fn is_wrapped(&self) -> bool {
+        self.content.as_ref().is_some_and(|content| !content.wrappers.is_empty())
     }
 
     /// Starts the stream, unless that has been done.

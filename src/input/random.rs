@@ -1,7 +1,7 @@
 //! Random access, for the formats that keep their index at their end.
 
 use std::collections::VecDeque;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::base::parallel;
 
 /// A stream longer than this is copied to a temporary file instead of to memory.
 const MEMORY_BYTES: u64 = 8 << 20;
-const BLOCK_BYTES: u64 = 256 << 10;
+pub(super) const BLOCK_BYTES: u64 = 256 << 10;
 /// A gap of this size costs less to read than a request does. Some writers leave one after each Parquet column.
 pub const GAP_BYTES: u64 = 4 << 10;
 
@@ -59,7 +59,7 @@ impl RandomAccess {
 
     /// A range that may be too long to hold.
     pub fn stream(&self, range: Range<u64>) -> Result<Stream> {
-        self.check(&range)?;
+        check_range(&range, self.len())?;
         Ok(match self {
             Self::Stored(blob) if blob.held().is_none() => Box::new(blob.paced_download(&blob.file.meta, range)),
             _ => Box::new(Pieces::new(self.clone(), &[range], BLOCK_BYTES)),
@@ -94,27 +94,24 @@ impl RandomAccess {
         self
     }
 
-    fn check(&self, range: &Range<u64>) -> Result<()> {
-        ensure!(
-            range.start <= range.end && range.end <= self.len(),
-            "it is cut off or damaged: it points past its own end"
-        );
-        Ok(())
-    }
-
     /// Whether each read is a request to a server.
     pub fn is_remote(&self) -> bool {
         matches!(self, Self::Stored(blob) if blob.held().is_none() && blob.store.capabilities().remote)
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        self.check(&range)?;
+        check_range(&range, self.len())?;
         match self {
             Self::Stored(blob) => blob.range(range),
             Self::Memory(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
             Self::Spooled(spool) => Ok(spool.read(range)?.into()),
         }
     }
+}
+
+pub(super) fn check_range(range: &Range<u64>, size: u64) -> Result<()> {
+    ensure!(range.start <= range.end && range.end <= size, "it is cut off or damaged: it points past its own end");
+    Ok(())
 }
 
 /// Reads ranges in pieces of a bounded size.
@@ -184,70 +181,6 @@ impl Read for Pieces {
         piece.copy_to_slice(&mut buffer[..count]);
         self.ready.pop_front_if(|piece| piece.is_empty());
         Ok(count)
-    }
-}
-
-/// `Read + Seek` over random access, a block at a time.
-#[derive(Clone)]
-pub struct Seekable {
-    source: RandomAccess,
-    at: u64,
-    block_start: u64,
-    block: Bytes,
-    /// In the order of their offsets.
-    patches: Arc<[Patch]>,
-}
-
-/// A change to one byte as it is read: its offset, the bits to replace, and their new value.
-pub type Patch = (u64, u8, u8);
-
-impl Seekable {
-    pub fn new(source: RandomAccess) -> Self {
-        Self { source, at: 0, block_start: 0, block: Bytes::new(), patches: Arc::default() }
-    }
-
-    pub fn patched(self, mut patches: Vec<Patch>) -> Self {
-        patches.sort_unstable();
-        Self { patches: patches.into(), ..self }
-    }
-}
-
-impl Read for Seekable {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.at >= self.source.len() {
-            return Ok(0);
-        }
-        if !(self.block_start..self.block_start + self.block.len() as u64).contains(&self.at) {
-            let start = self.at - self.at % BLOCK_BYTES;
-            self.block =
-                self.source.read(start..self.source.len().min(start + BLOCK_BYTES)).map_err(FileError::from)?;
-            self.block_start = start;
-        }
-        let count = (&self.block[(self.at - self.block_start) as usize..]).read(buffer)?;
-        let (start, end) = (self.at, self.at + count as u64);
-        for &(offset, mask, bits) in self.patches[self.patches.partition_point(|patch| patch.0 < start)..]
-            .iter()
-            .take_while(|patch| patch.0 < end)
-        {
-            let byte = &mut buffer[(offset - start) as usize];
-            *byte = *byte & !mask | bits & mask;
-        }
-        self.at = end;
-        Ok(count)
-    }
-}
-
-impl Seek for Seekable {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let at = match to {
-            SeekFrom::Start(at) => Some(at),
-            SeekFrom::End(offset) => self.source.len().checked_add_signed(offset),
-            SeekFrom::Current(offset) => self.at.checked_add_signed(offset),
-        };
-        self.at = at.ok_or_else(|| {
-            io::Error::new(io::ErrorKind::InvalidInput, "it is cut off: it points before its own start")
-        })?;
-        Ok(self.at)
     }
 }
 

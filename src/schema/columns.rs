@@ -9,7 +9,7 @@ use super::{Digits, Naming};
 use crate::base::names::{self, TakenNames};
 use crate::value::Type;
 use crate::value::date_format::ColumnFormat;
-use crate::value::row::NameSet;
+use crate::value::header::NameSet;
 use crate::value::unit::Unit;
 use crate::value::votes::Votes;
 

@@ -8,7 +8,7 @@ use unicode_normalization::char::is_combining_mark;
 
 use super::metadata::{Lineage, reserved_names};
 use crate::base::choice::choices;
-use crate::value::row::LITERAL_KEY_MARK;
+use crate::value::header::LITERAL_KEY_MARK;
 
 choices! {
     ColumnNames { Snake = "snake", Keep = "keep" }

@@ -7,7 +7,8 @@ use crate::base::file_error::{FileError, Position};
 use crate::base::finding::Finding;
 use crate::format::FormatName;
 use crate::value::Type;
-use crate::value::row::{NameSet, Skip};
+use crate::value::header::NameSet;
+use crate::value::row::Skip;
 use crate::value::spelling::{Evidence, Question};
 use crate::value::votes::Votes;
 

@@ -14,7 +14,8 @@ use crate::format::{ReadRequest, Reader, Sheets};
 use crate::input::{Blob, Input};
 use crate::shape::Chunk;
 use crate::value::Type;
-use crate::value::row::{Header, Kind, NameSet, Row, RowSink, Skip};
+use crate::value::header::{Header, NameSet};
+use crate::value::row::{Kind, Row, RowSink, Skip};
 use crate::value::votes::Votes;
 
 impl Sample {

@@ -7,7 +7,7 @@ use super::{Column, SavedSchema, SchemaOptions};
 use crate::base::error::usage;
 use crate::format::FormatName;
 use crate::format::transform::{Action, ColumnPath, POSITION};
-use crate::value::row::NameSet;
+use crate::value::header::NameSet;
 
 const ALL: [Action; 3] = [Action::Drop, Action::Hash, Action::Explode];
 

@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::line::Line;
 use crate::value::cut::Rows;
-use crate::value::row::{Header, RowSink, Skip};
+use crate::value::header::Header;
+use crate::value::row::{RowSink, Skip};
 
 /// It lies within one section.
 pub struct Block {

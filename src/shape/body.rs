@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::block::Block;
 use super::bounds::Bounds;
 use super::breaks::{Above, Break};
-use super::controls::{counts_rows, is_tagged_as_trailer, stated_rows};
+use super::controls::stated_rows;
 use super::line::Line;
 use super::profile::{has_value, is_lone};
 use super::table::{Reread, Table};
@@ -148,7 +148,7 @@ impl Body {
     }
 
     /// The table, if its rows are judged under this rule.
-    fn table_under(&self, rule: Rule) -> Option<&Table> {
+    pub(super) fn table_under(&self, rule: Rule) -> Option<&Table> {
         self.table.as_ref().filter(|table| table.frame.is_judged && self.options.rules.has(rule))
     }
 
@@ -157,11 +157,6 @@ impl Body {
         let table = self.table_under(Rule::Headings).filter(|table| table.frame.screen.is_wide)?;
         let reach = if table.data_rows == 0 { FIRST_GROUP_ROWS } else { LOOKAHEAD };
         table.headings.may_be_one(&self.waiting[0].row()).then_some(reach)
-    }
-
-    fn may_end_in_trailer(&self) -> Option<&Table> {
-        let is_last = self.waiting.len() == 1 && !self.options.keeps_notes;
-        self.table_under(Rule::ControlRecords).filter(|_| is_last && is_tagged_as_trailer(&self.waiting[0].row()))
     }
 
     fn awaits_more_rows(&self) -> bool {
@@ -180,50 +175,6 @@ impl Body {
             self.settle(1, Some(Skip::Heading));
         }
         is_heading
-    }
-
-    /// A line that counts the rows above it.
-    fn take_count(&mut self) -> bool {
-        let (row, table) = (self.waiting[0].row(), self.table_under(Rule::RowCounts));
-        let Some(table) = table.filter(|table| !self.options.keeps_notes && !table.frame.screen.passes(&row)) else {
-            return false;
-        };
-        let Some(stated) = stated_rows(&row) else { return false };
-        let (rows, is_sparse) = (table.data_rows, is_lone(&row) || table.profile.is_sparser(&row));
-        let is_plainly_no_row = is_lone(&row) && table.frame.screen.is_wide && row.written().trim_end().ends_with(')');
-        if stated != rows && is_plainly_no_row {
-            let text =
-                "a line below its table counts other rows than it has, so it may be cut off (see expect.trailer)";
-            self.findings.push(Finding::warning(text, Some(format!("{stated}, and not {rows}"))));
-        }
-        let is_count = stated == rows && is_sparse || is_plainly_no_row;
-        self.settle(is_count.into(), Some(Skip::Note));
-        is_count
-    }
-
-    /// The line `\.`, with which a database ends the text of a table.
-    fn take_end_mark(&mut self) -> bool {
-        let row = self.waiting[0].row();
-        let is_mark = self.table_under(Rule::Backslashes).is_some_and(|table| table.frame.screen.is_wide)
-            && matches!(row.cells, [only] if row.text(*only) == br"\.");
-        self.settle(is_mark.into(), Some(Skip::Note));
-        is_mark
-    }
-
-    /// A last record such as `T|3`.
-    fn take_trailer(&mut self) -> bool {
-        let Some(table) = self.may_end_in_trailer() else { return false };
-        let row = self.waiting[0].row();
-        let (counts, is_framed) = (counts_rows(&row, table.data_rows), table.frame.has_control_header);
-        let is_short = row.cells.len() < table.frame.header.required && table.profile.is_sparser(&row);
-        let is_trailer = is_framed || counts && is_short && !row.text(row.cells[0]).iter().any(u8::is_ascii_digit);
-        if is_trailer && !counts && has_value(&row) {
-            let text =
-                "its last record is skipped as a trailer, but does not count its rows (expect.trailer checks that)";
-            self.findings.push(Finding::warning(text, Some(row.position().in_file(""))));
-        }
-        self.settle(is_trailer.into(), Some(Skip::Note));
-        is_trailer
     }
 
     /// What the first waiting row is, if the rows below cannot change that.

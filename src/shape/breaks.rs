@@ -8,7 +8,8 @@ use super::profile::{Look, Profile, filled, has_value, is_lone, is_split_sentenc
 use super::words::{heads_notes, is_footnote, opens_a_note, word_count};
 use super::{Grid, ShapeOptions};
 use crate::base::rules::Rule;
-use crate::value::row::{Header, Marked, Row};
+use crate::value::header::Header;
+use crate::value::row::{Marked, Row};
 
 /// The rows below a header that show whether it is one.
 const ROWS_OF_PROOF: usize = 40;

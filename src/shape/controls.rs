@@ -2,7 +2,7 @@
 
 use super::Grid;
 use super::profile::{filled, has_value, is_lone, whole_number};
-use super::words::is_among;
+use crate::base::words::is_among;
 use crate::value::row::Row;
 
 const HEADER_TAGS: &str = "h hd hdr head header fh fhdr";

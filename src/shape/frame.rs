@@ -10,7 +10,8 @@ use super::{Grid, Head};
 use crate::base::error::excerpt;
 use crate::base::finding::Finding;
 use crate::base::rules::Rule;
-use crate::value::row::{Header, Row, Skip};
+use crate::value::header::Header;
+use crate::value::row::{Row, Skip};
 
 pub struct Frame {
     pub header: Arc<Header>,
@@ -34,8 +35,9 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// `lines` are the rows that the head takes, with any before them that were not part of the grid.
-    pub fn new(grid: &Grid, head: Head, lines: Vec<Line>) -> Self {
+    /// `lines` are the rows that the head takes, with any before them that were not part of the grid. The findings
+    /// tell of its titles and its header.
+    pub fn new(grid: &Grid, head: Head, lines: Vec<Line>) -> (Self, Vec<Finding>) {
         let outside = lines.len() - head.rows;
         let roles =
             (0..lines.len()).map(|index| index.checked_sub(outside).map_or(Skip::Title, |index| head.role(index)));
@@ -82,7 +84,7 @@ impl Frame {
         let mut header = head.header;
         header.section.number = 1;
         header.section.title = title(lines.iter().filter(|(_, role)| *role == Skip::Title).map(|(line, _)| line));
-        Self {
+        let frame = Self {
             header: Arc::new(header),
             head: lines,
             screen,
@@ -93,11 +95,13 @@ impl Frame {
             has_inner_header,
             has_control_header: head.has_control_header,
             ends_in_full_row,
-        }
+        };
+        let findings = frame.titles_finding().into_iter().chain(head.findings).collect();
+        (frame, findings)
     }
 
     /// Counts the titles, if there are any. One that starts with a number and goes on may be a row of a small table.
-    pub fn titles_finding(&self) -> Option<Finding> {
+    fn titles_finding(&self) -> Option<Finding> {
         let titles: Vec<_> =
             self.head.iter().filter(|(_, role)| *role == Skip::Title).map(|(line, _)| line.row()).collect();
         let example = filled(titles.first()?).next().map(|(_, text)| excerpt(text));

@@ -8,8 +8,9 @@ use crate::base::file_error::FileError;
 use crate::base::finding::Finding;
 use crate::base::rules::{Rule, Rules};
 use crate::input::Limits;
+use crate::value::header::Header;
 use crate::value::is_null_marker;
-use crate::value::row::{Header, Marked, Skip};
+use crate::value::row::{Marked, Skip};
 
 /// How many rows are looked at.
 pub const HEAD_ROWS: usize = 200;
@@ -24,7 +25,7 @@ pub struct Head {
     /// Its first row is a record that describes the file.
     pub(super) has_control_header: bool,
     pub(super) rules: Rules,
-    pub findings: Vec<Finding>,
+    pub(super) findings: Vec<Finding>,
 }
 
 impl Head {

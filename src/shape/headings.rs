@@ -6,7 +6,8 @@ use super::line::Line;
 use super::profile::{Look, filled, is_lone};
 use super::totals::label;
 use super::words::is_total_of;
-use crate::value::row::{Header, Row};
+use crate::value::header::Header;
+use crate::value::row::Row;
 
 /// After this many lone rows that were no headings, a table is taken to have none.
 const MOST_MISSES: u32 = 50;

@@ -4,7 +4,8 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use super::{Grid, GridRow};
 use crate::base::scan::count_line_ends;
-use crate::value::row::{Cell, Flaw, Header, Kind, Marked, Row, RowSink};
+use crate::value::header::Header;
+use crate::value::row::{Cell, Flaw, Kind, Marked, Row, RowSink};
 
 #[derive(Clone, Default)]
 pub struct Line {

@@ -13,6 +13,7 @@ mod bounds;
 mod breaks;
 mod chunks;
 mod controls;
+mod endings;
 mod frame;
 mod grid;
 mod head;

@@ -7,7 +7,8 @@ use super::options::ColumnList;
 use super::{ShapeOptions, Shift};
 use crate::base::error::some_of;
 use crate::base::finding::Finding;
-use crate::value::row::{Cell, Flaw, Header, Kind};
+use crate::value::header::Header;
+use crate::value::row::{Cell, Flaw, Kind};
 
 const TEXT: Cell = Cell { start: 0, end: 0, kind: Kind::Text, plain: false, in_scratch: false };
 

@@ -61,8 +61,8 @@ impl Body {
         if base.is_sparse {
             head.place_in_sheet(base.sheet.as_deref(), &self.options);
         }
-        let (findings, taken) = (std::mem::take(&mut head.findings), lines[..titles + head.rows].to_vec());
-        let mut frame = Frame::new(&grid, head, taken);
+        let taken = lines[..titles + head.rows].to_vec();
+        let (mut frame, findings) = Frame::new(&grid, head, taken);
         Arc::make_mut(&mut frame.header).section.number = self.sections.len() + 1;
         Ok((frame, findings))
     }
@@ -115,7 +115,6 @@ impl Body {
                 head.iter().filter(|(_, role)| *role == Skip::Title).map(|(line, _)| line.clone()).collect();
             constants = self.bounds.cell_values(&self.options, &titles, self.waiting.get(titles.len()))?;
             self.findings.append(&mut findings);
-            self.findings.extend(frame.titles_finding());
         }
         let is_first = !self.has_chosen;
         if is_chosen && !is_first && self.options.section.is_none() {

@@ -1,6 +1,7 @@
 //! In a row with too many cells or too few, each value may lie that many places from its column.
 
-use crate::value::row::{Flaw, Header, Row};
+use crate::value::header::Header;
+use crate::value::row::{Flaw, Row};
 
 pub struct Shift {
     extra: usize,

@@ -13,7 +13,8 @@ use super::profile::{Profile, filled, has_value};
 use super::reshape::Reshaper;
 use super::sums::Sums;
 use super::totals::{self, Candidate, Total};
-use crate::value::row::{Header, Row, Skip};
+use crate::value::header::Header;
+use crate::value::row::{Row, Skip};
 
 /// A table of more rows than this is no report made by hand, so its first "totals" that are none settle the matter.
 const LONG_TABLE: u64 = 10_000;

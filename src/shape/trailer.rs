@@ -6,7 +6,8 @@ use anyhow::{Result, bail, ensure};
 use fancy_regex::Regex;
 
 use crate::base::file_error::{FileError, Position};
-use crate::value::row::{Header, Row, RowSink};
+use crate::value::header::Header;
+use crate::value::row::{Row, RowSink};
 
 #[derive(Clone)]
 pub struct Trailer(Regex);

@@ -1,5 +1,7 @@
 //! The words by which reports mark their totals, notes, units and missing values.
 
+use crate::base::words::is_among;
+
 /// In English, German, French, Spanish, Italian, Portuguese and Dutch.
 const TOTALS: &str = "\
     total totale totaal gesamt insgesamt totals totaux totali totais totales subtotal subtotals subtotale subtotaal \
@@ -15,10 +17,6 @@ const UNITS: &str = "\
     s sec ms us ns min h hr hours days years m mm cm km ft in mi m2 m3 ha l ml g mg kg t lb lbs degc degf deg c k pa \
     hpa kpa bar mbar psi v mv volts a ma w kw kwh mwh hz db ppm ppb rpm pcs count number percent unit units utc eur \
     usd gbp thousands millions";
-
-pub fn is_among(word: &[u8], words: &str) -> bool {
-    words.split(' ').any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
-}
 
 pub fn word_count(text: &[u8]) -> usize {
     text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).count()

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::base::choice::choices;
+use crate::base::paths::last_segment;
 
 #[derive(Clone, PartialEq)]
 pub struct Location {
@@ -49,7 +50,7 @@ impl Location {
 
     /// The last part of the path, such as a folder's name.
     pub fn name(&self) -> &str {
-        super::last_segment(self.shown.trim_end_matches('/'))
+        last_segment(self.shown.trim_end_matches('/'))
     }
 }
 

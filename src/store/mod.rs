@@ -278,10 +278,6 @@ pub fn connect(location: &Location, threads: usize) -> Result<Arc<dyn Store>> {
     }
 }
 
-fn last_segment(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 /// An empty file to fill for [`Store::put`]. For a folder it lies in that folder, so that storing it needs no copy.
 pub fn scratch_file(location: &Location) -> std::io::Result<Scratch> {
     let Some(folder) = location.local_path() else { return Scratch::on_disk() };

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
+use crate::base::paths::last_segment;
 use crate::base::words::{is_among, words_of};
 use crate::store::delta::LOG as DELTA_LOG;
 
@@ -22,7 +23,7 @@ pub(super) fn is_log_folder(name: &str) -> bool {
 }
 
 pub fn is_litter(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = last_segment(path);
     let ends_with = |end: &str| {
         name.len() >= end.len() && name.as_bytes()[name.len() - end.len()..].eq_ignore_ascii_case(end.as_bytes())
     };
@@ -79,7 +80,7 @@ fn folder_above<'a>(path: &'a str, name: &str) -> Option<&'a str> {
 
 /// `v3.metadata.json` or `00003-….metadata.json`, perhaps compressed.
 fn is_iceberg_version(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = last_segment(path);
     name.contains(".metadata.json") && name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
 }
 

@@ -1,5 +1,6 @@
 //! Files that say that others are ready.
 
+use crate::base::paths::{last_segment, split_path};
 use anyhow::{Result, ensure};
 
 const FILE: &str = "{file}";
@@ -9,10 +10,6 @@ pub enum ReadyMarker {
     ForFolder(String),
     /// Each file has its own, named as it is with this text around it.
     ForFile { before: String, after: String },
-}
-
-fn split(path: &str) -> (&str, &str) {
-    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
 impl ReadyMarker {
@@ -26,7 +23,7 @@ impl ReadyMarker {
     }
 
     pub fn is_marker(&self, path: &str) -> bool {
-        let name = split(path).1;
+        let name = last_segment(path);
         match self {
             Self::ForFolder(marker) => name == marker,
             Self::ForFile { before, after } => name.strip_prefix(before).is_some_and(|rest| rest.ends_with(after)),
@@ -35,7 +32,7 @@ impl ReadyMarker {
 
     /// The path of the marker that a file waits for.
     pub fn of(&self, path: &str) -> String {
-        let (folder, name) = split(path);
+        let (folder, name) = split_path(path);
         match self {
             Self::ForFolder(marker) => format!("{folder}{marker}"),
             Self::ForFile { before, after } => format!("{folder}{before}{name}{after}"),

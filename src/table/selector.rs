@@ -7,6 +7,7 @@ use fancy_regex::Regex;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::litter::{is_hidden, is_log_folder};
+use crate::base::paths::last_segment;
 use crate::input::{archive, split_name};
 
 const TABLE_GROUP: &str = "table";
@@ -184,7 +185,7 @@ impl Selector {
 
     pub fn takes(&self, path: &str) -> Result<bool> {
         Ok(path.starts_with(&self.prefix)
-            && self.takes_name(path.rsplit('/').next().unwrap_or(path))
+            && self.takes_name(last_segment(path))
             && self.glob.as_ref().is_none_or(|glob| glob.is_match(path))
             && self.pattern.as_ref().map_or(Ok(true), |pattern| matches(pattern, path))?
             && !self.is_excluded(path)?)

@@ -7,6 +7,7 @@ mod column_type;
 pub mod cut;
 pub mod date_format;
 mod date_grammar;
+pub mod header;
 pub mod months;
 mod nanos;
 pub mod number;

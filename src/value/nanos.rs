@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use chrono::{DateTime, NaiveDateTime};
 use chrono_tz::Tz;
 
-use super::temporal::{Moment, USUAL_CENTURY_START, to_utc};
+use super::temporal::{Moment, USUAL_CENTURY_START, nanos_of, to_utc};
 
 const SECOND: i64 = 1_000_000_000;
 const DAY: i64 = 86_400 * SECOND;
@@ -30,11 +30,8 @@ impl Nanos {
     pub fn parse(text: &str) -> Result<Self> {
         let read = |moment: Moment| {
             let utc = to_utc(moment.day.under(None)?, moment.clock, Tz::UTC)?.utc;
-            let fraction = moment.clock.unwrap_or_default().fraction.iter().chain(&[b'0'; 9]).take(9);
-            Some(Self::new(
-                utc.and_utc().timestamp(),
-                fraction.fold(0, |nanos, digit| nanos * 10 + i64::from(digit - b'0')),
-            ))
+            let nanos = nanos_of(moment.clock.unwrap_or_default().fraction);
+            Some(Self::new(utc.and_utc().timestamp(), nanos.into()))
         };
         Moment::parse(text.trim().as_bytes(), USUAL_CENTURY_START)
             .and_then(read)

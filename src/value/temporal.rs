@@ -95,6 +95,11 @@ pub struct Moment<'a> {
     pub has_short_year: bool,
 }
 
+/// The value of the digits after a second.
+pub fn nanos_of(fraction: &[u8]) -> u32 {
+    fraction.iter().chain(b"000000000").take(9).fold(0, |nanos, digit| nanos * 10 + u32::from(digit - b'0'))
+}
+
 pub fn full_year(short: u32, century_start: i32) -> i32 {
     century_start + (short as i32 - century_start).rem_euclid(100)
 }

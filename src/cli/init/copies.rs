@@ -8,7 +8,6 @@ use regex::Regex;
 use super::names::path_template;
 use crate::engine::TableContext;
 use crate::format::{ReadRequest, fingerprint};
-use crate::input::Blob;
 use crate::table::TableFile;
 
 /// What people add to the name of an older state that they keep. A sync sorts out `(1)` and `copy` by itself.
@@ -55,13 +54,8 @@ pub fn find<'a>(context: TableContext, files: &[&'a TableFile]) -> HashMap<&'a s
         alike.sort_by_key(|file| file.age());
         let mut originals: HashMap<u64, &str> = HashMap::new();
         for file in alike {
-            let request = ReadRequest { types_only: false, ..ReadRequest::sample(file.sheets.clone()) };
-            let Ok(print) = fingerprint(
-                &Blob::new(context.store, &file.file, &context.spec().read.keys),
-                u64::MAX,
-                &context.spec().read,
-                &request,
-            ) else {
+            let request = ReadRequest::first_rows(file.sheets.clone());
+            let Ok(print) = fingerprint(&context.blob(file), u64::MAX, &context.spec().read, &request) else {
                 continue;
             };
             let (path, original) = (file.file.path(), *originals.entry(print.content.hash).or_insert(file.file.path()));

@@ -10,11 +10,11 @@ use crate::config::Config;
 use crate::engine::{TableContext, sampling};
 use crate::format::FormatName;
 use crate::format::json::JsonPath;
-use crate::input::{Blob, File};
+use crate::input::File;
 use crate::schema::sample::{Sample, Span};
 use crate::store::Address;
 use crate::table::{TableFile, detect_format};
-use crate::value::row::LITERAL_KEY_MARK;
+use crate::value::header::LITERAL_KEY_MARK;
 
 /// How deep in a JSON document a list of records is looked for.
 pub const JSON_DEPTH: usize = 3;
@@ -80,7 +80,7 @@ fn path_to_records(context: TableContext, file: &TableFile) -> Result<Option<Str
         let config = Config::new(
             &json!({"tables": [{"name": "t", "path": ".", "flatten_depth": depth, "skip_rules": ["json_envelopes"]}]}),
         )?;
-        let blob = Blob::new(context.store, &file.file, &context.spec().read.keys);
+        let blob = context.blob(file);
         let shallow = Sample::take(&blob, &file.sheets, &config.entries[0].spec.schema, Span::first(1));
         let leads_to_list =
             |header: &&str| name.strip_prefix(header).is_some_and(|rest| rest.is_empty() || rest.starts_with("__"));

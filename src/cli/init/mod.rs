@@ -19,6 +19,7 @@ use self::sheets::Workbook;
 use crate::base::error::{describe, some_of};
 use crate::base::log;
 use crate::base::names::TakenNames;
+use crate::base::paths::last_segment;
 use crate::cli::flags::Cli;
 use crate::config::Config;
 use crate::engine::{Source, TableContext, sampling, survey};
@@ -77,7 +78,7 @@ fn config_for(path: &str, storage: &Value) -> Result<Value> {
     }
     for folder in &source.delta_tables {
         let path = format!("{}/{folder}", shown.trim_end_matches('/')).trim_end_matches('/').to_owned();
-        let name = taken.claim(&slug(path.rsplit('/').next().unwrap_or_default()));
+        let name = taken.claim(&slug(last_segment(&path)));
         log::info(format!("{name}: the Delta table {path}"));
         entries.push(json!({"name": name, "path": path}));
     }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use fancy_regex::Regex;
 
+use crate::base::paths::split_path;
 use crate::input::split_name;
 
 const MONTH: &str = "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|\
@@ -107,7 +108,7 @@ pub fn without_marks(stem: &str) -> String {
 
 /// A path's folders with their last slash, the stem of its name, and the rest.
 fn parts_of(path: &str) -> (&str, &str, &str) {
-    let (folders, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    let (folders, name) = split_path(path);
     let stem = split_name(name).0;
     (folders, stem, &name[stem.len()..])
 }

@@ -8,9 +8,10 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::engine::TableContext;
 use crate::format::{ReadRequest, Reader};
-use crate::input::{Blob, Input};
+use crate::input::Input;
 use crate::table::{NameParts, TableFile};
-use crate::value::row::{Header, Row, RowSink};
+use crate::value::header::Header;
+use crate::value::row::{Row, RowSink};
 
 const MOST_ROWS: usize = 50_000;
 /// So many rows at the end of one export, that the next has too, are no chance.
@@ -48,9 +49,9 @@ impl Delivery {
     fn read(context: TableContext, files: &[&TableFile]) -> Result<Self> {
         let (options, mut delivery) = (&context.spec().read, Self::default());
         for file in files {
-            let mut blob = Blob::new(context.store, &file.file, &options.keys);
+            let mut blob = context.blob(file);
             blob.reads_prefix_only = true;
-            let request = ReadRequest { types_only: false, ..ReadRequest::sample(file.sheets.clone()) };
+            let request = ReadRequest::first_rows(file.sheets.clone());
             let mut reader = Reader::open(Input::new(blob, options.limits), options, &request)?;
             while let Some(chunk) = reader.next()? {
                 chunk.read(&mut delivery)?;

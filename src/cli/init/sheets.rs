@@ -9,7 +9,6 @@ use super::names::{allow_other_months, escape, is_numbered, template};
 use crate::base::error::some_of;
 use crate::engine::{TableContext, sampling, sheets_of};
 use crate::format::{Sheets, are_covers};
-use crate::input::Blob;
 use crate::schema::sample::{Sample, Span};
 use crate::table::TableFile;
 
@@ -35,7 +34,7 @@ impl Workbook {
         let mut samples = names.iter().take(MOST_SHEETS).map(look).collect::<Vec<_>>();
         samples.resize_with(names.len(), || Sample { rows: SAMPLED_ROWS, ..Sample::default() });
         let options = &context.spec().read;
-        let mut is_covers = are_covers(Blob::new(context.store, &file.file, &options.keys), &names, options).ok()?;
+        let mut is_covers = are_covers(context.blob(file), &names, options).ok()?;
         if !is_covers.contains(&false) {
             is_covers.fill(false);
         }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{ColumnView, FileView, SkippedView, TableView};
-use crate::cli::flags::Inputs;
+use crate::cli::inputs::Inputs;
 use crate::engine::apply::Loader;
 use crate::engine::commit::Progress;
 use crate::engine::identify::Planned;

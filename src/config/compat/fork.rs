@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
+use crate::base::paths::last_segment;
 use crate::config::overlay;
 
 /// Its top-level credentials: each one's key, the schemes that it serves, and its key in `storage`.
@@ -72,7 +73,7 @@ fn translate_globs(entry: &mut Value, path: &str, is_mail: bool) -> Result<()> {
         globs.extend(Some(format!("**/{name}")).filter(|_| !matches!(name, "" | "*")));
     }
     if let Some(glob) = entry["search_prefix"].take().as_str().filter(|glob| !glob.is_empty()) {
-        let glob = if is_mail { glob.rsplit('/').next().unwrap_or(glob) } else { glob };
+        let glob = if is_mail { last_segment(glob) } else { glob };
         globs.push(if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") });
     }
     for glob in globs {

@@ -9,12 +9,14 @@ use super::{Halt, NoRecord, Reject, RowEncoder};
 use crate::base::error::excerpt;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::json_text::{write_key, write_string};
-use crate::encode::coerce::{Coerced, Guess, Loss, coerce_cell};
+use crate::encode::coerce::{Coerced, coerce_cell};
+use crate::encode::loss::Loss;
+use crate::encode::loss::describe;
 use crate::encode::tally::{Count, Tally};
 use crate::encode::{BadValues, RecordWriter, RowNumbers};
 use crate::schema::{Column, ColumnAction};
-use crate::value::row::{Cell, Flaw, Header, Kind, Row, Skip};
-use crate::value::spelling::Question;
+use crate::value::header::Header;
+use crate::value::row::{Cell, Flaw, Kind, Row, Skip};
 use crate::value::{is_missing_figure, is_null_marker};
 
 impl<W: RecordWriter> RowEncoder<'_, W> {
@@ -322,50 +324,6 @@ fn raw_row<'a>(header: &Header, row: &Row<'a>) -> Cow<'a, [u8]> {
     let pairs = filled
         .map(|(index, &cell)| (header.name_of(index), String::from_utf8_lossy(&raw_text(row, cell)).into_owned()));
     pairs.collect::<serde_json::Value>().to_string().into_bytes().into()
-}
-
-fn describe(Column { name, kind, unit, .. }: &Column, is_key: bool, text: &[u8], loss: Loss) -> String {
-    let (column, value, kind) = (if is_key { "the key column" } else { "column" }, excerpt(text), kind.name());
-    match loss {
-        Loss::Altered(how) => format!("{column} {name}: {value} {how}"),
-        Loss::Damaged => format!("{column} {name}: {value} holds a value that JSON cannot"),
-        Loss::Misfit(Some(Question::Mark)) => {
-            format!("{column} {name}: {value} may have another decimal mark (set decimal)")
-        }
-        Loss::Misfit(Some(Question::Order(_))) => {
-            format!("{column} {name}: {value} may have day and month in another order (set date_order)")
-        }
-        Loss::NoSuchTime => {
-            format!("{column} {name}: {value} is a time that the clocks skipped, or is out of range (see timezone)")
-        }
-        Loss::OtherUnit(own) => match unit {
-            Some(unit) => {
-                format!("{column} {name}: {value} is in {own}, and the column in {unit} (see schema_overrides)")
-            }
-            None => format!("{column} {name}: {value} is in {own}, and the column has no unit (see schema_overrides)"),
-        },
-        Loss::Code => format!("{column} {name}: {value} may be a code, and not a number (see schema_overrides)"),
-        Loss::NoPercentSign => {
-            format!("{column} {name}: {value} has no percent sign, as the others do (see schema_overrides)")
-        }
-        Loss::FarCentury => format!("{column} {name}: {value} may be in another century (set century_start)"),
-        Loss::Guessed(Guess::Century) => {
-            format!("{column} {name}: {value} may be a century earlier (set century_start)")
-        }
-        Loss::Guessed(Guess::FirstOfTwoTimes) => {
-            format!("{column} {name}: {value} may be the later one (see timezone; only an offset in the file can tell)")
-        }
-        Loss::Guessed(Guess::Fraction) => {
-            format!("{column} {name}: {value} may have lost its percent sign (see schema_overrides)")
-        }
-        Loss::Guessed(Guess::RoundedKey) => {
-            format!("{column} {name}: {value} stays exact as a string (see schema_overrides)")
-        }
-        Loss::HugeNumber => format!("{column} {name}: {value} holds a number with more digits than the table can"),
-        Loss::Misfit(None) => {
-            format!("{column} {name}: {value} is no {kind} (see schema_overrides and null_values)")
-        }
-    }
 }
 
 /// The cell as the one item of a JSON array, unless it is empty or an array already.

@@ -8,9 +8,11 @@ use std::ops::ControlFlow;
 use anyhow::Result;
 
 use self::folder_cells::FolderCells;
-use super::coerce::{Coerced, Loss, Value, coerce_cell};
+use super::coerce::{Coerced, coerce_cell};
 use super::file::PathMisfit;
+use super::loss::Loss;
 use super::metadata::MetadataValue;
+use super::value::Value;
 use super::writer::NO_CELL;
 use super::{ChunkIds, FileContext, Layout, RecordWriter, RowNumbers, Tally};
 use crate::base::file_error::FileError;
@@ -20,7 +22,8 @@ use crate::schema::{Binding, ColumnAction, Room};
 use crate::shape::Chunk;
 use crate::state::sketch::{ChunkSketch, Gatherer};
 use crate::value::Type;
-use crate::value::row::{Cell, Flaw, Header, Kind, Row, RowSink, Skip};
+use crate::value::header::Header;
+use crate::value::row::{Cell, Flaw, Kind, Row, RowSink, Skip};
 use crate::value::spelling::{Question, Spelling};
 
 pub const REJECT_COLUMNS: [(&str, Type); 4] =

@@ -5,8 +5,8 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 use super::{Envelope, JsonWriter, write_value};
 use crate::base::json_text::write_key;
-use crate::encode::coerce::Value;
 use crate::encode::metadata::MetadataValue;
+use crate::encode::value::Value;
 use crate::encode::{Block, Layout, RecordWriter, RowNumbers, without_path};
 use crate::value::row::Row;
 

@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::Source;
 use super::listing::Listed;
 use crate::base::error::some_of;
+use crate::base::paths::last_segment;
 use crate::input::{File, split_name};
 use crate::state::Ledger;
 use crate::table::{NameParts, Selector, TableFile, hash_of_parts};
@@ -22,7 +23,7 @@ pub struct PassedOver(HashMap<Shape, Vec<Arc<File>>>);
 type Shape = (u32, String);
 
 fn shape_of(path: &str) -> Shape {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = last_segment(path);
     (hash_of_parts(NameParts::of(name, None).words), split_name(name).1.to_lowercase())
 }
 

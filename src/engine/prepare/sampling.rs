@@ -92,7 +92,7 @@ impl Sampled {
         let measure = |(index, _): &(usize, Sample)| {
             let (file, mut measurer) = (&context.table.files[*index], Measurer::new(&layout));
             let shared = FileContext::new(context.blob(file), file, FileId::default());
-            let request = ReadRequest { types_only: false, ..ReadRequest::sample(file.sheets.clone()) };
+            let request = ReadRequest::first_rows(file.sheets.clone());
             let input = Input::new(context.blob(file), spec.read.limits);
             // An error is left for the load to report.
             let mut reader = Some(input)

@@ -12,12 +12,10 @@ use arrow_ipc::reader::FileDecoder;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use self::messages::{CONTINUATION, END_OF_STREAM, FILE_MARK, Messages, Opened, Stored};
-use super::columnar::{BatchRows, DAMAGED, FileColumns, Slices};
+use super::columnar::{BatchCutter, BatchSource, DAMAGED, FileColumns, Slices};
 use super::{BinaryFormat, Cutter, FormatName, ReadOptions, ReadRequest};
-use crate::base::finding::Finding;
 use crate::base::panics::contain_library;
 use crate::input::{Blob, Digest, Input};
-use crate::shape::Cut;
 
 pub(super) struct Arrow;
 
@@ -36,13 +34,14 @@ impl BinaryFormat for Arrow {
     }
 
     fn open(&self, input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Result<Box<dyn Cutter>> {
-        Ok(Box::new(open(input, options, request)?))
+        let blob = input.blob.clone();
+        Ok(Box::new(BatchCutter::new(open(input, options, request)?, blob)))
     }
 
     fn fingerprint(&self, input: Input, options: &ReadOptions, request: &ReadRequest, len: u64) -> Result<Option<u64>> {
-        let mut cutter = open(input, options, request)?;
-        while cutter.digest.len < len && cutter.next_message()?.is_some() {}
-        Ok(Some(cutter.digest.hash))
+        let mut file = open(input, options, request)?;
+        while file.digest.len < len && file.next_message()?.is_some() {}
+        Ok(Some(file.digest.hash))
     }
 }
 
@@ -52,7 +51,7 @@ struct Decoding {
     size: u64,
 }
 
-struct ArrowCutter {
+struct ArrowFile {
     messages: Messages,
     decoder: Arc<FileDecoder>,
     ahead: Option<Result<Option<Decoding>>>,
@@ -64,14 +63,9 @@ struct ArrowCutter {
     inflated: u64,
     /// The bytes that its dictionaries have grown by, which stay in memory.
     dictionaries: u64,
-    /// What its rows have come to as text.
-    weight: u64,
-    batch: Option<Slices>,
-    /// `None` before the first cut.
-    rows: Option<u64>,
 }
 
-fn open(mut input: Input, options: &ReadOptions, request: &ReadRequest) -> Result<ArrowCutter> {
+fn open(mut input: Input, options: &ReadOptions, request: &ReadRequest) -> Result<ArrowFile> {
     let blob = input.blob.clone();
     let magic = match (input.started(), blob.peek()?) {
         (None, Some(magic)) => magic.to_vec(),
@@ -89,7 +83,7 @@ fn open(mut input: Input, options: &ReadOptions, request: &ReadRequest) -> Resul
         }
     };
     let columns = FileColumns::of(&schema, options, request)?;
-    Ok(ArrowCutter {
+    Ok(ArrowFile {
         messages,
         decoder: Arc::new(FileDecoder::new(schema.into(), version).with_projection(columns.roots.clone())),
         ahead: None,
@@ -99,13 +93,10 @@ fn open(mut input: Input, options: &ReadOptions, request: &ReadRequest) -> Resul
         digest: Digest { len: 0, hash },
         inflated: 0,
         dictionaries: 0,
-        weight: 0,
-        batch: None,
-        rows: None,
     })
 }
 
-impl ArrowCutter {
+impl ArrowFile {
     fn next_message(&mut self) -> Result<Option<Stored>> {
         let Some(message) = self.messages.next()? else { return Ok(None) };
         self.digest = Digest { len: self.digest.len + 1, hash: xxh3_64_with_seed(&message.bytes, self.digest.hash) };
@@ -132,60 +123,32 @@ impl ArrowCutter {
         }
         Ok(None)
     }
+}
+
+impl BatchSource for ArrowFile {
+    const NAME: &str = "Arrow IPC";
+
+    fn columns(&self) -> &Arc<FileColumns> {
+        &self.columns
+    }
 
     fn next_batch(&mut self) -> Result<Option<Slices>> {
+        if self.request.types_only && self.columns.roots.is_empty() {
+            return Ok(None);
+        }
         while let Some(Decoding { thread, size }) = self.ahead.take().unwrap_or_else(|| self.start_decoding())? {
             let batch = thread.join().ok().context(DAMAGED)??;
             self.ahead = Some(self.start_decoding());
             if let Some(batch) = batch {
                 let row_bytes = size / batch.num_rows().max(1) as u64;
                 let rows = (self.request.size.bytes as u64 * 2 / row_bytes.max(1)).clamp(1, self.request.size.rows);
-                let slices = Slices::new(batch, rows as usize);
-                self.weight = self.weight.saturating_add(slices.weight);
-                self.blob.check_inflation(self.columns.limits, self.weight)?;
-                return Ok(Some(slices));
+                return Ok(Some(Slices::new(batch, rows as usize)));
             }
         }
         Ok(None)
     }
 
-    fn cut(&mut self, batch: Option<RecordBatch>) -> Cut {
-        let (rows, rows_before) = (batch.as_ref().map_or(0, RecordBatch::num_rows) as u64, self.rows.unwrap_or(0));
-        self.rows = Some(rows_before + rows);
-        Cut::of_records(rows, BatchRows { columns: Arc::clone(&self.columns), batch, rows_before })
-    }
-}
-
-impl Cutter for ArrowCutter {
-    fn next(&mut self) -> Result<Option<Cut>> {
-        // The first cut gives the header, whether or not any row follows.
-        if self.rows.is_none() {
-            return Ok(Some(self.cut(None)));
-        }
-        if self.request.types_only && self.columns.roots.is_empty() {
-            return Ok(None);
-        }
-        let (limits, rows_before) = (self.columns.limits, self.rows.unwrap_or(0));
-        loop {
-            if let Some(slices) = &mut self.batch
-                && let Some(slice) = slices.next(limits, rows_before)?
-            {
-                return Ok(Some(self.cut(Some(slice))));
-            }
-            // The last batch goes before a third is begun.
-            self.batch = None;
-            self.batch = self.next_batch()?;
-            if self.batch.is_none() {
-                return Ok(None);
-            }
-        }
-    }
-
-    fn describe(&self) -> Vec<Finding> {
-        vec![Finding::note("Arrow IPC")]
-    }
-
-    fn own_digest(&self) -> Option<Digest> {
-        Some(self.digest)
+    fn digest(&self) -> Digest {
+        self.digest
     }
 }

@@ -33,8 +33,7 @@ pub struct AvroCutter {
 
 impl AvroCutter {
     pub fn open(input: Input, options: &ReadOptions, request: &ReadRequest) -> Result<Self> {
-        let (blob, is_wrapped) =
-            (input.blob.clone(), input.started().is_some_and(|content| !content.wrappers.is_empty()));
+        let (blob, is_wrapped) = (input.blob.clone(), input.is_wrapped());
         let blocks = Blocks::open(input.into_stream()?, blob.size(), options.limits)?;
         if !is_wrapped && let Some(end) = blob.last_bytes(16)? {
             ensure!(end == blocks.sync[..], "it is cut off: it ends inside a block of Avro data");

@@ -13,7 +13,8 @@ use crate::format::ReadOptions;
 use crate::format::columnar::DAMAGED;
 use crate::input::Limits;
 use crate::value::cut::Rows;
-use crate::value::row::{Cell, Header, Kind, LITERAL_KEY_MARK, Row, RowSink};
+use crate::value::header::{Header, LITERAL_KEY_MARK};
+use crate::value::row::{Cell, Kind, Row, RowSink};
 
 /// A field of the record, or of one that `flatten_depth` lifts.
 enum Part {

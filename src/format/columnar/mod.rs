@@ -1,5 +1,6 @@
-//! What Parquet and Arrow share: from an Arrow schema to a header, and from a batch to rows.
+//! What Parquet, Arrow and Delta share: from an Arrow schema to a header, and from a batch to rows.
 
+mod cutter;
 mod render;
 pub mod scalars;
 mod weight;
@@ -11,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Schema};
 
+pub(super) use self::cutter::{BatchCutter, BatchSource};
 pub use self::render::Style;
 use self::render::{leaves, styles_of};
 pub use self::weight::Slices;
@@ -19,7 +21,8 @@ use crate::base::file_error::{At, Position};
 use crate::input::Limits;
 use crate::value::Type;
 use crate::value::cut::Rows;
-use crate::value::row::{Cell, Header, LITERAL_KEY_MARK, Row, RowSink};
+use crate::value::header::{Header, LITERAL_KEY_MARK};
+use crate::value::row::{Cell, Row, RowSink};
 
 pub const DAMAGED: &str = "it is cut off or damaged";
 /// A batch is rendered in slices of about this many cells, which stay in the processor's cache.

@@ -107,6 +107,10 @@ impl Slices {
         Self { weight: weight_of_first(&batch, batch.num_rows(), u64::MAX), rest: batch, step }
     }
 
+    pub fn rows_left(&self) -> usize {
+        self.rest.num_rows()
+    }
+
     pub fn next(&mut self, limits: Limits, rows_before: u64) -> Result<Option<RecordBatch>> {
         let mut rows = self.step.min(self.rest.num_rows());
         if rows == 0 {

@@ -78,13 +78,16 @@ fn settle_quoting<'a>(base: Dialect, bytes: &'a [u8], is_last: bool, options: &R
     as_dump(&best, bytes, is_last, options).unwrap_or(best)
 }
 
-pub fn detect<'a>(
-    bytes: &'a [u8],
-    is_last: bool,
-    delimiter: Option<&[u8]>,
-    extension: &str,
-    options: &ReadOptions,
-) -> Trial<'a> {
+/// What is known of a file's dialect beside its bytes.
+#[derive(Clone, Copy)]
+pub struct Hints<'a> {
+    /// That of the config, or of the file's own `sep=` line.
+    pub delimiter: Option<&'a [u8]>,
+    pub extension: &'a str,
+    pub options: &'a ReadOptions,
+}
+
+pub fn detect<'a>(bytes: &'a [u8], is_last: bool, Hints { delimiter, extension, options }: Hints) -> Trial<'a> {
     let with = |delimiter: &[u8]| {
         let quote = options.quote.unwrap_or(Some(b'"')).filter(|quote| !delimiter.contains(quote));
         let dialect = Dialect {

@@ -4,7 +4,8 @@ use super::grammar::{Dialect, ONE_COLUMN};
 use super::trial::{Trial, is_typed, looks_unsplit};
 use crate::base::finding::Finding;
 use crate::format::ReadOptions;
-use crate::value::row::{Header, Kind};
+use crate::value::header::Header;
+use crate::value::row::Kind;
 use crate::value::votes::Votes;
 
 pub fn doubts(trial: &Trial, options: &ReadOptions) -> Vec<Finding> {

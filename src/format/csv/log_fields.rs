@@ -45,5 +45,5 @@ pub fn frame(names: &[u8], dialect: &Dialect, options: &ReadOptions) -> Result<A
     let grid = Grid::default();
     let mut head = grid.head(&shape, options.limits, false, |_| 0)?;
     head.header.delimiter = dialect.delimiter.first().copied();
-    Ok(Arc::new(Frame::new(&grid, head, Vec::new())))
+    Ok(Arc::new(Frame::new(&grid, head, Vec::new()).0))
 }

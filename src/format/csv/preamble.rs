@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::detect::detect;
-use super::lookahead;
-use crate::format::{HEAD_BYTES, ReadOptions};
+use super::cutter::lookahead;
+use super::detect::{Hints, detect};
+use crate::format::HEAD_BYTES;
 use crate::input::Text;
 
 /// A header that is written as a comment is among this many last ones.
@@ -19,29 +19,18 @@ fn block_len(bytes: &[u8]) -> usize {
 }
 
 /// How many of the pending bytes are comments, less any last lines that may be the header.
-pub fn comment_bytes(
-    text: &mut Text,
-    delimiter: Option<&[u8]>,
-    extension: &str,
-    options: &ReadOptions,
-) -> Result<usize> {
+pub fn comment_bytes(text: &mut Text, hints: Hints) -> Result<usize> {
     if !text.pending().starts_with(b"#") {
         return Ok(0);
     }
     while block_len(text.pending()) + HEAD_BYTES > text.pending().len() && !text.is_exhausted() {
-        if text.pending().len() > lookahead(options.limits) {
+        if text.pending().len() > lookahead(hints.options.limits) {
             return Ok(0);
         }
         text.fill(text.pending().len() * 2)?;
     }
     let (block, rest) = text.pending().split_at(block_len(text.pending()));
-    let trial = detect(
-        &rest[..rest.len().min(HEAD_BYTES)],
-        text.is_exhausted() && rest.len() <= HEAD_BYTES,
-        delimiter,
-        extension,
-        options,
-    );
+    let trial = detect(&rest[..rest.len().min(HEAD_BYTES)], text.is_exhausted() && rest.len() <= HEAD_BYTES, hints);
     let Some(first) = trial.grid.rows.first() else { return Ok(0) };
     let is_like_row = |line: &[u8]| {
         let cells = memchr::memmem::find_iter(line, &trial.dialect.delimiter).count() + 1;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::detect::detect;
+use super::cutter::{lookahead, with_enough};
+use super::detect::{Hints, detect};
 use super::doubts::doubts;
 use super::grammar::{Dialect, Fields, ONE_COLUMN};
 use super::trial::Trial;
-use super::{log_fields, lookahead, preamble, with_enough};
+use super::{log_fields, preamble};
 use crate::base::file_error::At;
 use crate::base::finding::Finding;
 use crate::base::scan::count_line_ends;
@@ -16,7 +17,8 @@ use crate::format::{FormatName, HEAD_BYTES, ReadOptions};
 use crate::input::Text;
 use crate::shape::{Frame, Line};
 use crate::value::cut::Tail;
-use crate::value::row::{Header, Row};
+use crate::value::header::Header;
+use crate::value::row::Row;
 
 /// Fewer rows than this say too little about a file, so its head grows.
 const ENOUGH_ROWS: usize = 3;
@@ -68,19 +70,14 @@ fn check_is_table(Trial { dialect, grid, .. }: &Trial, extension: &str, options:
 }
 
 /// Takes nothing, and finds the dialect below the first `comments` bytes or the rows that the config passes over.
-fn raw_start(
-    text: &Text,
-    comments: usize,
-    given: Option<&[u8]>,
-    extension: &str,
-    options: &ReadOptions,
-) -> Result<Start> {
+fn raw_start(text: &Text, comments: usize, hints: Hints) -> Result<Start> {
+    let Hints { extension, options, .. } = hints;
     let shape = &options.shape;
     let above_range = if shape.range_bounds_text { *shape.cell_range.rows.start() as usize } else { 0 };
     let above = usize::try_from(shape.skip_initial.unwrap_or(0)).unwrap_or(usize::MAX).saturating_add(above_range);
     let passed = comments.max(preamble::lines(text.pending()).take(above).map(<[u8]>::len).sum());
     let bytes = Some(&text.pending()[passed..]).filter(|rest| !rest.is_empty()).unwrap_or(text.pending());
-    let trial = detect(bytes, text.is_exhausted(), given, extension, options);
+    let trial = detect(bytes, text.is_exhausted(), hints);
     check_is_table(&trial, extension, options)?;
     let mut header = Header::default();
     header.delimiter = trial.single_delimiter();
@@ -100,43 +97,56 @@ fn head_lines(trial: &Trial, count: usize, first_line: u64) -> impl Iterator<Ite
 
 /// Leaves `text` at the first row of data.
 pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Result<Start> {
-    let limits = options.limits;
     let announced = take_separator_line(text);
-    let given = options.delimiter.clone().or(announced);
+    let hints = Hints { delimiter: options.delimiter.as_deref().or(announced.as_deref()), extension, options };
     if let Some((names, first_row)) = log_fields::find(text.pending(), options) {
-        let delimiter = given.unwrap_or_else(|| vec![log_fields::delimiter(names, first_row)]);
-        let dialect =
-            Dialect { comment: Some(b"#".to_vec()), ..detect(b"", true, Some(&delimiter), extension, options).dialect };
-        let (frame, findings) =
-            (log_fields::frame(names, &dialect, options)?, vec![Finding::note("a log, named by its #Fields")]);
-        return Ok(Start { dialect, frame, log_fields: Some(names.to_vec()), findings, tail: Tail::Closed });
+        return start_of_log(names, first_row, hints);
     }
-    let has_preamble = options.shape.skip_initial.is_none()
-        && options.shape.comment_prefix.is_none()
-        && options.shape.header != Some(false);
-    let comments = if has_preamble { preamble::comment_bytes(text, given.as_deref(), extension, options)? } else { 0 };
-    if options.shape.needs_raw_grid(true) {
-        return raw_start(text, comments, given.as_deref(), extension, options);
+    let shape = &options.shape;
+    let has_preamble = shape.skip_initial.is_none() && shape.comment_prefix.is_none() && shape.header != Some(false);
+    let comments = if has_preamble { preamble::comment_bytes(text, hints)? } else { 0 };
+    if shape.needs_raw_grid(true) {
+        return raw_start(text, comments, hints);
     }
-    let mut above = Vec::new();
-    for (line, number) in preamble::lines(&text.pending()[..comments]).zip(text.line..) {
-        above.extend(
-            Some(line.trim_ascii_end()).filter(|line| !line.is_empty()).map(|line| Line::of_text(line, number)),
-        );
-    }
-    text.take(comments);
-    if let Some(count @ 1..) = options.shape.skip_initial {
+    let above = take_comments(text, comments);
+    if let Some(count @ 1..) = shape.skip_initial {
         // Titles need not be valid CSV, but a quoted one may span lines.
-        let dialect = detect(text.pending(), text.is_exhausted(), given.as_deref(), extension, options).dialect;
+        let dialect = detect(text.pending(), text.is_exhausted(), hints).dialect;
         skip_rows(text, count, &Dialect { comment: None, ..dialect }, options)?;
     }
+    take_head(text, above, hints)
+}
+
+fn start_of_log(names: &[u8], first_row: &[u8], hints: Hints) -> Result<Start> {
+    let own = [log_fields::delimiter(names, first_row)];
+    let trial = detect(b"", true, Hints { delimiter: hints.delimiter.or(Some(&own)), ..hints });
+    let dialect = Dialect { comment: Some(b"#".to_vec()), ..trial.dialect };
+    let frame = log_fields::frame(names, &dialect, hints.options)?;
+    let findings = vec![Finding::note("a log, named by its #Fields")];
+    Ok(Start { dialect, frame, log_fields: Some(names.to_vec()), findings, tail: Tail::Closed })
+}
+
+fn take_comments(text: &mut Text, bytes: usize) -> Vec<Line> {
+    let mut comments = Vec::new();
+    for (line, number) in preamble::lines(&text.pending()[..bytes]).zip(text.line..) {
+        if !line.trim_ascii_end().is_empty() {
+            comments.push(Line::of_text(line.trim_ascii_end(), number));
+        }
+    }
+    text.take(bytes);
+    comments
+}
+
+/// Takes the titles and the header. The lines `above` them have been taken already.
+fn take_head(text: &mut Text, above: Vec<Line>, hints: Hints) -> Result<Start> {
+    let (limits, enough) = (hints.options.limits, ENOUGH_ROWS + hints.options.shape.header_rows.unwrap_or(1));
     let mut head_bytes = HEAD_BYTES;
     loop {
         text.fill(head_bytes)?;
-        let bytes = &text.pending()[..text.pending().len().min(head_bytes)];
-        let is_final = text.is_exhausted() && bytes.len() == text.pending().len() || head_bytes > lookahead(limits);
-        let trial = detect(bytes, is_final, given.as_deref(), extension, options);
-        if trial.grid.rows.len() < ENOUGH_ROWS + options.shape.header_rows.unwrap_or(1) && !is_final {
+        let (bytes, is_whole) = text.head(head_bytes);
+        let is_final = is_whole || head_bytes > lookahead(limits);
+        let trial = detect(bytes, is_final, hints);
+        if trial.grid.rows.len() < enough && !is_final {
             let longest_line = bytes.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::len).max().unwrap_or(0);
             if longest_line <= limits.row_bytes {
                 head_bytes = (head_bytes * 4).min(lookahead(limits) + 1);
@@ -147,33 +157,39 @@ pub fn take_start(text: &mut Text, extension: &str, options: &ReadOptions) -> Re
                 limits.check_row(longest_line).at(|| text.position(0))?;
             }
         }
-        check_is_table(&trial, extension, options)?;
-        let mut head = trial
-            .grid
-            .head(&options.shape, limits, options.shape.skip_initial.is_none(), |_| 0)
-            .at(|| text.position(0))?;
-        head.header.delimiter = trial.single_delimiter();
-        let mut findings = std::mem::take(&mut head.findings);
-        findings.extend(doubts(&trial, options));
-        let rows = head.rows;
-        if options.shape.field_names.is_none() && !options.ignores_row_names && trial.has_row_names(rows, &head.header)
-        {
-            head.header.prepend(["row_name"].into_iter());
-            head.header.origin = 0;
-            let text =
-                "each row has one more field than the header, so the first is row_name (field_names says otherwise)";
-            findings.push(Finding::warning(text, None));
-        }
-        above.extend(head_lines(&trial, rows, text.line));
-        let frame = Frame::new(&trial.grid, head, above);
-        findings.splice(..0, frame.titles_finding());
-        let Trial { dialect, ends, .. } = trial;
-        let row_start = |row: usize| row.checked_sub(1).map_or(0, |above| ends[above]);
-        let (header_start, data_start) = (row_start(rows.saturating_sub(1)), row_start(rows));
-        limits.check_row(bytes[header_start..data_start].trim_ascii().len()).at(|| text.position(header_start))?;
+        check_is_table(&trial, hints.extension, hints.options)?;
+        let (frame, findings, data_start) = frame_of(&trial, text, above, hints.options)?;
+        let Trial { dialect, .. } = trial;
         // A header with no line end may still be growing.
         let is_ended = text.take(data_start).last().is_none_or(|last| matches!(last, b'\n' | b'\r'));
         let tail = if is_ended { Tail::Closed } else { Tail::Sealed };
         return Ok(Start { dialect, frame: Arc::new(frame), log_fields: None, findings, tail });
     }
+}
+
+/// For a trial of the pending text. It also returns where the data starts.
+fn frame_of(
+    trial: &Trial,
+    text: &Text,
+    mut above: Vec<Line>,
+    options: &ReadOptions,
+) -> Result<(Frame, Vec<Finding>, usize)> {
+    let (shape, limits) = (&options.shape, options.limits);
+    let mut head = trial.grid.head(shape, limits, shape.skip_initial.is_none(), |_| 0).at(|| text.position(0))?;
+    head.header.delimiter = trial.single_delimiter();
+    let (rows, mut doubts) = (head.rows, doubts(trial, options));
+    if shape.field_names.is_none() && !options.ignores_row_names && trial.has_row_names(rows, &head.header) {
+        head.header.prepend(["row_name"].into_iter());
+        head.header.origin = 0;
+        let text = "each row has one more field than the header, so the first is row_name (field_names says otherwise)";
+        doubts.push(Finding::warning(text, None));
+    }
+    let row_start = |row: usize| row.checked_sub(1).map_or(0, |above| trial.ends[above]);
+    let (header_start, data_start) = (row_start(rows.saturating_sub(1)), row_start(rows));
+    let header = trial.grid.source[header_start..data_start].trim_ascii();
+    limits.check_row(header.len()).at(|| text.position(header_start))?;
+    above.extend(head_lines(trial, rows, text.line));
+    let (frame, mut findings) = Frame::new(&trial.grid, head, above);
+    findings.append(&mut doubts);
+    Ok((frame, findings, data_start))
 }

@@ -143,22 +143,27 @@ impl<'a> Trial<'a> {
         }
         if !USUAL_DELIMITERS.contains(&delimiter) {
             let is_even = count * 10 >= below * 9 && count >= 2 && first_wide * 2 < count && !is_one_typed_column;
-            let typed = self.typed_share();
-            let is_quoted = self.grid.source.windows(3).take(4096).any(|three| three == [b'"', delimiter, b'"']);
-            // A web server's log has spaces between its fields, quotes around some, and colons only in its times.
-            if self.has_quote_after_space(1) && !is_quoted && matches!(delimiter, b' ' | b':') {
-                return delimiter == b' ' && is_even && self.flawed_rows == 0 && width > 2 && typed > 0.15;
-            }
-            return is_even
-                && (!matches!(delimiter, b' ' | b':')
-                    || is_quoted
-                    || typed > 0.9 && first_wide == 0 && delimiter == b' '
-                    || width > 2 && typed > 0.25 && (delimiter == b' ' || width > 3));
+            return is_even && (!matches!(delimiter, b' ' | b':') || self.splits_more_than_prose(first_wide));
         }
         if width == 1 || first_wide == 0 {
             return width > 1;
         }
         !is_one_typed_column && (self.is_table_below_titles(first_wide) || self.is_table_among_notes(one_column))
+    }
+
+    /// Spaces and colons split sentences and times evenly too, so the cells must show that they are fields.
+    fn splits_more_than_prose(&self, first_wide: usize) -> bool {
+        let (delimiter, width, typed) = (self.dialect.delimiter[0], self.usual_width().0, self.typed_share());
+        if self.grid.source.windows(3).take(4096).any(|three| three == [b'"', delimiter, b'"']) {
+            return true;
+        }
+        // Quotes that open after a space, as in a web server's log, speak for spaces and against colons.
+        match (delimiter, self.has_quote_after_space(1)) {
+            (b' ', true) => width > 2 && typed > 0.15 && self.flawed_rows == 0,
+            (b' ', false) => width > 2 && typed > 0.25 || typed > 0.9 && first_wide == 0,
+            (_, true) => false,
+            (_, false) => width > 3 && typed > 0.25,
+        }
     }
 
     /// Whether the first line is a short name right above the values, and this reading would make a title of it.

@@ -2,33 +2,17 @@
 
 use std::ops::ControlFlow;
 
-use ::zip::ZipArchive;
-use anyhow::{Context, Result, anyhow, ensure};
-use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible, Xlsb, Xlsx};
+use anyhow::{Context, Result};
+use calamine::{Data, DataRef, Dimensions, Reader, SheetType, SheetVisible};
 
-use super::held;
+use super::cache::{self, Identity};
 use super::number_format::CellFormat;
 use super::ods;
-use super::plain::{PlainSheets, Progress};
-use super::shelf::{self, Identity};
-use super::spreadsheet_ml::XmlBook;
-use super::unread::Unread;
-use super::xls::XlsBook;
-use super::xlsb_formats;
-use crate::base::error::describe;
-use crate::base::file_error::{At, ErrorKind, FileError, Position};
-use crate::base::panics::contain_library;
+use super::opening::{self, Backend, damaged};
+use super::plain::Progress;
+use crate::base::file_error::{At, Position};
 use crate::format::ReadOptions;
-use crate::input::archive::zip;
-use crate::input::{Digest, Input, Keys, Limits, RandomAccess, Seekable};
-
-enum Backend {
-    Xls(XlsBook),
-    Xlsx(Xlsx<Seekable>, Option<Box<PlainSheets>>, Box<Unread>),
-    Xlsb(Xlsb<Seekable>, Option<Box<xlsb_formats::Formats>>),
-    Ods(Vec<ods::Sheet>),
-    Xml(XmlBook),
-}
+use crate::input::{Digest, Input, RandomAccess};
 
 pub struct Book {
     sheets: Backend,
@@ -45,101 +29,16 @@ pub struct Book {
 /// Takes a filled cell's row and column, its value and its format.
 pub type Visit<'a> = dyn FnMut((u32, u32), &DataRef, &CellFormat) -> Result<ControlFlow<()>> + 'a;
 
-fn damaged(error: impl Into<anyhow::Error>) -> anyhow::Error {
-    let error = error.into();
-    match describe(&error) {
-        _ if error.downcast_ref::<FileError>().is_some_and(|error| error.kind == ErrorKind::Limit) => error,
-        cause if cause.contains("password") => {
-            anyhow!("it is password-protected, which can be opened only for xlsx and xlsb; save it as that")
-        }
-        cause => anyhow!("the workbook is cut off or damaged ({cause})"),
-    }
-}
-
-/// calamine stops before the end of a part, which is where its checksum is compared.
-fn check_parts(zip: &mut ZipArchive<Seekable>, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
-    for index in 0..zip.len() {
-        let name = String::from_utf8_lossy(zip.by_index_data(index)?.name_raw()).into_owned();
-        let file_name = name.rsplit(['/', '\\']).next().unwrap_or_default().to_ascii_lowercase();
-        let holds_data =
-            ["sheet", "sharedstrings", "styles", "workbook"].iter().any(|start| file_name.starts_with(start))
-                || name.contains("worksheets/");
-        if holds_data && is_wanted(&name) {
-            let mut part = zip.by_index(index).map_err(damaged)?;
-            std::io::copy(&mut part, &mut std::io::sink()).context(name).map_err(damaged)?;
-        }
-    }
-    Ok(())
-}
-
-fn open_zipped(bytes: RandomAccess, limits: Limits) -> Result<Backend> {
-    let directory = zip::open_directory(bytes.clone(), limits)?;
-    held::check(&mut directory.clone(), bytes.len(), limits)?;
-    let reader = zip::with_agreeing_headers(bytes.clone(), &directory)?;
-    let holds = |end: &[u8]| directory.file_names_raw().any(|name| name.to_ascii_lowercase().ends_with(end));
-    if holds(b"workbook.bin") {
-        check_parts(&mut directory.clone(), |_| true)?;
-        let book = Xlsb::new(reader).map_err(damaged)?;
-        let formats = xlsb_formats::Formats::read(directory, book.has_1904_epoch());
-        return Ok(Backend::Xlsb(book, formats.map(Box::new)));
-    }
-    if holds(b"[content_types].xml") || holds(b"workbook.xml") {
-        // Each of the two readers starts by reading all the shared strings.
-        return std::thread::scope(|scope| {
-            let opening = scope.spawn(|| contain_library(|| Ok(PlainSheets::open(directory.clone()))));
-            let book = Xlsx::new(reader).map_err(damaged)?;
-            ensure!(!book.sheets_metadata().is_empty(), "the workbook is damaged: it lists no sheet");
-            let plain = opening.join().ok().and_then(Result::ok).flatten();
-            // The fast lane has checked the strings, and checks each sheet as it reads it.
-            check_parts(&mut directory.clone(), |part| plain.as_ref().is_none_or(|plain| !plain.checks(part)))?;
-            Ok(Backend::Xlsx(book, plain.map(Box::new), Box::new(Unread::new(directory.clone()))))
-        });
-    }
-    ensure!(
-        holds(b"content.xml"),
-        "it is a zip archive and no workbook; only a file named *.zip is opened as an archive"
-    );
-    let sheets = ods::read(directory, bytes.len(), limits).map_err(damaged)?;
-    let unfolded = sheets.iter().map(ods::Sheet::unfolded_bytes).fold(0, u64::saturating_add);
-    limits.check_inflation(bytes.len(), unfolded)?;
-    Ok(Backend::Ods(sheets))
-}
-
-/// An encrypted xlsx comes in the container of an xls.
-fn is_locked(bytes: &RandomAccess) -> bool {
-    matches!(Xlsx::new(Seekable::new(bytes.clone())), Err(calamine::XlsxError::Password))
-}
-
-#[cfg(feature = "encryption")]
-fn unlock(bytes: &RandomAccess, keys: &Keys, limits: Limits) -> Result<RandomAccess> {
-    let plain = RandomAccess::Memory(contain_library(|| super::locked::unlock(bytes, keys))?.into());
-    // No row may leave before the whole has been checked.
-    check_parts(&mut zip::open_directory(plain.clone(), limits)?, |_| true)?;
-    Ok(plain)
-}
-
-#[cfg(not(feature = "encryption"))]
-fn unlock(_: &RandomAccess, _: &Keys, _: Limits) -> Result<RandomAccess> {
-    Err(crate::base::error::not_built_with("encryption").context("it is password-protected"))
-}
-
 impl Book {
     pub fn open(mut input: Input, options: &ReadOptions) -> Result<Self> {
         let identity = Identity::of(&input.blob);
-        if let Some(book) = shelf::take(&identity) {
+        if let Some(book) = cache::take(&identity) {
             return Ok(book);
         }
         let hasher = input.start()?.hasher.clone();
         let bytes = RandomAccess::copy(input.into_stream()?)?;
         let length = bytes.len();
-        let sheets = match &bytes.read(0..2)?[..] {
-            b"PK" => open_zipped(bytes, options.limits)?,
-            b"\xD0\xCF" if is_locked(&bytes) => {
-                open_zipped(unlock(&bytes, &options.keys, options.limits)?, options.limits)?
-            }
-            b"\xD0\xCF" => Backend::Xls(XlsBook::open(bytes).map_err(damaged)?),
-            _ => Backend::Xml(XmlBook::open(&bytes, options)?),
-        };
+        let sheets = opening::open(bytes, options)?;
         Ok(Self {
             sheets,
             identity,

@@ -1,6 +1,7 @@
 //! Workbooks. Each sheet's cells ([`book`]) go to a gatherer, which sends them on as cuts.
 
 mod book;
+mod cache;
 mod cells;
 mod cover;
 mod held;
@@ -8,10 +9,10 @@ mod held;
 mod locked;
 mod number_format;
 mod ods;
+mod opening;
 mod parts;
 mod plain;
 mod rich_text;
-mod shelf;
 mod spreadsheet_ml;
 mod totals;
 mod unread;
@@ -56,7 +57,7 @@ impl BinaryFormat for Excel {
     fn sheet_names(&self, input: Input, options: &ReadOptions) -> Result<Option<Vec<String>>> {
         let mut book = Book::open(input, options)?;
         let names = choose(&mut book, &Sheets::All, options, &mut drop)?;
-        shelf::keep(book);
+        cache::keep(book);
         Ok(Some(names))
     }
 }
@@ -119,7 +120,7 @@ pub fn are_covers(blob: Blob, names: &[String], options: &ReadOptions) -> Result
     contain_library(|| {
         let mut book = Book::open(Input::new(blob, options.limits), options)?;
         let verdicts = names.iter().map(|name| is_cover(&mut book, name)).collect();
-        shelf::keep(book);
+        cache::keep(book);
         verdicts
     })
 }
@@ -176,7 +177,7 @@ fn open(input: Input, options: &Arc<ReadOptions>, request: &ReadRequest) -> Resu
                 break;
             }
         }
-        shelf::keep(book);
+        cache::keep(book);
         Ok(())
     });
     Ok(cutter?.with_digest(digest))

@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use calamine::{CellErrorType, Data, DataType, Dimensions};
-use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use zip::ZipArchive;
 
 use super::number_format::{CellFormat, Shows};
+use crate::format::markup::text_of_entity;
 use crate::input::{Limits, Seekable};
 
 /// Excel's longest text. A longer run of spaces is damage.
@@ -206,10 +206,7 @@ impl<R: BufRead> Document<R> {
                 }
                 Event::Text(part) if is_shown => text += &part.xml10_content(),
                 Event::CData(part) if is_shown => text += &part.xml10_content(),
-                Event::GeneralRef(name) if is_shown => match name.resolve_char_ref()? {
-                    Some(character) => text.push(character),
-                    None => text += resolve_predefined_entity(&name).context("it uses an unknown entity")?,
-                },
+                Event::GeneralRef(name) if is_shown => text += &text_of_entity(&name).map_err(anyhow::Error::msg)?,
                 Event::Eof => bail!("it ends inside a cell"),
                 _ => {}
             }

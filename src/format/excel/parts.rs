@@ -9,6 +9,7 @@ use zip::ZipArchive;
 
 use crate::input::Seekable;
 
+pub const STRINGS_PART: &str = "xl/sharedStrings.xml";
 const LARGEST_LIST: u64 = 4 << 20;
 
 /// Two attributes of each element of one name in a small part.

@@ -8,12 +8,12 @@ use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use zip::ZipArchive;
 
+use super::parts::STRINGS_PART;
 use crate::format::markup::{attribute, text_of_entity};
 use crate::format::raised;
 use crate::input::Seekable;
 use crate::shape::CellRange;
 
-const STRINGS_PART: &str = "xl/sharedStrings.xml";
 const RAISED: &str = "superscript";
 
 /// The text that each such shared string stands for, by its index as a cell spells it.

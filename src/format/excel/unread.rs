@@ -6,7 +6,7 @@ use calamine::Xlsx;
 use zip::ZipArchive;
 
 use super::rich_text::{self, RaisedStrings};
-use super::{parts, totals};
+use super::totals;
 use crate::input::Seekable;
 
 /// What all sheets share is read once, since a workbook may have thousands.
@@ -17,8 +17,8 @@ pub struct Unread {
 }
 
 impl Unread {
-    pub fn new(mut zip: ZipArchive<Seekable>) -> Self {
-        Self { part_of_sheet: parts::of_sheets(&mut zip).unwrap_or_default(), zip, raised_strings: None }
+    pub fn new(zip: ZipArchive<Seekable>, part_of_sheet: HashMap<String, String>) -> Self {
+        Self { zip, part_of_sheet, raised_strings: None }
     }
 
     pub fn marked_totals(&mut self, book: &mut Xlsx<Seekable>, sheet: &str) -> Option<Vec<u32>> {

@@ -1,5 +1,6 @@
 //! A cutter for the formats that give cells one by one. Their readers call back, so they run on a thread of their own.
 
+mod block;
 mod sheet;
 
 use std::thread::JoinHandle;

@@ -6,113 +6,19 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+use super::block::{Block, SheetRows};
 use crate::base::file_error::{At, Position};
 use crate::base::finding::Finding;
-use crate::base::scan::find_json_special;
 use crate::input::Limits;
-use crate::shape::{Cut, Frame, Grid, GridRow, HEAD_ROWS, Line, Screen, ShapeOptions};
-use crate::value::cut::{CutSize, Rows};
-use crate::value::row::{Cell, Header, Kind, Marked, Row, RowSink};
+use crate::shape::{Cut, Frame, Grid, GridRow, HEAD_ROWS, Line, ShapeOptions};
+use crate::value::cut::CutSize;
+use crate::value::header::Header;
+use crate::value::row::{Cell, Marked};
 
 /// Twice Excel's own width; a column past it is damage.
 const WIDEST: u32 = 1 << 15;
 /// A block ends at this weight, even the first, whose rows show where the header is.
 const HEAVIEST_BLOCK: u64 = 8 << 20;
-
-/// Rows of filled cells only, so that memory does not follow the grid.
-#[derive(Default)]
-struct Block {
-    text: Vec<u8>,
-    cells: Vec<(u32, Cell)>,
-    /// Each row's number in the sheet, from 0, and its cells.
-    rows: Vec<(u32, Range<usize>)>,
-    /// The number of the row after the last one of the block before.
-    next_row: u32,
-    /// Its cells may be out of order.
-    has_merges: bool,
-    /// The format says that its first row starts another table.
-    starts_table: bool,
-    /// By their numbers, in order.
-    marks: Vec<(u32, Marked)>,
-}
-
-impl Block {
-    /// Appends a row's cells to `out`, with nulls in the gaps.
-    fn spread(&self, index: usize, out: &mut Vec<Cell>) {
-        let (start, filled) = (out.len(), &self.cells[self.rows[index].1.clone()]);
-        out.resize(start + filled.iter().map(|(column, _)| *column as usize + 1).max().unwrap_or(0), Cell::default());
-        filled.iter().for_each(|&(column, cell)| out[start + column as usize] = cell);
-    }
-
-    fn row<'a>(&'a self, index: usize, cells: &'a [Cell]) -> Row<'a> {
-        let (number, expected) =
-            (self.rows[index].0, index.checked_sub(1).map_or(self.next_row, |above| self.rows[above].0 + 1));
-        let gap = if self.starts_table && index == 0 { Row::NEW_TABLE } else { number - expected };
-        let marked =
-            self.marks.binary_search_by_key(&number, |(row, _)| *row).map_or(Marked::No, |at| self.marks[at].1);
-        Row { cells, first_line: u64::from(number) + 1, gap, marked, ..self.view() }
-    }
-
-    /// A row with a first cell that the screen passes, and some other text after it, needs no closer look.
-    fn passes(&self, index: usize, screen: &Screen) -> bool {
-        let (view, own) = (self.view(), &self.cells[self.rows[index].1.clone()]);
-        if let [(left, first), (right, second), ..] = own
-            && left < right
-            && self.row(index, &[]).gap == 0
-            && let [first, second] = [first, second].map(|&cell| view.text(cell).trim_ascii())
-            && !first.is_empty()
-            && !second.is_empty()
-            && first != second
-            && !self.has_merges
-            && self.marks.is_empty()
-        {
-            return screen.passes_first(first);
-        }
-        let mut cells = Vec::new();
-        self.spread(index, &mut cells);
-        screen.passes(&self.row(index, &cells))
-    }
-
-    /// One search of the whole text spares the writer a search of each cell.
-    fn mark_plain_text(&mut self) {
-        if find_json_special(&self.text, 0).is_none() {
-            for (_, cell) in &mut self.cells {
-                cell.plain |= cell.kind == Kind::Text;
-            }
-        }
-    }
-
-    fn view(&self) -> Row<'_> {
-        Row { source: &self.text, ..Row::default() }
-    }
-}
-
-struct SheetRows {
-    header: Arc<Header>,
-    block: Block,
-    /// The block's rows before this one are titles and header.
-    first: usize,
-}
-
-impl Rows for SheetRows {
-    fn bytes(&self) -> usize {
-        self.block.text.len() + size_of_val(&self.block.cells[..])
-    }
-
-    fn read(&self, window: Range<u64>, sink: &mut dyn RowSink) -> Result<()> {
-        let mut cells = Vec::new();
-        sink.header(&self.header);
-        for index in self.first + window.start as usize..self.first + window.end as usize {
-            cells.clear();
-            self.block.spread(index, &mut cells);
-            let row = self.block.row(index, &cells);
-            if sink.row(&self.header, &row).is_break() {
-                break;
-            }
-        }
-        Ok(())
-    }
-}
 
 /// Merged cells. Each corner is a row and a column, from 0.
 #[derive(Clone, Copy)]
@@ -370,13 +276,13 @@ impl<'a> SheetGatherer<'a> {
         let mut head =
             grid.head(self.options, self.limits, self.options.skip_initial.is_none() && !range_given, leftmost)?;
         head.place_in_sheet(self.name, self.options);
-        let (findings, taken) = (std::mem::take(&mut head.findings), head.rows);
+        let taken = head.rows;
         let line = |index| {
             let row = block.row(index, grid.row(index).cells);
             Line::new(&row, row.first_line)
         };
-        let frame = Frame::new(&grid, head, (0..taken).map(line).collect());
-        for finding in frame.titles_finding().into_iter().chain(findings) {
+        let (frame, findings) = Frame::new(&grid, head, (0..taken).map(line).collect());
+        for finding in findings {
             self.tell(finding);
         }
         Ok((Arc::clone(self.frame.insert(Arc::new(frame))), taken))

@@ -1,22 +1,10 @@
 //! A document that only wraps a list of records, as the answers of servers do.
 
 use super::lenient::skip_blanks;
-use super::members::{inside_quotes, is_list_of_plain_values, items, key_as_text, members, value_end};
-use crate::base::words::{is_among, words_of};
+use super::members::{key_as_text, members, value_end};
+use super::roles::{Role, is_empty_list, is_list_of_records};
 
 const DEEPEST: usize = 4;
-
-/// Words for paging, for a request's fate and for an export's making.
-const OF_THE_ANSWER: &str = "count total size length page pages paging pagination next previous prev cursor token \
-    offset limit skip more truncated incomplete done link links href self meta metadata success ok version schema odata \
-    context etag took shards timed request generated exported retrieved fetched scanned consumed evaluated \
-    continuation marker max crs bbox";
-/// They count only beside one of those.
-const FILLERS: &str = "at on by per has is of in out id no num number url uri time date timestamp first last current \
-    start end index key api data result results record records row rows item items element elements entries response \
-    capacity score info";
-/// Those of the answer's words that no order or invoice has.
-const OF_PAGING: &str = "page pages paging pagination next cursor offset more max continuation success";
 
 /// A list of objects or rows.
 #[derive(Clone)]
@@ -41,42 +29,6 @@ pub struct Outline {
     is_one_of_several: bool,
 }
 
-/// Whether a member only tells of the answer, and holds none of its data.
-pub fn is_of_the_answer(key: &str, value: &[u8]) -> bool {
-    let words = words_of(key);
-    let text = String::from_utf8_lossy(inside_quotes(value).unwrap_or(value)).to_lowercase();
-    let is_empty =
-        matches!(value, b"null" | b"\"\"") || matches!(value[0], b'{' | b'[') && items(value).next().is_none();
-    match words.last().map_or("", String::as_str) {
-        _ if is_empty => true,
-        // The same keys tell of an order too, so their values decide.
-        "status" | "code" | "message" | "msg" | "result" | "error" | "errors" if !matches!(value[0], b'{' | b'[') => {
-            is_among(&text, "ok success succeeded true false 0 200")
-        }
-        "type" | "kind" | "object" => ["list", "collection", "result", "#"].iter().any(|word| text.contains(word)),
-        "total" if value[0] != b'{' && text.contains('.') => false,
-        _ => {
-            words.iter().any(|word| is_among(word, OF_THE_ANSWER))
-                && words.iter().all(|word| is_among(word, OF_THE_ANSWER) || is_among(word, FILLERS))
-        }
-    }
-}
-
-/// A page may say what it was asked for: an address, a place to start or a number of rows. Elsewhere those are data.
-pub fn may_repeat_request(key: &str, value: &[u8]) -> bool {
-    let words = words_of(key);
-    let are_all_among = |known| !words.is_empty() && words.iter().all(|word| is_among(word, known));
-    match value[0] {
-        b'"' => are_all_among("url uri expand"),
-        _ => value.iter().all(u8::is_ascii_digit) && are_all_among("start at index rows"),
-    }
-}
-
-pub fn is_list_of_records(value: &[u8]) -> bool {
-    value.starts_with(b"[")
-        && items(value).next().is_some_and(|first| first[0] == b'{' || is_list_of_plain_values(first))
-}
-
 impl Outline {
     /// `None` unless the text starts with an object.
     pub fn of(head: &[u8]) -> Option<Self> {
@@ -98,18 +50,19 @@ impl Outline {
     fn add_members(&mut self, object: &[u8], path: &mut Vec<String>) {
         for (key, value) in members(object) {
             let key = key_as_text(key);
-            let is_empty_list = value.starts_with(b"[") && items(value).next().is_none();
-            let is_aside = is_of_the_answer(&key, if is_empty_list { b"[1]" } else { value })
-                || is_empty_list && matches!(&key.to_lowercase()[..], "errors" | "warnings" | "messages");
-            let (words, may_be_request) = (words_of(&key), may_repeat_request(&key, value));
-            self.has_id |= !is_aside && words.last().is_some_and(|word| is_among(word, "id uuid no number"));
-            self.is_page |= is_aside && words.iter().any(|word| is_among(word, OF_PAGING));
+            let role = Role::of(&key, value);
+            self.has_id |= role == Role::Id;
+            self.is_page |= role == Role::Paging;
             path.push(key);
             match value[0] {
-                _ if is_aside => {}
-                _ if may_be_request => self.may_repeat_request = true,
-                b'[' if is_empty_list || is_list_of_records(value) => {
-                    self.lists.push(List { keys: path.clone(), has_records: !is_empty_list, bytes: value.len() });
+                _ if role == Role::Request => self.may_repeat_request = true,
+                _ if !role.holds_data(false) => {}
+                b'[' if is_empty_list(value) || is_list_of_records(value) => {
+                    self.lists.push(List {
+                        keys: path.clone(),
+                        has_records: !is_empty_list(value),
+                        bytes: value.len(),
+                    });
                 }
                 b'{' if path.len() < DEEPEST => self.add_members(value, path),
                 _ => self.has_data = true,

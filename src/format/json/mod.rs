@@ -6,11 +6,13 @@
 
 mod envelope;
 mod grid;
+mod left_out;
 mod lenient;
 mod lines;
 mod members;
 mod path;
 mod records;
+mod roles;
 mod stream;
 mod syntax;
 mod wrappers;

@@ -15,7 +15,8 @@ use crate::base::rules::Rule;
 use crate::base::scan::{count_line_ends, mask_equal, window};
 use crate::format::ReadOptions;
 use crate::value::cut::Rows;
-use crate::value::row::{Cell, Flaw, Header, Kind, LITERAL_KEY_MARK, Row, RowSink};
+use crate::value::header::{Header, LITERAL_KEY_MARK};
+use crate::value::row::{Cell, Flaw, Kind, Row, RowSink};
 
 pub struct Records {
     pub bytes: Bytes,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use super::Source;
-use super::envelope::{is_list_of_records, is_of_the_answer, may_repeat_request};
+use super::left_out::LeftOut;
 use super::lenient::skip_blanks;
 use super::members::value_end;
 use super::path::{Child, JsonPath, Reached};
@@ -39,16 +39,13 @@ pub enum Target {
     Found(Arc<JsonPath>, bool),
 }
 
-const MOST_KEYS_TOLD: usize = 10;
-
 pub struct StreamCutter {
     text: Text,
     options: Arc<ReadOptions>,
     request: ReadRequest,
     target: Target,
     path: Arc<JsonPath>,
-    /// The other members of an envelope, each with whether it holds data.
-    left_out: Vec<(String, bool)>,
+    left_out: LeftOut,
     open: Vec<Frame>,
     found: bool,
     has_content: bool,
@@ -77,7 +74,7 @@ impl StreamCutter {
             request,
             target,
             path,
-            left_out: Vec::new(),
+            left_out: LeftOut::default(),
             open: Vec::new(),
             found,
             has_content: false,
@@ -141,18 +138,8 @@ impl StreamCutter {
             let Some(end) = value_end(seen, at).or((is_last || seen.len() == at + 4096).then_some(seen.len())) else {
                 return Ok(Walked::NeedsMore);
             };
-            let (key, value) = (String::from_utf8_lossy(&key).into_owned(), &bytes[at..end]);
-            // GeoJSON's other members describe the collection.
-            let has_data =
-                !is_of_the_answer(&key, value) && !may_repeat_request(&key, value) && path.text != "features";
-            if has_data && is_list_of_records(value) {
-                let message = format!("it has records in both \"{}\" and \"{key}\"; set json_path", path.text);
-                bail!(FileError::data(self.text.position(at), message));
-            }
-            let is_new = !self.left_out.iter().any(|(known, _)| *known == key);
-            if is_new && self.left_out.iter().filter(|(_, other)| *other == has_data).count() < MOST_KEYS_TOLD {
-                self.left_out.push((key, has_data));
-            }
+            let key = String::from_utf8_lossy(&key);
+            self.left_out.add(&key, &bytes[at..end], &path.text).at(|| self.text.position(at))?;
         }
         let is_record = in_records || path.is_target(reached) && first != b'[';
         let mut frame = None;
@@ -232,31 +219,19 @@ impl Source for StreamCutter {
     }
 
     fn describe(&self) -> Vec<Finding> {
-        let keys = |have_data: bool| {
-            some_of(
-                self.left_out.iter().filter(|(_, has_data)| *has_data == have_data).map(|(key, _)| key),
-                MOST_KEYS_TOLD,
-            )
-        };
-        let (format, doubt) = match (&self.target, keys(false), keys(true)) {
-            (Target::Found(path, _), idle, with_data) => (
-                format!("JSON with records at {}{}{idle}", path.text, if idle.is_empty() { "" } else { ", without " }),
-                (!with_data.is_empty()).then(|| {
-                    format!(
-                        "keys beside the records are left out: {with_data}; set json_path to confirm or change that"
-                    )
-                }),
-            ),
-            (Target::Documents(Some(list)), ..) => (
-                "JSON".to_owned(),
-                Some(format!(
-                    "it is one record; if its records are in \"{list}\", set json_path to that, else to \"$\""
-                )),
-            ),
+        let (format, doubt) = match &self.target {
+            Target::Found(path, _) => {
+                (format!("JSON with records at {}{}", path.text, self.left_out.remark()), self.left_out.warning())
+            }
+            Target::Documents(Some(list)) => {
+                let text =
+                    format!("it is one record; if its records are in \"{list}\", set json_path to that, else to \"$\"");
+                ("JSON".to_owned(), Some(Finding::warning(text, None)))
+            }
             _ => ("JSON".to_owned(), None),
         };
         let mut findings = describe_text(format, &self.text);
-        findings.extend(doubt.map(|text| Finding::warning(text, None)));
+        findings.extend(doubt);
         findings
     }
 

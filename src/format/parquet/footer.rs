@@ -1,19 +1,36 @@
-//! Decodes a footer, and mends what old writers got wrong in it though their data is whole.
+//! Reads and decodes a footer, and mends what old writers got wrong in it though their data is whole.
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::{DAMAGED, thrift};
 use crate::format::columnar::Style;
+use crate::input::RandomAccess;
 
 pub struct Footer {
     pub metadata: Arc<ParquetMetaData>,
     /// One for each leaf of the schema.
     pub styles: Vec<Style>,
+}
+
+pub fn read(bytes: &RandomAccess) -> Result<Bytes> {
+    let size = bytes.len();
+    let tail = bytes.read(size.saturating_sub(64 << 10)..size)?;
+    ensure!(!tail.ends_with(b"PARE"), "it is encrypted Parquet, which is not supported");
+    let length = tail
+        .strip_suffix(b"PAR1")
+        .and_then(<[u8]>::last_chunk)
+        .context("it is cut off or damaged: its Parquet footer is missing")?;
+    let length = u64::from(u32::from_le_bytes(*length)) + 8;
+    match (tail.len() as u64).checked_sub(length) {
+        Some(start) => Ok(tail.slice(start as usize..tail.len() - 8)),
+        None => bytes.read(size.checked_sub(length).context(DAMAGED)?..size - 8),
+    }
 }
 
 pub fn decode(footer: &[u8]) -> Result<Footer> {

@@ -11,7 +11,8 @@ use crate::base::file_error::FileError;
 use crate::shape::{Chunk, Shift};
 use crate::value::Type;
 use crate::value::cut::Rows;
-use crate::value::row::{Cell, Flaw, Header, Kind, NameSet, Row, RowSink, Skip};
+use crate::value::header::{Header, NameSet};
+use crate::value::row::{Cell, Flaw, Kind, Row, RowSink, Skip};
 
 /// A writer copies text in whole blocks, if that many bytes follow it.
 const PADDING: [u8; 64] = [0; 64];

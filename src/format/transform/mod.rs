@@ -14,7 +14,7 @@ pub use self::explode::Exploder;
 pub use self::mask::{masked, without_excerpts};
 pub use self::names::ColumnPath;
 use crate::shape::IsNamed;
-use crate::value::row::NameSet;
+use crate::value::header::NameSet;
 
 pub const POSITION: &str = "position";
 

@@ -3,7 +3,8 @@
 use super::{Action, Transform};
 use crate::base::json_text::write_string;
 use crate::format::json::{inside_quotes, is_valid, items, key_as_text, members};
-use crate::value::row::{Kind, NameSet};
+use crate::value::header::NameSet;
+use crate::value::row::Kind;
 
 /// Whatever lies deeper is dropped.
 const DEEPEST: usize = 128;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::scan::{Markup, element_end, markup_at, name_of, without_prefix};
 use super::tree::Tree;
 use crate::format::ReadOptions;
-use crate::value::row::LITERAL_KEY_MARK;
+use crate::value::header::LITERAL_KEY_MARK;
 
 /// A plain child may follow the records. It is looked for this far into its parent.
 const LOOKAHEAD_BYTES: usize = 512 << 10;

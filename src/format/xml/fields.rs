@@ -10,7 +10,8 @@ use super::tree::Tree;
 use crate::base::json_text::{write_key, write_string};
 use crate::base::rules::Rule;
 use crate::format::ReadOptions;
-use crate::value::row::{Cell, Kind, LITERAL_KEY_MARK};
+use crate::value::header::LITERAL_KEY_MARK;
+use crate::value::row::{Cell, Kind};
 
 /// The children of one name, by that name, its prefix and whether they are attributes.
 type Groups<'a> = IndexMap<(&'a str, &'a str, bool), Vec<usize>, foldhash::fast::RandomState>;

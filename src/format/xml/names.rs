@@ -71,11 +71,11 @@ pub fn is_id(name: &str) -> bool {
 pub fn is_any_field(name: &str) -> bool {
     let known = "field column col cell property prop attribute attr value param parameter data simpledata str int long \
                  float double bool";
-    known.split(' ').any(|known| name.eq_ignore_ascii_case(known))
+    is_among(name, known)
 }
 
 /// It only styles a part of a sentence.
 pub fn is_inline(name: &str) -> bool {
     let known = "b i u em strong bold italic emph emphasis underline small big span font code tt br p";
-    known.split(' ').any(|known| name.eq_ignore_ascii_case(known))
+    is_among(name, known)
 }

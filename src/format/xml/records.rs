@@ -15,7 +15,8 @@ use crate::base::file_error::{At, Position};
 use crate::base::scan::count_line_ends;
 use crate::format::ReadOptions;
 use crate::value::cut::Rows;
-use crate::value::row::{Cell, Header, Kind, Row, RowSink};
+use crate::value::header::Header;
+use crate::value::row::{Cell, Kind, Row, RowSink};
 
 pub struct Records {
     pub bytes: Bytes,

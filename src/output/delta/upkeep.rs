@@ -19,6 +19,7 @@ use super::state::Stored;
 use super::table::Table;
 use super::transaction::Claim;
 use crate::base::error::describe;
+use crate::base::paths::last_segment;
 use crate::base::{interrupt, log};
 use crate::store::FileMeta;
 use crate::store::delta::{LOG, Version};
@@ -98,7 +99,7 @@ fn remove_old_data(version: &Version) -> Result<()> {
         return Ok(());
     }
     for path in removed_since(version, horizon)? {
-        unused.remove(path.rsplit('/').next().unwrap_or_default());
+        unused.remove(last_segment(&path));
     }
     unused.iter().try_for_each(|name| version.folder.remove(name))
 }

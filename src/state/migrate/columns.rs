@@ -11,7 +11,8 @@ use crate::input::Input;
 use crate::schema::SavedColumn;
 use crate::state::{Bookmark, START_AFRESH};
 use crate::table::TableFile;
-use crate::value::row::{Header, Kind, Row, RowSink};
+use crate::value::header::Header;
+use crate::value::row::{Kind, Row, RowSink};
 use crate::value::{Type, unguard};
 
 const FILES_READ: usize = 8;

@@ -4,7 +4,8 @@ use chrono::{Datelike, NaiveDate, Timelike};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::state::packing::{Bytes, write_varint};
-use crate::value::row::{Header, Row};
+use crate::value::header::Header;
+use crate::value::row::Row;
 use crate::value::temporal::{Moment, Order, USUAL_CENTURY_START};
 
 const MOST_COLUMNS: usize = 3;

@@ -8,7 +8,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::dates::DateWatch;
 use super::{ROWS_REMEMBERED, RememberedRow, SheetSketch, Sketch, lot_of};
 use crate::shape::Chunk;
-use crate::value::row::{Header, Row, RowSink, Skip};
+use crate::value::header::Header;
+use crate::value::row::{Row, RowSink, Skip};
 
 /// Up to this row of a file every one is hashed. After it only a few are, to keep large files fast.
 const ALL_HASHED_UNTIL: u64 = 2048;

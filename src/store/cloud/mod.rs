@@ -28,10 +28,11 @@ use super::names::resolve;
 use super::retry::{as_temporary, retry, temporary};
 use super::runtime::{StallWatch, Streamed, wait};
 use super::tls::connection_error;
-use super::{Body, Capabilities, FileMeta, Listing, Native, Request, Scope, Store, changed, last_segment};
+use super::{Body, Capabilities, FileMeta, Listing, Native, Request, Scope, Store, changed};
 use crate::base::error::causes;
 use crate::base::file_error::{ErrorKind, FileError};
 use crate::base::interrupt;
+use crate::base::paths::last_segment;
 use crate::base::scratch::Scratch;
 use crate::value::Nanos;
 

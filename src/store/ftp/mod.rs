@@ -17,8 +17,9 @@ use super::location::{FtpSecurity, Patience, Server};
 use super::names::ServerPath;
 use super::retry::{retry, temporary};
 use super::walk::walk;
-use super::{Body, Capabilities, FileMeta, Listing, Native, Request, Scope, Store, last_segment};
+use super::{Body, Capabilities, FileMeta, Listing, Native, Request, Scope, Store};
 use crate::base::parallel::lock;
+use crate::base::paths::last_segment;
 
 /// Servers often cap the connections of one user.
 const FETCHES: usize = 4;

@@ -6,9 +6,10 @@ use serde::Deserialize;
 
 use super::{Entry, FIELDS, Graph};
 use crate::base::error::some_of;
+use crate::base::paths::last_segment;
+use crate::store::DriveItem;
 use crate::store::api::{Call, Refusal};
 use crate::store::location::DriveOwner;
-use crate::store::{DriveItem, last_segment};
 
 /// A site or a library.
 #[derive(Clone, Deserialize)]

@@ -15,7 +15,8 @@ use super::location::{HttpOptions, Patience};
 use super::retry::{Temporary, retry};
 use super::runtime::StallWatch;
 use super::web::{self, MOST_REDIRECTS, extent, range_header, text, time};
-use super::{Body, Capabilities, FileMeta, Listing, Native, Request, Scope, Store, changed, last_segment};
+use super::{Body, Capabilities, FileMeta, Listing, Native, Request, Scope, Store, changed};
+use crate::base::paths::last_segment;
 use crate::value::Nanos;
 
 /// Where a server sends the whole of a file this small, it is kept and not asked for again.

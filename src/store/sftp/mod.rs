@@ -20,8 +20,9 @@ use super::names::ServerPath;
 use super::retry::{SILENCE, retry, temporary};
 use super::runtime::{Streamed, wait};
 use super::walk::walk;
-use super::{Body, Capabilities, Expectation, FileMeta, Listing, Native, Request, Scope, Store, changed, last_segment};
+use super::{Body, Capabilities, Expectation, FileMeta, Listing, Native, Request, Scope, Store, changed};
 use crate::base::parallel::lock;
+use crate::base::paths::last_segment;
 
 /// The largest read that every server must serve.
 const READ_BYTES: u64 = 32 << 10;

@@ -19,13 +19,11 @@ use self::blocks::blocks;
 use self::cursor::Cursor;
 use self::strings::Strings;
 use super::number_format::CellFormat;
-use super::parts;
+use crate::format::excel::parts::STRINGS_PART;
 use crate::input::Seekable;
 
 /// A smaller workbook is not worth a second copy of its strings.
 const LARGE_PART: u64 = 256 << 10;
-
-const STRINGS_PART: &str = "xl/sharedStrings.xml";
 
 type Position = (u32, u32);
 /// Takes a cell and the index of its style, and says whether to stop.
@@ -63,11 +61,10 @@ fn shows_date((style, judged): (&Style, &CellFormat)) -> Option<bool> {
 
 impl PlainSheets {
     /// `None` for a small workbook, or one that is not laid out in the usual way.
-    pub fn open(mut zip: ZipArchive<Seekable>) -> Option<Self> {
+    pub fn open(mut zip: ZipArchive<Seekable>, part_of_sheet: &HashMap<String, String>) -> Option<Self> {
         (0..zip.len()).find(|&index| zip.by_index_data(index).is_ok_and(|part| part.size() >= LARGE_PART))?;
-        let parts = parts::of_sheets(&mut zip)?;
         let strings = zip.by_name(STRINGS_PART).map_or(Some(Strings::default()), Strings::read)?;
-        Some(Self { zip, parts, strings, checked: HashSet::new() })
+        Some(Self { zip, parts: part_of_sheet.clone(), strings, checked: HashSet::new() })
     }
 
     /// Whether the part's checksum is this lane's to compare.

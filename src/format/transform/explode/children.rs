@@ -1,7 +1,8 @@
 //! The records that a chunk's rows were exploded into.
 
 use crate::value::cut::Rows;
-use crate::value::row::{Cell, Flaw, Header, NameSet, Row, RowSink, Skip};
+use crate::value::header::{Header, NameSet};
+use crate::value::row::{Cell, Flaw, Row, RowSink, Skip};
 use anyhow::Result;
 use std::ops::Range;
 

@@ -12,7 +12,7 @@ const MOST_BYTES: u64 = 8 << 20;
 const MOST_BOOKS: usize = 32;
 
 /// The one that was last used is at the end.
-static SHELF: Mutex<Vec<Book>> = Mutex::new(Vec::new());
+static OPEN_BOOKS: Mutex<Vec<Book>> = Mutex::new(Vec::new());
 
 /// One version of one file.
 #[derive(PartialEq)]
@@ -30,7 +30,7 @@ impl Identity {
 
 /// Where the workbook is not there, this makes room for it.
 pub fn take(identity: &Identity) -> Option<Book> {
-    let mut books = lock(&SHELF);
+    let mut books = lock(&OPEN_BOOKS);
     let found = books.iter().position(|book| book.identity == *identity).map(|index| books.remove(index));
     if found.is_none() {
         make_room(&mut books);
@@ -39,7 +39,7 @@ pub fn take(identity: &Identity) -> Option<Book> {
 }
 
 pub fn keep(book: Book) {
-    let mut books = lock(&SHELF);
+    let mut books = lock(&OPEN_BOOKS);
     make_room(&mut books);
     books.push(book);
 }

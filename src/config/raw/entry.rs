@@ -1,22 +1,20 @@
-//! The config as the user wrote it. `schemas/config.schema.json` is generated from these types.
+//! The keys of an entry of `tables`.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::compat::Conventions;
+use super::{RawStorage, RawText};
 use crate::base::choice::choices;
 use crate::base::rules::Rule;
+use crate::config::compat::Conventions;
 use crate::encode::BadValues;
 use crate::format::FormatName;
-use crate::output::singer::batch::{BatchCompression, BatchFormat};
 use crate::schema::{ColumnNames, NewColumns, TypeChanges};
-use crate::store::location::AddressingStyle;
 use crate::table::{ExcelLayout, Mode};
 
 choices! {
-    Compat { SpreadsheetsAnywhere = "tap-spreadsheets-anywhere" }
     NewTables { Catalog = "catalog", Allow = "allow", Review = "review" }
     Decimal { Detect = "detect", Point = ".", Comma = "," }
     DateOrder { Detect = "detect", DayFirst = "dmy", MonthFirst = "mdy" }
@@ -37,69 +35,6 @@ choices! {
     WhichVersions { Detect = "detect", Newest = "newest", All = "all" }
     OnOverlap { Detect = "detect", Keep = "keep", Merge = "merge" }
     LateFiles { Detect = "detect", Load = "load" }
-}
-
-/// Settings of tap-lakefiles.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(title = "tap-lakefiles")]
-#[allow(dead_code, reason = "fork.rs moves some keys before they are read")]
-pub struct RawConfig {
-    /// The sources: each entry selects files and says which tables they make.
-    #[schemars(length(min = 1))]
-    pub tables: Vec<RawEntry>,
-    /// Entry keys that apply to every entry.
-    pub defaults: Option<RawEntry>,
-    /// Behave as another tap did, so that its configs, catalogs, state and tables keep working.
-    pub compat: Option<Compat>,
-    /// Worker threads. The default is the number of cores, up to 8.
-    #[schemars(range(min = 1, max = 1024))]
-    pub threads: Option<usize>,
-    /// Rows between STATE messages, or between commits. The default is 100,000.
-    #[schemars(range(min = 1))]
-    pub checkpoint_rows: Option<u64>,
-    /// Send BATCH messages instead of RECORDs.
-    pub batch_config: Option<RawBatch>,
-    /// The PostgreSQL database that --load writes to.
-    pub destination: Option<RawDestination>,
-    /// Take a stable share of each table's files, such as "2/8".
-    pub shard: Option<String>,
-    /// Adds the stream lakefiles_audit, with a record for each file that a run loads, removes or fails on.
-    pub audit: Option<bool>,
-
-    /// With `compat`: storage.access_key_id for every S3 entry.
-    pub aws_access_key_id: Option<String>,
-    /// With `compat`: storage.secret_access_key for every S3 entry.
-    pub aws_secret_access_key: Option<String>,
-    /// With `compat`: storage.connection_string for every Azure entry.
-    pub azure_storage_connection_string: Option<String>,
-    /// With `compat`: storage.service_account for every GCS entry.
-    pub google_application_credentials: Option<String>,
-    /// With `compat`: storage.private_key for every SFTP entry.
-    pub ssh_private_key: Option<String>,
-    /// With `compat`: storage.passphrase for every SFTP entry.
-    pub ssh_passphrase: Option<String>,
-    /// With `compat`: storage.user for every IMAP entry.
-    pub username: Option<String>,
-    /// With `compat`: storage.password for every IMAP entry.
-    pub password: Option<String>,
-    /// With `compat`: the login for every SharePoint and IMAP entry.
-    pub oauth_credentials: Option<RawOauthCredentials>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[allow(dead_code, reason = "fork.rs moves these keys before they are read")]
-pub struct RawOauthCredentials {
-    pub access_token: Option<String>,
-    pub refresh_token: Option<String>,
-    pub tenant_id: Option<String>,
-    pub client_id: Option<String>,
-    pub client_secret: Option<String>,
-    /// A server that renews tokens in the client's place.
-    pub refresh_proxy_url: Option<String>,
-    /// The Authorization header for that server.
-    pub refresh_proxy_url_auth: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -410,125 +345,6 @@ pub struct RawReload {
     pub glob: String,
     /// Any text; a new one loads them once more.
     pub token: String,
-}
-
-/// A string, or the name of the environment variable that holds it.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(untagged, deny_unknown_fields)]
-pub enum RawText {
-    Literal(String),
-    Variable { env: String },
-}
-
-#[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RawStorage {
-    /// S3, GCS, Azure, SharePoint, OneDrive, Drive: the service's URL.
-    pub endpoint: Option<RawText>,
-    /// S3: the bucket's region.
-    pub region: Option<RawText>,
-    /// S3: the access key.
-    pub access_key_id: Option<RawText>,
-    /// S3: its secret.
-    pub secret_access_key: Option<RawText>,
-    /// S3: the token of temporary credentials.
-    pub session_token: Option<RawText>,
-    /// S3: a profile of the AWS config files.
-    pub profile: Option<RawText>,
-    /// S3: a role to assume.
-    pub role_arn: Option<RawText>,
-    /// S3: whether the bucket is named in the path or in the host.
-    pub addressing_style: Option<AddressingStyle>,
-    /// S3, GCS, Azure: send no credentials.
-    pub anonymous: Option<bool>,
-    /// GCS, Drive: a service account's JSON key, or its path.
-    pub service_account: Option<RawText>,
-    /// GCS, SharePoint, OneDrive, Drive, IMAP: an OAuth access token, in place of other credentials.
-    pub access_token: Option<RawText>,
-    /// SharePoint, OneDrive, IMAP: the Microsoft Entra tenant.
-    pub tenant_id: Option<RawText>,
-    /// SharePoint, OneDrive, Drive, IMAP: the registered app.
-    pub client_id: Option<RawText>,
-    /// SharePoint, OneDrive, Drive, IMAP: its secret.
-    pub client_secret: Option<RawText>,
-    /// SharePoint, OneDrive, Drive, IMAP: a user's refresh token.
-    pub refresh_token: Option<RawText>,
-    /// SharePoint, OneDrive, Drive, IMAP: the URL that gives out tokens.
-    pub token_endpoint: Option<RawText>,
-    /// Azure: a connection string.
-    pub connection_string: Option<RawText>,
-    /// Azure: the storage account.
-    pub account: Option<RawText>,
-    /// Azure: its key.
-    pub account_key: Option<RawText>,
-    /// Azure: a shared access signature.
-    pub sas_token: Option<RawText>,
-    /// SFTP, FTP, HTTP, IMAP: the user, where the URL names none.
-    pub user: Option<RawText>,
-    /// SFTP, FTP, HTTP, IMAP: the password.
-    pub password: Option<RawText>,
-    /// SFTP: the text of a private key.
-    pub private_key: Option<RawText>,
-    /// SFTP: the path of a private key.
-    pub private_key_path: Option<RawText>,
-    /// SFTP: the key's passphrase.
-    pub passphrase: Option<RawText>,
-    /// SFTP: the path of a known_hosts file.
-    pub known_hosts: Option<RawText>,
-    /// SFTP: the server's public key or its SHA256 fingerprint.
-    pub host_key: Option<RawText>,
-    /// SFTP: trust a server whose key is not known.
-    pub accept_unknown_host: Option<bool>,
-    /// FTP: start TLS with the connection. It is the default for ftps on port 990.
-    pub implicit_tls: Option<bool>,
-    /// HTTP: headers for each request.
-    pub headers: Option<BTreeMap<String, RawText>>,
-    /// Seconds of silence after which a request is tried again. The default is 30.
-    #[schemars(range(min = 1))]
-    pub timeout_seconds: Option<u32>,
-    /// How often a temporary fault is retried. The default is 6.
-    pub retries: Option<u32>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RawBatch {
-    pub encoding: Option<RawBatchEncoding>,
-    pub storage: Option<RawBatchStorage>,
-    /// Rows in a file. The default is 100,000.
-    #[schemars(range(min = 1))]
-    pub batch_size: Option<u64>,
-}
-
-#[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RawDestination {
-    /// A folder or a bucket for Delta tables, or a database such as `postgresql://user@host/database`. With no `PG*`
-    /// variable, the default is `lakehouse`.
-    pub url: Option<RawText>,
-    /// How to reach a bucket.
-    pub storage: Option<RawStorage>,
-    /// For PostgreSQL. The default is `public`.
-    pub schema: Option<RawText>,
-    pub password: Option<RawText>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RawBatchEncoding {
-    pub format: Option<BatchFormat>,
-    pub compression: Option<BatchCompression>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RawBatchStorage {
-    /// A folder or a bucket's URL.
-    pub root: Option<String>,
-    /// The start of each file's name.
-    pub prefix: Option<String>,
-    /// Endpoint and credentials for the bucket.
-    pub params: Option<RawStorage>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
