@@ -3,7 +3,6 @@
 # .ci/install-tools installs the servers and targets for the rest.
 set -euo pipefail
 cd "$(dirname "$0")"
-export PYTHONDONTWRITEBYTECODE=1
 
 cargo test --locked
 export LAKEFILES_TAP="${CARGO_TARGET_DIR:-$PWD/target}/debug/tap-lakefiles"

@@ -3,7 +3,7 @@
 # `peers` needs 3 GB of disk, `formats`, `loads` and `scale` 12 GB; `loads`, `shaping`, `running` and `services` need .ci/install-tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-export PYTHONDONTWRITEBYTECODE=1 PYTHONPATH="$PWD/tests/services" LAKEFILES_TAP="$PWD/target/release/tap-lakefiles"
+export PYTHONPATH="$PWD/tests/services" LAKEFILES_TAP="$PWD/target/release/tap-lakefiles"
 folder="${BENCH_DIR:-$PWD/target/bench}"
 python="$folder/venv/bin/python"
 

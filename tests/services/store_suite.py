@@ -150,7 +150,8 @@ class OneFile:
 
 
 class Folders(OneFile):
-    many = 2100
+    # More than one page of any listing.
+    many = 1100
     odd_names = ["a  b.csv", " lead.csv", "ü+%20#?&=.csv", "q';.csv", "-l.csv", "[x]*.csv", "配 達/1 Jan 2 2020 x.csv"]
 
     def paths(self, run):

@@ -52,6 +52,7 @@ class S3(Bucket, unittest.TestCase):
     wrong_credentials, refusal = {"secret_access_key": "CANARY-wrong"}, "SignatureDoesNotMatch"
     no_keys = {"access_key_id": None, "secret_access_key": None, "endpoint": None}
     env = {"THE_SECRET": SECRET}
+    many = 2100
 
     @classmethod
     def setUpClass(cls):
@@ -209,7 +210,6 @@ class Gcs(Bucket, unittest.TestCase):
 
 class Azure(Bucket, OddKeys, unittest.TestCase):
     wrong_credentials, refusal = {"account_key": "d3Jvbmc="}, "403"
-    many = 1100
     odd_keys = ["c#%20&<.csv", "e.csv "]  # Azurite cannot check the signature of a key with // in it.
 
     @classmethod

@@ -84,7 +84,8 @@ class Hostile(unittest.TestCase):
             ("xlsx_strings", RATIO),
             ("xlsx_long_cell", ROW),
             ("xlsx_one_string_across", ROW),
-            ("xlsx_one_string_down", RATIO),
+            # Below its default, the ratio counts before 1 GiB has been written.
+            ("xlsx_one_string_down", RATIO, {RATIO: 999}),
             ("xlsx_merged_sheet", ROW, MERGED),
             ("ods_long_cell", ROW),
             ("ods_long_cells", RATIO),

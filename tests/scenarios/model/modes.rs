@@ -172,15 +172,18 @@ impl World {
 }
 
 /// `sync` runs the tap, and says whether that run crashes.
+/// Each mode is played with that many of the formats. Only the reader differs between them, so a destination needs few.
 fn play<W: Warehouse>(
     modes: &[Mode],
+    formats: usize,
     steps: usize,
     mut empty_warehouse: impl FnMut(Mode) -> W,
     sync: fn(&mut W, &mut World, bool),
 ) {
     let mut seed = first_seed();
     for &mode in modes {
-        for format in FORMATS {
+        for _ in 0..formats {
+            let format = FORMATS[seed as usize % FORMATS.len()];
             seed += 1;
             let mut warehouse = empty_warehouse(mode);
             let mut world = World {
@@ -242,18 +245,18 @@ fn over_singer_the_table_is_what_the_files_say() {
         [ReplaceAndDelete, ReplaceAndKeep, Rebuild, RebuildByIndex, Snapshot, SnapshotByIndex, FileDate, Full, Latest];
     let pipeline =
         |mode: Mode| Pipeline { uses_versions: mode.uses_versions(), hides_surplus: true, ..Pipeline::default() };
-    play(&modes, 14, pipeline, sync_over_singer);
+    play(&modes, FORMATS.len(), 14, pipeline, sync_over_singer);
 }
 
 #[test]
 #[ignore = "tests/services/test_load.py starts a server and runs it"]
 fn in_postgres_the_table_is_what_the_files_say() {
     let modes = [ReplaceAndDelete, ReplaceAndKeep, Rebuild, Snapshot, FileDate, Full, Latest];
-    play(&modes, 9, |_| Database::with_new_schema(), load_into);
+    play(&modes, 2, 9, |_| Database::with_new_schema(), load_into);
 }
 
 #[test]
 fn in_delta_the_table_is_what_the_files_say() {
     let modes = [ReplaceAndDelete, ReplaceAndKeep, Rebuild, Snapshot, FileDate, Full, Latest];
-    play(&modes, 9, |_| Lakehouse::new(), load_into);
+    play(&modes, 2, 9, |_| Lakehouse::new(), load_into);
 }
