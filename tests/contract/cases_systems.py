@@ -151,6 +151,15 @@ def a_table_keeps_its_list(lake):
     house.sync().fails(1, "d.json", "json_path")
 
 
+def an_address_beside_a_known_list_is_data_unless_it_is_a_page(lake):
+    house = Warehouse(lake.put("a.json", '{"count":1,"rows":[{"id":1}]}'))
+    house.sync().ok()
+    lake.put("b.json", '{"url":"/v1/rows","rows":[{"id":2}],"has_more":false}')
+    assert "WARNING" not in house.sync().ok().err
+    lake.put("c.json", '{"url":"/about","rows":[{"id":3}]}')
+    assert house.sync().ok().warns("url")
+
+
 def arrays_are_a_grid_wherever_they_lie(lake):
     grid = [["town", "homes"], ["Alder", "840"], ["Birch", None]]
     want = [{"town": "Alder", "homes": 840}, {"town": "Birch", "homes": None}]
