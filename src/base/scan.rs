@@ -1,4 +1,5 @@
-//! Vectorised byte searches. Sixteen-byte vectors are part of every x86-64 and arm64 processor.
+//! Vectorised byte searches. Sixteen-byte vectors are part of every x86-64 and arm64 processor, and a build for AVX2
+//! is no faster.
 
 use wide::u8x16;
 

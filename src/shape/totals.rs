@@ -4,7 +4,11 @@
 //! |---|---|
 //! | has a total's label | it adds up |
 //! | has one, and is sparser than the others | it adds up, or ends its table or group |
+//! | has one, is sparser and comes first | it adds up the rows below |
 //! | has none, and is sparser | it ends its table, and adds up three rows or more |
+//! | has its label past the last column, or is marked as a total by its file | always |
+//!
+//! If a row with some label stays as data, so do the others with that label, as far as the rows in sight show.
 
 use super::line::Line;
 use super::profile::{Look, Profile, filled, has_value, is_lone, looks, whole_number};

@@ -180,6 +180,8 @@ pub struct Capabilities {
     pub retries: u32,
 }
 
+const NOT_WRITABLE: &str = "only a folder or a bucket can be written to";
+
 pub trait Store: Send + Sync {
     fn capabilities(&self) -> Capabilities;
 
@@ -198,22 +200,22 @@ pub trait Store: Send + Sync {
 
     /// Stores a finished file under `name`, whole or not at all, and returns its URL.
     fn put(&self, _name: &str, _file: Scratch) -> Result<String> {
-        bail!("only a folder or a bucket can be written to")
+        bail!(NOT_WRITABLE)
     }
 
     /// Stores it only if nothing has that name yet, and says whether it did. Of two writers, one alone succeeds.
     fn put_new(&self, _name: &str, _file: Scratch) -> Result<bool> {
-        bail!("only a folder or a bucket can be written to")
+        bail!(NOT_WRITABLE)
     }
 
     /// The names of the folders right below a place that can be written to.
     fn folders(&self) -> Result<Vec<String>> {
-        bail!("only a folder or a bucket can be written to")
+        bail!(NOT_WRITABLE)
     }
 
     /// Removes a file that `put` stored. One that is gone already is no error.
     fn remove(&self, _name: &str) -> Result<()> {
-        bail!("only a folder or a bucket can be written to")
+        bail!(NOT_WRITABLE)
     }
 
     /// What is now at a file's path, if anything.

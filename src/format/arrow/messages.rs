@@ -1,4 +1,5 @@
-//! The messages of an Arrow IPC file or stream, one after another.
+//! The messages of an Arrow IPC file or stream, one after another. The library's readers take a cut-off stream for a
+//! whole one, and do not bound what it decodes to.
 
 use std::io::Read;
 

@@ -1,7 +1,7 @@
 //! The one grammar of CSV rows. The cutter, the workers and detection all go by it.
 //!
 //! A quote opens only at a field's start. It closes at a quote that a delimiter or a line end
-//! follows. An opening quote that finds no such partner is text.
+//! follows. An opening quote that finds no such partner is text, which no CSV crate allows.
 
 use std::ops::Range;
 

@@ -1,7 +1,7 @@
 //! Writes gathered columns as a Parquet file, for batches and for Delta tables.
 //!
 //! The library lays out the file, and encodes the rare kinds of column. Text and whole numbers, which dates and decimals
-//! are too, are encoded here, straight from the gathered columns.
+//! are too, are encoded here, straight from the gathered columns: the library would allocate for each decimal.
 
 mod chunk;
 mod differences;

@@ -1,4 +1,4 @@
-//! Every parameter of libpq, from the URL, else the service, else its `PG*` variable.
+//! Every parameter of libpq, from the URL, else the service, else its `PG*` variable. The crates know few of them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
