@@ -3,6 +3,8 @@
 # .ci/install-tools installs the servers and targets for the rest.
 set -euo pipefail
 cd "$(dirname "$0")"
+# Else Python compiles all of Meltano, Dask and the targets each time that a test starts one.
+unset PYTHONDONTWRITEBYTECODE
 
 cargo test --locked
 export LAKEFILES_TAP="${CARGO_TARGET_DIR:-$PWD/target}/debug/tap-lakefiles"
