@@ -2,6 +2,7 @@
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use crate::base::error::some_of;
 use crate::base::log;
 use crate::engine::TableRun;
 
@@ -28,7 +29,8 @@ impl Recap {
         self.rows.push([log::harmless(name), files, written, removed, result]);
     }
 
-    pub fn show(&self, place: &str) {
+    /// No entry takes the `untaken` paths.
+    pub fn show(&self, place: &str, untaken: &[&str]) {
         let mut table = Table::new();
         table.load_style(presets::NOTHING).set_header([
             "table",
@@ -42,6 +44,11 @@ impl Recap {
         let mut lines = if self.rows.is_empty() { Vec::new() } else { vec![table.trim_fmt()] };
         if self.rows.len() > MOST_TABLES {
             lines.push(format!(" and {} more", self.rows.len() - MOST_TABLES));
+        }
+        if !untaken.is_empty() {
+            let paths = log::harmless(&some_of(untaken, 3));
+            lines
+                .push(format!("No entry takes {paths}. If that is data, --init on its folder prints an entry for it."));
         }
         let idle =
             if self.unchanged > 0 { format!("{} table(s) had nothing new. ", self.unchanged) } else { String::new() };

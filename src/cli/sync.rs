@@ -13,6 +13,7 @@ use crate::cli::inputs::Inputs;
 use crate::config::{Catalog, Config};
 use crate::engine::commit::archives_of;
 use crate::engine::list::entries::{check_fixed_settings, settle_archives};
+use crate::engine::list::near_misses::untaken_paths;
 use crate::engine::put_away::{self, Finished};
 use crate::engine::{Admission, Source, TableContext, TableRun, admit, rows_lost_by_refresh, survey, sync_table};
 use crate::output::audit::AuditRecord;
@@ -123,7 +124,7 @@ pub fn run(inputs: Inputs, sources: &[Source], schedule: &mut dyn Schedule) -> R
     }
     run.summaries.iter().for_each(log::info);
     if let Some(place) = run.destination.place().filter(|_| schedule.reports_idleness() && !run.summaries.is_empty()) {
-        run.recap.show(&place);
+        run.recap.show(&place, &untaken_paths(sources));
     }
     if run.failed.is_empty() {
         return finished;

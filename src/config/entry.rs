@@ -13,8 +13,17 @@ use crate::store::location::HttpOptions;
 use crate::store::{Address, Location};
 use crate::table::{ExcelLayout, Mapping, Mode, ReadyMarker, Selector, SelectorOptions, names};
 
-const SELECTOR_KEYS: [&str; 8] =
-    ["search_prefix", "pattern", "glob", "starts_with", "contains", "ends_with", "extensions", "exclude"];
+const SELECTOR_KEYS: [&str; 9] = [
+    "search_prefix",
+    "pattern",
+    "glob",
+    "starts_with",
+    "contains",
+    "ends_with",
+    "extensions",
+    "exclude",
+    "take_variants",
+];
 /// With the selectors, the keys that decide which tables there are, and so cannot differ for one.
 const MAPPING_KEYS: [&str; 17] = [
     "archive_to",
@@ -159,6 +168,7 @@ fn selector_options(raw: &RawEntry, flat_listing: bool) -> SelectorOptions {
         ends_with: raw.ends_with.clone(),
         extensions: raw.extensions.clone(),
         exclude: raw.exclude.clone(),
+        takes_variants: raw.take_variants.unwrap_or(false),
         flat_listing,
     }
 }

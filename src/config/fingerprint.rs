@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// A change to any other key changes what a `rebuild` table holds.
-pub const NO_BEARING_ON_ROWS: [&str; 29] = [
+pub const NO_BEARING_ON_ROWS: [&str; 30] = [
     "archive_to",
     "hash_key",
     "history",
@@ -33,6 +33,7 @@ pub const NO_BEARING_ON_ROWS: [&str; 29] = [
     "ends_with",
     "extensions",
     "exclude",
+    "take_variants",
 ];
 
 /// A change to one of these gives a file other rows, so a count of those that have loaded is of no use.

@@ -43,6 +43,8 @@ const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Config {
     pub entries: Vec<Arc<Entry>>,
+    /// Those that this run leaves out. Their files are still theirs.
+    pub idle_entries: Vec<Arc<Entry>>,
     /// Those of the destination that it was read for.
     pub capabilities: Capabilities,
     /// The state may be that of another tap.
@@ -116,7 +118,7 @@ impl Config {
             entry.mapping.makes_one_table() && !is_wanted
         };
         if !self.puts_files_away() {
-            self.entries = self.entries.iter().filter(|entry| !is_idle(entry)).cloned().collect();
+            (self.idle_entries, self.entries) = self.entries.iter().cloned().partition(|entry| is_idle(entry));
         }
     }
 
@@ -140,6 +142,7 @@ fn compile(json: &Value, mut raw: RawConfig, flags: Flags) -> Result<(Config, Bo
         takes_foreign_state: shared.compat,
         threads,
         chunk_bytes: CHUNK_BYTES,
+        idle_entries: Vec::new(),
         has_audit: audit,
         writes_audit: audit,
         reload: Vec::new(),

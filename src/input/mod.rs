@@ -17,7 +17,7 @@ mod shared_copy;
 mod spool;
 mod text;
 mod text_reader;
-mod wrapper;
+pub mod wrapper;
 
 use std::io::{self, Read};
 

@@ -8,6 +8,7 @@ mod marker;
 mod name_parts;
 pub mod names;
 mod selector;
+mod variants;
 
 use std::sync::Arc;
 
@@ -19,8 +20,11 @@ pub use self::file_date::{FileDates, detect_format};
 pub use self::litter::{Aside, LogKind, LoggedTables, is_litter, named_aside};
 pub use self::mapping::{ExcelLayout, Mapping, Matched, Mode, by_layout};
 pub use self::marker::ReadyMarker;
-pub use self::name_parts::{Marks, NameParts, differ_only_by_additions, hash_of_parts};
+pub use self::name_parts::{
+    Marks, NameParts, differ_only_by_additions, hash_of_parts, repeats_its_archive, without_marks,
+};
 pub use self::selector::{Selector, SelectorOptions, glob};
+pub use self::variants::plain_path;
 use crate::format::Sheets;
 use crate::input::File;
 use crate::value::Nanos;

@@ -1,7 +1,9 @@
 //! What a path says of its file: the numbers and words that tell it from others, and the marks of a copy or a version.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::PathColumns;
@@ -14,9 +16,13 @@ const REVISION_WORDS: [&str; 9] =
     ["final", "corrected", "correction", "revised", "revision", "amended", "korrigiert", "corrigé", "corregido"];
 const COPY_WORDS: [&str; 4] = ["copy", "kopie", "copie", "copia"];
 const BACKUP_WORDS: [&str; 7] = ["backup", "backups", "bak", "bkp", "old", "orig", "original"];
-/// They say where a file is on its way, and not what it holds.
-const STAGE_WORDS: [&str; 9] =
-    ["archive", "archives", "archived", "processed", "done", "loaded", "imported", "tmp", "temp"];
+/// These two say where a file is on its way, and not what it holds.
+pub const PUT_AWAY_WORDS: [&str; 7] = ["archive", "archives", "archived", "processed", "done", "loaded", "imported"];
+const PASSING_WORDS: [&str; 2] = ["tmp", "temp"];
+
+fn is_stage(word: &str) -> bool {
+    PUT_AWAY_WORDS.contains(&word) || PASSING_WORDS.contains(&word)
+}
 
 /// Each part is a hash, and takes no account of letter case.
 #[derive(Clone, Debug, Default)]
@@ -56,7 +62,7 @@ impl Marks {
 
     fn spell(&mut self, runs: &[Run]) {
         for word in runs.iter().map(|run| run.text.to_lowercase()) {
-            if !BACKUP_WORDS.contains(&&*word) && !STAGE_WORDS.contains(&&*word) {
+            if !BACKUP_WORDS.contains(&&*word) && !is_stage(&word) {
                 self.spelling = hash_of_parts([self.spelling, hash_of(&word, false)]);
             }
         }
@@ -87,18 +93,25 @@ pub fn differ_only_by_additions(a: &[u32], b: &[u32]) -> bool {
     shorter.iter().all(|part| rest.any(|other| other == part))
 }
 
+/// Whoever packs a folder gets an archive of its name, and so its marks twice.
+pub fn repeats_its_archive(folder: &str, above: &str) -> bool {
+    archive::ending(above).is_some_and(|ending| above.strip_suffix(ending) == Some(folder))
+}
+
 impl NameParts {
     pub fn of(path: &str, columns: Option<&PathColumns>) -> Self {
         let mut parts = Self::default();
         let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let mut above = "";
         for folder in folders.split('/').filter(|folder| !folder.is_empty()) {
             if folder.contains('=') {
                 parts.add_date(hash_of(folder, true));
             } else if archive::is_archive(folder) {
                 parts.add_name(folder);
             } else {
-                parts.add_runs(&runs_of(folder), false);
+                parts.add_runs(&runs_of(folder), repeats_its_archive(folder, above));
             }
+            above = folder;
         }
         let words_of_folders = parts.words.len();
         parts.add_name(name);
@@ -146,15 +159,16 @@ impl NameParts {
         let mut at = 0;
         while at < runs.len() {
             let parts_before = self.words.len() + self.numbers.len();
-            let count = match runs[at].is_number {
-                true => self.add_numbers(&runs[at..], may_have_marks),
-                false => self.add_word(&runs[at..], may_have_marks),
-            };
+            let count = self.add_first(&runs[at..], may_have_marks);
             if may_have_marks && self.words.len() + self.numbers.len() == parts_before {
                 self.marks.spell(&runs[at..at + count]);
             }
             at += count;
         }
+    }
+
+    fn add_first(&mut self, runs: &[Run], may_have_marks: bool) -> usize {
+        if runs[0].is_number { self.add_numbers(runs, may_have_marks) } else { self.add_word(runs, may_have_marks) }
     }
 
     /// Takes the numbers that stand together at the start, and returns how many those are.
@@ -206,11 +220,43 @@ impl NameParts {
             self.marks.is_backup = true;
         } else if let Some((month, b"")) = leading_month(word.as_bytes()) {
             self.add_date(hash_of(itoa::Buffer::new().format(month.number), true));
-        } else if !STAGE_WORDS.contains(&word) {
+        } else if !is_stage(word) {
             self.words.push(hash_of(word, false));
         }
         1
     }
+}
+
+/// A name's stem without the marks of a copy or a version, unless it has nothing else.
+pub fn without_marks(stem: &str) -> Cow<'_, str> {
+    // Each entry asks about each listed file, and few have a mark.
+    static MAY_HAVE_MARK: LazyLock<Regex> = LazyLock::new(|| {
+        let (numbered, others) = (VERSION_WORDS.join("|"), [&REVISION_WORDS[..], &COPY_WORDS].concat().join("|"));
+        Regex::new(&format!(r"(?i)(?:\(|{numbered})[ _.-]?[0-9]|{others}")).expect("a valid pattern")
+    });
+    if !MAY_HAVE_MARK.is_match(stem) {
+        return stem.into();
+    }
+    let (runs, mut plain, mut rest, mut at) = (runs_of(stem), String::new(), stem, 0);
+    let mut is_bracket_open = false;
+    while at < runs.len() {
+        let mut parts = NameParts::default();
+        let count = parts.add_first(&runs[at..], true);
+        let (piece, later) = rest.split_at(runs[at..at + count].iter().map(|run| run.gap.len() + run.text.len()).sum());
+        if parts.marks.is_version_or_copy() {
+            is_bracket_open = is_bracket_open && !runs[at].gap.starts_with(')') || runs[at].gap.ends_with('(');
+        } else if plain.is_empty() && at > 0 {
+            plain += &piece[runs[at].gap.len()..];
+            is_bracket_open = false;
+        } else {
+            plain += if std::mem::take(&mut is_bracket_open) { piece.trim_start_matches(')') } else { piece };
+        }
+        (rest, at) = (later, at + count);
+    }
+    if plain.is_empty() {
+        return stem.into();
+    }
+    (plain + if is_bracket_open { rest.trim_start_matches(')') } else { rest }).into()
 }
 
 fn lower_case(word: &str) -> Cow<'_, str> {
@@ -285,6 +331,7 @@ mod tests {
             assert_eq!((found.marks.is_version(), found.marks.is_copy), marks, "{path}");
         }
         assert_eq!(parts("sales v2.zip/a.csv").family(), parts("sales.zip/a.csv").family());
+        assert_eq!(parts("sales v2.zip/sales v2/a.csv").family(), parts("sales.zip/sales/a.csv").family());
     }
 
     #[test]

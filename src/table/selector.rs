@@ -7,6 +7,7 @@ use fancy_regex::Regex;
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::litter::{is_hidden, is_log_folder};
+use super::variants;
 use crate::base::paths::last_segment;
 use crate::input::{archive, split_name};
 
@@ -24,6 +25,7 @@ pub struct SelectorOptions {
     pub ends_with: Option<String>,
     pub extensions: Option<Vec<String>>,
     pub exclude: Option<String>,
+    pub takes_variants: bool,
     /// `search_prefix` is a glob on the names in one folder.
     pub flat_listing: bool,
 }
@@ -45,6 +47,7 @@ pub struct Selector {
     ends_with: String,
     extensions: Vec<String>,
     exclude: Option<Regex>,
+    takes_variants: bool,
 }
 
 pub fn glob(text: &str) -> Result<GlobMatcher> {
@@ -98,9 +101,12 @@ impl Selector {
         let prefix = options.search_prefix.as_deref().unwrap_or_default().trim_start_matches('/');
         let flat_glob = flat_listing.then_some(if prefix.is_empty() { "*" } else { prefix });
         let glob_text = options.glob.as_deref().or(flat_glob);
-        let anchor = options.pattern.as_deref().map(literal_start).unwrap_or_default();
-        let mut literals = glob_text.map(glob_literals).unwrap_or_default();
-        let top_folder = glob_text.and_then(|text| text.trim_start_matches('/').split_once('/')).map(|(top, _)| top);
+        // A variant's path need not hold anything that the selectors spell out.
+        let (sure_pattern, sure_glob) =
+            if options.takes_variants { (None, None) } else { (options.pattern.as_deref(), glob_text) };
+        let anchor = sure_pattern.map(literal_start).unwrap_or_default();
+        let mut literals = sure_glob.map(glob_literals).unwrap_or_default();
+        let top_folder = sure_glob.and_then(|text| text.trim_start_matches('/').split_once('/')).map(|(top, _)| top);
         literals.push(anchor.clone());
         literals.retain(|literal| !literal.is_empty());
         Ok(Self {
@@ -110,7 +116,7 @@ impl Selector {
             prefix: if flat_listing { "" } else { prefix }.to_owned(),
             pattern: options.pattern.as_deref().map(Regex::new).transpose().context("pattern")?,
             glob: glob_text.map(glob).transpose().context("glob")?,
-            glob_folders: glob_text.map(glob_folders).unwrap_or_default(),
+            glob_folders: sure_glob.map(glob_folders).unwrap_or_default(),
             starts_with: lower(&options.starts_with),
             contains: lower(&options.contains),
             ends_with: lower(&options.ends_with),
@@ -121,6 +127,7 @@ impl Selector {
                 .map(|end| end.trim_start_matches(['*', '.']).to_lowercase())
                 .collect(),
             exclude: options.exclude.as_deref().map(Regex::new).transpose().context("exclude")?,
+            takes_variants: options.takes_variants,
         })
     }
 
@@ -137,8 +144,8 @@ impl Selector {
     }
 
     pub fn captured_table(&self, path: &str) -> Option<String> {
-        let pattern = self.pattern.as_ref()?;
-        Some(pattern.captures(&*subject(pattern, path)).ok()??.name(TABLE_GROUP)?.as_str().to_owned())
+        let (pattern, path) = (self.pattern.as_ref()?, self.fitting_path(path).ok()??);
+        Some(pattern.captures(&*subject(pattern, &path)).ok()??.name(TABLE_GROUP)?.as_str().to_owned())
     }
 
     /// The prefix for a store, which knows nothing of what is inside an archive.
@@ -184,11 +191,28 @@ impl Selector {
     }
 
     pub fn takes(&self, path: &str) -> Result<bool> {
-        Ok(path.starts_with(&self.prefix)
-            && self.takes_name(last_segment(path))
+        Ok(path.starts_with(&self.prefix) && self.fitting_path(path)?.is_some() && !self.is_excluded(path)?)
+    }
+
+    /// The path itself, or else the one of which it is a variant.
+    fn fitting_path<'a>(&self, path: &'a str) -> Result<Option<Cow<'a, str>>> {
+        if self.fits(path)? {
+            return Ok(Some(path.into()));
+        }
+        if self.takes_variants {
+            for original in variants::originals(path) {
+                if self.fits(&original)? {
+                    return Ok(Some(original.into()));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn fits(&self, path: &str) -> Result<bool> {
+        Ok(self.takes_name(last_segment(path))
             && self.glob.as_ref().is_none_or(|glob| glob.is_match(path))
-            && self.pattern.as_ref().map_or(Ok(true), |pattern| matches(pattern, path))?
-            && !self.is_excluded(path)?)
+            && self.pattern.as_ref().map_or(Ok(true), |pattern| matches(pattern, path))?)
     }
 
     fn takes_name(&self, name: &str) -> bool {
@@ -228,7 +252,10 @@ impl Selector {
                 escape(&self.ends_with)
             ));
         }
-        let taken = if parts.is_empty() { ".*".to_owned() } else { parts.join("  and  ") };
+        let mut taken = if parts.is_empty() { ".*".to_owned() } else { parts.join("  and  ") };
+        if self.takes_variants {
+            taken += "  and its variants";
+        }
         self.exclude.as_ref().map_or(taken.clone(), |exclude| format!("{taken}  but not  {exclude}"))
     }
 }

@@ -4,7 +4,7 @@ import gzip
 import json
 from urllib.parse import unquote, urlparse
 
-from harness import Warehouse, same
+from harness import Warehouse, same, zipped
 
 
 def a_correction_replaces_its_rows(lake, house=Warehouse):
@@ -188,6 +188,65 @@ def a_near_miss_of_the_selector_is_told(lake):
     assert (
         lake.ids(**{"Sales_02 FINAL": [2]}).sync(pattern=r"^sales_\d+\.csv$", state=state).ok().warns("Sales_02 FINAL")
     )
+
+
+def the_file_of_an_entry_that_does_not_run_is_no_near_miss(lake):
+    tables = [{"name": "one", "glob": "shop_1.csv"}, {"name": "two", "glob": "shop_2.csv"}]
+    lake.ids(shop_1=[1], shop_2=[2])
+    lake.call(lake.command("--strict", "--table", "one", tables=tables)).ok()
+
+
+def a_load_names_the_files_that_no_entry_takes(lake):
+    lake.ids(sales=[1], returns=[2], draft=[3])
+    run = lake.call(lake.command("--load", "--strict", "--to", "out", glob="sales*", exclude="draft")).ok()
+    assert "No entry takes returns.csv. " in run.out + run.err, run.err
+
+
+def a_near_miss_in_an_archive_is_told(lake):
+    keys = {"pattern": r"^export\.zip/a\.csv$"}
+    first = lake.put("export.zip", zipped({"a.csv": "id\n1\n", "2025/a.csv": "id\n2\n"})).sync(**keys).ok()
+    assert "WARNING" not in first.err, first.err
+    lake.put("export_v2.zip", zipped({"a.csv": "id\n1\n3\n"}))
+    assert lake.sync(**keys, state=first.state).ok().warns("export_v2.zip/a.csv")
+
+
+def a_packed_folder_comes_again_as_a_version(lake, house=Warehouse):
+    table = house(lake.put("export.zip", zipped({"export/a.csv": "id\n1\n2\n3\n"})))
+    table.sync().ok()
+    lake.put("export_v2.zip", zipped({"export_v2/a.csv": "id\n1\n2\n4\n"}))
+    table.sync().ok()
+    same(table.holds("id"), [1, 2, 4])
+
+
+def what_init_writes_follows_each_kind_of_variant(lake):
+    for first, again, pack in (
+        ("umsatz.csv", "umsatz_korrigiert.csv", str),
+        ("sales_2026-01.csv", "FINAL sales_2026-01.csv.gz", lambda text: gzip.compress(text.encode())),
+        ("stock.csv", "done/stock rev 2.csv", str),
+        ("export.zip", "export_v2.zip", lambda text: zipped({"a.csv": text})),
+    ):
+        folder = first.split(".")[0]
+        text = "id,v\n1,x\n2,x\n3,x\n"
+        lake.put(f"{folder}/{first}", pack(text) if first.endswith(".zip") else text)
+        (entry,) = lake.call([lake.tap, "--init", str(lake.root / folder)]).json()["tables"]
+        table = Warehouse(lake, **{**entry, "name": "t"})
+        table.sync().ok()
+        lake.put(f"{folder}/{again}", pack(text.replace("3,", "4,")))
+        table.sync().ok()
+        same((again, table.holds("id")), (again, [1, 2, 4]))
+
+
+def variants_are_taken_only_if_asked_for(lake):
+    lake.ids(**{"in/sales_01": [1], "in/done/sales_02 (1)": [2], "in/sales_03_old": [3], "in/sales_04 v2": [4]})
+    keys = {"glob": "in/sales_??.csv", "exclude": "_04"}
+    same((lake.sync(**keys).column(), lake.sync(**keys, take_variants=True).column()), ([1], [1, 2]))
+    same(lake.sync(name=None, pattern=r"^in/(?<table>\w+)_02\.csv$", take_variants=True).tables(), {"sales": [2]})
+
+
+def init_makes_no_table_of_a_note(lake):
+    lake.put("todo.txt", "Call Bo about the March file.\nThen ask IT.\n").put("final_grades.txt", "grade\n1\n")
+    run = lake.call([lake.tap, "--init", str(lake.root)])
+    same(([entry["name"] for entry in run.json()["tables"]], run.warns("todo.txt")), (["final_grades"], True))
 
 
 def init_takes_names_as_people_type_them(lake):

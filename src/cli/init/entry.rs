@@ -25,6 +25,9 @@ pub fn entry(context: TableContext, group: &Group, name: &str, left_out: &mut Ve
     let mut entry = json!({"name": name, "path": location.shown});
     if !matches!(location.address, Address::Http(_)) {
         entry["pattern"] = group.pattern().into();
+        if group.takes_variants {
+            entry["take_variants"] = true.into();
+        }
     }
     let mut account = vec![format!("{} file(s)", group.files.len())];
     account.extend(add_dates(&mut entry, group, name));

@@ -5,12 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use regex::Regex;
 
-use super::names::{
-    RANDOM, allow_other_months, escape, is_numbered, path_template, steady_words, strict_template, with_leeway,
-    without_marks,
-};
-use crate::input::split_name;
-use crate::table::TableFile;
+use super::names::{RANDOM, allow_other_months, escape, is_numbered, path_template, steady_words, strict_template};
+use crate::base::paths::split_path;
+use crate::input::{archive, split_name};
+use crate::table::{Selector, SelectorOptions, TableFile, plain_path, without_marks};
 
 pub type Columns = BTreeSet<String>;
 
@@ -25,6 +23,7 @@ pub struct Group<'a> {
     patterns: BTreeSet<String>,
     /// Another group's names differ from its own only in their case.
     minds_case: bool,
+    pub takes_variants: bool,
     folder: String,
     pub columns: Columns,
 }
@@ -33,13 +32,17 @@ impl<'a> Group<'a> {
     pub fn pattern(&self) -> String {
         let alternatives = self.patterns.iter().map(String::as_str).collect::<Vec<_>>().join("|");
         let alternatives = allow_other_months(alternatives, self.files.iter().map(|file| file.file.path()));
-        let alternatives = with_leeway(&alternatives);
         let flags = if self.minds_case { "" } else { "(?i)" };
         if self.patterns.len() == 1 {
             format!("{flags}^{alternatives}$")
         } else {
             format!("{flags}^(?:{alternatives})$")
         }
+    }
+
+    pub fn selector(&self) -> Result<Selector> {
+        let (pattern, takes_variants) = (Some(self.pattern()), self.takes_variants);
+        Selector::new(&SelectorOptions { pattern, takes_variants, ..SelectorOptions::default() })
     }
 
     pub fn newest(&self) -> &'a TableFile {
@@ -56,13 +59,22 @@ fn are_alike(a: &Columns, b: &Columns) -> bool {
     a.intersection(b).count() * 2 > a.len().min(b.len()) || a.is_empty() || b.is_empty()
 }
 
+/// An archive counts as a folder.
+fn words_of_folders(path: &str) -> String {
+    let plain = plain_path(path);
+    let stems = split_path(&plain).0.split('/').map(|name| name.trim_end_matches(archive::ending(name).unwrap_or("")));
+    steady_words(&stems.collect::<Vec<_>>().join("/"))
+}
+
 fn describe<'a>(pattern: String, files: Vec<&'a TableFile>, columns: Columns, top: &str) -> Group<'a> {
     // The name with the fewest steady words is the one in which all that varies was seen to.
     let file = &files.iter().min_by_key(|file| steady_words(file.file.name()).len()).unwrap_or(&files[0]).file;
-    let folders = file.path()[..file.path().len() - file.name().len()].replace(".zip/", "/");
-    let folder = steady_words(&folders);
-    let mut stem = steady_words(&without_marks(split_name(file.name()).0));
-    if files.iter().any(|other| steady_words(&without_marks(split_name(other.file.name()).0)) != stem) {
+    let (folder, whole) = (words_of_folders(file.path()), split_name(file.name()).0);
+    let plain = without_marks(whole);
+    // Before other words, as in `final_grades`, a mark is likely to be part of the name.
+    let mut stem = steady_words(if whole.starts_with(&*plain) { &plain } else { whole });
+    let plain_words = |file: &TableFile| steady_words(&without_marks(split_name(file.file.name()).0));
+    if files.iter().any(|other| plain_words(other) != steady_words(&plain)) {
         stem.retain(|c| !c.is_ascii_digit());
     }
     let name = match GENERIC_NAMES.contains(&stem.as_str()) {
@@ -70,7 +82,7 @@ fn describe<'a>(pattern: String, files: Vec<&'a TableFile>, columns: Columns, to
         true if stem.is_empty() || stem.starts_with("part") => top.to_owned(),
         _ => stem,
     };
-    Group { name, files, patterns: BTreeSet::from([pattern]), minds_case: false, folder, columns }
+    Group { name, files, patterns: BTreeSet::from([pattern]), minds_case: false, takes_variants: true, folder, columns }
 }
 
 fn by_template<'a>(files: &[&'a TableFile]) -> BTreeMap<String, Vec<&'a TableFile>> {
@@ -81,9 +93,9 @@ fn by_template<'a>(files: &[&'a TableFile]) -> BTreeMap<String, Vec<&'a TableFil
     // A random suffix may look like a word or a number by chance. Its siblings show what it is.
     let random: Vec<String> = series.keys().filter(|template| template.contains(RANDOM)).take(100).cloned().collect();
     for template in random {
-        let Ok(pattern) = Regex::new(&format!("^{}$", with_leeway(&template))) else { continue };
+        let Ok(pattern) = Regex::new(&format!("^{template}$")) else { continue };
         let fits = |other: &String, files: &mut Vec<&TableFile>| {
-            !other.contains(RANDOM) && files.iter().all(|file| pattern.is_match(file.file.path()))
+            !other.contains(RANDOM) && files.iter().all(|file| pattern.is_match(&plain_path(file.file.path())))
         };
         let siblings: Vec<&TableFile> = series.extract_if(.., fits).flat_map(|(_, files)| files).collect();
         series.entry(template).or_default().extend(siblings);
@@ -117,6 +129,7 @@ pub fn group<'a>(
                 .into_iter()
                 .rev()
                 .map(|(file, columns)| describe(escape(file.file.path()), vec![file], columns, top))
+                .map(|group| Group { takes_variants: false, ..group })
                 .collect()
         } else {
             vec![describe(pattern, files, newest.clone(), top)]
@@ -131,13 +144,13 @@ pub fn group<'a>(
 /// A group whose pattern would take another's files takes only names as they are now.
 fn keep_apart(groups: &mut [Group]) {
     for index in 0..groups.len() {
-        let Ok(pattern) = Regex::new(&groups[index].pattern()) else { continue };
+        let Ok(selector) = groups[index].selector() else { continue };
         let others = groups.iter().enumerate().filter(|(other, _)| *other != index);
-        if others.flat_map(|(_, other)| &other.files).any(|file| pattern.is_match(file.file.path())) {
+        if others.flat_map(|(_, other)| &other.files).any(|file| selector.takes(file.file.path()).unwrap_or(false)) {
             let group = &mut groups[index];
             group.patterns =
                 group.files.iter().map(|file| strict_template(file.file.path(), &group.patterns)).collect();
-            group.minds_case = true;
+            (group.minds_case, group.takes_variants) = (true, false);
         }
     }
 }
@@ -153,7 +166,7 @@ fn widen_to_folders(groups: &mut [Group]) {
             let ending = &name[split_name(name).0.len()..];
             path_template(&format!("{}\0{ending}", &path[..path.len() - name.len()])).replace('\0', "[^/]+")
         });
-        group.patterns = widened.collect();
+        (group.patterns, group.takes_variants) = (widened.collect(), true);
     }
 }
 
@@ -175,6 +188,7 @@ fn merge_or_add<'a>(groups: &mut Vec<Group<'a>>, new: Group<'a>) {
         return groups.push(new);
     };
     groups[index].name = name;
+    groups[index].takes_variants |= new.takes_variants;
     groups[index].patterns.extend(new.patterns);
     groups[index].files.extend(new.files);
 }

@@ -126,14 +126,22 @@ fn columns_of(context: TableContext, file: &TableFile) -> Result<Columns> {
     if let Some(error) = samples.iter().find_map(|sample| sample.error.clone()) {
         return Err(error.into());
     }
+    ensure!(file.file.extension() != "txt" || !samples.iter().all(is_a_note), "it reads as a note, and no table");
     Ok(samples.iter().flat_map(Sample::headers).map(|header| context.spec().schema.naming.base(header)).collect())
+}
+
+/// It has one column, whose name would be a sentence.
+fn is_a_note(sample: &Sample) -> bool {
+    let [header] = sample.headers().collect::<Vec<_>>()[..] else { return false };
+    header.split_whitespace().count() >= 4 && (sample.rows == 0 || header.ends_with(['.', '!', '?']))
 }
 
 /// Keeps out the copies that the entry's pattern would take, and any archive that cannot be opened.
 fn exclude_copies(entry: &mut Value, group: &Group, copies: &[&str], source: &Source) -> Result<()> {
-    let pattern = regex::Regex::new(&group.pattern())?;
+    let selector = group.selector()?;
     let broken = source.unreadable.iter().map(|error| error.path.as_str());
-    let mut paths: Vec<&str> = copies.iter().copied().filter(|path| pattern.is_match(path)).chain(broken).collect();
+    let mut paths: Vec<&str> =
+        copies.iter().copied().filter(|path| selector.takes(path).unwrap_or(false)).chain(broken).collect();
     let mut parts = Vec::new();
     let has_marked_member = group.files.iter().any(|file| copies::is_named_as_copy(file.file.path()));
     if !has_marked_member && paths.iter().any(|path| copies::is_named_as_copy(path)) {

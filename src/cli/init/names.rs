@@ -8,6 +8,7 @@ use fancy_regex::Regex;
 
 use crate::base::paths::split_path;
 use crate::input::split_name;
+use crate::table::plain_path;
 
 const MONTH: &str = "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|\
                      oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
@@ -89,49 +90,21 @@ pub fn template(text: &str) -> String {
     pattern + &escape(&text[from..])
 }
 
-/// What people add to a name when they send a file again.
-const MARKS: &str = r"(?:[ _.-]*(?:v\d+|final|corrected|revised|copy(?: \d+)?|\(\d+\)))*";
-/// Where they put it once it has loaded, and what a copy's name may start with.
-const PLACES: &str = r"(?:(?:archived?|processed|done)/(?:[\d/-]+/)?)?(?:copy of )?";
-const WRAPPER: &str = r"(?:\.gz)?";
-/// Each stands for one of those in a template. The braces of a path are escaped, so they cannot be mistaken.
-const LEEWAY: [(&str, &str); 3] = [("{places}", PLACES), ("{marks}", MARKS), ("{wrapper}", WRAPPER)];
-
-static MARKED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)^copy of |(?<=.)(?:[ _.-]+(?:v\d+|final|corrected|revised|copy(?: \d+)?)| *\(\d+\))+$")
-        .expect("a valid pattern")
-});
-
-pub fn without_marks(stem: &str) -> String {
-    MARKED.try_replacen(stem, 0, "").unwrap_or(stem.into()).into_owned()
-}
-
-/// A path's folders with their last slash, the stem of its name, and the rest.
-fn parts_of(path: &str) -> (&str, &str, &str) {
+/// The extension stays as it is.
+fn template_of_stem(path: &str) -> String {
     let (folders, name) = split_path(path);
     let stem = split_name(name).0;
-    (folders, stem, &name[stem.len()..])
+    template(folders) + &template(stem) + &escape(&name[stem.len()..])
 }
 
-/// As [`template`], with the places at which [`with_leeway`] lets a name differ. The extension stays as it is.
+/// The same for a file and its variants.
 pub fn path_template(path: &str) -> String {
-    let (folders, stem, ending) = parts_of(path);
-    let ending = escape(ending.strip_suffix(".gz").unwrap_or(ending));
-    format!("{}{{places}}{}{{marks}}{ending}{{wrapper}}", template(folders), template(&without_marks(stem)))
+    template_of_stem(&plain_path(path))
 }
 
-/// A pattern with no leeway. A path that is among `patterns` by itself stays so.
+/// For an entry that takes no variants. A path that is among `patterns` by itself stays so.
 pub fn strict_template(path: &str, patterns: &BTreeSet<String>) -> String {
-    let (folders, stem, ending) = parts_of(path);
-    if patterns.contains(&escape(path)) {
-        escape(path)
-    } else {
-        template(&format!("{folders}{stem}")) + &escape(ending)
-    }
-}
-
-pub fn with_leeway(template: &str) -> String {
-    LEEWAY.iter().fold(template.to_owned(), |pattern, (stand_in, part)| pattern.replace(stand_in, part))
+    if patterns.contains(&escape(path)) { escape(path) } else { template_of_stem(path) }
 }
 
 /// Where some month of a series is not English, any word will do for a month.

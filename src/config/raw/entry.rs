@@ -67,6 +67,8 @@ pub struct RawEntry {
     pub extensions: Option<Vec<String>>,
     /// A regular expression for paths to leave out.
     pub exclude: Option<String>,
+    /// Also takes a selected name's copies and versions, such as "a (1).csv" and "done/a_v2.csv.gz".
+    pub take_variants: Option<bool>,
     /// A file waits until this exists: a name in its folder such as _SUCCESS, or {file}.done beside it.
     #[schemars(length(min = 1))]
     pub ready_marker: Option<String>,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use foldhash::{HashMap, HashSet};
@@ -14,6 +14,7 @@ use super::sharing::{Folders, Literals};
 use crate::base::error::describe;
 use crate::base::file_error::FileError;
 use crate::base::panics::contain;
+use crate::base::parallel::lock;
 use crate::base::{own_files, parallel};
 use crate::config::{Config, Entry};
 use crate::format::{FormatName, sheet_names};
@@ -32,6 +33,8 @@ pub struct Listed {
     logged: Vec<LoggedTable>,
     /// For each file, whether an entry has taken it or has it as a marker.
     taken: Vec<AtomicBool>,
+    /// The same by the path of each member of the archives that have been opened in this run.
+    taken_members: Mutex<HashMap<String, bool>>,
     is_one_file: bool,
     warnings: Vec<String>,
 }
@@ -41,6 +44,11 @@ impl Listed {
     pub fn untaken(&self) -> Vec<Arc<File>> {
         let places = self.data.iter().filter(|&&place| !self.taken[place].load(Ordering::Relaxed));
         places.map(|&place| Arc::clone(&self.files[place])).collect()
+    }
+
+    pub fn untaken_members(&self, most: usize) -> Vec<String> {
+        let members = lock(&self.taken_members);
+        members.iter().filter(|(_, is_taken)| !**is_taken).map(|(path, _)| path.clone()).take(most).collect()
     }
 
     /// The places of the files that the selector may take or open, in order.
@@ -162,6 +170,7 @@ fn list(
         archives: data.iter().copied().filter(|&place| archive::is_archive(files[place].path())).collect(),
         literals: Literals::find(selectors, data.iter().map(|&place| files[place].path()))?,
         taken: files.iter().map(|_| AtomicBool::new(false)).collect(),
+        taken_members: Mutex::default(),
         store,
         files,
         data,
@@ -287,7 +296,11 @@ fn add_members(selection: &mut Selection, entry: &Entry, listed: &Listed, outerm
                     if selector.opens_archive(path)? {
                         to_open.push((Arc::new(member), takes_all));
                     }
-                } else if selector.takes(path)? || takes_all && selector.opens_archive(path)? {
+                    continue;
+                }
+                let is_taken = selector.takes(path)? || takes_all && selector.opens_archive(path)?;
+                *lock(&listed.taken_members).entry(path.to_owned()).or_default() |= is_taken;
+                if is_taken {
                     selection.files.push(Arc::new(member));
                 }
             }

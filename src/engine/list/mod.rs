@@ -5,7 +5,7 @@ pub mod entries;
 mod links;
 pub mod listing;
 mod logs;
-mod near_misses;
+pub mod near_misses;
 mod sharing;
 mod source;
 mod specs;
@@ -53,7 +53,7 @@ pub fn survey(config: &Config, state: &State, catalog: Option<&Catalog>, open_al
         });
         sources.push(source);
     }
-    near_misses::note_passed_over(&mut sources, &listings);
+    near_misses::note_passed_over(&mut sources, &listings, &config.idle_entries);
     note_overlap(&mut sources);
     name_tables(&mut sources, config, state, catalog)?;
     for source in &mut sources {

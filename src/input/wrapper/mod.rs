@@ -39,6 +39,10 @@ pub fn is_extension(end: &str) -> bool {
     WRAPPERS.iter().flat_map(|wrapper| wrapper.extensions()).any(|known| end.eq_ignore_ascii_case(known))
 }
 
+pub fn is_compression(end: &str) -> bool {
+    is_extension(end) && !openpgp::OpenPgp.extensions().iter().any(|own| end.eq_ignore_ascii_case(own))
+}
+
 pub fn is_wrapper(magic: &[u8]) -> bool {
     WRAPPERS.iter().any(|wrapper| wrapper.matches(magic))
 }
