@@ -4,7 +4,7 @@ import gzip
 import json
 from urllib.parse import unquote, urlparse
 
-from harness import Warehouse, same, zipped
+from harness import Warehouse, same, workbook, zipped
 
 
 def a_correction_replaces_its_rows(lake, house=Warehouse):
@@ -241,6 +241,24 @@ def variants_are_taken_only_if_asked_for(lake):
     keys = {"glob": "in/sales_??.csv", "exclude": "_04"}
     same((lake.sync(**keys).column(), lake.sync(**keys, take_variants=True).column()), ([1], [1, 2]))
     same(lake.sync(name=None, pattern=r"^in/(?<table>\w+)_02\.csv$", take_variants=True).tables(), {"sales": [2]})
+
+
+def init_takes_one_format_of_a_file_that_was_saved_in_two(lake):
+    head = ["id", "name", "amount"]
+    for month, ids, other_ids in (("01", [1, 2], [1, 2]), ("02", [3, 4], [5, 6])):
+        lake.put(f"sales_2026-{month}.xlsx", workbook({"S": [head, *([i, f"n{i}", i + 0.5] for i in ids)]}))
+        lake.put(f"sales_2026-{month}.csv", "id,name,amount\n" + "".join(f"{i},n{i},{i}.50\n" for i in other_ids))
+    made = lake.call([lake.tap, "--init", str(lake.root)])
+    assert made.warns("sales_2026-01.csv (it is sales_2026-01.xlsx in another format)"), made.err
+    same(sorted(lake.sync(tables=made.json()["tables"]).column("id", "sales")), [1, 2, 3, 4, 5, 6])
+
+
+def a_sheet_that_is_added_and_not_read_is_told_once(lake):
+    first = lake.put("a.xlsx", workbook({"Jan": [["id"], [1], [2]]})).sync().ok()
+    lake.put("a.xlsx", workbook({"Jan": [["id"], [1], [2]], "Feb": [["id"], [3], [4]]}))
+    second = lake.sync(state=first.state).ok()
+    same((second.column(), second.warns('left out "Feb"')), ([], True))
+    assert "WARNING" not in lake.sync(state=second.state).ok().err
 
 
 def init_makes_no_table_of_a_note(lake):

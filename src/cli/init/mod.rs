@@ -9,6 +9,7 @@ mod saving;
 mod series;
 mod sheets;
 mod storage;
+mod twins;
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
@@ -109,7 +110,9 @@ fn data_files<'a>(context: TableContext<'a>, left_out: &mut Vec<String>) -> (Vec
             files.push(file);
         }
     }
-    let mut copies: Vec<(&str, String)> = copies::find(context, &files).into_iter().collect();
+    let mut copies = twins::find(context, &files);
+    copies.extend(copies::find(context, &files));
+    let mut copies: Vec<(&str, String)> = copies.into_iter().collect();
     copies.sort();
     left_out.extend(copies.iter().map(|(path, why)| format!("{path} ({why})")));
     let copies: Vec<&str> = copies.into_iter().map(|(path, _)| path).collect();

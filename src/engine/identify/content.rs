@@ -1,11 +1,13 @@
 //! Reads a file to tell how it compares with an older one.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
+use crate::base::finding::Finding;
 use crate::base::interrupt;
 use crate::base::panics::contain_library;
+use crate::base::parallel::lock;
 use crate::engine::TableContext;
 use crate::format::{Fingerprint, ReadRequest, Reader, fingerprint, hash_rows, starts_as_before};
 use crate::input::{Digest, Input};
@@ -23,6 +25,8 @@ pub struct Examined<'a> {
     pub context: TableContext<'a>,
     pub state: &'a TableState,
     pub file: &'a TableFile,
+    /// Gets those of a file that was saved again with the same rows, since no load will give them.
+    pub warnings: &'a Mutex<Vec<String>>,
 }
 
 /// Of the file's first rows, or `None` if it has fewer.
@@ -42,16 +46,30 @@ impl Examined<'_> {
                 Comparison::Changed(_) => Comparison::Different,
                 comparison => comparison,
             }),
-            Older::Rows(key) => self.compare_all(record(key)?, record(key)?.sketch()),
+            Older::Rows(key) => {
+                let (comparison, findings) = self.compare_all(record(key)?, record(key)?.sketch())?;
+                if matches!(comparison, Comparison::Equal(_)) {
+                    self.tell(findings);
+                }
+                Ok(comparison)
+            }
             Older::File(other) => {
                 let other = Self { file: &self.context.table.files[other], ..self };
                 let mut sketcher = Sketcher::new();
                 // The other file's own load reports what is wrong with it.
-                let Ok(as_if_loaded) = other.read_all(|chunk| sketcher.add(chunk)) else {
+                let Ok((as_if_loaded, _)) = other.read_all(|chunk| sketcher.add(chunk)) else {
                     return Ok(Comparison::Different);
                 };
-                self.compare_all(&as_if_loaded, Some(&sketcher.0))
+                Ok(self.compare_all(&as_if_loaded, Some(&sketcher.0))?.0)
             }
+        }
+    }
+
+    /// Such as that a workbook has gained a sheet which is not read.
+    fn tell(self, findings: Vec<Finding>) {
+        for Finding { text, example, .. } in findings.into_iter().filter(|finding| finding.is_warning) {
+            let example = example.map(|example| format!(": {example}")).unwrap_or_default();
+            lock(self.warnings).push(format!("{text} [{}{example}]", self.file.file.path()));
         }
     }
 
@@ -66,7 +84,7 @@ impl Examined<'_> {
     }
 
     /// Returns the record that the ledger would have of it.
-    fn read_all(self, mut take: impl FnMut(&Chunk) -> Result<()>) -> Result<LoadedFile> {
+    fn read_all(self, mut take: impl FnMut(&Chunk) -> Result<()>) -> Result<(LoadedFile, Vec<Finding>)> {
         let options = &self.context.spec().read;
         let input = Input::new(self.context.blob(self.file).hold_if_small()?, options.limits);
         let mut reader = Reader::open(input, options, &ReadRequest { needs_digest: true, ..self.request() })?;
@@ -76,25 +94,27 @@ impl Examined<'_> {
         }
         let (rows, tail) = (reader.rows(), reader.tail().unwrap_or(Tail::Sealed));
         let extent = Extent::Whole(if rows.skipped_at_end > 0 { Tail::Sealed } else { tail });
-        Ok(LoadedFile::held(&self.file.file, FileId::default(), reader.whole_content(), rows.all, extent))
+        let record = LoadedFile::held(&self.file.file, FileId::default(), reader.whole_content(), rows.all, extent);
+        Ok((record, reader.findings()))
     }
 
     /// By its bytes, and where those do not settle it, by its rows.
-    fn compare_all(self, older: &LoadedFile, sketch: Option<&Sketch>) -> Result<Comparison> {
+    fn compare_all(self, older: &LoadedFile, sketch: Option<&Sketch>) -> Result<(Comparison, Vec<Finding>)> {
         let by_bytes = self.compare_bytes(older)?;
         let is_open = matches!(by_bytes, Comparison::Different | Comparison::Changed(_));
-        let Some(sketch) = sketch.filter(|_| is_open) else { return Ok(by_bytes) };
+        let Some(sketch) = sketch.filter(|_| is_open) else { return Ok((by_bytes, Vec::new())) };
         let mut matcher = Matcher::new(sketch);
-        let own = self.read_all(|chunk| matcher.add(chunk))?;
+        let (own, findings) = self.read_all(|chunk| matcher.add(chunk))?;
         let ends_open = |record: &LoadedFile| record.extent == Extent::Whole(Tail::Open);
-        Ok(match matcher.finish(ends_open(older), ends_open(&own)) {
+        let comparison = match matcher.finish(ends_open(older), ends_open(&own)) {
             Likeness::Equal if older.is_whole() => Comparison::Equal(own.content),
             Likeness::Equal => Comparison::Continues { from_row: older.rows, mends_last_row: false },
             Likeness::Grown { after_place } => Comparison::Continues { from_row: after_place, mends_last_row: false },
             // All its old bytes are still there, so no row has been taken away.
             _ if by_bytes != Comparison::Different => by_bytes,
             likeness => Comparison::Changed(likeness),
-        })
+        };
+        Ok((comparison, findings))
     }
 
     /// It gives [`Likeness::Superset`] where the file starts with the old bytes, but those now make other rows.

@@ -3,12 +3,15 @@
 mod content;
 pub mod manifests;
 
+use std::sync::Mutex;
+
 use anyhow::Result;
 
 use self::content::Examined;
 pub use self::content::hash_of_rows;
 use super::TableContext;
 use crate::base::file_error::FileError;
+use crate::base::parallel::lock;
 use crate::base::{interrupt, parallel};
 use crate::engine::list::Source;
 use crate::input::Digest;
@@ -88,16 +91,17 @@ impl<'a> Planned<'a> {
     }
 
     fn answer(&mut self, context: TableContext, state: &TableState, questions: &[Question]) -> Result<()> {
-        let files = self.facts.files;
+        let (files, warnings) = (self.facts.files, Mutex::default());
         let answers = parallel::map(questions, context.store.capabilities().fetches, |question| {
             interrupt::check()?;
-            let examined = |index: FileIndex| Examined { context, state, file: &files[index] };
+            let examined = |index: FileIndex| Examined { context, state, file: &files[index], warnings: &warnings };
             match *question {
                 Question::Compare(index, older) => Ok(Answer::Compared(older, examined(index).compare(older)?)),
                 Question::Hash(index) => examined(index).content().map(Answer::Hashed),
             }
         });
         interrupt::check()?;
+        self.warnings.append(&mut lock(&warnings));
         for (&(Question::Compare(index, _) | Question::Hash(index)), answer) in questions.iter().zip(answers) {
             match answer {
                 Ok(Answer::Compared(older, comparison)) => {

@@ -74,8 +74,8 @@ impl PassedOver {
         missed.sort_unstable();
         (!missed.is_empty()).then(|| {
             format!(
-                "named like its files, but taken by no entry: {}. Widen the selectors or set take_variants to load \
-                 them, or name them in exclude",
+                "named like its files, but taken by no entry: {}. Widen the selectors to load them, or name them in \
+                 exclude",
                 some_of(missed, 5)
             )
         })
