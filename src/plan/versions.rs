@@ -40,6 +40,11 @@ impl Version {
         }
     }
 
+    /// The other is gone, and this one was written after it. Then a plain name may be the newer one's, put back.
+    fn has_outlived(&self, other: &Self) -> bool {
+        other.is_gone && self.modified > other.modified
+    }
+
     fn has_other_marks_than(&self, other: &Self) -> bool {
         self.marks.spelling != other.marks.spelling
     }
@@ -142,7 +147,8 @@ impl Draft<'_> {
         questions: &mut Vec<Question>,
     ) {
         let Some(file) = new.file else { return };
-        let is_at_new_path = self.state.ledger.by_key(new.key).is_none();
+        let former_role = self.state.ledger.by_key(new.key).map(|record| record.role);
+        let is_at_new_path = former_role.is_none();
         let is_rival =
             |&index: &usize| new.has_other_marks_than(&current[index]) || current[index].is_gone && is_at_new_path;
         let rivals: Vec<usize> =
@@ -154,8 +160,15 @@ impl Draft<'_> {
                 self.verdicts[file] = Verdict::Skip(SkipReason::HeldBack);
                 return;
             }
-            let is_newer = new.is_newer_than(rival);
+            // An older version comes here again only if it has been edited.
+            let is_surely_newer =
+                new.is_newer_than(rival) || new.has_outlived(rival) && former_role == Some(Role::Superseded);
+            let is_newer = is_surely_newer || new.has_outlived(rival) && !new.marks.is_version_or_copy();
+            let may_be_late = is_newer && !is_surely_newer && !self.facts.never_doubles_rows();
             match self.outcome(&new, rival, is_newer, questions) {
+                Outcome::Replaces(Comparison::Changed(Likeness::Corrected)) if may_be_late => {
+                    doubt = doubt.or(Some(Doubt::LikeAnother { other: self.name_of(rival) }));
+                }
                 Outcome::Unrelated => {}
                 Outcome::InDoubt(found) => doubt = doubt.or(Some(found)),
                 Outcome::Replaces(_) if !is_newer => return self.skip(file, Role::Superseded, rival.file),

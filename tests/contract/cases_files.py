@@ -210,6 +210,30 @@ def a_near_miss_in_an_archive_is_told(lake):
     assert lake.sync(**keys, state=first.state).ok().warns("export_v2.zip/a.csv")
 
 
+def an_older_version_that_is_edited_once_the_newer_is_gone_takes_over(lake, house=Warehouse):
+    table = house(lake.ids(a=[1, 2, 3], a_v2=[1, 2, 4]))
+    table.sync().ok()
+    (lake.root / "a_v2.csv").unlink()
+    table.sync().ok()
+    same(table.holds("id"), [1, 2, 4])
+    for last in (5, 6):
+        lake.ids(a=[1, 2, last])
+        table.sync().ok()
+        same(table.holds("id"), [1, 2, last])
+
+
+def a_plain_name_after_a_version_that_is_gone_is_a_question(lake, house=Warehouse):
+    """It is either the first version, come late, or the last one renamed and corrected."""
+    table = house(lake.ids(a_final=[1, 2, 3]))
+    table.sync().ok()
+    (lake.root / "a_final.csv").unlink()
+    lake.ids(a=[1, 2, 4])
+    for _ in range(2):
+        table.sync().fails(1, "a_final.csv", "versions")
+    table.sync(versions="newest").ok()
+    same(table.holds("id"), [1, 2, 4])
+
+
 def a_packed_folder_comes_again_as_a_version(lake, house=Warehouse):
     table = house(lake.put("export.zip", zipped({"export/a.csv": "id\n1\n2\n3\n"})))
     table.sync().ok()
