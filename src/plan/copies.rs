@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use super::arrivals::{Arrival, Loaded, Standing};
 use super::doubts::Doubt;
 use super::relatives::{Member, Relatives};
-use super::{Changed, Copies, Draft, FileIndex, NeedsEvidence, Refresh, SkipReason, Skipped, Verdict};
+use super::{Changed, Copies, Draft, FileIndex, NeedsEvidence, Refresh, SkipReason, Skipped, Verdict, Versions};
 use crate::state::Role;
+use crate::table::NameParts;
 
 impl Draft<'_> {
     pub fn skip_copies(&mut self) -> Result<(), NeedsEvidence> {
@@ -51,15 +52,32 @@ impl Draft<'_> {
         for arrival in arrivals {
             let Arrival { file, names, .. } = arrival;
             let (content, path) = (self.evidence.contents[&file], self.lasting_path(file));
-            if let Some(&index) = among_loaded.find(content.hash, &path, names).first() {
+            let may_be_copied = |other: Member, role| !self.is_other_version(arrival, &other, role);
+            let mut equal_loaded = among_loaded.find(content.hash, &path, names);
+            equal_loaded
+                .retain(|&index| may_be_copied(self.member_of(index, &loaded[index]), loaded[index].record.role));
+            let mut equal_arrivals = among_arrivals.find(content.hash, &path, names);
+            equal_arrivals.retain(|other| {
+                self.names.get(other).is_none_or(|&other| may_be_copied(self.member_at(other), Role::Held))
+            });
+            if let Some(&index) = equal_loaded.first() {
                 self.skip_copy_of_loaded(arrival, &loaded[index]);
-            } else if let Some(&original) = among_arrivals.find(content.hash, &path, names).first() {
+            } else if let Some(&original) = equal_arrivals.first() {
                 self.skip(file, Role::Copy, Some(original));
             } else {
                 among_arrivals.add(content.hash, self.member_at(arrival));
             }
         }
         Ok(())
+    }
+
+    /// Such a file is no mere copy, though its content is the same: a `v3` may undo a `v2`.
+    fn is_other_version(&self, arrival: Arrival, other: &Member, role: Role) -> bool {
+        let differs = |path: &str| !NameParts::of(path, None).marks.is_same_version(arrival.marks);
+        (self.facts.policy.versions != Versions::All || self.facts.has_key)
+            && arrival.marks.is_version()
+            && other.names == Some(arrival.names)
+            && other.path.as_deref().map_or(role == Role::Superseded, differs)
     }
 
     /// Those that have grown, were corrected or have only partly loaded. A copy may have what they hold now.

@@ -1,4 +1,5 @@
-//! A file that comes again with a mark in its name, such as `v2`, `final` or `(1)`; or that has moved and changed at once.
+//! A file that comes again with a mark in its name, such as `v2`, `final` or `(1)`; that has moved and changed at once;
+//! or that lies beside its like in `done/` or compressed.
 
 use foldhash::HashMap;
 
@@ -6,11 +7,12 @@ use super::doubts::Doubt;
 use super::evidence::ask;
 use super::moves::Claim;
 use super::{
-    Comparison, Draft, FileIndex, LoadReason, NeedsEvidence, Older, Question, SkipReason, TakesBack, Verdict, Versions,
+    Comparison, Copies, Draft, FileIndex, LoadReason, NeedsEvidence, Older, Question, SkipReason, TakesBack, Verdict,
+    Versions,
 };
 use crate::state::sketch::Likeness;
 use crate::state::{Extent, LedgerEdit, LoadedFile, NameKeys, PathKey, Role};
-use crate::table::{Marks, NameParts};
+use crate::table::{Marks, NameParts, originals};
 
 /// A file is tested against only the last few of its family, so that `(200)` is not read 200 times.
 const MOST_RIVALS: usize = 3;
@@ -40,14 +42,17 @@ impl Version {
         }
     }
 
-    /// The other is gone, and this one was written after it. Then a plain name may be the newer one's, put back.
-    fn has_outlived(&self, other: &Self) -> bool {
-        other.is_gone && self.modified > other.modified
-    }
-
     fn has_other_marks_than(&self, other: &Self) -> bool {
         self.marks.spelling != other.marks.spelling
     }
+}
+
+#[derive(PartialEq)]
+enum Age {
+    Older,
+    Newer,
+    /// It is either the last version under a plain name again, or the first one, come late.
+    NewerOrLate,
 }
 
 enum Outcome {
@@ -93,12 +98,12 @@ impl Draft<'_> {
         ))
     }
 
-    /// Those with a marked name and a file that has not loaded: first the loaded ones, and then the others.
+    /// Those of several files, of which one has not loaded: first the loaded ones, and then the others.
     fn families(&mut self) -> Vec<(Vec<Version>, Vec<Version>)> {
         let mut arrivals = self.arrivals();
         arrivals.retain(|arrival| self.held_record(arrival.file).is_none());
-        let has_marks = arrivals.iter().any(|arrival| arrival.marks.is_version_or_copy());
-        if arrivals.is_empty() || !has_marks && self.ledger.len() == 0 {
+        let mut names = foldhash::HashSet::default();
+        if arrivals.is_empty() || self.ledger.len() == 0 && arrivals.iter().all(|arrival| names.insert(arrival.names)) {
             return Vec::new();
         }
         let mut families: HashMap<NameKeys, (Vec<Version>, Vec<Version>)> = HashMap::default();
@@ -147,10 +152,14 @@ impl Draft<'_> {
         questions: &mut Vec<Question>,
     ) {
         let Some(file) = new.file else { return };
-        let former_role = self.state.ledger.by_key(new.key).map(|record| record.role);
-        let is_at_new_path = former_role.is_none();
-        let is_rival =
-            |&index: &usize| new.has_other_marks_than(&current[index]) || current[index].is_gone && is_at_new_path;
+        let is_at_new_path = self.state.ledger.by_key(new.key).is_none();
+        let is_rival = |&index: &usize| {
+            let other = &current[index];
+            new.has_other_marks_than(other)
+                || other.is_gone && is_at_new_path
+                || self.is_put_away(other, &new)
+                || self.is_put_away(&new, other)
+        };
         let rivals: Vec<usize> =
             (0..current.len()).rev().take(8 * MOST_RIVALS).filter(is_rival).take(MOST_RIVALS).collect();
         let mut doubt = None;
@@ -160,18 +169,14 @@ impl Draft<'_> {
                 self.verdicts[file] = Verdict::Skip(SkipReason::HeldBack);
                 return;
             }
-            // An older version comes here again only if it has been edited.
-            let is_surely_newer =
-                new.is_newer_than(rival) || new.has_outlived(rival) && former_role == Some(Role::Superseded);
-            let is_newer = is_surely_newer || new.has_outlived(rival) && !new.marks.is_version_or_copy();
-            let may_be_late = is_newer && !is_surely_newer && !self.facts.never_doubles_rows();
-            match self.outcome(&new, rival, is_newer, questions) {
-                Outcome::Replaces(Comparison::Changed(Likeness::Corrected)) if may_be_late => {
+            let age = self.age_beside(&new, rival);
+            match self.outcome(&new, rival, age != Age::Older, questions) {
+                Outcome::Replaces(Comparison::Changed(Likeness::Corrected)) if age == Age::NewerOrLate => {
                     doubt = doubt.or(Some(Doubt::LikeAnother { other: self.name_of(rival) }));
                 }
                 Outcome::Unrelated => {}
                 Outcome::InDoubt(found) => doubt = doubt.or(Some(found)),
-                Outcome::Replaces(_) if !is_newer => return self.skip(file, Role::Superseded, rival.file),
+                Outcome::Replaces(_) if age == Age::Older => return self.skip(file, Role::Superseded, rival.file),
                 Outcome::Replaces(comparison) => {
                     if let Err(doubt) = self.take_place(&mut new, rival, comparison, claims) {
                         return self.stop_for(file, doubt);
@@ -185,6 +190,29 @@ impl Draft<'_> {
             Some(doubt) => self.stop_for(file, doubt),
             None => current.push(new),
         }
+    }
+
+    fn age_beside(&self, new: &Version, rival: &Version) -> Age {
+        if rival.file.is_some() && self.is_put_away(new, rival) {
+            return Age::Older;
+        }
+        // An older version is judged again only once it has been edited.
+        let was_edited = self.state.ledger.by_key(new.key).is_some_and(|record| record.role == Role::Superseded);
+        let has_outlived = rival.is_gone && new.modified > rival.modified;
+        if new.is_newer_than(rival) || has_outlived && was_edited {
+            Age::Newer
+        } else if has_outlived && !new.marks.is_version_or_copy() {
+            if self.facts.never_doubles_rows() { Age::Newer } else { Age::NewerOrLate }
+        } else {
+            Age::Older
+        }
+    }
+
+    /// Whether it has the other's path, but in a folder such as `done/` or compressed.
+    fn is_put_away(&self, version: &Version, other: &Version) -> bool {
+        let Some((own, others)) = self.path_of(version).zip(self.path_of(other)) else { return false };
+        let has_same_marks = !version.has_other_marks_than(other);
+        self.facts.policy.copies == Copies::Detect && has_same_marks && originals(own).any(|path| path == others)
     }
 
     /// A question that is still open counts as [`Outcome::Unrelated`], so that the others can be asked with it.
@@ -209,8 +237,8 @@ impl Draft<'_> {
         }
         let other = self.name_of(rival);
         // Where both have the same version, only a mark such as `(1)` sets them apart.
-        let is_version = (new.marks.version, new.marks.is_revised) != (rival.marks.version, rival.marks.is_revised)
-            || has_other_marks && !new.marks.is_copy && !rival.marks.is_copy;
+        let is_version =
+            !new.marks.is_same_version(rival.marks) || has_other_marks && !new.marks.is_copy && !rival.marks.is_copy;
         let outcome = match comparison {
             Comparison::Equal(_) | Comparison::Continues { .. } | Comparison::Changed(Likeness::Superset) => {
                 Outcome::Replaces(comparison)
@@ -234,9 +262,12 @@ impl Draft<'_> {
         }
     }
 
+    fn path_of<'v>(&'v self, version: &'v Version) -> Option<&'v str> {
+        version.file.map(|file| self.path(file)).or(version.record.as_ref().and_then(LoadedFile::path))
+    }
+
     fn name_of(&self, version: &Version) -> String {
-        let path = version.file.map(|file| self.path(file)).or(version.record.as_ref().and_then(LoadedFile::path));
-        path.unwrap_or("a loaded file of the same name").to_owned()
+        self.path_of(version).unwrap_or("a loaded file of the same name").to_owned()
     }
 
     fn take_place(

@@ -24,7 +24,7 @@ pub use self::name_parts::{
     Marks, NameParts, differ_only_by_additions, hash_of_parts, repeats_its_archive, without_marks,
 };
 pub use self::selector::{Selector, SelectorOptions, glob};
-pub use self::variants::plain_path;
+pub use self::variants::{originals, plain_path};
 use crate::format::Sheets;
 use crate::input::File;
 use crate::value::Nanos;

@@ -56,6 +56,10 @@ impl Marks {
         self.version.is_some() || self.is_revised
     }
 
+    pub fn is_same_version(self, other: Self) -> bool {
+        (self.version, self.is_revised) == (other.version, other.is_revised)
+    }
+
     pub fn is_version_or_copy(self) -> bool {
         self.is_version() || self.is_copy
     }

@@ -234,6 +234,62 @@ def a_plain_name_after_a_version_that_is_gone_is_a_question(lake, house=Warehous
     same(table.holds("id"), [1, 2, 4])
 
 
+def a_version_may_undo_the_one_before(lake):
+    first, second = [1, 2, 3], [1, 2, 4]
+    files = {"a": first, "a_v2": second, "a_v3": first}
+    for number, runs in enumerate(("a a_v2 a_v3", "a,a_v2,a_v3", "a a_v2,a_v3", "a a_v3 a_v2")):
+        # With a key, the last to arrive wins.
+        for keys in ({}, {"key_properties": ["v"]}) if runs.endswith("v3") else ({},):
+            folder = f"{number}_{len(keys)}"
+            table = Warehouse(lake, path=str(lake.root / folder), **keys)
+            for names in runs.split():
+                for name in names.split(","):
+                    lake.put(f"{folder}/{name}.csv", "id,v\n" + "".join(map("{},{}\n".format, files[name], "xyz")))
+                table.sync().ok()
+            same((runs, keys, table.holds("id")), (runs, keys, first))
+
+
+def a_file_that_comes_again_after_it_was_put_away(lake, house=Warehouse):
+    table = house(lake.ids(a=[1, 2, 3], b=[11, 12, 13], c=[21, 22, 23]))
+    table.sync().ok()
+    (lake.root / "done").mkdir()
+    for name in ("a.csv", "b.csv", "c.csv"):
+        (lake.root / name).rename(lake.root / "done" / name)
+    table.sync().ok()
+    lake.ids(a=[1, 2, 3, 4], b=[14, 15], c=[21, 22, 24])
+    table.sync().fails(1, "done/c.csv", "versions")
+    table.sync(versions="newest").ok()
+    same(table.holds("id"), [1, 2, 3, 4, 11, 12, 13, 14, 15, 21, 22, 24])
+
+
+def an_older_state_that_was_put_away_does_not_load_too(lake):
+    text = "id,v\n1,x\n2,x\n3,x\n"
+    for number, (old, content) in enumerate((("done/a.csv", text), ("a.csv.gz", gzip.compress(text.encode())))):
+        for is_late in (False, True):
+            folder = lake.root / f"{number}_{is_late}"
+            table = Warehouse(lake.put(folder / "a.csv", text + "4,x\n"), path=str(folder))
+            if is_late:
+                table.sync().ok()
+            lake.put(folder / old, content)
+            table.sync().ok()
+            same(table.holds("id"), [1, 2, 3, 4])
+    lake.ids(**{"other/done/a": [1, 2, 3], "other/a": [1, 2, 4]})
+    lake.sync(path=str(lake.root / "other")).fails(1, "done/a.csv", "versions")
+
+
+def archives_are_undone_and_put_away_as_files_are(lake, house=Warehouse):
+    table = house(lake)
+    for name, last in (("e.zip", 3), ("e_v2.zip", 4), ("e_v3.zip", 3), ("f.zip", 9)):
+        lake.put(name, zipped({"a.csv": f"id,v\n1,{name[0]}\n2,{name[0]}\n{last},x\n"}))
+        table.sync().ok()
+    same(table.holds("id"), [1, 1, 2, 2, 3, 9])
+    (lake.root / "done").mkdir()
+    (lake.root / "f.zip").rename(lake.root / "done/f.zip")
+    table.sync().ok()
+    lake.put("f.zip", zipped({"a.csv": "id,v\n1,f\n2,f\n8,x\n"}))
+    table.sync().fails(1, "f.zip", "versions")
+
+
 def a_packed_folder_comes_again_as_a_version(lake, house=Warehouse):
     table = house(lake.put("export.zip", zipped({"export/a.csv": "id\n1\n2\n3\n"})))
     table.sync().ok()
