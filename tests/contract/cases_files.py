@@ -341,6 +341,15 @@ def a_sheet_that_is_added_and_not_read_is_told_once(lake):
     assert "WARNING" not in lake.sync(state=second.state).ok().err
 
 
+def init_takes_the_next_customers_folder_and_the_next_day(lake):
+    lake.ids(**{"acme/orders": [1], "bolt/orders": [2], "sales Monday 2nd": [3], "sales Tuesday 3rd": [4]})
+    lake.put("sums/sales Monday 2nd.csv", "region,total\nnorth,3\n")
+    tables = lake.call([lake.tap, "--init", str(lake.root)]).json()["tables"]
+    same(sorted(entry["name"] for entry in tables), ["orders", "sales", "sums_sales"])
+    run = lake.ids(**{"crux/orders": [5], "sales Wednesday 4th": [6]}).sync(tables=tables)
+    same((run.column("id", "orders"), run.column("id", "sales")), ([1, 2, 5], [3, 4, 6]))
+
+
 def init_makes_no_table_of_a_note(lake):
     lake.put("todo.txt", "Call Bo about the March file.\nThen ask IT.\n").put("final_grades.txt", "grade\n1\n")
     run = lake.call([lake.tap, "--init", str(lake.root)])

@@ -136,8 +136,10 @@ pub fn group<'a>(
         };
         found.into_iter().for_each(|group| merge_or_add(&mut groups, group));
     }
+    groups.iter_mut().for_each(widen_to_sibling_folders);
     widen_to_folders(&mut groups);
     keep_apart(&mut groups);
+    name_by_folders(&mut groups);
     groups
 }
 
@@ -151,6 +153,36 @@ fn keep_apart(groups: &mut [Group]) {
             group.patterns =
                 group.files.iter().map(|file| strict_template(file.file.path(), &group.patterns)).collect();
             (group.minds_case, group.takes_variants) = (true, false);
+        }
+    }
+}
+
+/// Of groups with one name, those in a folder are named by that too.
+fn name_by_folders(groups: &mut [Group]) {
+    let names: Vec<String> = groups.iter().map(|group| group.name.clone()).collect();
+    for group in groups.iter_mut().filter(|group| !group.folder.is_empty() && group.folder != group.name) {
+        if names.iter().filter(|name| **name == group.name).count() > 1 {
+            group.name = format!("{}_{}", group.folder, group.name);
+        }
+    }
+}
+
+/// Files of one name in the folders of several customers or shops will be joined by those of the next.
+fn widen_to_sibling_folders(group: &mut Group) {
+    if group.patterns.len() < 2 {
+        return;
+    }
+    let depth = group.files.iter().map(|file| file.file.path().matches('/').count()).min().unwrap_or(0);
+    for level in 0..depth {
+        let with_any_folder = |file: &&TableFile| {
+            let mut segments: Vec<&str> = file.file.path().split('/').collect();
+            segments[level] = "\0";
+            path_template(&segments.join("/")).replace('\0', "[^/]+")
+        };
+        let widened: BTreeSet<String> = group.files.iter().map(with_any_folder).collect();
+        if widened.len() == 1 {
+            (group.patterns, group.takes_variants) = (widened, true);
+            return;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What varies from one name of a series to the next: numbers, months, identifiers and `key=value` folders.
+//! What varies from one name of a series to the next: numbers, months, weekdays, identifiers and `key=value` folders.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -17,11 +17,15 @@ const OTHER_MONTH: &str = "(?i:januar|februar|m(?:ä|ae)rz|mai|juni|juli|oktober
                            juillet|ao[ûu]t|septembre|octobre|novembre|d[ée]cembre|enero|febrero|marzo|abril|mayo|junio|\
                            julio|agosto|septiembre|octubre|noviembre|diciembre)";
 
+const WEEKDAY: &str = "(?i:(?:mon|tues|wednes|thurs|fri|satur|sun)day)";
+const ORDINAL: &str = "[0-9]+(?i:st|nd|rd|th)";
+
 static VARYING: LazyLock<Regex> = LazyLock::new(|| {
     let id = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,}";
     // A word starts after any other character, or at a capital within camel case.
     let month = format!(r"(?:(?<!\pL)|(?<=\p{{Ll}})(?=\p{{Lu}}))(?:{MONTH}|{OTHER_MONTH})(?!\pL)");
-    Regex::new(&format!(r"(?<id>{id})|(?<key>\w+=)[^/]+/|(?<month>{month})|[0-9]+")).expect("a valid pattern")
+    let days = format!(r"(?<!\pL)(?<weekday>{WEEKDAY})(?!\pL)|(?<ordinal>{ORDINAL})(?!\pL)");
+    Regex::new(&format!(r"(?<id>{id})|(?<key>\w+=)[^/]+/|(?<month>{month})|{days}|[0-9]+")).expect("a valid pattern")
 });
 static HAS_OTHER_MONTH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(&format!(r"(?<!\pL){OTHER_MONTH}(?!\pL)")).expect("a valid pattern"));
@@ -53,6 +57,8 @@ fn varying_parts(text: &str) -> Vec<Part> {
             Some(key) => format!("{}[^/]+/", key.as_str()),
             None if found.name("id").is_some() => "[0-9a-f-]+".to_owned(),
             None if found.name("month").is_some() => MONTH.to_owned(),
+            None if found.name("weekday").is_some() => WEEKDAY.to_owned(),
+            None if found.name("ordinal").is_some() => ORDINAL.to_owned(),
             None => r"\d+".to_owned(),
         };
         parts.extend(found.get(0).map(|whole| Part { span: whole.range(), pattern }));
@@ -151,6 +157,7 @@ mod tests {
             ("Umsatz_März_2026", "umsatz"),
             ("marketing_decisions", "marketing_decisions"),
             ("trail_20260101T0800Z_ZrVnKqWpTsLmBcXd", "trail"),
+            ("sales Monday 2nd March", "sales"),
             ("export-9f3a7c1e", "export"),
             ("eu_CustomerOrders", "eu_customerorders"),
             ("x_rev2026q1", "x_rev_q1"),
