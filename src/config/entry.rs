@@ -6,24 +6,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::fingerprint::fingerprint;
+use super::fingerprint::{SELECTOR_KEYS, fingerprint};
 use super::raw::{NewTables, RawEntry};
 use super::{Shared, TableSpec, location, overlay};
 use crate::store::location::HttpOptions;
 use crate::store::{Address, Location};
 use crate::table::{ExcelLayout, Mapping, Mode, ReadyMarker, Selector, SelectorOptions, names};
 
-const SELECTOR_KEYS: [&str; 9] = [
-    "search_prefix",
-    "pattern",
-    "glob",
-    "starts_with",
-    "contains",
-    "ends_with",
-    "extensions",
-    "exclude",
-    "take_variants",
-];
 /// With the selectors, the keys that decide which tables there are, and so cannot differ for one.
 const MAPPING_KEYS: [&str; 17] = [
     "archive_to",

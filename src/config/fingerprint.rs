@@ -2,8 +2,20 @@
 
 use serde_json::Value;
 
-/// A change to any other key changes what a `rebuild` table holds.
-pub const NO_BEARING_ON_ROWS: [&str; 30] = [
+pub const SELECTOR_KEYS: [&str; 9] = [
+    "search_prefix",
+    "pattern",
+    "glob",
+    "starts_with",
+    "contains",
+    "ends_with",
+    "extensions",
+    "exclude",
+    "take_variants",
+];
+
+/// A change to any key but these and the selectors changes what a `rebuild` table holds.
+pub const NO_BEARING_ON_ROWS: [&str; 21] = [
     "archive_to",
     "hash_key",
     "history",
@@ -25,15 +37,6 @@ pub const NO_BEARING_ON_ROWS: [&str; 30] = [
     "min_age_seconds",
     "invalid_format_action",
     "start_date",
-    "search_prefix",
-    "pattern",
-    "glob",
-    "starts_with",
-    "contains",
-    "ends_with",
-    "extensions",
-    "exclude",
-    "take_variants",
 ];
 
 /// A change to one of these gives a file other rows, so a count of those that have loaded is of no use.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::Shared;
-use super::fingerprint::{CHANGES_VALUES, MOVES_ROWS, NO_BEARING_ON_ROWS, fingerprint};
+use super::fingerprint::{CHANGES_VALUES, MOVES_ROWS, NO_BEARING_ON_ROWS, SELECTOR_KEYS, fingerprint};
 use super::identity::{Identity, Standing, follow_a_log};
 use super::policy::{expectations, index_location, policy};
 use super::raw::FileDateFrom;
@@ -113,7 +113,9 @@ impl TableSpec {
             policy,
             index,
             expect: expectations(&raw),
-            reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key)) ^ other_settings ^ of_hash_key,
+            reading_hash: fingerprint(keys, |key| !NO_BEARING_ON_ROWS.contains(&key) && !SELECTOR_KEYS.contains(&key))
+                ^ other_settings
+                ^ of_hash_key,
             counting_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key)) ^ other_settings,
             values_hash: fingerprint(keys, |key| MOVES_ROWS.contains(&key) || CHANGES_VALUES.contains(&key))
                 ^ if raw.hash_columns.is_some() { of_hash_key } else { 0 },

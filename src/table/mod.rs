@@ -6,6 +6,7 @@ mod litter;
 mod mapping;
 mod marker;
 mod name_parts;
+mod name_runs;
 pub mod names;
 mod selector;
 mod variants;

@@ -7,6 +7,7 @@ use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::PathColumns;
+use super::name_runs::{Run, runs_of};
 use crate::input::{archive, split_name};
 use crate::value::months::leading_month;
 
@@ -71,14 +72,6 @@ impl Marks {
             }
         }
     }
-}
-
-/// A run of letters or of digits, and what stands between it and the run before.
-#[derive(Clone, Copy)]
-struct Run<'a> {
-    gap: &'a str,
-    text: &'a str,
-    is_number: bool,
 }
 
 pub fn hash_of_parts(parts: impl IntoIterator<Item = u32>) -> u32 {
@@ -272,37 +265,6 @@ fn without_rotation_number(stem: &str) -> Option<&str> {
     let (rest, number) = stem.rsplit_once('.')?;
     let is_number = (1..=3).contains(&number.len()) && number.bytes().all(|byte| byte.is_ascii_digit());
     (is_number && !rest.is_empty() && !rest.ends_with(|c: char| c.is_ascii_digit())).then_some(rest)
-}
-
-/// Such as a part of a UUID. It counts as one number.
-fn is_identifier(text: &str) -> bool {
-    let changes = text.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
-    text.bytes().all(|byte| byte.is_ascii_hexdigit()) && changes.count() >= 2
-}
-
-fn runs_of(text: &str) -> Vec<Run<'_>> {
-    let (mut runs, mut rest) = (Vec::with_capacity(8), text);
-    while let Some(start) = rest.find(char::is_alphanumeric) {
-        let (gap, onward) = rest.split_at(start);
-        let whole = &onward[..onward.find(|c: char| !c.is_alphanumeric()).unwrap_or(onward.len())];
-        let is_identifier = (!gap.is_empty() || runs.is_empty()) && is_identifier(whole);
-        let len = if is_identifier { whole.len() } else { first_run_len(whole) };
-        let is_number = is_identifier || whole.starts_with(char::is_numeric);
-        runs.push(Run { gap, text: &onward[..len], is_number });
-        rest = &onward[len..];
-    }
-    runs
-}
-
-/// A run ends where digits meet letters, and before the capital in `salesFinal`.
-fn first_run_len(text: &str) -> usize {
-    let pairs = text.chars().zip(text.char_indices().skip(1));
-    for (before, (at, after)) in pairs {
-        if before.is_numeric() != after.is_numeric() || before.is_lowercase() && after.is_uppercase() {
-            return at;
-        }
-    }
-    text.len()
 }
 
 #[cfg(test)]

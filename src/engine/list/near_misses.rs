@@ -22,9 +22,13 @@ const MOST_COMPARED: usize = 2000;
 #[derive(Default)]
 pub struct PassedOver(HashMap<Shape, Vec<(Nanos, String)>>);
 
-/// The words of a path, its extension, and its folders with an archive's name left open.
 #[derive(PartialEq, Eq, Hash)]
-struct Shape(u32, String, String);
+struct Shape {
+    words: u32,
+    extension: String,
+    /// With an archive's name left open.
+    folders: String,
+}
 
 impl Shape {
     fn of(path: &str) -> Self {
@@ -35,7 +39,8 @@ impl Shape {
             steady.extend([if is_open { "*" } else { folder }, "/"]);
             above = folder;
         }
-        Self(hash_of_parts(NameParts::of(path, None).words), split_name(name).1.to_lowercase(), steady)
+        let words = hash_of_parts(NameParts::of(path, None).words);
+        Self { words, extension: split_name(name).1.to_lowercase(), folders: steady }
     }
 }
 
