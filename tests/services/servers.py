@@ -29,6 +29,8 @@ for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "
     del os.environ[name]
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 os.environ.update(MELTANO_SEND_ANONYMOUS_USAGE_STATS="false", MELTANO_CLI_DISABLE_VERSION_CHECK="true")
+# NumPy's threads would spin in each of the hundreds of short programs that read a table.
+os.environ.update(OPENBLAS_NUM_THREADS="1")
 
 
 def tool(path):
