@@ -36,7 +36,7 @@ impl Version {
         let is_marked = |version: &Self| version.marks.is_version_or_copy();
         match (self.marks.version, other.marks.version) {
             (Some(own), Some(others)) if own != others => own > others,
-            _ if self.marks.is_version() != other.marks.is_version() => self.marks.is_version(),
+            _ if self.marks.claims_to_be_newer() != other.marks.claims_to_be_newer() => self.marks.claims_to_be_newer(),
             _ if is_marked(self) != is_marked(other) => is_marked(self),
             _ => self.modified >= other.modified || !self.has_other_marks_than(other),
         }
@@ -212,7 +212,7 @@ impl Draft<'_> {
     fn is_put_away(&self, version: &Version, other: &Version) -> bool {
         let Some((own, others)) = self.path_of(version).zip(self.path_of(other)) else { return false };
         let has_same_marks = !version.has_other_marks_than(other);
-        self.facts.policy.copies == Copies::Detect && has_same_marks && originals(own).any(|path| path == others)
+        self.facts.policy.copies == Copies::Detect && has_same_marks && originals(own).iter().any(|path| path == others)
     }
 
     /// A question that is still open counts as [`Outcome::Unrelated`], so that the others can be asked with it.
@@ -250,7 +250,7 @@ impl Draft<'_> {
             Comparison::Changed(Likeness::Corrected | Likeness::CutOff) if !is_version => {
                 Outcome::InDoubt(Doubt::LikeAnother { other })
             }
-            Comparison::Changed(_) if !is_version => Outcome::Unrelated,
+            Comparison::Changed(_) if !is_version || new.marks.is_vague || rival.marks.is_vague => Outcome::Unrelated,
             Comparison::Different if !has_other_marks => Outcome::Unrelated,
             Comparison::Changed(_) => Outcome::InDoubt(Doubt::UnlikeItsVersion { other }),
             Comparison::Different => Outcome::InDoubt(Doubt::UntestedVersion { other }),

@@ -4,6 +4,7 @@
 mod file_date;
 mod litter;
 mod mapping;
+mod mark_words;
 mod marker;
 mod name_parts;
 mod name_runs;
@@ -21,11 +22,9 @@ pub use self::file_date::{FileDates, detect_format};
 pub use self::litter::{Aside, LogKind, LoggedTables, is_litter, named_aside};
 pub use self::mapping::{ExcelLayout, Mapping, Matched, Mode, by_layout};
 pub use self::marker::ReadyMarker;
-pub use self::name_parts::{
-    Marks, NameParts, differ_only_by_additions, hash_of_parts, repeats_its_archive, without_marks,
-};
+pub use self::name_parts::{Marks, NameParts, differ_only_by_additions, hash_of_parts, repeats_its_archive};
 pub use self::selector::{Selector, SelectorOptions, glob};
-pub use self::variants::{originals, plain_path};
+pub use self::variants::{Marking, originals, plain_path, without_marks};
 use crate::format::Sheets;
 use crate::input::File;
 use crate::value::Nanos;

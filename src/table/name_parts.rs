@@ -1,29 +1,16 @@
 //! What a path says of its file: the numbers and words that tell it from others, and the marks of a copy or a version.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::PathColumns;
+use super::mark_words::{
+    BACKUP_WORDS, COPY_WORDS, LAST_REVISION_WORDS, LAST_VAGUE_WORDS, REVISION_WORDS, VERSION_WORDS, is_stage,
+};
 use super::name_runs::{Run, runs_of};
 use crate::input::{archive, split_name};
 use crate::value::months::leading_month;
-
-/// They stand before a version's number.
-const VERSION_WORDS: [&str; 4] = ["v", "ver", "version", "rev"];
-const REVISION_WORDS: [&str; 9] =
-    ["final", "corrected", "correction", "revised", "revision", "amended", "korrigiert", "corrigé", "corregido"];
-const COPY_WORDS: [&str; 4] = ["copy", "kopie", "copie", "copia"];
-const BACKUP_WORDS: [&str; 7] = ["backup", "backups", "bak", "bkp", "old", "orig", "original"];
-/// These two say where a file is on its way, and not what it holds.
-pub const PUT_AWAY_WORDS: [&str; 7] = ["archive", "archives", "archived", "processed", "done", "loaded", "imported"];
-const PASSING_WORDS: [&str; 2] = ["tmp", "temp"];
-
-fn is_stage(word: &str) -> bool {
-    PUT_AWAY_WORDS.contains(&word) || PASSING_WORDS.contains(&word)
-}
 
 /// Each part is a hash, and takes no account of letter case.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +33,8 @@ pub struct Marks {
     pub is_revised: bool,
     /// As in `(1)` and `copy`.
     pub is_copy: bool,
+    /// As in `new`: it is tested as a copy is, but may be newer than a version.
+    pub is_vague: bool,
     /// As in `backup/` and `.bak`.
     pub is_backup: bool,
     /// A hash of the words and numbers of its version and copy marks, or 0.
@@ -55,6 +44,10 @@ pub struct Marks {
 impl Marks {
     pub fn is_version(self) -> bool {
         self.version.is_some() || self.is_revised
+    }
+
+    pub fn claims_to_be_newer(self) -> bool {
+        self.is_version() || self.is_vague
     }
 
     pub fn is_same_version(self, other: Self) -> bool {
@@ -164,7 +157,7 @@ impl NameParts {
         }
     }
 
-    fn add_first(&mut self, runs: &[Run], may_have_marks: bool) -> usize {
+    pub(super) fn add_first(&mut self, runs: &[Run], may_have_marks: bool) -> usize {
         if runs[0].is_number { self.add_numbers(runs, may_have_marks) } else { self.add_word(runs, may_have_marks) }
     }
 
@@ -202,7 +195,13 @@ impl NameParts {
             self.marks.version = Some([major, minor.unwrap_or(0)]);
             return 2 + usize::from(minor.is_some());
         }
-        if may_have_marks && REVISION_WORDS.contains(&word) {
+        let is_last_of = |words: &[&str], later: &[Run]| !runs[0].is_first && words.contains(&word) && ends_name(later);
+        if may_have_marks && is_last_of(&LAST_VAGUE_WORDS, &runs[1..]) {
+            (self.marks.is_copy, self.marks.is_vague) = (true, true);
+            return 1;
+        }
+        let later = &runs[1 + usize::from(last_digit.is_some())..];
+        if may_have_marks && (REVISION_WORDS.contains(&word) || is_last_of(&LAST_REVISION_WORDS, later)) {
             self.marks.is_revised = true;
             self.marks.version = self.marks.version.or(last_digit.map(|number| [number, 0]));
             return 1 + usize::from(last_digit.is_some());
@@ -224,36 +223,13 @@ impl NameParts {
     }
 }
 
-/// A name's stem without the marks of a copy or a version, unless it has nothing else.
-pub fn without_marks(stem: &str) -> Cow<'_, str> {
-    // Each entry asks about each listed file, and few have a mark.
-    static MAY_HAVE_MARK: LazyLock<Regex> = LazyLock::new(|| {
-        let (numbered, others) = (VERSION_WORDS.join("|"), [&REVISION_WORDS[..], &COPY_WORDS].concat().join("|"));
-        Regex::new(&format!(r"(?i)(?:\(|{numbered})[ _.-]?[0-9]|{others}")).expect("a valid pattern")
-    });
-    if !MAY_HAVE_MARK.is_match(stem) {
-        return stem.into();
+/// Whether nothing comes `later`, or a mark does.
+fn ends_name(later: &[Run]) -> bool {
+    let mut next = NameParts::default();
+    if !later.is_empty() {
+        next.add_first(later, true);
     }
-    let (runs, mut plain, mut rest, mut at) = (runs_of(stem), String::new(), stem, 0);
-    let mut is_bracket_open = false;
-    while at < runs.len() {
-        let mut parts = NameParts::default();
-        let count = parts.add_first(&runs[at..], true);
-        let (piece, later) = rest.split_at(runs[at..at + count].iter().map(|run| run.gap.len() + run.text.len()).sum());
-        if parts.marks.is_version_or_copy() {
-            is_bracket_open = is_bracket_open && !runs[at].gap.starts_with(')') || runs[at].gap.ends_with('(');
-        } else if plain.is_empty() && at > 0 {
-            plain += &piece[runs[at].gap.len()..];
-            is_bracket_open = false;
-        } else {
-            plain += if std::mem::take(&mut is_bracket_open) { piece.trim_start_matches(')') } else { piece };
-        }
-        (rest, at) = (later, at + count);
-    }
-    if plain.is_empty() {
-        return stem.into();
-    }
-    (plain + if is_bracket_open { rest.trim_start_matches(')') } else { rest }).into()
+    later.is_empty() || next.marks.is_version_or_copy()
 }
 
 fn lower_case(word: &str) -> Cow<'_, str> {
@@ -288,6 +264,11 @@ mod tests {
             ("FINAL sales_2026-02.csv", version),
             ("salesCorrected_2026-02.csv", version),
             ("sales_2026-02 final2.csv", version),
+            ("sales_2026-02_Updated.csv", version),
+            ("sales_2026-02 (fixed) v3.csv", version),
+            ("sales_2026-02 edited2.csv", version),
+            ("sales_2026-02 NEW.csv", copy),
+            ("sales_2026-02_new_new (1).csv", copy),
             ("sales_2026-02 (1).csv", copy),
             ("Copy of sales_2026-02.csv", copy),
             ("sales_2026-02 - Copy (2).csv", copy),

@@ -6,6 +6,7 @@ pub struct Run<'a> {
     pub gap: &'a str,
     pub text: &'a str,
     pub is_number: bool,
+    pub is_first: bool,
 }
 
 /// Such as a part of a UUID. It counts as one number.
@@ -22,7 +23,7 @@ pub fn runs_of(text: &str) -> Vec<Run<'_>> {
         let is_identifier = (!gap.is_empty() || runs.is_empty()) && is_identifier(whole);
         let len = if is_identifier { whole.len() } else { first_run_len(whole) };
         let is_number = is_identifier || whole.starts_with(char::is_numeric);
-        runs.push(Run { gap, text: &onward[..len], is_number });
+        runs.push(Run { gap, text: &onward[..len], is_number, is_first: runs.is_empty() });
         rest = &onward[len..];
     }
     runs

@@ -234,6 +234,35 @@ def a_plain_name_after_a_version_that_is_gone_is_a_question(lake, house=Warehous
     same(table.holds("id"), [1, 2, 4])
 
 
+def an_everyday_word_at_the_end_of_a_name_marks_a_version(lake, house=Warehouse):
+    table = house(lake.ids(a=[1, 2, 3], b=[11, 12, 13], c=[21, 22, 23], d_final=[31, 32, 33]))
+    table.sync().ok()
+    lake.ids(a_updated=[1, 2, 4], b_new=[11, 12, 13, 14], c_new=[24, 25], d_new=[31, 32, 34])
+    wanted = [1, 2, 4, 11, 12, 13, 14, 21, 22, 23, 24, 25, 31, 32, 34]
+    for _ in range(2):
+        table.sync().ok()
+        same(table.holds("id"), wanted)
+    # It may be a correction, or only the newest rows of c.
+    lake.ids(c_update=[22, 23])
+    table.sync().fails(1, "c_update", "versions")
+    same(table.holds("id"), wanted)
+
+
+def an_everyday_word_does_not_join_other_feeds(lake):
+    lake.ids(assets=[1], fixed_assets=[2], orders_20260105=[3], orders_updated_20260105=[4], york=[5], new_york=[6])
+    lake.ids(feed_new=[7], feed_updated=[8])
+    same(sorted(lake.sync().ok().column()), [1, 2, 3, 4, 5, 6, 7, 8])
+
+
+def init_takes_an_everyday_word_for_a_mark_only_beside_the_plain_name(lake):
+    lake.ids(**{"plan 2026": [1, 2, 3], "plan 2026 updated": [1, 2, 4], "costs_fixed": [5]})
+    lake.ids(**{"20260105_orders_new": [6], "20260105_orders_updated": [7]})
+    tables = lake.call([lake.tap, "--init", str(lake.root)]).ok().json()["tables"]
+    lake.ids(**{"costs_fixed (1)": [5, 8]})
+    wanted = {"plan": [1, 2, 4], "costs_fixed": [5, 8], "orders_new": [6], "orders_updated": [7]}
+    same(lake.sync(tables=tables).ok().tables(), wanted)
+
+
 def a_version_may_undo_the_one_before(lake):
     first, second = [1, 2, 3], [1, 2, 4]
     files = {"a": first, "a_v2": second, "a_v3": first}

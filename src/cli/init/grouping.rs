@@ -8,7 +8,7 @@ use regex::Regex;
 use super::names::{RANDOM, allow_other_months, escape, is_numbered, path_template, steady_words, strict_template};
 use crate::base::paths::split_path;
 use crate::input::{archive, split_name};
-use crate::table::{Selector, SelectorOptions, TableFile, plain_path, without_marks};
+use crate::table::{Marking, Selector, SelectorOptions, TableFile, plain_path, without_marks};
 
 pub type Columns = BTreeSet<String>;
 
@@ -61,7 +61,7 @@ fn are_alike(a: &Columns, b: &Columns) -> bool {
 
 /// An archive counts as a folder.
 fn words_of_folders(path: &str) -> String {
-    let plain = plain_path(path);
+    let plain = plain_path(path, Marking::Sure);
     let stems = split_path(&plain).0.split('/').map(|name| name.trim_end_matches(archive::ending(name).unwrap_or("")));
     steady_words(&stems.collect::<Vec<_>>().join("/"))
 }
@@ -70,10 +70,10 @@ fn describe<'a>(pattern: String, files: Vec<&'a TableFile>, columns: Columns, to
     // The name with the fewest steady words is the one in which all that varies was seen to.
     let file = &files.iter().min_by_key(|file| steady_words(file.file.name()).len()).unwrap_or(&files[0]).file;
     let (folder, whole) = (words_of_folders(file.path()), split_name(file.name()).0);
-    let plain = without_marks(whole);
+    let plain = without_marks(whole, Marking::Sure);
     // Before other words, as in `final_grades`, a mark is likely to be part of the name.
     let mut stem = steady_words(if whole.starts_with(&*plain) { &plain } else { whole });
-    let plain_words = |file: &TableFile| steady_words(&without_marks(split_name(file.file.name()).0));
+    let plain_words = |file: &TableFile| steady_words(&without_marks(split_name(file.file.name()).0, Marking::Sure));
     if files.iter().any(|other| plain_words(other) != steady_words(&plain)) {
         stem.retain(|c| !c.is_ascii_digit());
     }
@@ -90,12 +90,21 @@ fn by_template<'a>(files: &[&'a TableFile]) -> BTreeMap<String, Vec<&'a TableFil
     for file in files {
         series.entry(path_template(file.file.path())).or_default().push(file);
     }
+    // `orders_new` is a variant where there is an `orders`, and else a feed of its own.
+    for (template, path) in series.iter().map(|(key, files)| (key.clone(), files[0].file.path())).collect::<Vec<_>>() {
+        let plainest = path_template(&plain_path(path, Marking::Possible));
+        if plainest != template && series.contains_key(&plainest) {
+            let variants = series.remove(&template).unwrap_or_default();
+            series.entry(plainest).or_default().extend(variants);
+        }
+    }
     // A random suffix may look like a word or a number by chance. Its siblings show what it is.
     let random: Vec<String> = series.keys().filter(|template| template.contains(RANDOM)).take(100).cloned().collect();
     for template in random {
         let Ok(pattern) = Regex::new(&format!("^{template}$")) else { continue };
         let fits = |other: &String, files: &mut Vec<&TableFile>| {
-            !other.contains(RANDOM) && files.iter().all(|file| pattern.is_match(&plain_path(file.file.path())))
+            !other.contains(RANDOM)
+                && files.iter().all(|file| pattern.is_match(&plain_path(file.file.path(), Marking::Sure)))
         };
         let siblings: Vec<&TableFile> = series.extract_if(.., fits).flat_map(|(_, files)| files).collect();
         series.entry(template).or_default().extend(siblings);

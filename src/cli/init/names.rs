@@ -8,7 +8,7 @@ use fancy_regex::Regex;
 
 use crate::base::paths::split_path;
 use crate::input::split_name;
-use crate::table::plain_path;
+use crate::table::{Marking, plain_path};
 
 const MONTH: &str = "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|\
                      oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)";
@@ -105,7 +105,7 @@ fn template_of_stem(path: &str) -> String {
 
 /// The same for a file and its variants.
 pub fn path_template(path: &str) -> String {
-    template_of_stem(&plain_path(path))
+    template_of_stem(&plain_path(path, Marking::Sure))
 }
 
 /// For an entry that takes no variants. A path that is among `patterns` by itself stays so.
