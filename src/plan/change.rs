@@ -152,6 +152,12 @@ impl Plan {
         })
     }
 
+    /// Those that it replaces or removes.
+    pub fn files_whose_rows_go(&self) -> foldhash::HashSet<FileId> {
+        let replaced = self.loads().filter(|load| load.replaces.is_some()).map(|load| load.id);
+        replaced.chain(self.removals().map(|file| file.id)).collect()
+    }
+
     pub fn rebuild(&self) -> Option<Rebuild> {
         self.changes.iter().find_map(|change| match change {
             Change::Rebuild(rebuild) => Some(*rebuild),

@@ -263,6 +263,16 @@ def init_takes_an_everyday_word_for_a_mark_only_beside_the_plain_name(lake):
     same(lake.sync(tables=tables).ok().tables(), wanted)
 
 
+def rows_that_move_between_files_are_warned_of_only_if_they_double(lake):
+    table = Warehouse(lake.ids(a=range(1, 11)))
+    table.sync().ok()
+    lake.ids(a=range(1, 7), b=range(7, 11))
+    assert not table.sync().ok().warns("overlap")
+    same(table.holds("id"), list(range(1, 11)))
+    lake.ids(a=range(1, 11))
+    assert table.sync().ok().warns("overlap")
+
+
 def a_version_may_undo_the_one_before(lake):
     first, second = [1, 2, 3], [1, 2, 4]
     files = {"a": first, "a_v2": second, "a_v3": first}

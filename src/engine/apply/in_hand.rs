@@ -124,8 +124,4 @@ impl Run<'_, '_> {
             ..LoadedFile::held(file, sent.id, content, rows, extent)
         }
     }
-
-    pub(super) fn is_new_file(&self, load: usize) -> bool {
-        matches!(self.loads[load].why, LoadReason::New | LoadReason::AtFreedName)
-    }
 }

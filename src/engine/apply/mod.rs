@@ -49,7 +49,7 @@ struct Run<'a, 'r> {
     files: Arc<[FileToRead]>,
     differences: Option<Differences>,
     taken_ids: Arc<foldhash::HashSet<FileId>>,
-    /// The rows that the ledger remembers, where a new file that repeats them is warned of.
+    /// The rows that the ledger remembers, where a file that repeats them is warned of.
     overlaps: Option<Overlaps>,
     last_overlapping: Option<usize>,
     /// Its state will not be kept, so no file need be hashed.
@@ -168,8 +168,9 @@ impl<'a, 'r> Run<'a, 'r> {
             self.taken_ids = Arc::new(held().map(|record| record.id).collect());
         }
         if policy.overlap == Overlap::KeepAndWarn {
-            let overlaps = self.overlaps.insert(Overlaps::default());
-            for (path, sketch) in held().filter_map(|record| record.path().zip(record.sketch())) {
+            let (overlaps, going) = (self.overlaps.insert(Overlaps::default()), self.plan.files_whose_rows_go());
+            let staying = held().filter(|record| !going.contains(&record.id));
+            for (path, sketch) in staying.filter_map(|record| record.path().zip(record.sketch())) {
                 overlaps.add(path, sketch);
             }
         }

@@ -50,11 +50,11 @@ impl Run<'_, '_> {
     pub(super) fn remark_on_overlap(&mut self, sent: &mut FileInHand, sketch: Option<&ChunkSketch>) {
         let load = sent.load;
         let Some((overlaps, sketch)) = self.overlaps.as_ref().zip(sketch) else { return };
-        if self.is_new_file(load)
-            && self.last_overlapping != Some(load)
+        if self.last_overlapping != Some(load)
             && let Some(other) = overlaps.repeated_by(&sketch.sheet.rows)
+            && other != self.file(load).file.path()
         {
-            let text = "a new file repeats a run of a loaded file's rows, so the table has them twice. If the exports \
+            let text = "a file repeats a run of another loaded file's rows, so the table has them twice. If the exports \
                  overlap, set overlap: merge; if each is the whole table, sync: snapshot; if this is right, overlap: keep";
             let finding = Finding::warning(text, Some(format!("the other is {other}")));
             self.note_findings(sent, vec![finding]);
