@@ -68,8 +68,9 @@ fn another_word_tells_equal_files_apart_only_while_both_are_there() {
 #[test]
 fn a_loaded_file_that_moves_onto_a_like_one_is_a_stop() {
     let lake = Lake::with("pay.csv", ids([1, 2, 3]));
-    let first = lake.put("pay new.csv", ids([1, 2, 4])).run(json!({}));
-    lake.remove("pay new.csv").put("pay.csv", ids([1, 2, 4]));
+    let first = lake.put("pay east.csv", ids([1, 2, 4])).run(json!({}));
+    assert_eq!(first.column("id"), json!([1, 2, 3, 1, 2, 4]));
+    lake.remove("pay east.csv").put("pay.csv", ids([1, 2, 4]));
     let stopped = run_after(&lake, &first);
     stopped.exits(1, &["pay.csv", "on_change: reload", "on_change: replace"]);
     sends_nothing(lake.run(json!({"on_change": "reload", "state": stopped.state()})));
