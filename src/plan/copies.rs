@@ -52,17 +52,19 @@ impl Draft<'_> {
         for arrival in arrivals {
             let Arrival { file, names, .. } = arrival;
             let (content, path) = (self.evidence.contents[&file], self.lasting_path(file));
-            let may_be_copied = |other: Member, role| !self.is_other_version(arrival, &other, role);
-            let mut equal_loaded = among_loaded.find(content.hash, &path, names);
-            equal_loaded
-                .retain(|&index| may_be_copied(self.member_of(index, &loaded[index]), loaded[index].record.role));
-            let mut equal_arrivals = among_arrivals.find(content.hash, &path, names);
-            equal_arrivals.retain(|other| {
-                self.names.get(other).is_none_or(|&other| may_be_copied(self.member_at(other), Role::Held))
-            });
-            if let Some(&index) = equal_loaded.first() {
+            let copies_loaded = |&index: &usize| {
+                self.may_be_copy_of(arrival, &self.member_of(index, &loaded[index]), loaded[index].record.role)
+            };
+            let copies_arrival = |other: &FileIndex| {
+                self.names
+                    .get(other)
+                    .is_none_or(|&other| self.may_be_copy_of(arrival, &self.member_at(other), Role::Held))
+            };
+            if let Some(index) = among_loaded.find(content.hash, &path, names).into_iter().find(copies_loaded) {
                 self.skip_copy_of_loaded(arrival, &loaded[index]);
-            } else if let Some(&original) = equal_arrivals.first() {
+            } else if let Some(original) =
+                among_arrivals.find(content.hash, &path, names).into_iter().find(copies_arrival)
+            {
                 self.skip(file, Role::Copy, Some(original));
             } else {
                 among_arrivals.add(content.hash, self.member_at(arrival));
@@ -71,13 +73,14 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Such a file is no mere copy, though its content is the same: a `v3` may undo a `v2`.
-    fn is_other_version(&self, arrival: Arrival, other: &Member, role: Role) -> bool {
+    /// Another version is no mere copy, though its content is the same: a `v3` may undo a `v2`.
+    fn may_be_copy_of(&self, arrival: Arrival, other: &Member, role: Role) -> bool {
         let differs = |path: &str| !NameParts::of(path, None).marks.is_same_version(arrival.marks);
-        (self.facts.policy.versions != Versions::All || self.facts.has_key)
+        let is_other_version = (self.facts.policy.versions != Versions::All || self.facts.has_key)
             && arrival.marks.is_version()
             && other.names == Some(arrival.names)
-            && other.path.as_deref().map_or(role == Role::Superseded, differs)
+            && other.path.as_deref().map_or(role == Role::Superseded, differs);
+        !is_other_version
     }
 
     /// Those that have grown, were corrected or have only partly loaded. A copy may have what they hold now.

@@ -225,11 +225,12 @@ impl NameParts {
 
 /// Whether nothing comes `later`, or a mark does.
 fn ends_name(later: &[Run]) -> bool {
-    let mut next = NameParts::default();
-    if !later.is_empty() {
-        next.add_first(later, true);
+    if later.is_empty() {
+        return true;
     }
-    later.is_empty() || next.marks.is_version_or_copy()
+    let mut next = NameParts::default();
+    next.add_first(later, true);
+    next.marks.is_version_or_copy()
 }
 
 fn lower_case(word: &str) -> Cow<'_, str> {

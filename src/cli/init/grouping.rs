@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use regex::Regex;
 
-use super::names::{RANDOM, allow_other_months, escape, is_numbered, path_template, steady_words, strict_template};
+use super::names::{
+    ANY_NAME, RANDOM, allow_other_months, escape, is_numbered, open_template, path_template, steady_words,
+    strict_template,
+};
 use crate::base::paths::split_path;
 use crate::input::{archive, split_name};
 use crate::table::{Marking, Selector, SelectorOptions, TableFile, plain_path, without_marks};
@@ -91,7 +94,8 @@ fn by_template<'a>(files: &[&'a TableFile]) -> BTreeMap<String, Vec<&'a TableFil
         series.entry(path_template(file.file.path())).or_default().push(file);
     }
     // `orders_new` is a variant where there is an `orders`, and else a feed of its own.
-    for (template, path) in series.iter().map(|(key, files)| (key.clone(), files[0].file.path())).collect::<Vec<_>>() {
+    let examples: Vec<_> = series.iter().map(|(template, files)| (template.clone(), files[0].file.path())).collect();
+    for (template, path) in examples {
         let plainest = path_template(&plain_path(path, Marking::Possible));
         if plainest != template && series.contains_key(&plainest) {
             let variants = series.remove(&template).unwrap_or_default();
@@ -185,8 +189,8 @@ fn widen_to_sibling_folders(group: &mut Group) {
     for level in 0..depth {
         let with_any_folder = |file: &&TableFile| {
             let mut segments: Vec<&str> = file.file.path().split('/').collect();
-            segments[level] = "\0";
-            path_template(&segments.join("/")).replace('\0', "[^/]+")
+            segments[level] = ANY_NAME;
+            open_template(&segments.join("/"))
         };
         let widened: BTreeSet<String> = group.files.iter().map(with_any_folder).collect();
         if widened.len() == 1 {
@@ -205,7 +209,7 @@ fn widen_to_folders(groups: &mut [Group]) {
         let widened = group.files.iter().map(|file| {
             let (path, name) = (file.file.path(), file.file.name());
             let ending = &name[split_name(name).0.len()..];
-            path_template(&format!("{}\0{ending}", &path[..path.len() - name.len()])).replace('\0', "[^/]+")
+            open_template(&format!("{}{ANY_NAME}{ending}", &path[..path.len() - name.len()]))
         });
         (group.patterns, group.takes_variants) = (widened.collect(), true);
     }

@@ -108,6 +108,14 @@ pub fn path_template(path: &str) -> String {
     template_of_stem(&plain_path(path, Marking::Sure))
 }
 
+/// Stands in a path for a name that may be any. No path holds it.
+pub const ANY_NAME: &str = "\0";
+
+/// For a path with [`ANY_NAME`] in it.
+pub fn open_template(path: &str) -> String {
+    path_template(path).replace(ANY_NAME, "[^/]+")
+}
+
 /// For an entry that takes no variants. A path that is among `patterns` by itself stays so.
 pub fn strict_template(path: &str, patterns: &BTreeSet<String>) -> String {
     if patterns.contains(&escape(path)) { escape(path) } else { template_of_stem(path) }
